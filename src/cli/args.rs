@@ -1,0 +1,267 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::aws::{Aws, Settings};
+use crate::fix::consent::Consent;
+use crate::fix::rotate;
+use crate::permit::Mode;
+use crate::report::Format;
+use crate::rules::Severity;
+use crate::session::{Options, Wishes};
+use crate::terraform::variables::Given;
+
+const EXAMPLES: &str = "\
+Examples:
+  driftscope demo                                 look around, with no AWS or Terraform
+  driftscope                                      explore the stack in this directory
+  driftscope --plan plan.tfplan                   and see what that plan would break
+  driftscope audit --format sarif                 a read-only report for CI
+  driftscope rotate --from old --to new --dry-run preview a security group rotation
+  terragrunt state pull | driftscope --state -    take state from standard input
+
+Exit codes: 0 nothing found, 1 error or refusal, 2 findings or waiting, 3 no findings but a read failed.";
+
+/// Terraform config, state and live AWS side by side: what drifted, why, and the safe way through.
+#[derive(Parser)]
+#[command(name = "driftscope", version, after_help = EXAMPLES, max_term_width = 110, subcommand_precedence_over_arg = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub reading: Reading,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the explorer on a built-in recording
+    Demo { name: Option<String> },
+    /// Report drift and diagnoses; never writes
+    #[command(after_help = "Example:\n  driftscope audit --recursive --format markdown --fail-on error")]
+    Audit(Audit),
+    /// Explain a finding's code, or list them all
+    Explain {
+        code: Option<String>,
+        /// Print the whole rule reference as Markdown
+        #[arg(long, conflicts_with = "code")]
+        markdown: bool,
+    },
+    /// Run a fix that the audit lists
+    #[command(after_help = "Example:\n  driftscope fix 3fa9c1d2e4 --dry-run")]
+    Fix {
+        #[arg(value_name = "FIX_ID")]
+        id: String,
+        #[command(flatten)]
+        acting: Acting,
+    },
+    /// Move every holder from one security group to another, with no downtime
+    #[command(after_help = "Example:\n  driftscope rotate --from aws_security_group.old --to sg-0123456789abcdef0 --cover --edit --yes")]
+    Rotate {
+        #[command(flatten)]
+        request: rotate::Request,
+        #[command(flatten)]
+        acting: Acting,
+    },
+    /// Walk from a dangerous plan to an empty one
+    #[command(after_help = "Example:\n  driftscope migrate --dry-run > runbook.md")]
+    Migrate {
+        #[arg(value_name = "DIR")]
+        directory: Option<PathBuf>,
+        /// Plan afresh, although an earlier walkthrough is unfinished
+        #[arg(long)]
+        restart: bool,
+        #[command(flatten)]
+        acting: Acting,
+    },
+    /// List this stack's runs, with who did what and when
+    Journal { run: Option<String> },
+    /// Finish a run that was stopped [default: the latest]
+    Resume {
+        run: Option<String>,
+        #[command(flatten)]
+        acting: Acting,
+    },
+    /// Reverse a run [default: the latest]
+    Undo {
+        run: Option<String>,
+        #[command(flatten)]
+        acting: Acting,
+    },
+    /// Save config, state and reality in one file, with secrets masked
+    Snapshot {
+        #[arg(long, short, value_name = "FILE")]
+        output: PathBuf,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Print the IAM policy that driftscope needs
+    Policy {
+        /// Include what fixes need
+        #[arg(long)]
+        write: bool,
+    },
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct Reading {
+    /// Terraform directories [default: the current one]
+    #[arg(value_name = "DIR")]
+    pub directories: Vec<PathBuf>,
+    /// Load every root module beneath the directories
+    #[arg(long, short)]
+    pub recursive: bool,
+    /// Also read the attributes that cost a call for each instance
+    #[arg(long)]
+    pub deep: bool,
+    /// Do not ask CloudTrail who changed things
+    #[arg(long)]
+    pub no_who: bool,
+    /// List the objects in the stacks' VPCs that no loaded state owns
+    #[arg(long)]
+    pub unmanaged: bool,
+    /// Read again at this interval, and mark what is new
+    #[arg(long, value_name = "SECONDS", num_args = 0..=1, default_missing_value = "60", value_parser = seconds)]
+    pub watch: Option<Duration>,
+}
+
+#[derive(Args, Clone)]
+pub struct Audit {
+    #[command(flatten)]
+    pub reading: Reading,
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// The least severity that gives exit code 2
+    #[arg(long, value_enum, default_value_t = Severity::Warning)]
+    pub fail_on: Severity,
+    /// Show the findings that the ignore file covers too
+    #[arg(long)]
+    pub show_ignored: bool,
+}
+
+#[derive(Args, Clone)]
+pub struct Acting {
+    /// Show the exact calls and diffs, and change nothing
+    #[arg(long, conflicts_with = "yes")]
+    pub dry_run: bool,
+    /// Go ahead without asking
+    #[arg(long)]
+    pub yes: bool,
+    /// How long to watch target health after the first detach [default: as long as the health check takes to fail]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub soak: Option<Duration>,
+    #[command(flatten)]
+    pub consent: Consent,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Global {
+    /// Work in this directory
+    #[arg(long, global = true, value_name = "DIR")]
+    pub chdir: Option<PathBuf>,
+    /// The state: a file, s3://BUCKET/KEY, or - [default: where Terraform has it]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub state: Option<String>,
+    /// A saved plan, binary or from `terraform show -json`
+    #[arg(long, global = true, value_name = "FILE")]
+    pub plan: Option<PathBuf>,
+    /// Open a snapshot, with no AWS, state or HCL
+    #[arg(long, global = true, value_name = "FILE", conflicts_with_all = ["state", "plan"])]
+    pub snapshot: Option<PathBuf>,
+    /// The Terraform workspace [default: the selected one]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub workspace: Option<String>,
+    /// A variables file, as for Terraform
+    #[arg(long, global = true, value_name = "FILE")]
+    var_file: Vec<String>,
+    /// A variable, as for Terraform
+    #[arg(long, global = true, value_name = "NAME=VALUE")]
+    var: Vec<String>,
+    /// The AWS profile, where the provider names none
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// The AWS region, where neither state nor provider names one
+    #[arg(long, global = true, value_name = "NAME")]
+    pub region: Option<String>,
+    /// Refuse every write; DRIFTSCOPE_READ_ONLY=1 does the same
+    #[arg(long, global = true)]
+    pub read_only: bool,
+    /// default, dark, light, colour-blind, no-colour, one of your own, or a file
+    #[arg(long, global = true, value_name = "NAME")]
+    pub theme: Option<String>,
+    /// The ignore file [default: .driftscope-ignore.toml in each stack]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub ignore_file: Option<PathBuf>,
+    /// How long to wait for one reply from AWS
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "12", value_parser = seconds)]
+    pub aws_timeout: Duration,
+    /// Write a debug log, free of secrets, for a bug report
+    #[arg(long, global = true, value_name = "FILE", env = "DRIFTSCOPE_LOG")]
+    pub log: Option<PathBuf>,
+}
+
+/// Plain seconds, or a duration such as `90s` or `2m`.
+fn seconds(text: &str) -> Result<Duration, String> {
+    let plain = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = plain.or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok());
+    duration.filter(|duration| duration.as_secs() <= 86_400).ok_or_else(|| "expected up to a day in seconds, or such as 90s or 2m".to_owned())
+}
+
+/// `--var` and `--var-file` in the order given, which decides between them and which the parser does not keep.
+fn variables(mut arguments: impl Iterator<Item = String>) -> Vec<Given> {
+    let mut given = Vec::new();
+    while let Some(argument) = arguments.next() {
+        let (name, value) = argument.split_once('=').map_or((argument.as_str(), None), |(name, value)| (name, Some(value.to_owned())));
+        match name {
+            "--var" => given.extend(value.or_else(|| arguments.next()).map(Given::Value)),
+            "--var-file" => given.extend(value.or_else(|| arguments.next()).map(Given::File)),
+            _ => {}
+        }
+    }
+    given
+}
+
+impl Reading {
+    pub fn wishes(&self) -> Wishes {
+        Wishes { deep: self.deep, who: !self.no_who, unmanaged: self.unmanaged, ..Wishes::default() }
+    }
+}
+
+impl Global {
+    fn mode(&self) -> Mode {
+        let in_environment = std::env::var("DRIFTSCOPE_READ_ONLY").is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"));
+        let reasons = [(self.snapshot.is_some(), "--snapshot"), (self.read_only, "--read-only"), (in_environment, "DRIFTSCOPE_READ_ONLY")];
+        reasons.into_iter().find(|(holds, _)| *holds).map_or(Mode::ReadWrite, |(_, why)| Mode::ReadOnly(why))
+    }
+
+    pub fn options(&self, reading: &Reading) -> Options {
+        let (profile, region) = (self.profile.clone(), self.region.clone());
+        let share = if reading.watch.is_some() { 0.25 } else { 1.0 };
+        Options {
+            directories: reading.directories.clone(),
+            recursive: reading.recursive,
+            state: self.state.clone(),
+            plan: self.plan.clone(),
+            made_plan: None,
+            snapshot: self.snapshot.clone(),
+            workspace: self.workspace.clone(),
+            given: variables(std::env::args_os().map(|argument| argument.to_string_lossy().into_owned())),
+            ignore_file: self.ignore_file.clone(),
+            mode: self.mode(),
+            who_budget: Duration::from_secs(20),
+            aws: Arc::new(Aws::new(Settings { profile: profile.clone(), region: region.clone(), timeout: self.aws_timeout, share })),
+            profile,
+            region,
+        }
+    }
+}

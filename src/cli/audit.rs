@@ -1,0 +1,69 @@
+//! `audit` and `snapshot`. Neither can write to AWS, state or configuration.
+
+use std::collections::HashSet;
+use std::io::IsTerminal;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::args::{Audit, Global, Reading};
+use super::{Exit, emit, say};
+use crate::permit::Mode;
+use crate::report::{Format, Report, text};
+use crate::session::snapshot::{self, Snapshot};
+use crate::session::{Analysis, Options, Session};
+
+fn read_only(global: &Global, reading: &Reading) -> Options {
+    Options { mode: Mode::ReadOnly("the command"), ..global.options(reading) }
+}
+
+fn has_colour() -> bool {
+    std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analysis)> {
+    let analysis = session.analyse(&audit.reading.wishes()).await;
+    emit(Report { session: &session, analysis: &analysis, show_ignored: audit.show_ignored }.render(audit.format, has_colour()))?;
+    if audit.format != Format::Text {
+        let reasons: std::collections::BTreeSet<_> = analysis.incomplete.iter().map(|gap| &gap.why).collect();
+        analysis.notices.iter().chain(reasons).for_each(|line| say(format!("warning: {line}")));
+    }
+    let exit = match () {
+        () if analysis.open_findings().any(|finding| finding.severity >= audit.fail_on) => Exit::Findings,
+        () if analysis.incomplete.is_empty() => Exit::Clean,
+        () => Exit::Incomplete,
+    };
+    Ok((exit, analysis))
+}
+
+pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
+    ensure!(audit.reading.watch.is_none() || audit.format == Format::Text, "--watch goes with --format text");
+    let options = read_only(global, &audit.reading);
+    let (exit, mut last) = report(options.load().await?, audit).await?;
+    let Some(interval) = audit.reading.watch else { return Ok(exit) };
+    loop {
+        tokio::time::sleep(interval).await;
+        let Ok(mut session) = options.load().await.inspect_err(|error| say(format!("warning: {error:#}"))) else { continue };
+        let analysis = session.analyse(&audit.reading.wishes()).await;
+        let (known, report): (HashSet<_>, _) = (last.findings.iter().map(|old| (&old.id, &old.summary)).collect(), Report { session: &session, analysis: &analysis, show_ignored: false });
+        for finding in analysis.open_findings().filter(|finding| !known.contains(&(&finding.id, &finding.summary))) {
+            let line = format!("NEW at {}\n{}", session.read_at.strftime("%H:%M:%S UTC"), text::finding(&report, finding, has_colour()));
+            // Here a closed pipe ends the watch.
+            if std::io::Write::write_all(&mut std::io::stdout(), line.as_bytes()).is_err() {
+                return Ok(exit);
+            }
+        }
+        analysis.incomplete.difference(&last.incomplete).for_each(|gap| say(format!("warning: {}: {}", gap.what, gap.why)));
+        last = analysis;
+    }
+}
+
+pub async fn snapshot(global: &Global, reading: &Reading, file: &Path) -> Result<Exit> {
+    let mut session = read_only(global, reading).load().await?;
+    let analysis = session.analyse(&reading.wishes()).await;
+    session.settle(snapshot::survey, |(), _, _| {}).await;
+    Snapshot::take(&session, &analysis).write(file)?;
+    analysis.incomplete.iter().for_each(|gap| say(format!("warning: {}: {}", gap.what, gap.why)));
+    say(format!("Saved. Open it with: driftscope --snapshot {}", crate::model::text::shell_word(&file.display().to_string())));
+    Ok(if analysis.incomplete.is_empty() { Exit::Clean } else { Exit::Incomplete })
+}

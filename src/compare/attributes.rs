@@ -1,0 +1,165 @@
+//! Walks config, plan, state and reality together, down to single values.
+
+use std::collections::BTreeSet;
+
+use super::{Row, Status, Verdict};
+use crate::model::value::NULL;
+use crate::model::{Value, secrets};
+use crate::resources::ResourceType;
+use crate::terraform::{Action, Resource};
+
+/// Each side's attributes in the common spelling; null where there is no such side.
+#[derive(Default)]
+pub(super) struct Sides {
+    pub config: Value,
+    pub planned: Value,
+    pub refreshed: Value,
+    pub state: Value,
+    pub live: Value,
+    pub pending: Value,
+}
+
+/// One place in each side. `None` is "says nothing", which is not the same as "has nothing".
+#[derive(Clone, Copy)]
+struct Cursor<'a> {
+    config: Option<&'a Value>,
+    planned: Option<&'a Value>,
+    refreshed: Option<&'a Value>,
+    state: Option<&'a Value>,
+    live: Option<&'a Value>,
+    pending: Option<&'a Value>,
+}
+
+struct Walk<'a> {
+    resource: &'a Resource,
+    known: Option<&'a ResourceType>,
+    status: Status,
+    path: Vec<String>,
+    rows: Vec<Row>,
+}
+
+pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceType>, status: Status) -> Vec<Row> {
+    fn side(value: &Value) -> Option<&Value> {
+        value.is_map().then_some(value)
+    }
+    let Sides { config, planned, refreshed, state, live, pending } = sides;
+    let cursor = Cursor { config: side(config), planned: side(planned), refreshed: side(refreshed), state: side(state), live: side(live), pending: side(pending) };
+    let mut walk = Walk { resource, known, status, path: Vec::new(), rows: Vec::new() };
+    walk.fields(cursor);
+    walk.rows
+}
+
+impl<'a> Cursor<'a> {
+    fn map(self, step: impl Fn(&'a Value) -> Option<&'a Value>) -> Self {
+        let step = |side: Option<&'a Value>| side.and_then(|value| if value.is_unknown() { Some(value) } else { step(value) });
+        let Self { config, planned, refreshed, state, live, pending } = self;
+        Self { config: step(config), planned: step(planned), refreshed: step(refreshed), state: step(state), live: step(live), pending: step(pending) }
+    }
+
+    fn sides(self) -> impl Iterator<Item = &'a Value> {
+        [self.config, self.planned, self.state, self.live].into_iter().flatten()
+    }
+
+    fn keys(self) -> BTreeSet<&'a String> {
+        self.sides().flat_map(|side| side.entries().keys()).collect()
+    }
+}
+
+impl Walk<'_> {
+    fn below(&mut self, step: &str, walk: impl FnOnce(&mut Self)) {
+        self.path.push(step.to_owned());
+        walk(self);
+        self.path.pop();
+    }
+
+    /// The fields of one block. A block that is absent has all its fields empty.
+    fn fields(&mut self, cursor: Cursor) {
+        for name in cursor.keys().into_iter().filter(|name| *name != "timeouts") {
+            let mut field = cursor.map(|block| if block.is_null() { Some(block) } else { block.entries().get(name) });
+            if cursor.live.is_some_and(Value::is_map) {
+                field.live = field.live.filter(|value| !value.is_null());
+            }
+            // What state does not have, this version of the provider does not know.
+            if field.state.is_some() || field.config.is_some() || self.status == Status::Planned {
+                self.below(name, |walk| walk.value(field));
+            }
+        }
+    }
+
+    fn value(&mut self, mut cursor: Cursor) {
+        let has_blocks = |side: &Value| side.items().iter().any(Value::is_map);
+        let is_computed = self.known.is_some_and(|known| known.computed.contains(&self.path.join(".").as_str()));
+        // Across provider versions, one name has been both a block and a string.
+        if cursor.state.is_some_and(Value::is_list) && cursor.live.is_some_and(|live| !live.is_list() && !live.is_map() && !live.is_blank()) {
+            cursor.live = None;
+        }
+        let several = cursor.sides().any(|side| side.items().len() > 1);
+        // Without a schema, several blocks may be a set, whose order means nothing.
+        if is_computed || self.known.is_none() && several || !cursor.sides().any(|side| has_blocks(side) || side.is_map()) {
+            self.leaf(cursor, is_computed);
+        } else if cursor.sides().any(has_blocks) {
+            for index in 0..cursor.sides().map(|side| side.blocks().len()).max().unwrap_or(0) {
+                let block = cursor.map(|blocks| blocks.blocks().get(index).or(Some(&NULL)));
+                if index == 0 { self.fields(block) } else { self.below(&index.to_string(), |walk| walk.fields(block)) }
+            }
+        } else {
+            for key in cursor.keys() {
+                self.below(key, |walk| walk.value(cursor.map(|map| Some(&map[key.as_str()]))));
+            }
+        }
+    }
+
+    /// The provider's default. An empty or blanket one is trusted only where state agrees with it.
+    fn default_for(&self, state: &Value) -> Option<Value> {
+        let defaults = self.known.filter(|_| self.resource.declared.is_some())?.defaults;
+        let named = defaults.iter().find(|(name, _)| *name == self.path[0]);
+        let text = named.or_else(|| defaults.iter().find(|(name, _)| *name == "*"))?.1;
+        let default = serde_json::from_str(text).unwrap_or_else(|_| if text.is_empty() { Value::Null } else { text.into() });
+        // Null in state is an attribute that the provider did not read back.
+        (named.is_some() && !state.is_null() || default.same(state)).then_some(default)
+    }
+
+    fn leaf(&mut self, cursor: Cursor, is_computed: bool) {
+        let state = cursor.state.unwrap_or(&NULL);
+        let plan_changes = cursor.planned.zip(cursor.refreshed).is_some_and(|(after, before)| !after.has_unknown() && !after.same(before));
+        let is_planned = plan_changes && self.resource.action() == Action::Update;
+        let mut row = Row { path: self.path.clone(), state: state.clone(), reality: cursor.live.cloned(), ..Row::default() };
+        row.config = match (cursor.config, cursor.planned) {
+            // The config can say whose id it waits for, which the plan cannot.
+            (Some(config), Some(planned)) if planned.has_unknown() && config.has_unknown() => Some(config.clone()),
+            (Some(_), Some(planned)) => Some(planned.clone()),
+            (None, Some(planned)) if is_planned || self.resource.declared.is_none() && (plan_changes || self.status == Status::Planned) => Some(planned.clone()),
+            (Some(config), None) => Some(config.clone()),
+            (None, Some(planned)) => self.default_for(state).filter(|default| default.same(planned)).inspect(|_| row.defaulted = true),
+            (None, None) => self.default_for(state).inspect(|_| row.defaulted = true),
+        };
+        row.pending = cursor.pending.filter(|pending| !pending.is_null() && cursor.live.is_some_and(|live| !live.same(pending))).cloned();
+        if row.config.iter().chain([state]).chain(&row.reality).any(Value::is_secret) {
+            let conceal = |value: &mut Value| *value = secrets::conceal(value);
+            row.config.iter_mut().chain([&mut row.state]).chain(&mut row.reality).chain(&mut row.pending).for_each(conceal);
+        }
+        row.verdict = self.verdict(&row, is_computed, is_planned);
+        let has_content = row.config.iter().filter(|_| !row.defaulted).chain([&row.state]).chain(&row.reality).any(|value| !value.is_blank());
+        if has_content || row.verdict.is_difference() || row.config.as_ref().is_some_and(|config| config.boolean().is_some() && !row.defaulted) {
+            self.rows.push(row);
+        }
+    }
+
+    fn verdict(&self, row: &Row, is_computed: bool, is_planned: bool) -> Verdict {
+        let is_there = self.status == Status::InSync;
+        // Without a reader there is no telling one spelling from another, so only the plan's word on the config counts.
+        let config = row.wanted().filter(|_| self.known.is_some() || self.resource.change.is_some());
+        let verdict = match &row.reality {
+            // AWS never gives some arguments back. For those, state is all there is.
+            None if is_there && config.is_some_and(|config| (is_planned || config.is_secret()) && !config.same(&row.state)) => Verdict::NotApplied,
+            None => Verdict::NotChecked,
+            Some(live) if is_computed => return if live.same(&row.state) { Verdict::InSync } else { Verdict::Moved },
+            Some(live) => match &row.pending {
+                // Newer providers store the pending value.
+                Some(pending) if config.into_iter().chain([&row.state]).all(|side| side.same(live) || side.same(pending)) => Verdict::Waiting,
+                _ => Verdict::of(config, &row.state, live),
+            },
+        };
+        if verdict.is_difference() && self.resource.ignores(&row.path) { Verdict::Ignored } else { verdict }
+    }
+}

@@ -1,0 +1,187 @@
+//! The record of a run: who did what and when, with values before and after. It is saved before each call.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Step;
+use crate::model::{Value, text};
+use crate::storage;
+
+pub const FORMAT_VERSION: i64 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Running now, or stopped before its end.
+    Unfinished,
+    /// For a maintenance window.
+    Waiting,
+    Done,
+    Undoing,
+    Undone,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    #[default]
+    Pending,
+    /// The call may or may not have been made.
+    Started,
+    Done,
+    /// It needed no write, so `undo` leaves it alone.
+    AlreadySo,
+    ByHand,
+    Skipped,
+    Undone,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub step: Step,
+    #[serde(default)]
+    pub standing: Standing,
+    pub time: Option<Timestamp>,
+    #[serde(default)]
+    pub before: Value,
+    #[serde(default)]
+    pub after: Value,
+    /// The calls as they were really made.
+    #[serde(default)]
+    pub calls: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Journal {
+    pub format_version: i64,
+    pub id: String,
+    pub title: String,
+    pub is_migration: bool,
+    /// Whether every step's risks were accepted at the start. On screen they are accepted one by one.
+    pub consented: bool,
+    pub user: String,
+    /// The AWS identity of each set of credentials that was used.
+    pub identities: BTreeMap<String, String>,
+    pub started: Timestamp,
+    pub outcome: Outcome,
+    pub error: Option<String>,
+    pub lineage: String,
+    /// The `-var` and `-var-file` options, without the values of `-var`.
+    pub variables: Vec<String>,
+    /// What each configuration file must hash to before the next edit or apply.
+    pub digests: BTreeMap<String, String>,
+    /// The ids that symbols have come to stand for.
+    pub bindings: BTreeMap<String, String>,
+    pub notes: Vec<String>,
+    pub entries: Vec<Entry>,
+}
+
+/// One stack's runs. Each has a directory for its journal, state backups and saved plans.
+pub struct Runs(PathBuf);
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unfinished => "unfinished",
+            Self::Waiting => "waiting",
+            Self::Done => "done",
+            Self::Undoing => "partly undone",
+            Self::Undone => "undone",
+        }
+    }
+
+    pub fn is_open(self) -> bool {
+        !matches!(self, Self::Done | Self::Undone)
+    }
+}
+
+impl Standing {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Pending | Self::Started)
+    }
+
+    pub fn has_effect(self) -> bool {
+        matches!(self, Self::Started | Self::Done | Self::ByHand)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "to do",
+            Self::Started => "started",
+            Self::Done => "done",
+            Self::AlreadySo => "already so",
+            Self::ByHand => "done by hand",
+            Self::Skipped => "skipped",
+            Self::Undone => "undone",
+        }
+    }
+}
+
+impl Entry {
+    pub fn new(step: Step) -> Self {
+        Self { step, standing: Standing::Pending, time: None, before: Value::Null, after: Value::Null, calls: Vec::new() }
+    }
+}
+
+impl Journal {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let version = serde_json::from_slice::<Value>(bytes)?["format_version"].int().context("it has no format version")?;
+        ensure!(version <= FORMAT_VERSION, "it has format version {version}; upgrade driftscope to read it");
+        Ok(serde_json::from_slice(bytes)?)
+    }
+
+    pub fn next(&self) -> Option<usize> {
+        self.entries.iter().position(|entry| entry.standing.is_open())
+    }
+
+    /// The steps that `undo` reverses, last first. It stops at one that cannot be undone.
+    pub fn undoable(&self) -> Vec<usize> {
+        let effective = (0..self.entries.len()).rev().filter(|index| self.entries[*index].standing.has_effect());
+        let reversible = effective.take_while(|index| !self.entries[*index].step.is_final());
+        reversible.filter(|index| matches!(self.entries[*index].step.action, super::Action::Write { .. } | super::Action::Edit(_))).collect()
+    }
+}
+
+impl Runs {
+    pub fn of(directory: &Path, workspace: &str) -> Result<Self> {
+        let directory = directory.canonicalize().with_context(|| format!("cannot find {}", directory.display()))?;
+        let key = text::digest(format!("{}\0{workspace}", directory.display()));
+        Ok(Self(storage::state_directory()?.join("stacks").join(&key[..16])))
+    }
+
+    pub fn directory(&self, run: &str) -> PathBuf {
+        self.0.join(run)
+    }
+
+    /// Oldest first.
+    pub fn all(&self) -> Result<Vec<Journal>> {
+        let files = std::fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path().join("journal.json")).filter(|file| file.exists());
+        let read = |file: PathBuf| std::fs::read(&file).map_err(Into::into).and_then(|bytes| Journal::parse(&bytes)).with_context(|| format!("cannot read the journal {}", file.display()));
+        let mut journals = files.map(read).collect::<Result<Vec<_>>>()?;
+        journals.sort_by_key(|journal| journal.started);
+        Ok(journals)
+    }
+
+    /// The latest walkthrough, if it has more to do.
+    pub fn open_migration(&self) -> Result<Option<Journal>> {
+        Ok(self.all()?.into_iter().rfind(|journal| journal.is_migration).filter(|journal| matches!(journal.outcome, Outcome::Unfinished | Outcome::Waiting)))
+    }
+
+    /// The run with this id, or the latest.
+    pub fn find(&self, run: Option<&str>) -> Result<Journal> {
+        match (self.all()?.into_iter().rfind(|journal| run.is_none_or(|run| journal.id == run)), run) {
+            (Some(journal), _) => Ok(journal),
+            (None, Some(run)) => bail!("this stack has no run {run}; `driftscope journal` lists them"),
+            (None, None) => bail!("this stack has no runs"),
+        }
+    }
+
+    pub fn save(&self, journal: &Journal) -> Result<()> {
+        storage::create_private_directory(&self.directory(&journal.id))?;
+        storage::write_atomically(&self.directory(&journal.id).join("journal.json"), &serde_json::to_vec_pretty(journal)?, 0o600)
+    }
+}

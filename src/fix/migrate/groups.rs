@@ -1,0 +1,281 @@
+//! The route for a security group that is replaced or deleted while in use.
+//!
+//! Where the new group can exist beside the old and no other group names the old, holders move straight across.
+//! Otherwise they wait on a temporary copy, the bridge, while Terraform swaps the group and its peers' rules.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, ensure};
+
+use super::Migration;
+use crate::fix::change::{Change, Group};
+use crate::fix::consent::Risk;
+use crate::fix::refresh::closure;
+use crate::fix::regroup::{self, Move};
+use crate::fix::rehearsal;
+use crate::fix::step::Stage;
+use crate::model::call::{is_symbol, symbol_for};
+use crate::model::text::listed;
+use crate::model::{By, Call, Direction, Kind, Peer, Rule, Scope};
+use crate::resources::security_group::{group_id, inline_rules, rule_resources, standalone_rules};
+use crate::rules::{group_argument, hidden_group};
+use crate::terraform::{Action, Resource};
+use crate::topology::graph::owner_of_holding;
+use crate::topology::holders::{self, Holding};
+use crate::topology;
+
+const GROUP: &str = "aws_security_group";
+
+/// A group that the plan destroys, with what must first let go of it.
+struct Doomed<'a> {
+    group: &'a Resource,
+    /// Each holder, with the groups that take its place there.
+    holders: Vec<(Holding, Vec<String>)>,
+    naming: Vec<Rule>,
+}
+
+pub(super) fn route(migration: &mut Migration) -> Result<()> {
+    let stack = migration.context().stack;
+    let mut by_scope: BTreeMap<&Scope, Vec<Doomed>> = BTreeMap::new();
+    for group in stack.of_type(GROUP).filter(|group| migration.action(group).destroys()).collect::<Vec<_>>() {
+        let doomed = survey(migration, group)?;
+        // Once it is unused, deleting it and its rules needs no further consent.
+        let own_rules = rule_resources(stack).filter(|rule| rule.state()["security_group_id"].text() == group.id() && migration.action(rule).destroys());
+        for resource in own_rules.chain([group]).collect::<Vec<_>>() {
+            migration.route(resource).risks.clear();
+        }
+        if !doomed.holders.is_empty() || !doomed.naming.is_empty() {
+            by_scope.entry(&group.scope).or_default().push(doomed);
+        }
+    }
+    for (scope, doomed) in by_scope {
+        swap(migration, scope, &doomed)?;
+    }
+    // A change that was only hidden shows once its group exists.
+    for (_, holder) in migration.with_code("hidden-change") {
+        if let Some(((new, _), argument)) = hidden_group(migration.context(), holder).zip(group_argument(holder)) {
+            if migration.action(new).creates() {
+                create(migration, &holder.scope, &[new], false)?;
+            }
+            migration.route(holder).expected.updates.insert(argument.to_owned());
+        }
+    }
+    Ok(())
+}
+
+/// The groups that the holder's code has and the holder lacks. Those that do not exist yet are symbols.
+fn successors(migration: &Migration, owner: &Resource, holding: &Holding) -> Vec<String> {
+    let stack = migration.context().stack;
+    let held = &holding.interfaces[0]["security_groups"];
+    let as_id = |group: &Resource| if migration.action(group).creates() { symbol_for(&group.label) } else { migration.id_of(group) };
+    let mut found = Vec::new();
+    for argument in ["vpc_security_group_ids", "security_groups", "security_group_ids"].into_iter().filter(|name| owner.sets(name)) {
+        let wanted = &owner.arguments()[argument];
+        let read = || stack.of_type(GROUP).filter(|group| group.declared.is_some() && owner.origin(argument).is_some_and(|origin| origin.reads(&group.address)));
+        let member = |value| stack.awaited(value).or_else(|| read().find(|group| group.arguments()["name"] == *value)).map(as_id).or_else(|| group_id(stack, value));
+        match wanted.items().iter().map(member).collect::<Option<Vec<_>>>().filter(|_| wanted.is_list()) {
+            Some(groups) => found.extend(groups),
+            None => found.extend(read().map(as_id)),
+        }
+    }
+    found.retain(|group| !held.has(group));
+    found
+}
+
+impl Migration<'_> {
+    /// A group's id, also when a `moved` block is about to give it this address.
+    fn id_of(&self, group: &Resource) -> String {
+        self.context().moved_from(group).filter(|_| group.stored.is_none()).unwrap_or(group).id().to_owned()
+    }
+}
+
+fn survey<'a>(migration: &mut Migration<'a>, group: &'a Resource) -> Result<Doomed<'a>> {
+    let context = migration.context();
+    let reader = context.reader(group);
+    let (holdings, naming) = (holders::holdings(&reader, By::Group, group.id()), topology::rules_naming(&reader, group.id()));
+    let (mut managed, mut others) = (Vec::new(), Vec::new());
+    for holding in holdings? {
+        match owner_of_holding(context.stacks, &holding).filter(|(stack, _)| *stack == context.index) {
+            // Terraform destroys it before the group.
+            Some((_, owner)) if matches!(migration.action(owner), Action::Delete | Action::DeleteThenCreate) && migration.action(group) == Action::Delete => {}
+            Some((_, owner)) => {
+                let due = migration.route(owner);
+                due.expected.updates.extend(group_argument(owner).map(str::to_owned));
+                let is_only_groups = context.change(owner).is_none_or(|change| change.changed_attributes().all(|name| name.contains("security_group")));
+                due.routed = is_only_groups || due.expected.destroys;
+                let next = successors(migration, owner, &holding);
+                managed.push((holding, next));
+            }
+            None => others.push(holding),
+        }
+    }
+    // A holder that no code speaks for follows the group's successor, or else goes where the others go.
+    let common: BTreeSet<_> = managed.iter().flat_map(|(_, next)| next.clone()).collect();
+    let fallback = if migration.action(group).replaces() { vec![symbol_for(&group.label)] } else { common.into_iter().collect() };
+    managed.extend(others.into_iter().map(|holding| (holding, fallback.clone())));
+    let leaves_by_itself = |rule: &Rule| managed.is_empty() && context.rule_owner(rule).is_some_and(|owner| migration.action(owner).destroys());
+    let naming = naming?.into_iter().map(|(rule, _)| rule).filter(|rule| !leaves_by_itself(rule)).collect();
+    Ok(Doomed { group, holders: managed, naming })
+}
+
+/// One move for each holder, off `remove(group)` and onto `add(group, successors)`.
+fn moves(migration: &Migration, scope: &Scope, doomed: &[Doomed], remove: impl Fn(&Doomed) -> String, add: impl Fn(&Doomed, &[String]) -> Vec<String>) -> Result<Vec<Move>> {
+    let mut all: BTreeMap<_, Move> = BTreeMap::new();
+    for one in doomed {
+        // The rehearsal has the holders as the earlier steps left them.
+        for holding in holders::holdings(&migration.draft.reader(scope), By::Group, &remove(one))? {
+            if let Some((_, next)) = one.holders.iter().find(|(known, _)| known.holder == holding.holder) {
+                let moved = all.entry(holding.holder.clone()).or_insert(Move { holding, add: Vec::new(), remove: Vec::new() });
+                moved.add.extend(add(one, next).into_iter().filter(|group| !moved.add.contains(group)).collect::<Vec<_>>());
+                moved.remove.push(remove(one));
+            }
+        }
+    }
+    Ok(all.into_values().collect())
+}
+
+fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>]) -> Result<()> {
+    let stack = migration.context().stack;
+    let symbols: BTreeSet<_> = doomed.iter().flat_map(|one| &one.holders).flat_map(|(_, next)| next).filter(|group| is_symbol(group)).collect();
+    let is_new = |group: &&Resource| symbols.contains(&symbol_for(&group.label)) || doomed.iter().any(|one| one.group.label == group.label && migration.action(group).replaces());
+    let new: Vec<_> = stack.of_type(GROUP).filter(is_new).collect();
+    let is_in_the_way = |one: &Doomed| new.iter().any(|group| group.label == one.group.label || group.wanted()["name"] == one.group.state()["name"]);
+    let needs_bridge = doomed.iter().any(|one| !one.holders.is_empty() && (is_in_the_way(one) || !one.naming.is_empty()));
+    let bridge = |one: &Doomed| {
+        let name = format!("driftscope-bridge-{}", one.group.id());
+        Group { id: symbol_for(&name), name, vpc: one.group.state()["vpc_id"].to_string() }
+    };
+    let bridged: Vec<_> = doomed.iter().filter(|one| needs_bridge && !one.holders.is_empty()).collect();
+    let stand_in = |id: &str| bridged.iter().find(|one| one.group.id() == id).map_or_else(|| id.to_owned(), |one| bridge(one).id);
+    let is_doomed = |id: &str| doomed.iter().any(|one| one.group.id() == id);
+
+    for one in &bridged {
+        migration.draft.write(scope, Change::CreateGroup(bridge(one)), "The holders wait on this copy while Terraform swaps the group.")?;
+    }
+    for one in &bridged {
+        let own = topology::rules_of(&migration.draft.reader(scope), one.group.id())?.into_iter().map(|(rule, _)| rule);
+        let rules: Vec<_> = own.chain(one.naming.iter().filter(|rule| !is_doomed(&rule.group)).cloned()).collect();
+        let copy = |rule: &Rule| Rule { group: stand_in(&rule.group), peer: if let Peer::Group(id) = &rule.peer { Peer::Group(stand_in(id)) } else { rule.peer.clone() }, ..rule.clone() };
+        let (copies, default) = (rules.iter().map(copy).collect::<Vec<_>>(), rehearsal::default_egress(&bridge(one).id));
+        if !copies.contains(&default) {
+            remove_rule(migration, scope, &default, "EC2 gives a new group this rule, which the old group does not have.")?;
+        }
+        for rule in &copies {
+            add_rule(migration, scope, rule, "", "The bridge must carry all that the old group does.")?;
+        }
+    }
+    if needs_bridge {
+        let onto_bridge = moves(migration, scope, doomed, |one| one.group.id().to_owned(), |one, _| vec![bridge(one).id])?;
+        regroup::draft(&mut migration.draft, scope, &onto_bridge)?;
+    }
+    for rule in doomed.iter().flat_map(|one| &one.naming) {
+        remove_rule(migration, scope, rule, "A group cannot be deleted while a rule names it, and by now nothing is in it.")?;
+        // Terraform finds the rule gone, and so creates it anew where it would have updated or replaced it.
+        if let Some(owner) = migration.context().rule_owner(rule).or_else(|| stack.owner_of(&rule.group)) {
+            let due = migration.route(owner);
+            due.expected.creates |= owner.kind() != GROUP && owner.declared.is_some();
+            due.risks.clear();
+        }
+    }
+    for one in doomed.iter().filter(|one| is_in_the_way(one)) {
+        let old = Group { id: one.group.id().to_owned(), name: one.group.state()["name"].to_string(), vpc: bridge(one).vpc };
+        migration.draft.write(scope, Change::DeleteGroup(old), "The plan deletes it, and its successor needs its name or its address.")?;
+    }
+    if !new.is_empty() {
+        create(migration, scope, &new, needs_bridge)?;
+    }
+    follow_peers(migration, scope, doomed, &new)?;
+    let onto_new = moves(migration, scope, doomed, |one| stand_in(one.group.id()), |_, next| next.to_vec())?;
+    regroup::draft(&mut migration.draft, scope, &onto_new)?;
+    for one in &bridged {
+        for (rule, _) in topology::rules_naming(&migration.draft.reader(scope), &bridge(one).id)? {
+            remove_rule(migration, scope, &rule, "Nothing is in the bridge any more.")?;
+        }
+    }
+    for one in &bridged {
+        migration.draft.write(scope, Change::DeleteGroup(bridge(one)), "Nothing uses the bridge any more.")?;
+    }
+    Ok(())
+}
+
+fn change_rule(migration: &mut Migration, scope: &Scope, group: &str, change: Change, why: &str) -> Result<()> {
+    let is_foreign = !is_symbol(group) && migration.context().stack.owner_of(group).is_none();
+    if let Some(step) = migration.draft.write(scope, change, why)? {
+        step.risks.extend(is_foreign.then(|| Risk::Unmanaged(format!("the rules of {group}"))));
+    }
+    Ok(())
+}
+
+fn add_rule(migration: &mut Migration, scope: &Scope, rule: &Rule, description: &str, why: &str) -> Result<()> {
+    change_rule(migration, scope, &rule.group, Change::AddRule { rule: rule.clone(), description: description.to_owned() }, why)
+}
+
+fn remove_rule(migration: &mut Migration, scope: &Scope, rule: &Rule, why: &str) -> Result<()> {
+    let live = topology::rules_of(&migration.draft.reader(scope), &rule.group)?.into_iter().find(|(live, _)| live == rule);
+    let description = live.map(|(_, data)| data["description"].text().to_owned()).unwrap_or_default();
+    change_rule(migration, scope, &rule.group, Change::RemoveRule { rule: rule.clone(), description }, why)
+}
+
+/// Applies the new groups, their rules and the standalone rules that name them, and rehearses the result.
+fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'a Resource], bridged: bool) -> Result<()> {
+    let stack = migration.context().stack;
+    let binds: BTreeMap<_, _> = new.iter().map(|group| (symbol_for(&group.label), group.label.clone())).collect();
+    let mut rules = Vec::new();
+    for group in new {
+        let (symbol, wanted) = (symbol_for(&group.label), group.wanted());
+        let vpc = wanted["vpc_id"].some_text().or(group.state()["vpc_id"].some_text());
+        let any_vpc = || stack.of_type(GROUP).find_map(|other| other.state()["vpc_id"].some_text().filter(|_| !other.sets("vpc_id")));
+        rehearsal::add_group(&mut migration.draft.inventory, scope, &symbol, wanted["name"].text(), vpc.or_else(any_vpc).unwrap_or(""), "");
+        rules.extend(Direction::BOTH.into_iter().flat_map(|direction| inline_rules(stack, &symbol, direction, &group.arguments()[direction.name()]).known));
+    }
+    let mut targets = new.to_vec();
+    for resource in rule_resources(stack).filter(|rule| rule.declared.is_some()) {
+        let wanted = standalone_rules(stack, resource, &resource.wanted()).known;
+        if wanted.iter().any(|(rule, _)| binds.contains_key(&rule.group) || binds.contains_key(rule.peer.text())) {
+            rules.extend(wanted);
+            targets.push(resource);
+        }
+    }
+    for resource in &targets {
+        let due = migration.route(resource);
+        due.expected.creates = true;
+        due.risks.clear();
+    }
+    // An apply of a group with inline rules would take away its rule for the bridge while the holders depend on it.
+    let is_untimely = |other: &&Resource| {
+        let is_due = migration.due.get(&other.label).is_some_and(|due| due.expected.destroys || bridged && other.kind() == GROUP && !due.expected.updates.is_empty());
+        is_due && targets.iter().all(|target| target.label != other.label)
+    };
+    let untimely: Vec<_> = closure(stack, targets.iter().copied()).into_iter().filter(is_untimely).map(|other| &other.label).collect();
+    ensure!(untimely.is_empty(), "there is no safe route, so nothing was changed: the new group cannot be created without changing {} too early", listed(untimely));
+    let title = format!("Create {} with its rules", listed(new.iter().map(|group| &group.label)));
+    migration.apply_targeted(&title, "The rules must be in force before any holder depends on them.", &targets, Stage { binds, ..Stage::default() });
+    for (rule, description) in rules {
+        migration.draft.reader(scope).list(Kind::Rules, &rule.group)?;
+        rehearsal::play(&mut migration.draft.inventory, scope, &Call::Authorize { rule, description });
+    }
+    Ok(())
+}
+
+/// Gives the new groups the place that the old ones had in inline rules and in groups that this stack does not manage.
+fn follow_peers(migration: &mut Migration, scope: &Scope, doomed: &[Doomed], new: &[&Resource]) -> Result<()> {
+    const WHY: &str = "The peer must admit the new group before any holder depends on it.";
+    let stack = migration.context().stack;
+    let successors: BTreeSet<_> = doomed.iter().flat_map(|one| &one.holders).flat_map(|(_, next)| next.clone()).chain(new.iter().map(|group| symbol_for(&group.label))).collect();
+    let context = migration.context();
+for peer in stack.of_type(GROUP).filter(|peer| context.action(peer) == Action::Update) {
+        let wanted = Direction::BOTH.into_iter().flat_map(|direction| inline_rules(stack, peer.id(), direction, &peer.arguments()[direction.name()]).known);
+        for (rule, description) in wanted.filter(|(rule, _)| successors.contains(rule.peer.text())) {
+            add_rule(migration, scope, &rule, &description, WHY)?;
+        }
+    }
+    for one in doomed {
+        let foreign = one.naming.iter().filter(|rule| stack.owner_of(&rule.group).is_none() && migration.context().rule_owner(rule).is_none());
+        for rule in foreign.collect::<Vec<_>>() {
+            for group in one.holders.iter().flat_map(|(_, next)| next).collect::<BTreeSet<_>>() {
+                add_rule(migration, scope, &Rule { peer: Peer::Group(group.clone()), ..rule.clone() }, "", WHY)?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! Secrets become tokens as they are loaded, so nothing downstream can show one.
+
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::Regex;
+use sha1::{Digest, Sha1};
+
+use super::Value;
+
+const TOKEN_START: &str = "(sensitive ";
+/// Tokens are keyed by a value that is never stored, so a snapshot cannot be searched for a guessed secret.
+static SALT: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\(sensitive [0-9a-f]+\)").expect("a valid pattern"));
+static AWS_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^([a-z]{1,12}-[0-9a-f]{8,17}|arn:aws[\w-]*:\S+|[a-z]{2}(-[a-z]+)+-\d[a-z]?|0\.0\.0\.0/0|::/0)$").expect("a valid pattern")
+});
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "password|passwd|passphrase|secret|token|credentials?|user_data|private_key|secret_key|access_key|api_key";
+    Regex::new(&format!("(?i)(^|[_-])({words}|connection_string)(_(base64|pem|openssh|string|binary|value|wo))?$")).expect("a valid pattern")
+});
+/// What finding and judging an object depends on.
+const STRUCTURAL: &[&str] = &["id", "arn", "type", "protocol", "ip_protocol", "status", "state", "instance_state", "region", "engine"];
+
+pub fn is_secret_name(name: &str) -> bool {
+    SECRET_NAME.is_match(name)
+}
+
+pub fn token(text: &str) -> Value {
+    Value::Secret(format!("{TOKEN_START}{:08x})", SALT.hash_one(text) as u32).into())
+}
+
+pub fn holds_token(text: &str) -> bool {
+    text.contains(TOKEN_START)
+}
+
+/// Tokens differ from run to run; ids and reports must not.
+pub fn without_tokens(text: &str) -> String {
+    TOKEN.replace_all(text, "(sensitive)").into_owned()
+}
+
+/// One token for a script in each of its forms: clear, base64, or the SHA-1 that providers before 6 store.
+pub fn user_data_token(text: &str) -> Value {
+    let hash = match text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        true => text.to_owned(),
+        false => hex::encode(Sha1::digest(BASE64_STANDARD.decode(text).unwrap_or_else(|_| text.into()))),
+    };
+    if hash == hex::encode(Sha1::digest([])) { "".into() } else { token(&hash) }
+}
+
+/// Masks every string and number.
+pub fn conceal(value: &Value) -> Value {
+    value.map_leaves(&|_, leaf| match leaf {
+        Value::String(_) | Value::Number(_) if !leaf.is_blank() => Some(token(&leaf.to_string())),
+        Value::Unknown(_) => Some(Value::unknown("")),
+        _ => None,
+    })
+}
+
+/// An id, ARN or region: marked as sensitive when it came through a secret, but plain to see on other resources.
+pub fn is_aws_name(text: &str) -> bool {
+    AWS_NAME.is_match(text)
+}
+
+/// The texts that are known to be secret, to be found again wherever they were copied.
+#[derive(Clone, Default)]
+pub struct Secrets {
+    texts: BTreeSet<String>,
+    matcher: Option<AhoCorasick>,
+}
+
+impl Secrets {
+    /// Short texts and plain words are masked only where they are marked: they occur everywhere by chance.
+    pub fn learn(&mut self, value: &Value) {
+        value.each_leaf("", &mut |key, leaf| {
+            let Value::String(text) = leaf else { return };
+            let is_word = text.len() < 11 && text.bytes().all(|byte| byte.is_ascii_alphabetic());
+            if text.len() >= 7 && !is_word && !is_aws_name(text) && !STRUCTURAL.contains(&key) {
+                self.texts.insert(text.to_string());
+            }
+        });
+    }
+
+    pub fn absorb(&mut self, other: &Secrets) {
+        self.texts.extend(other.texts.iter().cloned());
+    }
+
+    /// Call once all secrets are learned.
+    pub fn sealed(mut self) -> Self {
+        self.matcher = AhoCorasick::new(&self.texts).ok().filter(|_| !self.texts.is_empty());
+        self
+    }
+
+    pub fn find_in(&self, text: &str) -> Vec<std::ops::Range<usize>> {
+        self.matcher.iter().flat_map(|matcher| matcher.find_overlapping_iter(text)).map(|found| found.range()).collect()
+    }
+
+    fn occurs_in(&self, text: &str) -> bool {
+        self.matcher.as_ref().is_some_and(|matcher| matcher.is_match(text))
+    }
+
+    /// Masks what holds a known secret, and what is secret by its name.
+    pub fn scrub(&self, value: &Value) -> Value {
+        value.map_leaves(&|key, leaf| match leaf {
+            Value::String(text) if text.is_empty() => None,
+            Value::String(text) if matches!(key, "user_data" | "user_data_base64") => Some(user_data_token(text)),
+            Value::String(text) if is_secret_name(key) && !is_aws_name(text) => Some(token(text)),
+            Value::String(text) if self.occurs_in(text) && !STRUCTURAL.contains(&key) && !is_aws_name(text) => Some(token(text)),
+            Value::Unknown(text) if self.occurs_in(text) || is_secret_name(key) => Some(Value::unknown("sensitive")),
+            _ => None,
+        })
+    }
+
+    /// Stars out known secrets in free text, such as Terraform's output.
+    pub fn scrub_text(&self, text: &str) -> String {
+        star_out(text, &self.find_in(text))
+    }
+}
+
+/// Keeps the length and the line breaks, so that places in the text stay valid.
+pub fn star_out(text: &str, spans: &[std::ops::Range<usize>]) -> String {
+    let mut bytes = text.as_bytes().to_vec();
+    for span in spans.iter().filter(|span| text.get((*span).clone()).is_some()) {
+        bytes[span.clone()].iter_mut().filter(|byte| !b"\r\n".contains(byte)).for_each(|byte| *byte = b'*');
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object;
+
+    #[test]
+    fn user_data_has_one_token_in_every_form() {
+        let forms = ["#!/bin/sh\n".to_owned(), BASE64_STANDARD.encode("#!/bin/sh\n"), hex::encode(Sha1::digest("#!/bin/sh\n"))];
+        assert!(forms.iter().all(|form| user_data_token(form) == user_data_token(&forms[0])));
+        assert_ne!(user_data_token("#!/bin/bash\n"), user_data_token(&forms[0]));
+    }
+
+    #[test]
+    fn copies_are_masked_and_ids_are_not() {
+        let mut secrets = Secrets::default();
+        secrets.learn(&object! { "a" => "hunter-22", "b" => "sg-0123456789abcdef0" });
+        let value = object! { "url" => "db://u:hunter-22@h", "group" => "sg-0123456789abcdef0", "db_password" => "x" };
+        let scrubbed = secrets.sealed().scrub(&value);
+        assert!(scrubbed["url"].is_secret() && scrubbed["db_password"].is_secret());
+        assert_eq!(scrubbed["group"], value["group"]);
+    }
+}

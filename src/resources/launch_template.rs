@@ -1,0 +1,29 @@
+//! `aws_launch_template`, which the provider reads at its latest version.
+
+use super::{Live, Lookup, ResourceType, key_by, nulls_as_empty, whole_block};
+use crate::model::{Kind, Read, Value};
+use crate::terraform::Resource;
+
+pub const TYPE: ResourceType = ResourceType {
+    live,
+    normalise,
+    computed: &["latest_version"],
+    defaults: &[("*", "")],
+    replaces: &["name", "name_prefix"],
+    ..ResourceType::plain("aws_launch_template", Kind::Template)
+};
+
+fn live(lookup: &Lookup) -> Read<Option<Live>> {
+    let Some(template) = lookup.object()? else { return Ok(None) };
+    let mut live = Live::of(template);
+    let version = lookup.reader.value(Kind::TemplateVersion, &format!("{}/{}", template["id"], template["latest_version"]));
+    if let Some(version) = live.part(version) {
+        live.attributes.entries_mut().extend(nulls_as_empty(version).entries().clone());
+    }
+    Ok(Some(live))
+}
+
+fn normalise(template: &mut Value, _: &Resource) {
+    key_by(template, "block_device_mappings", "device_name", whole_block);
+    key_by(template, "tag_specifications", "resource_type", |block| block["tags"].clone());
+}
