@@ -10,7 +10,10 @@ use anyhow::{Context, Result};
 static LOG: OnceLock<File> = OnceLock::new();
 
 pub fn open(path: &Path) -> Result<()> {
-    let file = crate::storage::private_file().append(true).open(path).with_context(|| format!("cannot open the log {}", path.display()))?;
+    let file = crate::storage::private_file()
+        .append(true)
+        .open(path)
+        .with_context(|| format!("cannot open the log {}", path.display()))?;
     LOG.get_or_init(|| file);
     debug(concat!("driftscope ", env!("CARGO_PKG_VERSION")));
     Ok(())
@@ -19,6 +22,7 @@ pub fn open(path: &Path) -> Result<()> {
 pub fn debug(message: impl AsRef<str>) {
     if let Some(mut file) = LOG.get() {
         // A full disk must not stop a fix.
-        let _ = file.write_all(format!("{} {}\n", jiff::Timestamp::now(), crate::model::text::printable(message.as_ref())).as_bytes());
+        let _ = file
+            .write_all(format!("{} {}\n", jiff::Timestamp::now(), crate::model::text::printable(message.as_ref())).as_bytes());
     }
 }

@@ -16,7 +16,9 @@ use super::{Settings, locked};
 /// Builds a service's client with the guard beneath it.
 macro_rules! guarded {
     ($sdk:ident, $service:literal, $config:expr, $permit:expr) => {
-        $sdk::Client::from_conf($sdk::config::Builder::from($config).interceptor($crate::aws::guard::Guard::new($service, $permit)).build())
+        $sdk::Client::from_conf(
+            $sdk::config::Builder::from($config).interceptor($crate::aws::guard::Guard::new($service, $permit)).build(),
+        )
     };
 }
 pub(super) use guarded;
@@ -56,7 +58,11 @@ impl Connection {
     }
 
     /// One attempt. Writes get no more, because only the runner can tell whether one was carried out.
-    pub async fn attempt<T, E>(&self, action: &'static str, send: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>) -> Result<T, Failure>
+    pub async fn attempt<T, E>(
+        &self,
+        action: &'static str,
+        send: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+    ) -> Result<T, Failure>
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
     {

@@ -95,7 +95,12 @@ impl Intercept for Guard {
         "driftscope guard"
     }
 
-    fn read_before_serialization(&self, _: &BeforeSerializationInterceptorContextRef<'_>, _: &RuntimeComponents, bag: &mut ConfigBag) -> Result<(), BoxError> {
+    fn read_before_serialization(
+        &self,
+        _: &BeforeSerializationInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        bag: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
         let action = format!("{}:{}", self.service, bag.load::<Metadata>().map_or("", Metadata::name));
         let listed = |list: &[&str]| list.contains(&action.as_str());
         if listed(READS) || listed(STATE_READS) || self.writes && listed(WRITES) {

@@ -72,7 +72,8 @@ impl Aws {
             }
             let mut config = loader.load().await;
             for role in &access.roles {
-                let mut assumed = AssumeRoleProvider::builder(&role.arn).session_name(role.session_name.as_deref().unwrap_or("driftscope"));
+                let mut assumed =
+                    AssumeRoleProvider::builder(&role.arn).session_name(role.session_name.as_deref().unwrap_or("driftscope"));
                 if let Some(external_id) = &role.external_id {
                     assumed = assumed.external_id(external_id);
                 }
@@ -90,10 +91,12 @@ impl Aws {
     }
 
     async fn connect(&self, scope: &Scope) -> Result<Arc<Connection>, Failure> {
-        let access = locked(&self.accesses).get(&*scope.access).cloned().or_else(|| scope.access.is_empty().then(Access::default));
+        let access =
+            locked(&self.accesses).get(&*scope.access).cloned().or_else(|| scope.access.is_empty().then(Access::default));
         let access = access.ok_or_else(|| Failure::local(format!("the configuration no longer names {}", scope.access)))?;
         let cell = locked(&self.connections).entry(scope.clone()).or_default().clone();
-        let open = async || Arc::new(Connection::new(self.config(&access, &scope.region).await, self.profile(&access), &self.settings));
+        let open =
+            async || Arc::new(Connection::new(self.config(&access, &scope.region).await, self.profile(&access), &self.settings));
         Ok(cell.get_or_init(open).await.clone())
     }
 
@@ -105,8 +108,16 @@ impl Aws {
     pub async fn read(&self, scope: Scope, kind: Kind, by: By, keys: Vec<String>) -> Answer {
         let listing = async { Box::pin(read::read(&*self.connect(&scope).await?, kind, by, &keys)).await };
         match listing.await {
-            Ok(listing) if listing.whole => Answer { scope, kind, by: By::All, keys: vec![String::new()], found: Ok(listing.found) },
-            listing => Answer { scope, kind, by, keys, found: listing.map(|listing| listing.found).map_err(|failure| failure.to_string()) },
+            Ok(listing) if listing.whole => {
+                Answer { scope, kind, by: By::All, keys: vec![String::new()], found: Ok(listing.found) }
+            }
+            listing => Answer {
+                scope,
+                kind,
+                by,
+                keys,
+                found: listing.map(|listing| listing.found).map_err(|failure| failure.to_string()),
+            },
         }
     }
 }

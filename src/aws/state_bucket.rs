@@ -24,7 +24,9 @@ impl Aws {
         let client = aws_sdk_s3::Client::from_conf(config.force_path_style(bucket.path_style).build());
         let reply = match connection.call("s3:GetObject", || client.get_object().bucket(&bucket.name).key(key).send()).await {
             Err(failure) if failure.is_not_found() => return Ok(None),
-            Err(failure) if failure.code == "PermanentRedirect" => bail!("the bucket is in another region; name it with --region"),
+            Err(failure) if failure.code == "PermanentRedirect" => {
+                bail!("the bucket is in another region; name it with --region")
+            }
             reply => reply?,
         };
         if reply.content_length().is_some_and(|length| length as u64 > LARGEST_FILE) {
@@ -53,7 +55,11 @@ impl Aws {
             config = config.endpoint_url(endpoint);
         }
         let id = AttributeValue::S(format!("{}/{}", bucket.name, bucket.key));
-        let request = aws_sdk_dynamodb::Client::from_conf(config.build()).get_item().table_name(table).key("LockID", id).consistent_read(true);
+        let request = aws_sdk_dynamodb::Client::from_conf(config.build())
+            .get_item()
+            .table_name(table)
+            .key("LockID", id)
+            .consistent_read(true);
         let reply = connection.call("dynamodb:GetItem", || request.clone().send()).await?;
         Ok(reply.item().map(|item| item.get("Info").and_then(|info| info.as_s().ok()).cloned().unwrap_or_default().into_bytes()))
     }

@@ -17,7 +17,10 @@ use crate::session::{Options, Session, Wishes};
 pub fn check_may_act(options: &Options, acting: &Acting) -> Result<()> {
     if !acting.dry_run {
         options.mode.permit()?;
-        ensure!(acting.yes || std::io::stdin().is_terminal(), "there is no terminal to ask on; use --dry-run to preview, or --yes to go ahead");
+        ensure!(
+            acting.yes || std::io::stdin().is_terminal(),
+            "there is no terminal to ask on; use --dry-run to preview, or --yes to go ahead"
+        );
     }
     Ok(())
 }
@@ -38,7 +41,10 @@ pub fn confirm(acting: &Acting, steps: &[Step], name: &str) -> Result<()> {
 /// The first signal asks the run to stop at a safe point. Terraform, if it is running, gets time to release its lock.
 pub fn cancel_on_signals(cancel: &Cancel) -> Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-    [SIGINT, SIGTERM, SIGHUP].into_iter().try_for_each(|signal| signal_hook::flag::register(signal, cancel.0.clone()).map(drop)).context("cannot handle signals")
+    [SIGINT, SIGTERM, SIGHUP]
+        .into_iter()
+        .try_for_each(|signal| signal_hook::flag::register(signal, cancel.0.clone()).map(drop))
+        .context("cannot handle signals")
 }
 
 pub fn listener(steps: &[Step]) -> Listener {
@@ -55,7 +61,9 @@ pub async fn drive(mut runner: Runner, acting: &Acting) -> Result<Exit> {
     cancel_on_signals(&runner.cancel)?;
     let (outcome, id) = (runner.run_all().await, &runner.journal.id);
     match outcome {
-        Ok(Outcome::Waiting) => emit(format!("Waiting for the maintenance window. Afterwards: driftscope resume {id}\n")).map(|_| Exit::Findings),
+        Ok(Outcome::Waiting) => {
+            emit(format!("Waiting for the maintenance window. Afterwards: driftscope resume {id}\n")).map(|_| Exit::Findings)
+        }
         Ok(outcome) => emit(format!("Run {id} is {}.\n", outcome.name())),
         Err(error) if runner.has_begun() && runner.journal.outcome.is_open() => {
             bail!("{error:#}\nRun {id} is unfinished: `driftscope resume` goes on, and `driftscope undo` goes back.")
@@ -75,7 +83,11 @@ async fn carry_out(session: &Session, fix: &Fix, is_migration: bool, acting: &Ac
     }
     let stack = &session.stacks[fix.stack];
     confirm(acting, &fix.steps, &stack.material.name)?;
-    drive(Runner::start(fix, is_migration, stack, session.site(fix.stack)?, session.mode.permit()?, listener(&fix.steps))?, acting).await
+    drive(
+        Runner::start(fix, is_migration, stack, session.site(fix.stack)?, session.mode.permit()?, listener(&fix.steps))?,
+        acting,
+    )
+    .await
 }
 
 pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
@@ -84,7 +96,8 @@ pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
     // The audit may have been a deep one.
     for wishes in [Wishes::default(), Wishes { deep: session.snapshot.is_none(), ..Wishes::default() }] {
         let analysis = session.analyse(&wishes).await;
-        let offered = analysis.findings.iter().find_map(|finding| Some((finding, finding.fixes.iter().find(|offer| offer.id == id)?)));
+        let offered =
+            analysis.findings.iter().find_map(|finding| Some((finding, finding.fixes.iter().find(|offer| offer.id == id)?)));
         if let Some((finding, offer)) = offered {
             let fix = session.plan_fix(finding.stack, &wishes, |context, _| fix::plan(context, finding, &offer.remedy)).await?;
             let exit = carry_out(&session, &fix, false, acting).await?;
@@ -93,9 +106,13 @@ pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
             }
             let after = Options { plan: None, ..options }.load().await?.analyse(&wishes).await;
             return match after.findings.iter().find(|left| left.id == finding.id) {
-                Some(left) => emit(crate::model::text::printable(&format!("Read again: {} is left: {}.", left.rule.code, left.summary)) + "\n").map(|_| Exit::Findings),
+                Some(left) => emit(
+                    crate::model::text::printable(&format!("Read again: {} is left: {}.", left.rule.code, left.summary)) + "\n",
+                )
+                .map(|_| Exit::Findings),
                 None if after.incomplete.is_empty() => emit("Read again: the finding is gone.\n"),
-                None => emit("AWS could not be read again in full, so whether the finding is gone is not known.\n").map(|_| Exit::Incomplete),
+                None => emit("AWS could not be read again in full, so whether the finding is gone is not known.\n")
+                    .map(|_| Exit::Incomplete),
             };
         }
         if let Some(gap) = analysis.incomplete.first() {

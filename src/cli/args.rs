@@ -61,7 +61,9 @@ pub enum Command {
         acting: Acting,
     },
     /// Move every holder from one security group to another, with no downtime
-    #[command(after_help = "Example:\n  driftscope rotate --from aws_security_group.old --to sg-0123456789abcdef0 --cover --edit --yes")]
+    #[command(
+        after_help = "Example:\n  driftscope rotate --from aws_security_group.old --to sg-0123456789abcdef0 --cover --edit --yes"
+    )]
     Rotate {
         #[command(flatten)]
         request: rotate::Request,
@@ -214,14 +216,17 @@ pub struct Global {
 fn seconds(text: &str) -> Result<Duration, String> {
     let plain = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let duration = plain.or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok());
-    duration.filter(|duration| duration.as_secs() <= 86_400).ok_or_else(|| "expected up to a day in seconds, or such as 90s or 2m".to_owned())
+    duration
+        .filter(|duration| duration.as_secs() <= 86_400)
+        .ok_or_else(|| "expected up to a day in seconds, or such as 90s or 2m".to_owned())
 }
 
 /// `--var` and `--var-file` in the order given, which decides between them and which the parser does not keep.
 fn variables(mut arguments: impl Iterator<Item = String>) -> Vec<Given> {
     let mut given = Vec::new();
     while let Some(argument) = arguments.next() {
-        let (name, value) = argument.split_once('=').map_or((argument.as_str(), None), |(name, value)| (name, Some(value.to_owned())));
+        let (name, value) =
+            argument.split_once('=').map_or((argument.as_str(), None), |(name, value)| (name, Some(value.to_owned())));
         match name {
             "--var" => given.extend(value.or_else(|| arguments.next()).map(Given::Value)),
             "--var-file" => given.extend(value.or_else(|| arguments.next()).map(Given::File)),
@@ -239,8 +244,10 @@ impl Reading {
 
 impl Global {
     fn mode(&self) -> Mode {
-        let in_environment = std::env::var("DRIFTSCOPE_READ_ONLY").is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"));
-        let reasons = [(self.snapshot.is_some(), "--snapshot"), (self.read_only, "--read-only"), (in_environment, "DRIFTSCOPE_READ_ONLY")];
+        let in_environment =
+            std::env::var("DRIFTSCOPE_READ_ONLY").is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"));
+        let reasons =
+            [(self.snapshot.is_some(), "--snapshot"), (self.read_only, "--read-only"), (in_environment, "DRIFTSCOPE_READ_ONLY")];
         reasons.into_iter().find(|(holds, _)| *holds).map_or(Mode::ReadWrite, |(_, why)| Mode::ReadOnly(why))
     }
 
@@ -259,7 +266,12 @@ impl Global {
             ignore_file: self.ignore_file.clone(),
             mode: self.mode(),
             who_budget: Duration::from_secs(20),
-            aws: Arc::new(Aws::new(Settings { profile: profile.clone(), region: region.clone(), timeout: self.aws_timeout, share })),
+            aws: Arc::new(Aws::new(Settings {
+                profile: profile.clone(),
+                region: region.clone(),
+                timeout: self.aws_timeout,
+                share,
+            })),
             profile,
             region,
         }

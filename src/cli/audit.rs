@@ -45,9 +45,13 @@ pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
         tokio::time::sleep(interval).await;
         let Ok(mut session) = options.load().await.inspect_err(|error| say(format!("warning: {error:#}"))) else { continue };
         let analysis = session.analyse(&audit.reading.wishes()).await;
-        let (known, report): (HashSet<_>, _) = (last.findings.iter().map(|old| (&old.id, &old.summary)).collect(), Report { session: &session, analysis: &analysis, show_ignored: false });
+        let (known, report): (HashSet<_>, _) = (
+            last.findings.iter().map(|old| (&old.id, &old.summary)).collect(),
+            Report { session: &session, analysis: &analysis, show_ignored: false },
+        );
         for finding in analysis.open_findings().filter(|finding| !known.contains(&(&finding.id, &finding.summary))) {
-            let line = format!("NEW at {}\n{}", session.read_at.strftime("%H:%M:%S UTC"), text::finding(&report, finding, has_colour()));
+            let line =
+                format!("NEW at {}\n{}", session.read_at.strftime("%H:%M:%S UTC"), text::finding(&report, finding, has_colour()));
             // Here a closed pipe ends the watch.
             if std::io::Write::write_all(&mut std::io::stdout(), line.as_bytes()).is_err() {
                 return Ok(exit);

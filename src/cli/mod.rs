@@ -59,26 +59,34 @@ pub async fn run() -> ExitCode {
 
 async fn dispatch(Cli { command, reading, global }: Cli) -> Result<Exit> {
     global.log.iter().try_for_each(|file| crate::log::open(file))?;
-    global.chdir.iter().try_for_each(|directory| std::env::set_current_dir(directory).with_context(|| format!("cannot enter {}", directory.display())))?;
+    global.chdir.iter().try_for_each(|directory| {
+        std::env::set_current_dir(directory).with_context(|| format!("cannot enter {}", directory.display()))
+    })?;
     let plain_audit = |reading| Audit { reading, format: Format::Text, fail_on: Severity::Warning, show_ignored: false };
     let (has_screen, here) = (std::io::stdout().is_terminal(), global.options(&reading));
     let explore = async |start| {
         let settings = tui::Settings::load(global.theme.as_deref())?;
-        tui::run(tui::Launch { start, options: here.clone(), wishes: reading.wishes(), watch: reading.watch }, settings).await.map(|()| Exit::Clean)
+        tui::run(tui::Launch { start, options: here.clone(), wishes: reading.wishes(), watch: reading.watch }, settings)
+            .await
+            .map(|()| Exit::Clean)
     };
     match command {
         None if has_screen => explore(tui::Start::Explore).await,
         None => audit::run(&global, &plain_audit(reading.clone())).await,
         Some(Command::Demo { name }) if has_screen => explore(tui::Start::Demo(name)).await,
-        Some(Command::Demo { name: Some(name) }) => audit::report(demo::open(&name)?, &plain_audit(Reading::default())).await.map(|(exit, _)| exit),
-        Some(Command::Demo { name: None }) => emit(demo::all().iter().map(|(name, about)| format!("{name:24}{about}\n")).collect::<String>()),
+        Some(Command::Demo { name: Some(name) }) => {
+            audit::report(demo::open(&name)?, &plain_audit(Reading::default())).await.map(|(exit, _)| exit)
+        }
+        Some(Command::Demo { name: None }) => {
+            emit(demo::all().iter().map(|(name, about)| format!("{name:24}{about}\n")).collect::<String>())
+        }
         Some(Command::Audit(audit)) => audit::run(&global, &audit).await,
         Some(Command::Snapshot { output, reading }) => audit::snapshot(&global, &reading, &output).await,
         Some(Command::Explain { markdown: true, .. }) => emit(explain::reference()),
         Some(Command::Explain { code: None, .. }) => emit(explain::index()),
-        Some(Command::Explain { code: Some(code), .. }) => {
-            emit(explain::one(rules::rule_named(&code).with_context(|| format!("there is no code {code}; `driftscope explain` lists them"))?))
-        }
+        Some(Command::Explain { code: Some(code), .. }) => emit(explain::one(
+            rules::rule_named(&code).with_context(|| format!("there is no code {code}; `driftscope explain` lists them"))?,
+        )),
         Some(Command::Fix { id, acting }) => acting::fix(here, &id, &acting).await,
         Some(Command::Rotate { request, acting }) => acting::rotate(here, &request, &acting).await,
         Some(Command::Migrate { directory, restart, acting }) => {

@@ -57,14 +57,20 @@ pub async fn resume(options: Options, run: Option<&str>, acting: &Acting) -> Res
 
 pub async fn go_on(session: &Session, journal: Journal, acting: &Acting) -> Result<Exit> {
     let open = journal.entries.iter().filter(|entry| entry.standing.is_open());
-    let left: Vec<_> = open.map(|entry| Step { risks: if journal.consented { Vec::new() } else { entry.step.risks.clone() }, ..entry.step.clone() }).collect();
+    let left: Vec<_> = open
+        .map(|entry| Step { risks: if journal.consented { Vec::new() } else { entry.step.risks.clone() }, ..entry.step.clone() })
+        .collect();
     let render = if journal.is_migration && acting.dry_run { preview::markdown } else { preview::text };
     emit(render(&format!("Resume {}: {}", journal.id, journal.title), &left, &[]))?;
     if acting.dry_run {
         return Ok(Exit::Clean);
     }
     confirm(acting, &left, &session.stacks[0].material.name)?;
-    drive(Runner::resume(&journal.id, &session.stacks[0], session.site(0)?, session.mode.permit()?, listener(&steps(&journal)))?, acting).await
+    drive(
+        Runner::resume(&journal.id, &session.stacks[0], session.site(0)?, session.mode.permit()?, listener(&steps(&journal)))?,
+        acting,
+    )
+    .await
 }
 
 /// An undo restores how things were before the run, so the flows that it loses or opens need no further flag.
@@ -85,7 +91,8 @@ pub async fn undo(options: Options, run: Option<&str>, acting: &Acting) -> Resul
     let session = Options { plan: None, ..options }.load().await?;
     confirm(acting, &reversed, &session.stacks[0].material.name)?;
     let titles: Vec<_> = steps(&journal).iter().map(|step| step.reversed().unwrap_or_else(|| step.clone())).collect();
-    let mut runner = Runner::resume(&journal.id, &session.stacks[0], session.site(0)?, session.mode.permit()?, listener(&titles))?;
+    let mut runner =
+        Runner::resume(&journal.id, &session.stacks[0], session.site(0)?, session.mode.permit()?, listener(&titles))?;
     cancel_on_signals(&runner.cancel)?;
     runner.undo().await?;
     let undone = runner.journal.entries.iter().filter(|entry| entry.standing == Standing::Undone).count();

@@ -43,7 +43,14 @@ pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceTy
         value.is_map().then_some(value)
     }
     let Sides { config, planned, refreshed, state, live, pending } = sides;
-    let cursor = Cursor { config: side(config), planned: side(planned), refreshed: side(refreshed), state: side(state), live: side(live), pending: side(pending) };
+    let cursor = Cursor {
+        config: side(config),
+        planned: side(planned),
+        refreshed: side(refreshed),
+        state: side(state),
+        live: side(live),
+        pending: side(pending),
+    };
     let mut walk = Walk { resource, known, status, path: Vec::new(), rows: Vec::new() };
     walk.fields(cursor);
     walk.rows
@@ -53,7 +60,14 @@ impl<'a> Cursor<'a> {
     fn map(self, step: impl Fn(&'a Value) -> Option<&'a Value>) -> Self {
         let step = |side: Option<&'a Value>| side.and_then(|value| if value.is_unknown() { Some(value) } else { step(value) });
         let Self { config, planned, refreshed, state, live, pending } = self;
-        Self { config: step(config), planned: step(planned), refreshed: step(refreshed), state: step(state), live: step(live), pending: step(pending) }
+        Self {
+            config: step(config),
+            planned: step(planned),
+            refreshed: step(refreshed),
+            state: step(state),
+            live: step(live),
+            pending: step(pending),
+        }
     }
 
     fn sides(self) -> impl Iterator<Item = &'a Value> {
@@ -90,7 +104,9 @@ impl Walk<'_> {
         let has_blocks = |side: &Value| side.items().iter().any(Value::is_map);
         let is_computed = self.known.is_some_and(|known| known.computed.contains(&self.path.join(".").as_str()));
         // Across provider versions, one name has been both a block and a string.
-        if cursor.state.is_some_and(Value::is_list) && cursor.live.is_some_and(|live| !live.is_list() && !live.is_map() && !live.is_blank()) {
+        if cursor.state.is_some_and(Value::is_list)
+            && cursor.live.is_some_and(|live| !live.is_list() && !live.is_map() && !live.is_blank())
+        {
             cursor.live = None;
         }
         let several = cursor.sides().any(|side| side.items().len() > 1);
@@ -121,26 +137,38 @@ impl Walk<'_> {
 
     fn leaf(&mut self, cursor: Cursor, is_computed: bool) {
         let state = cursor.state.unwrap_or(&NULL);
-        let plan_changes = cursor.planned.zip(cursor.refreshed).is_some_and(|(after, before)| !after.has_unknown() && !after.same(before));
+        let plan_changes =
+            cursor.planned.zip(cursor.refreshed).is_some_and(|(after, before)| !after.has_unknown() && !after.same(before));
         let is_planned = plan_changes && self.resource.action() == Action::Update;
         let mut row = Row { path: self.path.clone(), state: state.clone(), reality: cursor.live.cloned(), ..Row::default() };
         row.config = match (cursor.config, cursor.planned) {
             // The config can say whose id it waits for, which the plan cannot.
             (Some(config), Some(planned)) if planned.has_unknown() && config.has_unknown() => Some(config.clone()),
             (Some(_), Some(planned)) => Some(planned.clone()),
-            (None, Some(planned)) if is_planned || self.resource.declared.is_none() && (plan_changes || self.status == Status::Planned) => Some(planned.clone()),
+            (None, Some(planned))
+                if is_planned || self.resource.declared.is_none() && (plan_changes || self.status == Status::Planned) =>
+            {
+                Some(planned.clone())
+            }
             (Some(config), None) => Some(config.clone()),
-            (None, Some(planned)) => self.default_for(state).filter(|default| default.same(planned)).inspect(|_| row.defaulted = true),
+            (None, Some(planned)) => {
+                self.default_for(state).filter(|default| default.same(planned)).inspect(|_| row.defaulted = true)
+            }
             (None, None) => self.default_for(state).inspect(|_| row.defaulted = true),
         };
-        row.pending = cursor.pending.filter(|pending| !pending.is_null() && cursor.live.is_some_and(|live| !live.same(pending))).cloned();
+        row.pending =
+            cursor.pending.filter(|pending| !pending.is_null() && cursor.live.is_some_and(|live| !live.same(pending))).cloned();
         if row.config.iter().chain([state]).chain(&row.reality).any(Value::is_secret) {
             let conceal = |value: &mut Value| *value = secrets::conceal(value);
             row.config.iter_mut().chain([&mut row.state]).chain(&mut row.reality).chain(&mut row.pending).for_each(conceal);
         }
         row.verdict = self.verdict(&row, is_computed, is_planned);
-        let has_content = row.config.iter().filter(|_| !row.defaulted).chain([&row.state]).chain(&row.reality).any(|value| !value.is_blank());
-        if has_content || row.verdict.is_difference() || row.config.as_ref().is_some_and(|config| config.boolean().is_some() && !row.defaulted) {
+        let has_content =
+            row.config.iter().filter(|_| !row.defaulted).chain([&row.state]).chain(&row.reality).any(|value| !value.is_blank());
+        if has_content
+            || row.verdict.is_difference()
+            || row.config.as_ref().is_some_and(|config| config.boolean().is_some() && !row.defaulted)
+        {
             self.rows.push(row);
         }
     }
@@ -151,12 +179,16 @@ impl Walk<'_> {
         let config = row.wanted().filter(|_| self.known.is_some() || self.resource.change.is_some());
         let verdict = match &row.reality {
             // AWS never gives some arguments back. For those, state is all there is.
-            None if is_there && config.is_some_and(|config| (is_planned || config.is_secret()) && !config.same(&row.state)) => Verdict::NotApplied,
+            None if is_there && config.is_some_and(|config| (is_planned || config.is_secret()) && !config.same(&row.state)) => {
+                Verdict::NotApplied
+            }
             None => Verdict::NotChecked,
             Some(live) if is_computed => return if live.same(&row.state) { Verdict::InSync } else { Verdict::Moved },
             Some(live) => match &row.pending {
                 // Newer providers store the pending value.
-                Some(pending) if config.into_iter().chain([&row.state]).all(|side| side.same(live) || side.same(pending)) => Verdict::Waiting,
+                Some(pending) if config.into_iter().chain([&row.state]).all(|side| side.same(live) || side.same(pending)) => {
+                    Verdict::Waiting
+                }
                 _ => Verdict::of(config, &row.state, live),
             },
         };

@@ -11,9 +11,12 @@ pub(super) fn rows(collection: &Collection, lookup: &Lookup, live: Option<&Membe
     let (resource, name) = (lookup.resource, collection.name);
     let inline = |attributes: &Value| collection.inline.map(|read| read(&attributes[name], lookup));
     // With no HCL, a plan that changes the collection shows that the config sets it.
-    let plan_sets = resource.declared.is_none() && resource.change.as_ref().is_some_and(|change| change.after.is_map() && change.changes(name));
+    let plan_sets = resource.declared.is_none()
+        && resource.change.as_ref().is_some_and(|change| change.after.is_map() && change.changes(name));
     let is_ignored = resource.ignores(&[name]);
-    let config = (resource.sets(name) || plan_sets).then(|| inline(&if is_ignored { resource.arguments().clone() } else { resource.wanted() })).flatten();
+    let config = (resource.sets(name) || plan_sets)
+        .then(|| inline(&if is_ignored { resource.arguments().clone() } else { resource.wanted() }))
+        .flatten();
     let state = inline(resource.state()).unwrap_or_default();
     let sides = || config.iter().chain([&state]).chain(live);
     let keys: BTreeSet<_> = sides().flat_map(|side| side.by_key.keys()).collect();
@@ -26,8 +29,14 @@ pub(super) fn rows(collection: &Collection, lookup: &Lookup, live: Option<&Membe
             return None;
         }
         let text = |member: &Option<Member>| Value::from(member.as_ref().map(|member| &member.text));
-        let mut row = Row { path: vec![name.to_owned(), key.clone()], state: text(&stored), reality: live.map(|_| text(&actual)), ..Row::default() };
-        row.config = config.as_ref().map(|config| if config.partial && wanted.is_none() { Value::unknown(name) } else { text(&wanted) });
+        let mut row = Row {
+            path: vec![name.to_owned(), key.clone()],
+            state: text(&stored),
+            reality: live.map(|_| text(&actual)),
+            ..Row::default()
+        };
+        row.config =
+            config.as_ref().map(|config| if config.partial && wanted.is_none() { Value::unknown(name) } else { text(&wanted) });
         let knows_owners = resource.declared.is_some() || collection.inline.is_none();
         row.verdict = match &row.reality {
             None => Verdict::NotChecked,

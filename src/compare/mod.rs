@@ -138,7 +138,8 @@ fn compare_by_plan(lookup: &Lookup) -> Comparison {
         status,
         rows: attributes::rows(&sides, resource, None, status),
         live: Live { attributes: refreshed, ..Live::default() },
-        gap: (status == Status::NotChecked).then(|| Gap::Failed(format!("there is no reader for {}; give a plan to compare it", resource.kind()))),
+        gap: (status == Status::NotChecked)
+            .then(|| Gap::Failed(format!("there is no reader for {}; give a plan to compare it", resource.kind()))),
         from_plan: matches!(status, Status::InSync | Status::Missing),
     }
     .settle()
@@ -158,15 +159,20 @@ fn spell(original: &Value, side: Side, resource: &Resource, known: Option<&Resou
     if !value.is_map() {
         return value;
     }
-    let has_tags = [resource.state(), resource.arguments()].iter().any(|side| side.entries().contains_key("tags") || side["tags_all"].is_map());
+    let has_tags = [resource.state(), resource.arguments()]
+        .iter()
+        .any(|side| side.entries().contains_key("tags") || side["tags_all"].is_map());
     let all = value.remove("tags_all").filter(Value::is_map);
     if has_tags && resource.kind().starts_with("aws_") {
         let (own, defaults) = (original["tags"].block(), &resource.provider.default_tags);
         // Providers before 3.38 have no default tags, and no `tags_all`.
         let tags = match (side, all) {
+            (Side::Planned, _) if own.has_unknown() => Value::unknown(""),
             (Side::Planned | Side::Stored, Some(all)) => all,
             (Side::Config | Side::Planned, _) if own.is_unknown() || !defaults.is_map() => Value::unknown("tags"),
-            (Side::Config | Side::Planned, _) => defaults.entries().clone().into_iter().chain(own.entries().clone()).collect::<Map>().into(),
+            (Side::Config | Side::Planned, _) => {
+                defaults.entries().clone().into_iter().chain(own.entries().clone()).collect::<Map>().into()
+            }
             (Side::Stored, None) => own.entries().clone().into(),
             (Side::Live, _) => own.clone(),
         };
@@ -176,11 +182,17 @@ fn spell(original: &Value, side: Side, resource: &Resource, known: Option<&Resou
     let Some(known) = known else { return value };
     (known.normalise)(&mut value, resource);
     known.collections.iter().for_each(|collection| drop(value.remove(collection.name)));
-    known.mirrors.iter().filter(|name| !resource.sets(name) && resource.stored.is_some()).for_each(|name| drop(value.remove(name)));
+    known
+        .mirrors
+        .iter()
+        .filter(|name| !resource.sets(name) && resource.stored.is_some())
+        .for_each(|name| drop(value.remove(name)));
     let interface = resource.state()["primary_network_interface_id"].text();
     for parent in [resource.id(), interface].into_iter().filter(|parent| claims.any_on(parent)) {
         for (name, attribute) in value.entries().clone() {
-            let is_configured = |key: &str| resource.arguments()[name.as_str()].any(&|part| part.text() == key || part.entries().contains_key(key));
+            let is_configured = |key: &str| {
+                resource.arguments()[name.as_str()].any(&|part| part.text() == key || part.entries().contains_key(key))
+            };
             if claims.covers(parent, &name, claims::ALL) && !resource.sets(&name) {
                 value.remove(&name);
             } else {
@@ -194,7 +206,9 @@ fn spell(original: &Value, side: Side, resource: &Resource, known: Option<&Resou
 /// A map without some keys, or a list without some texts.
 fn without(value: &Value, unwanted: impl Fn(&str) -> bool) -> Value {
     match value {
-        Value::Map(map) => map.iter().filter(|(key, _)| !unwanted(key)).map(|(key, value)| (key.clone(), value.clone())).collect::<Map>().into(),
+        Value::Map(map) => {
+            map.iter().filter(|(key, _)| !unwanted(key)).map(|(key, value)| (key.clone(), value.clone())).collect::<Map>().into()
+        }
         Value::List(items) | Value::Set(items) => items.iter().filter(|item| !item.some_text().is_some_and(&unwanted)).collect(),
         other => other.clone(),
     }

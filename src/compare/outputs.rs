@@ -19,7 +19,10 @@ pub struct Output {
 /// State, with each attribute that AWS has moved taken from AWS.
 pub fn refreshed(resource: &Resource, comparison: &Comparison) -> Value {
     let mut attributes = resource.state().clone();
-    let moved = comparison.rows.iter().filter(|row| row.path.len() == 1 && row.reality.as_ref().is_some_and(|live| !live.same(&row.state)));
+    let moved = comparison
+        .rows
+        .iter()
+        .filter(|row| row.path.len() == 1 && row.reality.as_ref().is_some_and(|live| !live.same(&row.state)));
     moved.for_each(|row| attributes.set(row.attribute(), row.actual()));
     attributes
 }
@@ -34,13 +37,21 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
         let reads = all.filter_map(|origin| if let Step::Read { resource, .. } = &origin.step { Some(resource) } else { None });
         let sources: BTreeSet<_> = reads.flat_map(|address| stack.indexes_within(address)).collect();
         let is_sensitive = stored.get(name).is_some_and(|output| output.sensitive) || secrets::is_secret_name(name);
-        let is_sensitive = is_sensitive || stack.config.root.block(&format!("output.{name}")).is_some_and(|output| output.body.literal("sensitive").is_true());
+        let is_sensitive = is_sensitive
+            || stack
+                .config
+                .root
+                .block(&format!("output.{name}"))
+                .is_some_and(|output| output.body.literal("sensitive").is_true());
         let masked = |value: &Value| if is_sensitive { secrets::conceal(value) } else { stack.secrets.scrub(value) };
-        let unchecked = sources.iter().find_map(|index| resources[*index].gap.clone().filter(|_| resources[*index].live.attributes.is_null()));
+        let unchecked = sources
+            .iter()
+            .find_map(|index| resources[*index].gap.clone().filter(|_| resources[*index].live.attributes.is_null()));
         let planned = stack.material.plan.as_ref().and_then(|plan| plan.outputs.get(name)).map(|change| &change.after);
         let evaluated = by_reality.get(name).map(|(value, _)| value).filter(|value| unchecked.is_none() && !value.has_unknown());
         // With no HCL, a plan that changes nothing still shows what the output would be after a refresh.
-        let quiet_plan = planned.filter(|_| stack.resources.iter().all(|resource| !resource.action().writes()) && !stack.config.exists());
+        let quiet_plan =
+            planned.filter(|_| stack.resources.iter().all(|resource| !resource.action().writes()) && !stack.config.exists());
         let mut row = Row {
             path: vec!["value".to_owned()],
             config: by_state.get(name).map(|(value, _)| masked(value)),
@@ -55,7 +66,8 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
             None => (Status::NotChecked, Verdict::NotChecked),
         };
         row.verdict = verdict;
-        let gap = (status == Status::NotChecked).then(|| unchecked.unwrap_or_else(|| Gap::Failed("its expression cannot be evaluated".to_owned())));
+        let gap = (status == Status::NotChecked)
+            .then(|| unchecked.unwrap_or_else(|| Gap::Failed("its expression cannot be evaluated".to_owned())));
         let comparison = Comparison { status, rows: vec![row], gap, ..Comparison::default() };
         Output { name: name.clone(), comparison, origin, sources: sources.into_iter().collect() }
     };

@@ -7,7 +7,9 @@ pub enum Verdict {
     Conflict,
     ChangedInAws,
     /// A member that nothing owns. `managed` when this state manages others of its collection.
-    Stray { managed: bool },
+    Stray {
+        managed: bool,
+    },
     NotApplied,
     Waiting,
     StaleState,
@@ -103,7 +105,8 @@ impl Row {
 
     /// Whether it is a rule that AWS has, the config does not, and that lets the world in.
     pub fn opens_to_world(&self) -> bool {
-        let rule = self.member.as_ref().filter(|member| member.0.is_null()).and_then(|member| crate::model::Rule::from_live(&member.1));
+        let rule =
+            self.member.as_ref().filter(|member| member.0.is_null()).and_then(|member| crate::model::Rule::from_live(&member.1));
         rule.is_some_and(|rule| rule.opens_to_world())
     }
 }

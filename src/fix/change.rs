@@ -13,15 +13,42 @@ use crate::topology::{self, holders};
 pub enum Change {
     Attach(Membership),
     Detach(Membership),
-    AddRule { rule: Rule, description: String },
-    RemoveRule { rule: Rule, description: String },
-    ModifyRule { id: String, from: Box<(Rule, String)>, to: Box<(Rule, String)> },
+    AddRule {
+        rule: Rule,
+        description: String,
+    },
+    RemoveRule {
+        rule: Rule,
+        description: String,
+    },
+    ModifyRule {
+        id: String,
+        from: Box<(Rule, String)>,
+        to: Box<(Rule, String)>,
+    },
     /// The tags are read at `key` of `kind`, and written to `id`.
-    Tag { kind: Kind, key: String, id: String, name: String, from: Option<String>, to: Option<String> },
+    Tag {
+        kind: Kind,
+        key: String,
+        id: String,
+        name: String,
+        from: Option<String>,
+        to: Option<String>,
+    },
     Register(Target),
     Deregister(Target),
-    HealthCheck { group: String, from: Map, to: Map },
-    Attribute { kind: Kind, arn: String, name: String, from: String, to: String },
+    HealthCheck {
+        group: String,
+        from: Map,
+        to: Map,
+    },
+    Attribute {
+        kind: Kind,
+        arn: String,
+        name: String,
+        from: String,
+        to: String,
+    },
     CreateGroup(Group),
     DeleteGroup(Group),
 }
@@ -137,13 +164,18 @@ impl Change {
             Self::Tag { kind, key, id, name, from, to } => {
                 let object = reader.value(*kind, key)?;
                 let object = object.items().iter().find(|member| member["id"].text() == id).unwrap_or(object);
-                let now = &if matches!(kind, Kind::CacheTags | Kind::BalancerTags) { object } else { &object["tags"] }[name.as_str()];
+                let now =
+                    &if matches!(kind, Kind::CacheTags | Kind::BalancerTags) { object } else { &object["tags"] }[name.as_str()];
                 let call = Call::Tag { kind: *kind, id: id.clone(), key: name.clone(), value: to.clone() };
                 let text = (!now.is_null()).then(|| now.text());
                 (between(text, from.as_deref(), to.as_deref(), &format!("the tag {name}"), call), now.clone())
             }
             Self::Register(target) | Self::Deregister(target) => {
-                let is_it = |live: &&Value| live["id"].text() == target.id && (target.port.is_none() || live["port"].int() == target.port) && is_registered(live);
+                let is_it = |live: &&Value| {
+                    live["id"].text() == target.id
+                        && (target.port.is_none() || live["port"].int() == target.port)
+                        && is_registered(live)
+                };
                 let is_there = reader.list(Kind::Targets, &target.group)?.iter().any(|live| is_it(&live));
                 let progress = match (self, is_there) {
                     (Self::Register(_), false) => Progress::Due(Call::Register(target.clone())),
@@ -154,11 +186,21 @@ impl Change {
             }
             Self::HealthCheck { group, from, to } => {
                 let live = reader.value(Kind::TargetGroup, group)?;
-                let now: Map = to.keys().map(|name| (name.clone(), live["health_check"].block()[name.as_str()].clone())).collect();
+                let now: Map =
+                    to.keys().map(|name| (name.clone(), live["health_check"].block()[name.as_str()].clone())).collect();
                 let mut fields = to.clone();
                 fields.extend((live["protocol_version"].text() == "GRPC").then(|| ("grpc".to_owned(), true.into())));
                 let text = |fields: &Map| fields.values().map(Value::canonical).collect::<Vec<_>>();
-                (between(text(&now), text(from), text(to), "the health check", Call::HealthCheck { group: group.clone(), fields }), now.into())
+                (
+                    between(
+                        text(&now),
+                        text(from),
+                        text(to),
+                        "the health check",
+                        Call::HealthCheck { group: group.clone(), fields },
+                    ),
+                    now.into(),
+                )
             }
             Self::Attribute { kind, arn, name, from, to } => {
                 let now = &reader.value(*kind, arn)?[name.as_str()];
@@ -166,12 +208,16 @@ impl Change {
                 (between(now.text(), from, to, name, call), now.clone())
             }
             Self::CreateGroup(group) | Self::DeleteGroup(group) => {
-                let is_it = |live: &&Value| if is_symbol(&group.id) { live["name"].text() == group.name } else { live["id"].text() == group.id };
+                let is_it = |live: &&Value| {
+                    if is_symbol(&group.id) { live["name"].text() == group.name } else { live["id"].text() == group.id }
+                };
                 let found = reader.find(Kind::Group, By::Vpc, &group.vpc)?.into_iter().find(is_it);
                 let progress = match (self, found) {
-                    (Self::CreateGroup(_), None) => {
-                        Progress::Due(Call::CreateGroup { name: group.name.clone(), vpc: group.vpc.clone(), description: BRIDGE_DESCRIPTION.to_owned() })
-                    }
+                    (Self::CreateGroup(_), None) => Progress::Due(Call::CreateGroup {
+                        name: group.name.clone(),
+                        vpc: group.vpc.clone(),
+                        description: BRIDGE_DESCRIPTION.to_owned(),
+                    }),
                     (Self::CreateGroup(_), Some(_)) => Progress::Diverged(format!("a group named {} exists already", group.name)),
                     (_, Some(live)) => match reader.find(Kind::Interface, By::Group, live["id"].text())?.first() {
                         Some(interface) => Progress::Diverged(format!("{} is in use by {}", group.name, interface["id"])),
@@ -179,7 +225,8 @@ impl Change {
                     },
                     (_, None) => Progress::Done,
                 };
-                let is_ours = matches!(self, Self::CreateGroup(_)) && found.is_some_and(|live| live["description"].text() == BRIDGE_DESCRIPTION);
+                let is_ours = matches!(self, Self::CreateGroup(_))
+                    && found.is_some_and(|live| live["description"].text() == BRIDGE_DESCRIPTION);
                 (if is_ours { Progress::Done } else { progress }, found.map(|live| &live["id"]).into())
             }
         };
@@ -193,7 +240,9 @@ impl Membership {
         match self.beside.iter().find(|needed| !groups.contains(needed)) {
             _ if !now.settled => Progress::Busy,
             _ if now.groups.contains(&self.group) == attach => Progress::Done,
-            Some(needed) if !attach => Progress::Diverged(format!("{} does not have {needed}, so {} must stay", self.name, self.group)),
+            Some(needed) if !attach => {
+                Progress::Diverged(format!("{} does not have {needed}, so {} must stay", self.name, self.group))
+            }
             _ if !attach && groups.is_empty() => Progress::Diverged(format!("{} is the only group of {}", self.group, self.name)),
             _ => {
                 groups.extend(attach.then(|| self.group.clone()));

@@ -76,7 +76,8 @@ impl Consent {
     }
 
     pub fn check<'a>(&self, steps: impl IntoIterator<Item = &'a Step>) -> Result<()> {
-        let lines: Vec<_> = self.missing(steps).into_iter().map(|risk| format!("\n  it {} ({})", risk.describe(), risk.flag())).collect();
+        let lines: Vec<_> =
+            self.missing(steps).into_iter().map(|risk| format!("\n  it {} ({})", risk.describe(), risk.flag())).collect();
         if !lines.is_empty() {
             bail!("refused before any write, because:{}", lines.concat());
         }

@@ -43,7 +43,14 @@ fn spliced(file: &str, text: &str, mut splices: Vec<Splice>) -> Option<(Edit, St
 
 impl<'a> Draft<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
-        Self { context, inventory: context.inventory.clone(), steps: Vec::new(), notes: Vec::new(), edits: BTreeMap::new(), with_diffs: true }
+        Self {
+            context,
+            inventory: context.inventory.clone(),
+            steps: Vec::new(),
+            notes: Vec::new(),
+            edits: BTreeMap::new(),
+            with_diffs: true,
+        }
     }
 
     /// For finding out whether an edit is possible at all.
@@ -69,8 +76,13 @@ impl<'a> Draft<'a> {
 
     /// An AWS CLI command for the scope.
     pub fn command(&self, scope: &Scope, command: &str) -> String {
-        let region = Some(&scope.region).filter(|region| !region.is_empty()).map(|region| format!(" --region {}", shell_word(region)));
-        let access = if scope.access.is_empty() { String::new() } else { format!("  # as {}", crate::model::text::printable(&scope.access)) };
+        let region =
+            Some(&scope.region).filter(|region| !region.is_empty()).map(|region| format!(" --region {}", shell_word(region)));
+        let access = if scope.access.is_empty() {
+            String::new()
+        } else {
+            format!("  # as {}", crate::model::text::printable(&scope.access))
+        };
         format!("aws {command}{}{access}", region.unwrap_or_default())
     }
 
@@ -82,12 +94,25 @@ impl<'a> Draft<'a> {
             Progress::Busy => bail!("{} must wait: AWS is still changing it. Try again when it is available", change.describe()),
             Progress::Diverged(why) => bail!(why),
         };
-        ensure!(!secrets::holds_token(&call.command()), "{} involves a sensitive value, which only Terraform may write", change.describe());
+        ensure!(
+            !secrets::holds_token(&call.command()),
+            "{} involves a sensitive value, which only Terraform may write",
+            change.describe()
+        );
         let commands = match &call {
             Call::CreateGroup { name, .. } => {
-                vec![format!("{}=$({})", &symbol_for(name)[1..], self.command(&Scope { access: "".into(), ..scope.clone() }, &format!("{} --query GroupId --output text", call.command())))]
+                vec![format!(
+                    "{}=$({})",
+                    &symbol_for(name)[1..],
+                    self.command(
+                        &Scope { access: "".into(), ..scope.clone() },
+                        &format!("{} --query GroupId --output text", call.command())
+                    )
+                )]
             }
-            Call::SetGroups { holder, .. } if holder.kind.service() == "elasticache" => vec![self.command(scope, &call.command()), self.wait_command(scope, holder)],
+            Call::SetGroups { holder, .. } if holder.kind.service() == "elasticache" => {
+                vec![self.command(scope, &call.command()), self.wait_command(scope, holder)]
+            }
             _ => vec![self.command(scope, &call.command())],
         };
         let title = topology::with_names(&self.reader(scope), &change.describe());
@@ -104,9 +129,17 @@ impl<'a> Draft<'a> {
         let options = stage.attempts.first().into_iter().flatten().chain(&self.context.stack.plan_options);
         let options: String = options.map(|option| format!(" {}", shell_word(option))).collect();
         let program = &self.context.stack.program;
-        let mut commands = vec!["plan=$(mktemp)".to_owned(), format!("{program} plan -out=\"$plan\"{options}"), format!("{program} apply \"$plan\" && rm \"$plan\"")];
+        let mut commands = vec![
+            "plan=$(mktemp)".to_owned(),
+            format!("{program} plan -out=\"$plan\"{options}"),
+            format!("{program} apply \"$plan\" && rm \"$plan\""),
+        ];
         commands.extend(stage.binds.iter().map(|(symbol, address)| {
-            format!("{}=$({program} state show -no-color {} | sed -n 's/^    id *= \"\\(.*\\)\"$/\\1/p')", &symbol[1..], shell_word(address))
+            format!(
+                "{}=$({program} state show -no-color {} | sed -n 's/^    id *= \"\\(.*\\)\"$/\\1/p')",
+                &symbol[1..],
+                shell_word(address)
+            )
         }));
         self.push(Step { commands, ..Step::new(title, why, Action::Terraform(stage)) })
     }
@@ -121,7 +154,10 @@ impl<'a> Draft<'a> {
         ensure!(!file.ends_with(".json"), "{file} is JSON, which is not edited");
         let before = self.edited(file).with_context(|| format!("{file} is not at hand"))?;
         for splice in &mut splices {
-            ensure!(!splice.old.contains("****") && !splice.new.contains("****") && !secrets::holds_token(&splice.new), "the value in {file} is sensitive");
+            ensure!(
+                !splice.old.contains("****") && !splice.new.contains("****") && !secrets::holds_token(&splice.new),
+                "the value in {file} is sensitive"
+            );
             if before.contains("\r\n") {
                 splice.new = splice.new.replace("\r\n", "\n").replace('\n', "\r\n");
             }
@@ -133,10 +169,12 @@ impl<'a> Draft<'a> {
         }
         let shifted = |splice: &Splice| {
             let before_it = earlier.iter().filter(|other| other.start + other.old.len() <= splice.start);
-            let (added, removed) = before_it.fold((0, 0), |(added, removed), other| (added + other.new.len(), removed + other.old.len()));
+            let (added, removed) =
+                before_it.fold((0, 0), |(added, removed), other| (added + other.new.len(), removed + other.old.len()));
             Splice { start: splice.start + added - removed, ..splice.clone() }
         };
-        let (mut edit, after) = spliced(file, &before, splices.iter().map(shifted).collect()).with_context(|| format!("two edits to {file} overlap"))?;
+        let (mut edit, after) = spliced(file, &before, splices.iter().map(shifted).collect())
+            .with_context(|| format!("two edits to {file} overlap"))?;
         earlier.extend(splices);
         if self.with_diffs {
             crate::terraform::hcl::parse(file, &after).map_err(|why| anyhow::anyhow!("the edit would break {file}: {why}"))?;

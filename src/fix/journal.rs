@@ -142,7 +142,9 @@ impl Journal {
     pub fn undoable(&self) -> Vec<usize> {
         let effective = (0..self.entries.len()).rev().filter(|index| self.entries[*index].standing.has_effect());
         let reversible = effective.take_while(|index| !self.entries[*index].step.is_final());
-        reversible.filter(|index| matches!(self.entries[*index].step.action, super::Action::Write { .. } | super::Action::Edit(_))).collect()
+        reversible
+            .filter(|index| matches!(self.entries[*index].step.action, super::Action::Write { .. } | super::Action::Edit(_)))
+            .collect()
     }
 }
 
@@ -159,8 +161,18 @@ impl Runs {
 
     /// Oldest first.
     pub fn all(&self) -> Result<Vec<Journal>> {
-        let files = std::fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path().join("journal.json")).filter(|file| file.exists());
-        let read = |file: PathBuf| std::fs::read(&file).map_err(Into::into).and_then(|bytes| Journal::parse(&bytes)).with_context(|| format!("cannot read the journal {}", file.display()));
+        let files = std::fs::read_dir(&self.0)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path().join("journal.json"))
+            .filter(|file| file.exists());
+        let read = |file: PathBuf| {
+            std::fs::read(&file)
+                .map_err(Into::into)
+                .and_then(|bytes| Journal::parse(&bytes))
+                .with_context(|| format!("cannot read the journal {}", file.display()))
+        };
         let mut journals = files.map(read).collect::<Result<Vec<_>>>()?;
         journals.sort_by_key(|journal| journal.started);
         Ok(journals)
@@ -168,7 +180,11 @@ impl Runs {
 
     /// The latest walkthrough, if it has more to do.
     pub fn open_migration(&self) -> Result<Option<Journal>> {
-        Ok(self.all()?.into_iter().rfind(|journal| journal.is_migration).filter(|journal| matches!(journal.outcome, Outcome::Unfinished | Outcome::Waiting)))
+        Ok(self
+            .all()?
+            .into_iter()
+            .rfind(|journal| journal.is_migration)
+            .filter(|journal| matches!(journal.outcome, Outcome::Unfinished | Outcome::Waiting)))
     }
 
     /// The run with this id, or the latest.

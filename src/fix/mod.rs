@@ -61,7 +61,9 @@ fn draft_remedy(draft: &mut Draft, finding: &Finding, remedy: &Remedy) -> Result
     match remedy {
         Remedy::Revert => revert::draft(draft, resource()?, finding),
         Remedy::Refresh(addresses) => refresh::draft(draft, addresses),
-        Remedy::Rotate { from, to } => rotate::draft(draft, &rotate::Request { from: from.clone(), to: to.clone(), ..Default::default() }),
+        Remedy::Rotate { from, to } => {
+            rotate::draft(draft, &rotate::Request { from: from.clone(), to: to.clone(), ..Default::default() })
+        }
         Remedy::AdoptValues => code::adopt::values(draft, resource()?, &finding.attributes),
         Remedy::IgnoreChanges(paths) => code::lifecycle::ignore_changes(draft, resource()?, paths),
         Remedy::ImportMember => code::import::member(draft, resource()?, &finding.attributes[0]),
@@ -86,7 +88,9 @@ pub fn plan(context: &Context, finding: &Finding, remedy: &Remedy) -> Result<Fix
 pub fn add_offers(context: &Context, finding: &mut Finding) {
     for remedy in finding.remedies.clone() {
         let is_possible = match &remedy {
-            Remedy::Revert => context.stack.resource(&finding.address).is_some_and(|resource| revert::is_possible(context, resource, finding)),
+            Remedy::Revert => {
+                context.stack.resource(&finding.address).is_some_and(|resource| revert::is_possible(context, resource, finding))
+            }
             Remedy::Refresh(_) | Remedy::Rotate { .. } | Remedy::ImportRules => true,
             _ if !context.stack.config.exists() => false,
             edit => match draft_remedy(&mut Draft::without_diffs(context), finding, edit) {
@@ -99,10 +103,17 @@ pub fn add_offers(context: &Context, finding: &mut Finding) {
             },
         };
         if is_possible {
-            let values = finding.attributes.iter().map(|row| format!("{:?} {} {}", row.path, row.state.canonical(), row.actual().canonical()));
+            let values = finding
+                .attributes
+                .iter()
+                .map(|row| format!("{:?} {} {}", row.path, row.state.canonical(), row.actual().canonical()));
             let wanted = finding.attributes.iter().filter_map(|row| row.wanted()).map(|wanted| wanted.canonical());
             let content = format!("{} {remedy:?} {}", finding.id, values.chain(wanted).collect::<String>());
-            finding.fixes.push(Offer { id: text::digest(secrets::without_tokens(&content))[..10].to_owned(), title: title(&remedy), remedy });
+            finding.fixes.push(Offer {
+                id: text::digest(secrets::without_tokens(&content))[..10].to_owned(),
+                title: title(&remedy),
+                remedy,
+            });
         }
     }
 }

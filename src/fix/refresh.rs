@@ -22,12 +22,21 @@ pub fn closure<'a>(stack: &'a Stack, targets: impl IntoIterator<Item = &'a Resou
     while let Some(resource) = all.get(next) {
         // Terraform tracks dependencies between blocks, not between their instances.
         let origins = resource.declared.iter().flat_map(|declared| declared.origins.values()).flat_map(|origin| origin.all());
-        let read = origins.filter_map(|origin| if let Step::Read { resource, .. } = &origin.step { crate::model::Address::parse(resource) } else { None });
-        let stored = resource.stored.iter().filter(|_| !resource.action().replaces() && !resource.dropped).flat_map(|stored| stored.dependencies.clone());
-        let new: BTreeSet<_> = read.map(|address| address.block()).chain(stored).filter(|block| blocks.insert(block.clone())).collect();
+        let read = origins.filter_map(|origin| {
+            if let Step::Read { resource, .. } = &origin.step { crate::model::Address::parse(resource) } else { None }
+        });
+        let stored = resource
+            .stored
+            .iter()
+            .filter(|_| !resource.action().replaces() && !resource.dropped)
+            .flat_map(|stored| stored.dependencies.clone());
+        let new: BTreeSet<_> =
+            read.map(|address| address.block()).chain(stored).filter(|block| blocks.insert(block.clone())).collect();
         if !new.is_empty() {
             let known: BTreeSet<_> = all.iter().map(|resource| &resource.label).collect();
-            let needed = |other: &&Resource| other.declared.is_some() && !known.contains(&other.label) && new.contains(&other.address.block());
+            let needed = |other: &&Resource| {
+                other.declared.is_some() && !known.contains(&other.label) && new.contains(&other.address.block())
+            };
             all.extend(stack.resources.iter().filter(needed).collect::<Vec<_>>());
         }
         next += 1;
@@ -41,10 +50,15 @@ pub fn draft(draft: &mut Draft, addresses: &[String]) -> Result<()> {
     let mut absorbed = Vec::new();
     for resource in closure(context.stack, targets.iter().copied()) {
         let comparison = context.comparison(resource);
-        let moved = comparison.rows.iter().filter(|row| row.verdict < Verdict::InSync && row.reality.as_ref().is_some_and(|live| !live.same(&row.state)));
+        let moved = comparison
+            .rows
+            .iter()
+            .filter(|row| row.verdict < Verdict::InSync && row.reality.as_ref().is_some_and(|live| !live.same(&row.state)));
         absorbed.extend(moved.map(|row| format!("{} {}: {} → {}", resource.label, row.label(), row.state, row.actual())));
         absorbed.extend((comparison.status == Status::Missing).then(|| format!("{} is gone", resource.label)));
-        absorbed.extend(comparison.gap.as_ref().map(|_| format!("whatever has changed in {}, which was not checked", resource.label)));
+        absorbed.extend(
+            comparison.gap.as_ref().map(|_| format!("whatever has changed in {}, which was not checked", resource.label)),
+        );
     }
     // On Terraform 1.8, `-refresh-only` cannot apply a plan in which only outputs change. A targeted plan with no changes can.
     let plain: Vec<_> = targets.iter().map(|resource| target(resource)).collect();

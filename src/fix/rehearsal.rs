@@ -40,7 +40,10 @@ impl Rehearsal<'_> {
         let misses = RefCell::default();
         let reader = Reader { inventory: self.inventory, scope: self.scope, misses: &misses };
         let all = self.inventory.shelf(self.scope, Kind::Interface).into_iter().flat_map(|shelf| shelf.items.values());
-        let interfaces: Vec<_> = all.filter(|interface| holders::holding_of(&reader, interface).is_ok_and(|holding| holding.holder == *holder)).cloned().collect();
+        let interfaces: Vec<_> = all
+            .filter(|interface| holders::holding_of(&reader, interface).is_ok_and(|holding| holding.holder == *holder))
+            .cloned()
+            .collect();
         let clusters: Vec<_> = holders::clusters_of(&reader, holder).unwrap_or_default().into_iter().cloned().collect();
         let names: Value = groups.iter().filter_map(|group| Some(&reader.peek(Kind::Group, group)?["name"])).collect();
         for interface in interfaces {
@@ -52,7 +55,9 @@ impl Rehearsal<'_> {
                 });
             }
         }
-        clusters.iter().for_each(|cluster| self.change(Kind::CacheCluster, cluster["id"].text(), |cluster| cluster.set("security_group_ids", groups)));
+        clusters.iter().for_each(|cluster| {
+            self.change(Kind::CacheCluster, cluster["id"].text(), |cluster| cluster.set("security_group_ids", groups))
+        });
         self.change(Kind::Balancer, &holder.id, |balancer| balancer.set("security_groups", groups));
     }
 }
@@ -62,7 +67,13 @@ pub fn add_group(inventory: &mut Inventory, scope: &Scope, symbol: &str, name: &
     let group = object! { "id" => symbol, "name" => name, "vpc_id" => vpc, "description" => description };
     inventory.shelf_mut(scope, Kind::Group).items.insert(symbol.to_owned(), group);
     inventory.shelf_mut(scope, Kind::Rules).items.insert(symbol.to_owned(), Vec::new().into());
-    inventory.record(Answer { scope: scope.clone(), kind: Kind::Interface, by: By::Group, keys: vec![symbol.to_owned()], found: Ok(Vec::new()) });
+    inventory.record(Answer {
+        scope: scope.clone(),
+        kind: Kind::Interface,
+        by: By::Group,
+        keys: vec![symbol.to_owned()],
+        found: Ok(Vec::new()),
+    });
 }
 
 /// The rule that EC2 gives every new group.
@@ -74,11 +85,17 @@ pub fn play(inventory: &mut Inventory, scope: &Scope, call: &Call) {
     let mut rehearsal = Rehearsal { inventory, scope };
     match call {
         Call::SetGroups { holder, groups } => rehearsal.set_groups(holder, groups),
-        Call::Authorize { rule, description } => rehearsal.change_rules(&rule.group, |rules| rules.push(rule.to_live("(new)", description))),
-        Call::Revoke { rule, .. } => rehearsal.change_rules(&rule.group, |rules| rules.retain(|live| Rule::from_live(live).as_ref() != Some(rule))),
+        Call::Authorize { rule, description } => {
+            rehearsal.change_rules(&rule.group, |rules| rules.push(rule.to_live("(new)", description)))
+        }
+        Call::Revoke { rule, .. } => {
+            rehearsal.change_rules(&rule.group, |rules| rules.retain(|live| Rule::from_live(live).as_ref() != Some(rule)))
+        }
         Call::ModifyRule { id, rule, description } => rehearsal.change_rules(&rule.group, |rules| {
             for live in rules.iter_mut().filter(|live| live["id"].text() == id) {
-                ["cidr_ipv4", "cidr_ipv6", "prefix_list_id", "referenced_security_group_id"].into_iter().for_each(|peer| live.set(peer, ""));
+                ["cidr_ipv4", "cidr_ipv6", "prefix_list_id", "referenced_security_group_id"]
+                    .into_iter()
+                    .for_each(|peer| live.set(peer, ""));
                 live.entries_mut().extend(rule.to_live(id, description).entries().clone());
             }
         }),

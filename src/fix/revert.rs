@@ -27,7 +27,9 @@ fn holder(resource: &Resource) -> Option<Holder> {
     let kind = resources::type_named(resource.kind())?.kind;
     Some(match kind {
         Kind::Instance => {
-            let interface = ["primary_network_interface_id", "network_interface_id"].iter().find_map(|name| resource.state()[*name].some_text())?;
+            let interface = ["primary_network_interface_id", "network_interface_id"]
+                .iter()
+                .find_map(|name| resource.state()[*name].some_text())?;
             Holder { kind: Kind::Interface, id: interface.to_owned() }
         }
         kind => Holder { kind, id: resource.id().to_owned() },
@@ -49,37 +51,76 @@ fn undoing(context: &Context, resource: &Resource, row: &Row) -> Option<Vec<Chan
             vec![Change::Tag { kind, key, id, name: row.path.get(1)?.clone(), from: row.actual().scalar(), to: wanted?.scalar() }]
         }
         (Kind::Group, "ingress" | "egress") => {
-            let (config, actual) = &**row.member.as_ref().filter(|_| !row.has_secret() && row.config.as_ref().is_none_or(|config| !config.is_unknown()))?;
+            let (config, actual) = &**row
+                .member
+                .as_ref()
+                .filter(|_| !row.has_secret() && row.config.as_ref().is_none_or(|config| !config.is_unknown()))?;
             vec![match (described(config), described(actual)) {
                 (Some((rule, description)), None) => Change::AddRule { rule, description },
-                (None, Some((rule, description))) if row.config.is_some() || row.state.is_null() || resource.declared.is_some() => Change::RemoveRule { rule, description },
+                (None, Some((rule, description)))
+                    if row.config.is_some() || row.state.is_null() || resource.declared.is_some() =>
+                {
+                    Change::RemoveRule { rule, description }
+                }
                 (Some(to), Some(from)) => Change::ModifyRule { id: actual["id"].to_string(), from: from.into(), to: to.into() },
                 _ => return None,
             }]
         }
-        (Kind::Rules, _) if resource.kind() == "aws_security_group_rule" => wanted.filter(|_| row.attribute() != "description").and_then(|_| restoring(context, resource))?,
+        (Kind::Rules, _) if resource.kind() == "aws_security_group_rule" => {
+            wanted.filter(|_| row.attribute() != "description").and_then(|_| restoring(context, resource))?
+        }
         (Kind::Rules, _) => {
-            let to = standalone_rules(context.stack, resource, &if resource.declared.is_some() { resource.wanted() } else { state.clone() }).known.pop()?;
+            let to = standalone_rules(
+                context.stack,
+                resource,
+                &if resource.declared.is_some() { resource.wanted() } else { state.clone() },
+            )
+            .known
+            .pop()?;
             vec![Change::ModifyRule { id, from: described(live)?.into(), to: wanted.map(|_| to)?.into() }]
         }
-        (Kind::Instance, "vpc_security_group_ids") | (Kind::Interface | Kind::Balancer, "security_groups") | (_, "security_group_ids") => {
-            let (holder, wanted) = (holder(resource)?, wanted.filter(|groups| groups.texts().all(|group| group.starts_with("sg-")) && !groups.is_blank())?);
+        (Kind::Instance, "vpc_security_group_ids")
+        | (Kind::Interface | Kind::Balancer, "security_groups")
+        | (_, "security_group_ids") => {
+            let (holder, wanted) = (
+                holder(resource)?,
+                wanted.filter(|groups| groups.texts().all(|group| group.starts_with("sg-")) && !groups.is_blank())?,
+            );
             let membership = |group: &str, beside: &Value| Membership {
                 holder: holder.clone(),
                 name: resource.label.clone(),
                 group: group.to_owned(),
                 beside: beside.texts().map(str::to_owned).collect(),
             };
-            let attach = wanted.texts().filter(|group| !row.actual().has(group)).map(|group| Change::Attach(membership(group, row.actual())));
-            attach.chain(row.actual().texts().filter(|group| !wanted.has(group)).map(|group| Change::Detach(membership(group, wanted)))).collect()
+            let attach = wanted
+                .texts()
+                .filter(|group| !row.actual().has(group))
+                .map(|group| Change::Attach(membership(group, row.actual())));
+            attach
+                .chain(
+                    row.actual()
+                        .texts()
+                        .filter(|group| !wanted.has(group))
+                        .map(|group| Change::Detach(membership(group, wanted))),
+                )
+                .collect()
         }
         (Kind::TargetGroup, "target") => {
             let target = &row.member.as_ref()?.1;
-            vec![Change::Deregister(Target { group: id, id: target["id"].to_string(), port: target["port"].int(), zone: target["availability_zone"].scalar() })]
+            vec![Change::Deregister(Target {
+                group: id,
+                id: target["id"].to_string(),
+                port: target["port"].int(),
+                zone: target["availability_zone"].scalar(),
+            })]
         }
         (Kind::TargetGroup, "health_check") => {
             let field = |value: &Value| Some(Map::from([(row.path.get(1)?.clone(), value.clone())]));
-            vec![Change::HealthCheck { group: id, from: field(row.actual())?, to: field(wanted.filter(|wanted| wanted.scalar().is_some())?)? }]
+            vec![Change::HealthCheck {
+                group: id,
+                from: field(row.actual())?,
+                to: field(wanted.filter(|wanted| wanted.scalar().is_some())?)?,
+            }]
         }
         (Kind::Balancer | Kind::TargetGroup, _) => {
             let kind = if kind == Kind::Balancer { Kind::BalancerAttributes } else { Kind::TargetGroupAttributes };
@@ -94,22 +135,42 @@ fn undoing(context: &Context, resource: &Resource, row: &Row) -> Option<Vec<Chan
 /// The changes that bring back a resource that is found by its content. One with an id of its own needs an apply.
 fn restoring(context: &Context, resource: &Resource) -> Option<Vec<Change>> {
     let state = Some(resource.state()).filter(|state| !state.has_secret())?;
-    let is_gone = |id: &Value| context.stack.owner_of(id.text()).is_some_and(|other| other.label != resource.label && context.comparison(other).status == Status::Missing);
+    let is_gone = |id: &Value| {
+        context
+            .stack
+            .owner_of(id.text())
+            .is_some_and(|other| other.label != resource.label && context.comparison(other).status == Status::Missing)
+    };
     if state.children().any(is_gone) {
         return None;
     }
     Some(match resource.kind() {
-        "aws_security_group_rule" => {
-            standalone_rules(context.stack, resource, state).known.into_iter().map(|(rule, description)| Change::AddRule { rule, description }).collect()
-        }
+        "aws_security_group_rule" => standalone_rules(context.stack, resource, state)
+            .known
+            .into_iter()
+            .map(|(rule, description)| Change::AddRule { rule, description })
+            .collect(),
         "aws_lb_target_group_attachment" => {
             let group = state["target_group_arn"].to_string();
-            let port = state["port"].int().filter(|port| *port != 0).or_else(|| context.reader(resource).peek(Kind::TargetGroup, &group)?["port"].int());
-            vec![Change::Register(Target { group, id: state["target_id"].to_string(), port, zone: state["availability_zone"].some_text().map(str::to_owned) })]
+            let port = state["port"]
+                .int()
+                .filter(|port| *port != 0)
+                .or_else(|| context.reader(resource).peek(Kind::TargetGroup, &group)?["port"].int());
+            vec![Change::Register(Target {
+                group,
+                id: state["target_id"].to_string(),
+                port,
+                zone: state["availability_zone"].some_text().map(str::to_owned),
+            })]
         }
         "aws_network_interface_sg_attachment" => {
             let holder = Holder { kind: Kind::Interface, id: state["network_interface_id"].to_string() };
-            vec![Change::Attach(Membership { name: holder.id.clone(), holder, group: state["security_group_id"].to_string(), beside: Vec::new() })]
+            vec![Change::Attach(Membership {
+                name: holder.id.clone(),
+                holder,
+                group: state["security_group_id"].to_string(),
+                beside: Vec::new(),
+            })]
         }
         _ => return None,
     })
@@ -148,18 +209,32 @@ fn weigh(draft: &Draft, resource: &Resource, change: &Change) -> Read<(Option<St
     Ok(match change {
         Change::AddRule { rule, .. } => (None, opens(rule).into_iter().collect()),
         Change::RemoveRule { rule, .. } => (Some(format!("{} {rule}", rule.direction.name())), Vec::new()),
-        Change::ModifyRule { from, to, .. } if from.0 != to.0 => {
-            (Some(from.0.to_string()), opens(&to.0).filter(|_| !crate::topology::flows::covers(&from.0, &to.0)).into_iter().collect())
+        Change::ModifyRule { from, to, .. } if from.0 != to.0 => (
+            Some(from.0.to_string()),
+            opens(&to.0).filter(|_| !crate::topology::flows::covers(&from.0, &to.0)).into_iter().collect(),
+        ),
+        Change::Attach(membership) => {
+            (None, crate::topology::rules_of(&reader, &membership.group)?.iter().filter_map(|(rule, _)| opens(rule)).collect())
         }
-        Change::Attach(membership) => (None, crate::topology::rules_of(&reader, &membership.group)?.iter().filter_map(|(rule, _)| opens(rule)).collect()),
         Change::Detach(membership) => {
             let rules = crate::topology::rules_of(&reader, &membership.group)?;
-            (Some(format!("what only {} allows ({})", membership.group, crate::model::text::listed(rules.iter().map(|(rule, _)| rule)))), Vec::new())
+            (
+                Some(format!(
+                    "what only {} allows ({})",
+                    membership.group,
+                    crate::model::text::listed(rules.iter().map(|(rule, _)| rule))
+                )),
+                Vec::new(),
+            )
         }
         Change::Deregister(target) => {
             let healthy: Vec<_> = reader.list(Kind::Targets, &target.group)?.iter().filter(|live| is_healthy(live)).collect();
-            let is_last = !healthy.is_empty() && healthy.iter().all(|live| live["id"].text() == target.id && live["port"].int() == target.port);
-            (Some(format!("requests to {}", target.id)), is_last.then(|| Risk::Downtime(format!("the last healthy target, {}", target.id))).into_iter().collect())
+            let is_last = !healthy.is_empty()
+                && healthy.iter().all(|live| live["id"].text() == target.id && live["port"].int() == target.port);
+            (
+                Some(format!("requests to {}", target.id)),
+                is_last.then(|| Risk::Downtime(format!("the last healthy target, {}", target.id))).into_iter().collect(),
+            )
         }
         _ => Default::default(),
     })

@@ -32,13 +32,23 @@ pub struct Step {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
-    Write { scope: Scope, change: Change },
+    Write {
+        scope: Scope,
+        change: Change,
+    },
     /// These targets were healthy. If one stops being so within the time, the run is rolled back.
-    Watch { scope: Scope, targets: Vec<Target>, seconds: u64 },
+    Watch {
+        scope: Scope,
+        targets: Vec<Target>,
+        seconds: u64,
+    },
     Edit(Edit),
     Terraform(Stage),
     /// Waits for a cache to finish a change. One that is queued for the maintenance window pauses the run.
-    AwaitCache { scope: Scope, cache: Holder },
+    AwaitCache {
+        scope: Scope,
+        cache: Holder,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,17 +104,25 @@ impl Step {
     /// The step that undoes it, for a preview. Its exact call depends on what AWS has by then.
     pub fn reversed(&self) -> Option<Self> {
         let (title, action) = match &self.action {
-            Action::Write { scope, change } => change.inverse().map(|change| (change.describe(), Action::Write { scope: scope.clone(), change }))?,
+            Action::Write { scope, change } => {
+                change.inverse().map(|change| (change.describe(), Action::Write { scope: scope.clone(), change }))?
+            }
             Action::Edit(edit) => (format!("Take back: {}", self.title), Action::Edit(edit.inverse())),
             _ => return None,
         };
-        Some(Self { cuts: matches!(action, Action::Write { .. }), traffic: "As before the run.".to_owned(), ..Self::new(title, "", action) })
+        Some(Self {
+            cuts: matches!(action, Action::Write { .. }),
+            traffic: "As before the run.".to_owned(),
+            ..Self::new(title, "", action)
+        })
     }
 
     pub fn how_undone(&self) -> String {
         match &self.action {
             _ if self.is_final() => "It cannot be undone.".to_owned(),
-            Action::Write { change, .. } => change.inverse().map(|inverse| format!("{}.", inverse.describe())).unwrap_or_default(),
+            Action::Write { change, .. } => {
+                change.inverse().map(|inverse| format!("{}.", inverse.describe())).unwrap_or_default()
+            }
             Action::Edit(edit) => format!("Take the edit out of {} again.", edit.file),
             _ => "It changes nothing.".to_owned(),
         }
@@ -137,7 +155,12 @@ impl Edit {
             Some(("-", rest)) if !rest.starts_with("-- ") => format!("+{rest}\n"),
             _ => format!("{line}\n"),
         };
-        Self { file: self.file.clone(), length: self.length + added - removed, splices, diff: self.diff.lines().map(flipped).collect() }
+        Self {
+            file: self.file.clone(),
+            length: self.length + added - removed,
+            splices,
+            diff: self.diff.lines().map(flipped).collect(),
+        }
     }
 }
 
@@ -173,9 +196,13 @@ impl Expected {
 impl Stage {
     /// The changes in the plan that this stage does not expect.
     pub fn surprises(&self, plan: &terraform::Plan) -> Vec<String> {
-        let unexpected = |change: &&terraform::Change| !self.expected.get(&change.address.to_string()).unwrap_or(&Expected::default()).admits(change);
+        let unexpected = |change: &&terraform::Change| {
+            !self.expected.get(&change.address.to_string()).unwrap_or(&Expected::default()).admits(change)
+        };
         let describe = |change: &terraform::Change| match change.action {
-            terraform::Action::Update => format!("update {} ({})", change.address, crate::model::text::listed(change.changed_attributes())),
+            terraform::Action::Update => {
+                format!("update {} ({})", change.address, crate::model::text::listed(change.changed_attributes()))
+            }
             action => format!("{action} {}", change.address),
         };
         plan.changes.iter().filter(|change| change.action.writes()).filter(unexpected).map(describe).collect()

@@ -23,18 +23,48 @@ pub struct Target {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Call {
-    SetGroups { holder: Holder, groups: Vec<String> },
-    Authorize { rule: Rule, description: String },
-    Revoke { rule: Rule, id: String },
-    ModifyRule { id: String, rule: Rule, description: String },
+    SetGroups {
+        holder: Holder,
+        groups: Vec<String>,
+    },
+    Authorize {
+        rule: Rule,
+        description: String,
+    },
+    Revoke {
+        rule: Rule,
+        id: String,
+    },
+    ModifyRule {
+        id: String,
+        rule: Rule,
+        description: String,
+    },
     /// `kind` tells the service. No value removes the tag.
-    Tag { kind: Kind, id: String, key: String, value: Option<String> },
+    Tag {
+        kind: Kind,
+        id: String,
+        key: String,
+        value: Option<String>,
+    },
     Register(Target),
     Deregister(Target),
     /// Fields by their Terraform names, plus `grpc` for which kind of matcher it is.
-    HealthCheck { group: String, fields: Map },
-    Attribute { kind: Kind, arn: String, key: String, value: String },
-    CreateGroup { name: String, vpc: String, description: String },
+    HealthCheck {
+        group: String,
+        fields: Map,
+    },
+    Attribute {
+        kind: Kind,
+        arn: String,
+        key: String,
+        value: String,
+    },
+    CreateGroup {
+        name: String,
+        vpc: String,
+        description: String,
+    },
     DeleteGroup(String),
 }
 
@@ -44,7 +74,9 @@ pub fn is_symbol(id: &str) -> bool {
 }
 
 pub fn symbol_for(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !matches!(*word, "" | "module" | "aws_security_group"));
+    let words = name
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| !matches!(*word, "" | "module" | "aws_security_group"));
     format!("$SG_{}_{}_ID", words.collect::<Vec<_>>().join("_").to_uppercase(), &super::text::digest(name)[..4].to_uppercase())
 }
 
@@ -54,7 +86,9 @@ fn id_word(id: &str) -> String {
 
 /// JSON for the shell, with the group symbols among `ids` left for it to fill in.
 fn json_word(value: &serde_json::Value, ids: &[&str]) -> String {
-    ids.iter().filter(|id| is_symbol(id)).fold(shell_word(&value.to_string()), |word, id| word.replace(id, &format!("'\"{id}\"'")))
+    ids.iter()
+        .filter(|id| is_symbol(id))
+        .fold(shell_word(&value.to_string()), |word, id| word.replace(id, &format!("'\"{id}\"'")))
 }
 
 fn permission(rule: &Rule, description: &str) -> String {
@@ -85,11 +119,15 @@ impl Call {
                 match holder.kind {
                     Kind::Balancer => format!("elbv2 set-security-groups --load-balancer-arn {id} --security-groups {groups}"),
                     Kind::CacheCluster => format!("elasticache modify-cache-cluster --cache-cluster-id {id} {later} {groups}"),
-                    Kind::ReplicationGroup => format!("elasticache modify-replication-group --replication-group-id {id} {later} {groups}"),
+                    Kind::ReplicationGroup => {
+                        format!("elasticache modify-replication-group --replication-group-id {id} {later} {groups}")
+                    }
                     _ => format!("ec2 modify-network-interface-attribute --network-interface-id {id} --groups {groups}"),
                 }
             }
-            Self::Authorize { rule, description } => format!("ec2 authorize-security-group-{} {}", rule.direction.name(), permission(rule, description)),
+            Self::Authorize { rule, description } => {
+                format!("ec2 authorize-security-group-{} {}", rule.direction.name(), permission(rule, description))
+            }
             Self::Revoke { rule, .. } => format!("ec2 revoke-security-group-{} {}", rule.direction.name(), permission(rule, "")),
             Self::ModifyRule { id, rule, description } => {
                 let key = match rule.peer.argument() {
@@ -104,12 +142,17 @@ impl Call {
             }
             Self::Tag { kind, id, key, value } => {
                 let (id, keys) = (word(id), json_word(&json!([key]), &[]));
-                let tags = json_word(&value.as_ref().map_or(json!([{ "Key": key }]), |value| json!([{ "Key": key, "Value": value }])), &[]);
+                let tags = json_word(
+                    &value.as_ref().map_or(json!([{ "Key": key }]), |value| json!([{ "Key": key, "Value": value }])),
+                    &[],
+                );
                 match (kind.service(), value) {
                     ("ec2", Some(_)) => format!("ec2 create-tags --resources {id} --tags {tags}"),
                     ("ec2", None) => format!("ec2 delete-tags --resources {id} --tags {tags}"),
                     ("elasticache", Some(_)) => format!("elasticache add-tags-to-resource --resource-name {id} --tags {tags}"),
-                    ("elasticache", None) => format!("elasticache remove-tags-from-resource --resource-name {id} --tag-keys {keys}"),
+                    ("elasticache", None) => {
+                        format!("elasticache remove-tags-from-resource --resource-name {id} --tag-keys {keys}")
+                    }
                     (_, Some(_)) => format!("elbv2 add-tags --resource-arns {id} --tags {tags}"),
                     (_, None) => format!("elbv2 remove-tags --resource-arns {id} --tag-keys {keys}"),
                 }
@@ -118,7 +161,11 @@ impl Call {
                 let verb = if matches!(self, Self::Register(_)) { "register" } else { "deregister" };
                 let port = target.port.map(|port| format!(",Port={port}")).unwrap_or_default();
                 let zone = target.zone.as_ref().map(|zone| format!(",AvailabilityZone={zone}")).unwrap_or_default();
-                format!("elbv2 {verb}-targets --target-group-arn {} --targets {}", word(&target.group), word(&format!("Id={}{port}{zone}", target.id)))
+                format!(
+                    "elbv2 {verb}-targets --target-group-arn {} --targets {}",
+                    word(&target.group),
+                    word(&format!("Id={}{port}{zone}", target.id))
+                )
             }
             Self::HealthCheck { group, fields } => {
                 let option = |(name, value): (&String, &super::Value)| match (name.as_str(), word(&value.to_string())) {
@@ -129,10 +176,16 @@ impl Call {
                         format!(" --matcher {}", json_word(&json!({ key: value.to_string() }), &[]))
                     }
                     ("interval" | "timeout", value) => format!(" --health-check-{name}-seconds {value}"),
-                    ("healthy_threshold" | "unhealthy_threshold", value) => format!(" --{}-count {value}", name.replace('_', "-")),
+                    ("healthy_threshold" | "unhealthy_threshold", value) => {
+                        format!(" --{}-count {value}", name.replace('_', "-"))
+                    }
                     (name, value) => format!(" --health-check-{name} {value}"),
                 };
-                format!("elbv2 modify-target-group --target-group-arn {}{}", word(group), fields.iter().map(option).collect::<String>())
+                format!(
+                    "elbv2 modify-target-group --target-group-arn {}{}",
+                    word(group),
+                    fields.iter().map(option).collect::<String>()
+                )
             }
             Self::Attribute { kind, arn, key, value } => {
                 let noun = if *kind == Kind::BalancerAttributes { "load-balancer" } else { "target-group" };
@@ -140,7 +193,12 @@ impl Call {
                 format!("elbv2 modify-{noun}-attributes --{noun}-arn {} --attributes {attributes}", word(arn))
             }
             Self::CreateGroup { name, vpc, description } => {
-                format!("ec2 create-security-group --group-name {} --vpc-id {} --description {}", word(name), word(vpc), word(description))
+                format!(
+                    "ec2 create-security-group --group-name {} --vpc-id {} --description {}",
+                    word(name),
+                    word(vpc),
+                    word(description)
+                )
             }
             Self::DeleteGroup(id) => format!("ec2 delete-security-group --group-id {}", id_word(id)),
         }

@@ -127,8 +127,15 @@ impl Kind {
         match self {
             Caller => "sts",
             CacheCluster | ReplicationGroup | CacheSubnetGroup | ParameterGroup | Parameters | CacheTags => "elasticache",
-            Balancer | BalancerAttributes | Listeners | ListenerAttributes | ListenerRules | TargetGroup
-            | TargetGroupAttributes | Targets | BalancerTags => "elasticloadbalancing",
+            Balancer
+            | BalancerAttributes
+            | Listeners
+            | ListenerAttributes
+            | ListenerRules
+            | TargetGroup
+            | TargetGroupAttributes
+            | Targets
+            | BalancerTags => "elasticloadbalancing",
             Events | ActionEvents => "cloudtrail",
             _ => "ec2",
         }

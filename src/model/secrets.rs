@@ -16,14 +16,17 @@ const TOKEN_START: &str = "(sensitive ";
 static SALT: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\(sensitive [0-9a-f]+\)").expect("a valid pattern"));
 static AWS_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^([a-z]{1,12}-[0-9a-f]{8,17}|arn:aws[\w-]*:\S+|[a-z]{2}(-[a-z]+)+-\d[a-z]?|0\.0\.0\.0/0|::/0)$").expect("a valid pattern")
+    Regex::new(r"^([a-z]{1,12}-[0-9a-f]{8,17}|arn:aws[\w-]*:\S+|[a-z]{2}(-[a-z]+)+-\d[a-z]?|0\.0\.0\.0/0|::/0)$")
+        .expect("a valid pattern")
 });
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let words = "password|passwd|passphrase|secret|token|credentials?|user_data|private_key|secret_key|access_key|api_key";
-    Regex::new(&format!("(?i)(^|[_-])({words}|connection_string)(_(base64|pem|openssh|string|binary|value|wo))?$")).expect("a valid pattern")
+    Regex::new(&format!("(?i)(^|[_-])({words}|connection_string)(_(base64|pem|openssh|string|binary|value|wo))?$"))
+        .expect("a valid pattern")
 });
 /// What finding and judging an object depends on.
-const STRUCTURAL: &[&str] = &["id", "arn", "type", "protocol", "ip_protocol", "status", "state", "instance_state", "region", "engine"];
+const STRUCTURAL: &[&str] =
+    &["id", "arn", "type", "protocol", "ip_protocol", "status", "state", "instance_state", "region", "engine"];
 
 pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAME.is_match(name)

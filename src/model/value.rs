@@ -209,7 +209,10 @@ impl Value {
             }
             Self::Map(map) => {
                 let filled = map.iter().filter(|(_, value)| !value.is_blank());
-                format!("{{{}}}", filled.map(|(key, value)| format!("{key}={}", value.canonical())).collect::<Vec<_>>().join("\0"))
+                format!(
+                    "{{{}}}",
+                    filled.map(|(key, value)| format!("{key}={}", value.canonical())).collect::<Vec<_>>().join("\0")
+                )
             }
             _ => self.to_string(),
         }
@@ -445,7 +448,12 @@ pub mod tests {
 
     pub fn seeded(cases: u32) -> ProptestConfig {
         let cases = std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok()).unwrap_or(cases);
-        ProptestConfig { cases, rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..Default::default() }
+        ProptestConfig {
+            cases,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Default::default()
+        }
     }
 
     #[test]

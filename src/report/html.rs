@@ -27,13 +27,29 @@ fn entry(report: &Report, entry: &Entry) -> String {
     let (class, symbol) = entry.severity.map_or(("", ""), |severity| (severity.name(), severity.symbol()));
     let (name, status) = (escape(&report.name(entry.stack, &entry.address)), status_name(entry.comparison.status));
     let open = if entry.severity.is_some() { " open" } else { "" };
-    let mut out = format!("<details class=\"resource {class}\"{open}><summary><b>{symbol} {name}</b> <span>{status}</span></summary>");
+    let mut out =
+        format!("<details class=\"resource {class}\"{open}><summary><b>{symbol} {name}</b> <span>{status}</span></summary>");
     let (differing, rest): (Vec<_>, Vec<_>) = entry.comparison.rows.iter().partition(|row| row.verdict < Verdict::InSync);
     out += &if differing.is_empty() { String::new() } else { table(&differing) };
-    for finding in entry.findings.iter().map(|index| &report.analysis.findings[*index]).filter(|finding| report.show_ignored || finding.ignored.is_none()) {
+    for finding in entry
+        .findings
+        .iter()
+        .map(|index| &report.analysis.findings[*index])
+        .filter(|finding| report.show_ignored || finding.ignored.is_none())
+    {
         let fixes = finding.fixes.iter().map(|offer| ("fix", format!("{}: driftscope fix {}", offer.title, offer.id)));
-        let lines: String = details(finding, report.session).into_iter().chain(fixes).map(|(label, line)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&line))).collect();
-        let _ = write!(out, "<p><code>{} {}</code> {}</p><dl>{lines}</dl>", finding.severity.name(), finding.rule.code, escape(&finding.summary));
+        let lines: String = details(finding, report.session)
+            .into_iter()
+            .chain(fixes)
+            .map(|(label, line)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&line)))
+            .collect();
+        let _ = write!(
+            out,
+            "<p><code>{} {}</code> {}</p><dl>{lines}</dl>",
+            finding.severity.name(),
+            finding.rule.code,
+            escape(&finding.summary)
+        );
     }
     entry.comparison.gap.iter().for_each(|gap| out += &format!("<p>Not checked: {}.</p>", escape(&gap.to_string())));
     match (rest.len(), entry.severity) {
@@ -52,7 +68,11 @@ pub fn render(report: &Report) -> String {
         report.headline()
     );
     for (title, lines) in report.sections() {
-        let _ = writeln!(out, "<h2>{title}</h2><ul>{}</ul>", lines.iter().map(|line| format!("<li>{}</li>", escape(line))).collect::<String>());
+        let _ = writeln!(
+            out,
+            "<h2>{title}</h2><ul>{}</ul>",
+            lines.iter().map(|line| format!("<li>{}</li>", escape(line))).collect::<String>()
+        );
     }
     let mut entries: Vec<_> = report.analysis.entries.iter().collect();
     entries.sort_by_key(|entry| entry.findings.first().filter(|_| entry.severity.is_some()).copied().unwrap_or(usize::MAX));

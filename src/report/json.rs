@@ -98,7 +98,10 @@ pub fn render<'a>(report: &'a Report) -> String {
             address: &entry.address,
             type_name: resource.map_or("output", |resource| &resource.address.type_name),
             id: resource.and_then(|resource| resource.state()["id"].some_text()).map(str::to_owned),
-            region: resource.filter(|resource| resource.kind().starts_with("aws_")).map(|resource| &*resource.scope.region).filter(|region| !region.is_empty()),
+            region: resource
+                .filter(|resource| resource.kind().starts_with("aws_"))
+                .map(|resource| &*resource.scope.region)
+                .filter(|region| !region.is_empty()),
             status: entry.comparison.status,
             unread: &entry.comparison.live.unread,
             reason: entry.comparison.gap.as_ref().map(ToString::to_string),

@@ -31,15 +31,32 @@ pub fn fenced(language: &str, text: &str) -> String {
 pub fn render(report: &Report) -> String {
     let mut out = format!("# Drift audit\n\n**{}**\n", report.headline());
     for finding in report.findings() {
-        let place = finding.place.as_ref().zip(report.file(finding)).map(|(place, file)| escape(&format!(" · {file}:{}", place.line))).unwrap_or_default();
+        let place = finding
+            .place
+            .as_ref()
+            .zip(report.file(finding))
+            .map(|(place, file)| escape(&format!(" · {file}:{}", place.line)))
+            .unwrap_or_default();
         let (symbol, name) = (finding.severity.symbol(), escape(&report.name(finding.stack, &finding.address)));
-        let _ = write!(out, "\n### {symbol} {name}\n\n{} · `{}`{place}: {}\n\n", finding.severity.name(), finding.rule.code, escape(&finding.summary));
+        let _ = write!(
+            out,
+            "\n### {symbol} {name}\n\n{} · `{}`{place}: {}\n\n",
+            finding.severity.name(),
+            finding.rule.code,
+            escape(&finding.summary)
+        );
         if !finding.attributes.is_empty() {
-            let rows = finding.attributes.iter().map(|row| format!("| {} | {} |\n", escape(&row.label()), cells(row).map(|cell| escape(&cell)).join(" | ")));
+            let rows = finding
+                .attributes
+                .iter()
+                .map(|row| format!("| {} | {} |\n", escape(&row.label()), cells(row).map(|cell| escape(&cell)).join(" | ")));
             let _ = writeln!(out, "| Attribute | Config | State | Reality |\n|---|---|---|---|\n{}", rows.collect::<String>());
         }
         details(finding, report.session).iter().for_each(|(label, line)| out += &format!("- **{label}** {}\n", escape(line)));
-        finding.fixes.iter().for_each(|offer| out += &format!("- **fix** {}: `driftscope fix {}`\n", escape(&offer.title), offer.id));
+        finding
+            .fixes
+            .iter()
+            .for_each(|offer| out += &format!("- **fix** {}: `driftscope fix {}`\n", escape(&offer.title), offer.id));
     }
     for (title, lines) in report.sections() {
         let _ = write!(out, "\n## {title}\n\n{}", lines.iter().map(|line| format!("- {}\n", escape(line))).collect::<String>());

@@ -46,7 +46,11 @@ pub fn cell(value: Option<&Value>, absent: &str) -> String {
 pub fn cells(row: &Row) -> [String; 3] {
     let pending = row.pending.as_ref().map(|pending| format!(" (pending: {})", cell(Some(pending), ""))).unwrap_or_default();
     let default = if row.defaulted { " (default)" } else { "" };
-    [cell(row.config.as_ref(), "(unset)") + default, cell(Some(&row.state), ""), cell(row.reality.as_ref(), "(not read)") + &pending]
+    [
+        cell(row.config.as_ref(), "(unset)") + default,
+        cell(Some(&row.state), ""),
+        cell(row.reality.as_ref(), "(not read)") + &pending,
+    ]
 }
 
 /// The lines under a finding's summary, each with its label.
@@ -100,9 +104,18 @@ impl Report<'_> {
 
     /// A finding's file, relative to where driftscope was run.
     fn file(&self, finding: &Finding) -> Option<String> {
-        let (file, directory) = (&*finding.place.as_ref()?.file, self.session.stacks[finding.stack].directory.clone().unwrap_or_default());
+        let (file, directory) =
+            (&*finding.place.as_ref()?.file, self.session.stacks[finding.stack].directory.clone().unwrap_or_default());
         let here = std::env::current_dir().unwrap_or_default();
-        Some(directory.strip_prefix(".").or_else(|_| directory.strip_prefix(here)).unwrap_or(&directory).join(file).display().to_string())
+        Some(
+            directory
+                .strip_prefix(".")
+                .or_else(|_| directory.strip_prefix(here))
+                .unwrap_or(&directory)
+                .join(file)
+                .display()
+                .to_string(),
+        )
     }
 
     fn ignored(&self) -> usize {
@@ -110,8 +123,10 @@ impl Report<'_> {
     }
 
     fn headline(&self) -> String {
-        let counts = [Severity::Error, Severity::Warning, Severity::Note].map(|severity| count(self.analysis.count(severity), severity.name()));
-        let ignored = Some(self.ignored()).filter(|ignored| *ignored > 0).map(|ignored| format!(", {ignored} ignored")).unwrap_or_default();
+        let counts = [Severity::Error, Severity::Warning, Severity::Note]
+            .map(|severity| count(self.analysis.count(severity), severity.name()));
+        let ignored =
+            Some(self.ignored()).filter(|ignored| *ignored > 0).map(|ignored| format!(", {ignored} ignored")).unwrap_or_default();
         let incomplete = if self.analysis.incomplete.is_empty() { "" } else { ". The audit is incomplete" };
         format!("{}{ignored}{incomplete}.", counts.join(", "))
     }
@@ -121,11 +136,21 @@ impl Report<'_> {
         let statuses = [Status::InSync, Status::Drifted, Status::Missing, Status::Planned, Status::NotChecked];
         let counts = statuses.map(|status| (self.analysis.resources_with(status), status_name(status)));
         let total = count(counts.iter().map(|(number, _)| number).sum(), "resource");
-        let parts: Vec<_> = counts.iter().filter(|(number, _)| *number > 0).map(|(number, name)| format!("{number} {name}")).collect();
+        let parts: Vec<_> =
+            counts.iter().filter(|(number, _)| *number > 0).map(|(number, name)| format!("{number} {name}")).collect();
         let mut lines = vec![format!("{total}: {}.", parts.join(", "))];
         for material in self.session.stacks.iter().map(|stack| &stack.material) {
-            let made = material.plan.as_ref().map(|plan| plan.made.map_or(", with a plan".to_owned(), |made| format!(", with a plan made {}", age(made, self.session.now()))));
-            lines.push(format!("{}: state from {}, serial {}{}.", material.name, material.source, material.state.serial, made.unwrap_or(", with no plan".to_owned())));
+            let made = material.plan.as_ref().map(|plan| {
+                plan.made
+                    .map_or(", with a plan".to_owned(), |made| format!(", with a plan made {}", age(made, self.session.now())))
+            });
+            lines.push(format!(
+                "{}: state from {}, serial {}{}.",
+                material.name,
+                material.source,
+                material.state.serial,
+                made.unwrap_or(", with no plan".to_owned())
+            ));
         }
         let mut regions: BTreeMap<_, Vec<_>> = BTreeMap::new();
         self.analysis.identities.iter().for_each(|(scope, arn)| regions.entry(arn).or_default().push(scope.to_string()));
@@ -138,24 +163,47 @@ impl Report<'_> {
     fn unchecked(&self) -> Vec<String> {
         let mut lines: Vec<_> = self.analysis.incomplete.iter().map(|gap| format!("{}: {}", gap.what, gap.why)).collect();
         let mut types: BTreeMap<&str, usize> = BTreeMap::new();
-        for resource in self.analysis.entries.iter().filter(|entry| entry.comparison.status == Status::NotChecked).filter_map(|entry| self.resource(entry)) {
+        for resource in self
+            .analysis
+            .entries
+            .iter()
+            .filter(|entry| entry.comparison.status == Status::NotChecked)
+            .filter_map(|entry| self.resource(entry))
+        {
             *types.entry(resource.kind()).or_default() += usize::from(!crate::resources::has_reader(resource.kind()));
         }
-        let types: Vec<_> = types.into_iter().filter(|(_, number)| *number > 0).map(|(name, number)| format!("{name} ({number})")).collect();
-        lines.extend((!types.is_empty()).then(|| format!("No reader for {}; with --plan they are compared with its refresh.", types.join(", "))));
+        let types: Vec<_> =
+            types.into_iter().filter(|(_, number)| *number > 0).map(|(name, number)| format!("{name} ({number})")).collect();
+        lines.extend(
+            (!types.is_empty())
+                .then(|| format!("No reader for {}; with --plan they are compared with its refresh.", types.join(", "))),
+        );
         let unread = self.analysis.entries.iter().filter(|entry| !entry.comparison.live.unread.is_empty()).count();
-        lines.extend((unread > 0).then(|| format!("Attributes that cost a call each were not read on {}; --deep reads them.", count(unread, "instance"))));
+        lines.extend((unread > 0).then(|| {
+            format!("Attributes that cost a call each were not read on {}; --deep reads them.", count(unread, "instance"))
+        }));
         lines
     }
 
     fn unmanaged(&self) -> Vec<String> {
         let name = |name: &Option<String>| name.as_ref().map(|name| format!(" \"{name}\"")).unwrap_or_default();
-        self.analysis.unmanaged.iter().map(|object| format!("{} {}{} in {} ({})", object.type_name, object.id, name(&object.name), object.vpc, object.region)).collect()
+        self.analysis
+            .unmanaged
+            .iter()
+            .map(|object| {
+                format!("{} {}{} in {} ({})", object.type_name, object.id, name(&object.name), object.vpc, object.region)
+            })
+            .collect()
     }
 
     /// The closing sections, the same in every format that people read.
     fn sections(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
-        let all = [("Unmanaged", self.unmanaged()), ("Notices", self.analysis.notices.clone()), ("Not checked", self.unchecked()), ("Checked", self.checked())];
+        let all = [
+            ("Unmanaged", self.unmanaged()),
+            ("Notices", self.analysis.notices.clone()),
+            ("Not checked", self.unchecked()),
+            ("Checked", self.checked()),
+        ];
         all.into_iter().filter(|(_, lines)| !lines.is_empty())
     }
 }

@@ -21,11 +21,14 @@ fn result(report: &Report, finding: &Finding) -> serde_json::Value {
     let prose = lines.into_iter().filter(|(label, _)| *label != "see").map(|(_, line)| line).collect::<Vec<_>>().join(" ");
     // Code scanning needs a file even for a resource that the code no longer has.
     let config = &report.session.stacks[finding.stack].config;
-    let module = report.session.stacks[finding.stack].resource(&finding.address).and_then(|resource| config.module_of(&resource.address.modules));
+    let module = report.session.stacks[finding.stack]
+        .resource(&finding.address)
+        .and_then(|resource| config.module_of(&resource.address.modules));
     let place = finding.place.clone().or_else(|| Some(module.unwrap_or(&config.root).blocks.first()?.place.clone()));
     let mut location = json!({ "logicalLocations": [{ "fullyQualifiedName": name, "kind": "resource" }] });
     if let Some((file, place)) = report.file(&Finding { place: place.clone(), ..finding.clone() }).zip(place) {
-        location["physicalLocation"] = json!({ "artifactLocation": { "uri": uri(&file) }, "region": { "startLine": place.line } });
+        location["physicalLocation"] =
+            json!({ "artifactLocation": { "uri": uri(&file) }, "region": { "startLine": place.line } });
     }
     let mut result = json!({
         "ruleId": finding.rule.code,

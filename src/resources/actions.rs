@@ -50,7 +50,8 @@ pub(super) fn normalise(actions: &Value) -> Value {
             action.set("forward", Value::unknown(""));
             action.set("target_group_arn", Value::unknown(""));
         } else if groups.len() > 1 || is_sticky {
-            let weights = groups.iter().map(|(arn, weight)| format!("{arn} weight {}", if groups.len() == 1 { 1 } else { *weight }));
+            let weights =
+                groups.iter().map(|(arn, weight)| format!("{arn} weight {}", if groups.len() == 1 { 1 } else { *weight }));
             let stickiness = if is_sticky { stickiness.clone() } else { Vec::new().into() };
             action.set("forward", vec![object! { "target_group" => weights.collect::<Value>(), "stickiness" => stickiness }]);
             action.set("target_group_arn", "");

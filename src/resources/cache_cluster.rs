@@ -36,7 +36,11 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
 
 /// AWS lowers the case of names, and from Redis 6 on it picks the patch level itself.
 pub(super) fn normalise(cache: &mut Value, resource: &Resource) {
-    respell(cache, &["cluster_id", "replication_group_id", "engine", "maintenance_window", "subnet_group_name", "parameter_group_name"], str::to_lowercase);
+    respell(
+        cache,
+        &["cluster_id", "replication_group_id", "engine", "maintenance_window", "subnet_group_name", "parameter_group_name"],
+        str::to_lowercase,
+    );
     let any_minor = [resource.arguments(), resource.state()].iter().any(|side| side["engine_version"].text().ends_with(".x"));
     cache.update("engine_version", |version| match text::version(&version.to_string())[..] {
         [major, ..] if any_minor => format!("{major}.x").into(),

@@ -19,13 +19,20 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
     let named = lookup.state()["parameter"].blocks().iter().chain(lookup.resource.arguments()["parameter"].blocks());
     let is_named = |name: &Value| named.clone().any(|parameter| parameter["name"].text().eq_ignore_ascii_case(name.text()));
     if let Some(all) = live.part(lookup.reader.list(Kind::Parameters, lookup.resource.id())) {
-        live.set("parameter", all.iter().filter(|parameter| parameter["source"].text() == "user" || is_named(&parameter["name"])).collect::<Value>());
+        live.set(
+            "parameter",
+            all.iter()
+                .filter(|parameter| parameter["source"].text() == "user" || is_named(&parameter["name"]))
+                .collect::<Value>(),
+        );
     }
     Ok(Some(live))
 }
 
 fn normalise(group: &mut Value, _: &Resource) {
     respell(group, &["name"], str::to_lowercase);
-    group.update("parameter", |all| all.map_leaves(&|key, name| (key == "name" && name.scalar().is_some()).then(|| name.text().to_lowercase().into())));
+    group.update("parameter", |all| {
+        all.map_leaves(&|key, name| (key == "name" && name.scalar().is_some()).then(|| name.text().to_lowercase().into()))
+    });
     key_by(group, "parameter", "name", |parameter| parameter["value"].clone());
 }

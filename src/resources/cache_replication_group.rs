@@ -8,18 +8,36 @@ pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
     computed: &[
-        "member_clusters", "cluster_enabled", "configuration_endpoint_address", "engine_version_actual", "primary_endpoint_address",
+        "member_clusters",
+        "cluster_enabled",
+        "configuration_endpoint_address",
+        "engine_version_actual",
+        "primary_endpoint_address",
         "reader_endpoint_address",
     ],
     mirrors: &["number_cache_clusters", "replication_group_description"],
     defaults: &[("notification_topic_arn", ""), ("user_group_ids", "")],
-    replaces: &["replication_group_id", "port", "subnet_group_name", "at_rest_encryption_enabled", "kms_key_id", "data_tiering_enabled"],
+    replaces: &[
+        "replication_group_id",
+        "port",
+        "subnet_group_name",
+        "at_rest_encryption_enabled",
+        "kms_key_id",
+        "data_tiering_enabled",
+    ],
     ..ResourceType::plain("aws_elasticache_replication_group", Kind::ReplicationGroup)
 };
 
 const FROM_MEMBER: [&str; 9] = [
-    "engine", "engine_version_actual", "node_type", "security_group_ids", "subnet_group_name", "parameter_group_name",
-    "maintenance_window", "notification_topic_arn", "auto_minor_version_upgrade",
+    "engine",
+    "engine_version_actual",
+    "node_type",
+    "security_group_ids",
+    "subnet_group_name",
+    "parameter_group_name",
+    "maintenance_window",
+    "notification_topic_arn",
+    "auto_minor_version_upgrade",
 ];
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {

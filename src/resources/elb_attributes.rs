@@ -54,8 +54,16 @@ const TARGET_GROUP: &[Attribute] = &[
     ("stickiness.cookie_name", "stickiness.{type}.cookie_name", SERVERS),
     ("target_failover.on_deregistration", "target_failover.on_deregistration", SERVERS),
     ("target_failover.on_unhealthy", "target_failover.on_unhealthy", SERVERS),
-    ("target_group_health.dns_failover.minimum_healthy_targets_count", "target_group_health.dns_failover.minimum_healthy_targets.count", &[]),
-    ("target_group_health.dns_failover.minimum_healthy_targets_percentage", "target_group_health.dns_failover.minimum_healthy_targets.percentage", &[]),
+    (
+        "target_group_health.dns_failover.minimum_healthy_targets_count",
+        "target_group_health.dns_failover.minimum_healthy_targets.count",
+        &[],
+    ),
+    (
+        "target_group_health.dns_failover.minimum_healthy_targets_percentage",
+        "target_group_health.dns_failover.minimum_healthy_targets.percentage",
+        &[],
+    ),
     (
         "target_group_health.unhealthy_state_routing.minimum_healthy_targets_count",
         "target_group_health.unhealthy_state_routing.minimum_healthy_targets.count",
@@ -66,7 +74,11 @@ const TARGET_GROUP: &[Attribute] = &[
         "target_group_health.unhealthy_state_routing.minimum_healthy_targets.percentage",
         &[],
     ),
-    ("target_health_state.enable_unhealthy_connection_termination", "target_health_state.unhealthy.connection_termination.enabled", SERVERS),
+    (
+        "target_health_state.enable_unhealthy_connection_termination",
+        "target_health_state.unhealthy.connection_termination.enabled",
+        SERVERS,
+    ),
     ("target_health_state.unhealthy_draining_interval", "target_health_state.unhealthy.draining_interval_seconds", SERVERS),
 ];
 

@@ -10,14 +10,32 @@ pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
     computed: &[
-        "instance_state", "instance_lifecycle", "private_dns", "public_dns", "public_ip", "primary_network_interface_id",
-        "root_block_device.volume_id", "root_block_device.device_name",
+        "instance_state",
+        "instance_lifecycle",
+        "private_dns",
+        "public_dns",
+        "public_ip",
+        "primary_network_interface_id",
+        "root_block_device.volume_id",
+        "root_block_device.device_name",
     ],
     mirrors: &["associate_public_ip_address", "security_groups", "volume_tags", "cpu_core_count", "cpu_threads_per_core"],
     defaults: &[("source_dest_check", "true")],
     replaces: &[
-        "ami", "availability_zone", "subnet_id", "private_ip", "key_name", "security_groups", "associate_public_ip_address",
-        "ebs_optimized", "tenancy", "placement_group", "host_id", "ipv6_addresses", "launch_template", "ebs_block_device",
+        "ami",
+        "availability_zone",
+        "subnet_id",
+        "private_ip",
+        "key_name",
+        "security_groups",
+        "associate_public_ip_address",
+        "ebs_optimized",
+        "tenancy",
+        "placement_group",
+        "host_id",
+        "ipv6_addresses",
+        "launch_template",
+        "ebs_block_device",
         "network_interface",
     ],
     ..ResourceType::plain("aws_instance", Kind::Instance)
@@ -33,7 +51,10 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
 
     // The provider stores the names of groups only in a default VPC.
     if let Some(vpc) = instance["vpc_id"].some_text().and_then(|vpc| live.part(reader.value(Kind::Vpc, vpc))) {
-        live.set("security_groups", if vpc["is_default"].is_true() { instance["group_names"].clone() } else { Vec::new().into() });
+        live.set(
+            "security_groups",
+            if vpc["is_default"].is_true() { instance["group_names"].clone() } else { Vec::new().into() },
+        );
     }
     let family = instance["instance_type"].text();
     if ["t2.", "t3.", "t3a.", "t4g."].iter().any(|burstable| family.starts_with(burstable))
@@ -41,17 +62,25 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
     {
         live.set("credit_specification", vec![object! { "cpu_credits" => &credits["cpu_credits"] }]);
     }
-    let disks = instance["devices"].items().iter().map(|device| Ok((device, reader.value(Kind::Volume, device["volume_id"].text())?)));
+    let disks =
+        instance["devices"].items().iter().map(|device| Ok((device, reader.value(Kind::Volume, device["volume_id"].text())?)));
     if let Some(disks) = live.part(all_of(disks)) {
         let is_root = |device: &Value| device["device_name"] == instance["root_device_name"];
-        let blocks = |root| disks.iter().filter(|(device, _)| is_root(device) == root).map(|(device, volume)| disk(device, volume)).collect::<Value>();
+        let blocks = |root| {
+            disks
+                .iter()
+                .filter(|(device, _)| is_root(device) == root)
+                .map(|(device, volume)| disk(device, volume))
+                .collect::<Value>()
+        };
         live.set("root_block_device", blocks(true));
         live.set("ebs_block_device", blocks(false));
         let own = disks.iter().filter(|(_, volume)| lookup.stack.owner_of(volume["id"].text()).is_none());
         live.set("volume_tags", own.flat_map(|(_, volume)| volume["tags"].entries().clone()).collect::<Map>());
     }
     for name in COSTLY {
-        let is_encoded = name == "user_data" && (resource.sets("user_data_base64") || !lookup.state()["user_data_base64"].is_blank());
+        let is_encoded =
+            name == "user_data" && (resource.sets("user_data_base64") || !lookup.state()["user_data_base64"].is_blank());
         let (argument, key) = (if is_encoded { "user_data_base64" } else { name }, format!("{}/{name}", resource.id()));
         if !lookup.deep && !resource.sets(argument) && reader.peek(Kind::InstanceAttribute, &key).is_none() {
             live.unread.push(argument);
@@ -81,7 +110,8 @@ fn normalise(instance: &mut Value, resource: &Resource) {
     // Providers differ on whether a disk's tags hold the default tags, so those are left out.
     let own_tags = |tags: &Value| {
         let defaults = &resource.provider.default_tags;
-        let own = tags.entries().iter().filter(|(key, value)| !resource.provider.ignores_tag(key) && defaults[key.as_str()] != **value);
+        let own =
+            tags.entries().iter().filter(|(key, value)| !resource.provider.ignores_tag(key) && defaults[key.as_str()] != **value);
         Value::from(own.map(|(key, value)| (key.clone(), value.clone())).collect::<Map>())
     };
     let tags_are_shared = resource.sets("volume_tags") || !resource.state()["volume_tags"].is_blank();

@@ -42,6 +42,8 @@ fn normalise(balancer: &mut Value, _: &Resource) {
     key_by(balancer, "subnet_mapping", "subnet_id", whole_block);
     // Where logs would go does not matter while they are off.
     for logs in ["access_logs", "connection_logs", "health_check_logs"] {
-        balancer.update(logs, |block| if block.block()["enabled"].is_blank() { whole_block(&object! { "enabled" => false }) } else { block.clone() });
+        balancer.update(logs, |block| {
+            if block.block()["enabled"].is_blank() { whole_block(&object! { "enabled" => false }) } else { block.clone() }
+        });
     }
 }

@@ -4,8 +4,12 @@ use super::{Live, Lookup, ResourceType, actions, key_by, whole_block};
 use crate::model::{Kind, Map, Read, Value};
 use crate::terraform::Resource;
 
-pub const TYPE: ResourceType =
-    ResourceType { live, normalise, replaces: &["listener_arn"], ..ResourceType::plain("aws_lb_listener_rule", Kind::ListenerRules) };
+pub const TYPE: ResourceType = ResourceType {
+    live,
+    normalise,
+    replaces: &["listener_arn"],
+    ..ResourceType::plain("aws_lb_listener_rule", Kind::ListenerRules)
+};
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
     Ok(lookup.child(Kind::ListenerRules, "listener_arn")?.map(|rule| {
@@ -35,11 +39,18 @@ pub(super) fn conditions(blocks: &Value) -> Value {
     };
     for condition in blocks.blocks() {
         // Providers before 3 also have `field` and `values`.
-        if let Some(field) = condition["field"].some_text().map(|field| field.replace('-', "_")).filter(|field| condition[field.as_str()].is_blank()) {
+        if let Some(field) = condition["field"]
+            .some_text()
+            .map(|field| field.replace('-', "_"))
+            .filter(|field| condition[field.as_str()].is_blank())
+        {
             add(field, condition["values"].items());
         }
-        for (field, settings) in condition.entries().iter().flat_map(|(field, blocks)| blocks.blocks().iter().map(move |block| (field, block))) {
-            let name = settings["http_header_name"].some_text().map_or_else(|| field.clone(), |header| format!("{field} {header}"));
+        for (field, settings) in
+            condition.entries().iter().flat_map(|(field, blocks)| blocks.blocks().iter().map(move |block| (field, block)))
+        {
+            let name =
+                settings["http_header_name"].some_text().map_or_else(|| field.clone(), |header| format!("{field} {header}"));
             if field == "query_string" {
                 add(name, &[format!("{}={}", settings["key"].text(), settings["value"]).into()]);
             } else {

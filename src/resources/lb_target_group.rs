@@ -8,7 +8,12 @@ use crate::terraform::Resource;
 pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
-    defaults: &[("deregistration_delay", "300"), ("slow_start", "0"), ("proxy_protocol_v2", "false"), ("lambda_multi_value_headers_enabled", "false")],
+    defaults: &[
+        ("deregistration_delay", "300"),
+        ("slow_start", "0"),
+        ("proxy_protocol_v2", "false"),
+        ("lambda_multi_value_headers_enabled", "false"),
+    ],
     replaces: &["name", "name_prefix", "port", "protocol", "protocol_version", "vpc_id", "target_type", "ip_address_type"],
     collections: &[Collection { name: "target", inline: None, live: targets }],
     ..ResourceType::plain("aws_lb_target_group", Kind::TargetGroup)
@@ -30,7 +35,9 @@ fn normalise(group: &mut Value, resource: &Resource) {
     if !protocol.starts_with("HTTP") {
         unused.push("protocol_version");
         // A cookie setting that is switched off is accepted, and ignored, where there are no cookies.
-        group.update("stickiness", |sticky| if sticky.block()["enabled"].boolean() == Some(false) { Vec::new().into() } else { sticky.clone() });
+        group.update("stickiness", |sticky| {
+            if sticky.block()["enabled"].boolean() == Some(false) { Vec::new().into() } else { sticky.clone() }
+        });
     }
     unused.extend((protocol != "GENEVE").then_some("target_failover"));
     unused.extend((!matches!(protocol, "TCP" | "TLS")).then_some("target_health_state"));
@@ -48,5 +55,11 @@ fn targets(lookup: &Lookup) -> Read<Members> {
         let alias = (port == lookup.state()["port"].int()).then(|| key(id, None));
         (key(id, port), Member { text: key(id, port), alias, data: target.clone() })
     };
-    Ok(lookup.reader.list(Kind::Targets, lookup.resource.id())?.iter().filter(|target| is_registered(target)).map(member).collect())
+    Ok(lookup
+        .reader
+        .list(Kind::Targets, lookup.resource.id())?
+        .iter()
+        .filter(|target| is_registered(target))
+        .map(member)
+        .collect())
 }

@@ -14,7 +14,8 @@ pub fn key(id: &str, port: Option<i64>) -> String {
 }
 
 pub fn is_registered(target: &Value) -> bool {
-    !target["state"].text().ends_with("draining") && !matches!(target["reason"].text(), "Target.NotRegistered" | "Target.DeregistrationInProgress")
+    !target["state"].text().ends_with("draining")
+        && !matches!(target["reason"].text(), "Target.NotRegistered" | "Target.DeregistrationInProgress")
 }
 
 pub fn is_healthy(target: &Value) -> bool {

@@ -143,7 +143,17 @@ impl ResourceType {
     /// A type whose object is in the inventory under its id, with nothing to add.
     const fn plain(name: &'static str, kind: Kind) -> Self {
         let live = |lookup: &Lookup| Ok(lookup.object()?.map(Live::of));
-        Self { name, kind, live, normalise: |_, _| {}, computed: &[], mirrors: &[], defaults: &[], replaces: &[], collections: &[] }
+        Self {
+            name,
+            kind,
+            live,
+            normalise: |_, _| {},
+            computed: &[],
+            mirrors: &[],
+            defaults: &[],
+            replaces: &[],
+            collections: &[],
+        }
     }
 }
 

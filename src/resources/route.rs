@@ -16,13 +16,23 @@ pub const TYPE: ResourceType = ResourceType {
 
 /// A route to an instance carries its interface too, so the interface comes first.
 pub const TARGETS: [&str; 11] = [
-    "gateway_id", "nat_gateway_id", "network_interface_id", "transit_gateway_id", "vpc_peering_connection_id", "vpc_endpoint_id",
-    "egress_only_gateway_id", "carrier_gateway_id", "local_gateway_id", "core_network_arn", "instance_id",
+    "gateway_id",
+    "nat_gateway_id",
+    "network_interface_id",
+    "transit_gateway_id",
+    "vpc_peering_connection_id",
+    "vpc_endpoint_id",
+    "egress_only_gateway_id",
+    "carrier_gateway_id",
+    "local_gateway_id",
+    "core_network_arn",
+    "instance_id",
 ];
 
 /// Of a live route, an `aws_route` or an inline `route`.
 pub fn destination(route: &Value) -> String {
-    let names = ["destination_cidr_block", "destination_ipv6_cidr_block", "destination_prefix_list_id", "cidr_block", "ipv6_cidr_block"];
+    let names =
+        ["destination_cidr_block", "destination_ipv6_cidr_block", "destination_prefix_list_id", "cidr_block", "ipv6_cidr_block"];
     names.iter().find_map(|name| route[*name].some_text()).map(canonical_range).unwrap_or_default()
 }
 
@@ -31,7 +41,10 @@ pub fn target(route: &Value) -> &Value {
 }
 
 pub fn in_table<'a>(table: &'a Value, wanted: &str) -> Option<&'a Value> {
-    table["routes"].items().iter().find(|route| destination(route) == wanted && route["origin"].text() != "EnableVgwRoutePropagation")
+    table["routes"]
+        .items()
+        .iter()
+        .find(|route| destination(route) == wanted && route["origin"].text() != "EnableVgwRoutePropagation")
 }
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {

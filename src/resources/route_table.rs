@@ -20,8 +20,10 @@ fn member(route: &Value, lookup: &Lookup) -> (String, Member) {
 }
 
 fn inline(routes: &Value, lookup: &Lookup) -> Members {
-    let known = routes.blocks().iter().filter(|route| !destination(route).is_empty() && !matches!(target(route).text(), "" | "local"));
-    let partial = routes.is_unknown() || routes.blocks().iter().any(|route| destination(route).is_empty() || target(route).text().is_empty());
+    let known =
+        routes.blocks().iter().filter(|route| !destination(route).is_empty() && !matches!(target(route).text(), "" | "local"));
+    let partial = routes.is_unknown()
+        || routes.blocks().iter().any(|route| destination(route).is_empty() || target(route).text().is_empty());
     Members { partial, ..known.map(|route| member(route, lookup)).collect() }
 }
 
@@ -32,7 +34,9 @@ fn live(lookup: &Lookup) -> Read<Members> {
         matches!(route["gateway_id"].text(), "local" | "VpcLattice")
             || matches!(route["origin"].text(), "EnableVgwRoutePropagation" | "Advertisement")
             || !route["destination_prefix_list_id"].is_blank() && !route["vpc_endpoint_id"].is_blank()
-            || !route["instance_owner_id"].is_blank() && !table["owner_id"].is_blank() && route["instance_owner_id"] != table["owner_id"]
+            || !route["instance_owner_id"].is_blank()
+                && !table["owner_id"].is_blank()
+                && route["instance_owner_id"] != table["owner_id"]
     };
     Ok(table["routes"].items().iter().filter(|route| !is_kept_by_aws(route)).map(|route| member(route, lookup)).collect())
 }

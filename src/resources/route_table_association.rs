@@ -3,11 +3,15 @@
 use super::{Live, Lookup, ResourceType};
 use crate::model::{Kind, Read};
 
-pub const TYPE: ResourceType =
-    ResourceType { live, replaces: &["subnet_id", "gateway_id"], ..ResourceType::plain("aws_route_table_association", Kind::RouteTable) };
+pub const TYPE: ResourceType = ResourceType {
+    live,
+    replaces: &["subnet_id", "gateway_id"],
+    ..ResourceType::plain("aws_route_table_association", Kind::RouteTable)
+};
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
     let table = lookup.reader.value(Kind::RouteTable, lookup.state()["route_table_id"].text())?;
-    let mut associations = table["associations"].items().iter().filter(|association| association["state"].text() != "disassociated");
+    let mut associations =
+        table["associations"].items().iter().filter(|association| association["state"].text() != "disassociated");
     Ok(associations.find(|association| association["id"].text() == lookup.resource.id()).map(Live::of))
 }

@@ -1,7 +1,7 @@
 //! `aws_security_group`. The shape of its blocks is only history, so its rules are compared as atoms.
 
 use super::{Collection, Lookup, Member, Members, ResourceType};
-use crate::model::call::symbol_for;
+use crate::model::call::{is_symbol, symbol_for};
 use crate::model::{Direction, Kind, Peer, Read, Rule, Value};
 use crate::terraform::{Resource, Stack};
 
@@ -9,15 +9,24 @@ pub const TYPE: ResourceType = ResourceType {
     defaults: &[("description", "Managed by Terraform")],
     replaces: &["name", "name_prefix", "description", "vpc_id"],
     collections: &[
-        Collection { name: "ingress", inline: Some(|blocks, lookup| inline(blocks, lookup, Direction::Ingress)), live: |lookup| live(lookup, Direction::Ingress) },
-        Collection { name: "egress", inline: Some(|blocks, lookup| inline(blocks, lookup, Direction::Egress)), live: |lookup| live(lookup, Direction::Egress) },
+        Collection {
+            name: "ingress",
+            inline: Some(|blocks, lookup| inline(blocks, lookup, Direction::Ingress)),
+            live: |lookup| live(lookup, Direction::Ingress),
+        },
+        Collection {
+            name: "egress",
+            inline: Some(|blocks, lookup| inline(blocks, lookup, Direction::Egress)),
+            live: |lookup| live(lookup, Direction::Egress),
+        },
     ],
     ..ResourceType::plain("aws_security_group", Kind::Group)
 };
 
 pub const DEFAULT: ResourceType = ResourceType { name: "aws_default_security_group", defaults: &[], ..TYPE };
 
-pub const RULE_TYPES: [&str; 3] = ["aws_security_group_rule", "aws_vpc_security_group_ingress_rule", "aws_vpc_security_group_egress_rule"];
+pub const RULE_TYPES: [&str; 3] =
+    ["aws_security_group_rule", "aws_vpc_security_group_ingress_rule", "aws_vpc_security_group_egress_rule"];
 
 /// Rules with their descriptions.
 #[derive(Default)]
@@ -36,16 +45,24 @@ impl Rules {
     fn add(&mut self, stack: &Stack, group: Option<&str>, direction: Direction, block: &Value) {
         let protocol = block["protocol"].scalar().or(block["ip_protocol"].scalar());
         let is_hidden = |name: &str| block[name].is_unknown() || block[name].is_secret();
-        let (Some(group), Some(protocol), false) = (group, protocol, is_hidden("from_port") || is_hidden("to_port") || is_hidden("self")) else {
+        let (Some(group), Some(protocol), false) =
+            (group, protocol, is_hidden("from_port") || is_hidden("to_port") || is_hidden("self"))
+        else {
             self.partial = true;
             return;
         };
         let mut peers: Vec<_> = block["self"].is_true().then(|| Some(Peer::Group(group.to_owned()))).into_iter().collect();
         for (name, value) in block.entries() {
-            let values = if value.is_list() { value.items() } else { std::slice::from_ref(value) }.iter().filter(|value| !value.is_blank());
+            let values = if value.is_list() { value.items() } else { std::slice::from_ref(value) }
+                .iter()
+                .filter(|value| !value.is_blank());
             match name.as_str() {
-                "cidr_blocks" | "ipv6_cidr_blocks" | "cidr_ipv4" | "cidr_ipv6" => peers.extend(values.map(|range| range.some_text().map(Peer::range))),
-                "prefix_list_ids" | "prefix_list_id" => peers.extend(values.map(|id| Some(Peer::PrefixList(id.some_text()?.to_owned())))),
+                "cidr_blocks" | "ipv6_cidr_blocks" | "cidr_ipv4" | "cidr_ipv6" => {
+                    peers.extend(values.map(|range| range.some_text().map(Peer::range)))
+                }
+                "prefix_list_ids" | "prefix_list_id" => {
+                    peers.extend(values.map(|id| Some(Peer::PrefixList(id.some_text()?.to_owned()))))
+                }
                 "security_groups" | "source_security_group_id" | "referenced_security_group_id" => {
                     peers.extend(values.map(|id| group_id(stack, id).map(|id| Peer::group(&id))));
                 }
@@ -90,16 +107,23 @@ pub fn rule_resources(stack: &Stack) -> impl Iterator<Item = &Resource> {
 }
 
 fn member(rule: &Rule, data: Value) -> (String, Member) {
-    let text = data["description"].some_text().map_or_else(|| rule.to_string(), |description| format!("{rule} \"{description}\""));
+    let text =
+        data["description"].some_text().map_or_else(|| rule.to_string(), |description| format!("{rule} \"{description}\""));
     (rule.to_string(), Member { text, alias: data["id"].some_text().map(str::to_owned), data })
 }
 
 fn inline(blocks: &Value, lookup: &Lookup, direction: Direction) -> Members {
     let Rules { known, partial } = inline_rules(lookup.stack, lookup.resource.id(), direction, blocks);
-    Members { partial, ..known.iter().map(|(rule, description)| member(rule, rule.to_live("", description))).collect() }
+    // A group that is yet to be created has no id to compare.
+    let (awaited, known): (Vec<_>, Vec<_>) = known.into_iter().partition(|(rule, _)| is_symbol(rule.peer.text()));
+    Members {
+        partial: partial || !awaited.is_empty(),
+        ..known.iter().map(|(rule, description)| member(rule, rule.to_live("", description))).collect()
+    }
 }
 
 fn live(lookup: &Lookup, direction: Direction) -> Read<Members> {
-    let rules = lookup.reader.list(Kind::Rules, lookup.resource.id())?.iter().filter_map(|data| Some((Rule::from_live(data)?, data)));
+    let rules =
+        lookup.reader.list(Kind::Rules, lookup.resource.id())?.iter().filter_map(|data| Some((Rule::from_live(data)?, data)));
     Ok(rules.filter(|(rule, _)| rule.direction == direction).map(|(rule, data)| member(&rule, data.clone())).collect())
 }

@@ -11,7 +11,15 @@ pub const TYPE: ResourceType = ResourceType {
     normalise,
     defaults: &[("description", "")],
     replaces: &[
-        "type", "protocol", "from_port", "to_port", "cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids", "security_group_id", "self",
+        "type",
+        "protocol",
+        "from_port",
+        "to_port",
+        "cidr_blocks",
+        "ipv6_cidr_blocks",
+        "prefix_list_ids",
+        "security_group_id",
+        "self",
         "source_security_group_id",
     ],
     ..ResourceType::plain("aws_security_group_rule", Kind::Rules)
@@ -24,11 +32,18 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
         return Err(Gap::Failed("its ports or protocol are sensitive".to_owned()));
     }
     let stored = stored.atoms();
-    let found: Vec<_> = rules.iter().filter_map(|data| Rule::from_live(data).filter(|rule| stored.contains(rule)).map(|rule| (rule, data))).collect();
+    let found: Vec<_> = rules
+        .iter()
+        .filter_map(|data| Rule::from_live(data).filter(|rule| stored.contains(rule)).map(|rule| (rule, data)))
+        .collect();
     let Some((_, first)) = found.first() else { return Ok(None) };
     let mut live = Live::of(lookup.state());
-    for (list, single) in [("cidr_blocks", "cidr_ipv4"), ("ipv6_cidr_blocks", "cidr_ipv6"), ("prefix_list_ids", "prefix_list_id")] {
-        live.set(list, found.iter().filter(|(rule, _)| rule.peer.argument() == single).map(|(_, data)| &data[single]).collect::<Value>());
+    for (list, single) in [("cidr_blocks", "cidr_ipv4"), ("ipv6_cidr_blocks", "cidr_ipv6"), ("prefix_list_ids", "prefix_list_id")]
+    {
+        live.set(
+            list,
+            found.iter().filter(|(rule, _)| rule.peer.argument() == single).map(|(_, data)| &data[single]).collect::<Value>(),
+        );
     }
     let changed = found.iter().find(|(_, data)| !data["description"].same(&lookup.state()["description"]));
     live.set("description", &changed.map_or(*first, |(_, data)| data)["description"]);

@@ -3,8 +3,11 @@
 use super::{Live, Lookup, ResourceType};
 use crate::model::{Kind, Read};
 
-pub const TYPE: ResourceType =
-    ResourceType { live, replaces: &["device_name", "instance_id", "volume_id"], ..ResourceType::plain("aws_volume_attachment", Kind::Volume) };
+pub const TYPE: ResourceType = ResourceType {
+    live,
+    replaces: &["device_name", "instance_id", "volume_id"],
+    ..ResourceType::plain("aws_volume_attachment", Kind::Volume)
+};
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
     let (state, volume) = (lookup.state(), lookup.reader.value(Kind::Volume, lookup.state()["volume_id"].text())?);

@@ -24,7 +24,11 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
         }
     }
     let blocks = vpc["ipv6_blocks"].items();
-    let block = blocks.iter().find(|block| block["id"] == lookup.state()["ipv6_association_id"]).or(blocks.first()).unwrap_or(&Value::Null);
+    let block = blocks
+        .iter()
+        .find(|block| block["id"] == lookup.state()["ipv6_association_id"])
+        .or(blocks.first())
+        .unwrap_or(&Value::Null);
     live.set("ipv6_association_id", block["id"].text());
     live.set("ipv6_cidr_block", block["cidr_block"].text());
     live.set("ipv6_cidr_block_network_border_group", block["border_group"].text());

@@ -27,9 +27,15 @@ pub struct Move {
 
 /// Whether the new resource describes the old object. With `strict`, tags and other changeable arguments count too.
 fn describes(context: &Context, new: &Resource, old: &Resource, moves: &[Move], strict: bool) -> bool {
-    let Some((before, after)) = context.change(old).map(|change| &change.before).zip(context.change(new).map(|change| &change.after)) else { return false };
+    let Some((before, after)) =
+        context.change(old).map(|change| &change.before).zip(context.change(new).map(|change| &change.after))
+    else {
+        return false;
+    };
     let fixed = resources::type_named(new.kind()).map_or(&[][..], |known| known.replaces);
-    let is_named = ["name", "cluster_id", "replication_group_id", "cidr_block"].iter().any(|name| fixed.contains(name) && after[*name].some_text().is_some());
+    let is_named = ["name", "cluster_id", "replication_group_id", "cidr_block"]
+        .iter()
+        .any(|name| fixed.contains(name) && after[*name].some_text().is_some());
     let mut compared = 0;
     let agrees = after.entries().iter().all(|(name, value)| {
         let (name, is_fixed) = (name.as_str(), fixed.contains(&name.as_str()));
@@ -37,11 +43,16 @@ fn describes(context: &Context, new: &Resource, old: &Resource, moves: &[Move], 
             // An unknown id is the same one only if its resource is itself just moving.
             let awaited = context.stack.awaited(&new.arguments()[name]);
             let was = context.stack.owner_of(before[name].text());
-            let follows = |(new, old): (&Resource, &Resource)| moves.iter().any(|moved| moved.from == old.label && moved.to == [new.label.clone()]);
+            let follows = |(new, old): (&Resource, &Resource)| {
+                moves.iter().any(|moved| moved.from == old.label && moved.to == [new.label.clone()])
+            };
             return !is_fixed || !new.sets(name) || awaited.zip(was).is_some_and(follows);
         }
-        let is_plain = !value.any(&Value::is_map) && !name.starts_with("tags") && (new.sets(name) || new.declared.is_none() && !value.is_null());
-        let counts = is_fixed && !value.is_null() || is_plain && !is_named || strict && new.sets(name) && (is_plain || name == "tags");
+        let is_plain = !value.any(&Value::is_map)
+            && !name.starts_with("tags")
+            && (new.sets(name) || new.declared.is_none() && !value.is_null());
+        let counts =
+            is_fixed && !value.is_null() || is_plain && !is_named || strict && new.sets(name) && (is_plain || name == "tags");
         compared += usize::from(counts && !value.is_blank());
         !counts || value.same(&before[name])
     });
@@ -49,7 +60,14 @@ fn describes(context: &Context, new: &Resource, old: &Resource, moves: &[Move], 
 }
 
 pub(super) fn detect(context: &Context) -> Vec<Move> {
-    let with = |test: fn(Action) -> bool| context.stack.resources.iter().filter(|resource| test(context.action(resource)) && !resource.is_deposed()).collect::<Vec<_>>();
+    let with = |test: fn(Action) -> bool| {
+        context
+            .stack
+            .resources
+            .iter()
+            .filter(|resource| test(context.action(resource)) && !resource.is_deposed())
+            .collect::<Vec<_>>()
+    };
     let (doomed, created) = (with(Action::destroys), with(Action::creates));
     let mut moves: Vec<Move> = Vec::new();
     // A move can explain the unknown ids of those that depend on it, so this goes round until nothing is new.
@@ -60,10 +78,21 @@ pub(super) fn detect(context: &Context) -> Vec<Move> {
                 let is_fresh = context.action(old) == Action::Delete && new.stored.is_none();
                 new.kind() == old.kind() && new.scope == old.scope && (is_fresh || is_shift && context.action(new).replaces())
             };
-            let matching = |strict| created.iter().filter(is_possible).filter(|new| describes(context, new, old, &moves, strict)).map(|new| new.label.clone()).collect::<Vec<_>>();
+            let matching = |strict| {
+                created
+                    .iter()
+                    .filter(is_possible)
+                    .filter(|new| describes(context, new, old, &moves, strict))
+                    .map(|new| new.label.clone())
+                    .collect::<Vec<_>>()
+            };
             Some(matching(true)).filter(|exact| !exact.is_empty()).unwrap_or_else(|| matching(false))
         };
-        let found: Vec<_> = doomed.iter().map(|old| Move { from: old.label.clone(), to: candidates(old) }).filter(|moved| !moved.to.is_empty()).collect();
+        let found: Vec<_> = doomed
+            .iter()
+            .map(|old| Move { from: old.label.clone(), to: candidates(old) })
+            .filter(|moved| !moved.to.is_empty())
+            .collect();
         let settled = found.len() == moves.len();
         moves = found;
         if settled {
@@ -80,16 +109,22 @@ fn check(context: &Context, old: &Resource) -> Read<Vec<Finding>> {
     let Some(moved) = context.moves().iter().find(|moved| moved.from == old.label) else { return Ok(retyped(context, old)) };
     let summary = format!("the apply destroys this {} and creates the same one as {}", noun(old), moved.to.join(" or "));
     let finding = context.finding(&RULE, old, "", Severity::Error, summary).explains("");
-    let is_contested = context.moves().iter().any(|other| other.from != moved.from && other.to.iter().any(|to| moved.to.contains(to)));
+    let is_contested =
+        context.moves().iter().any(|other| other.from != moved.from && other.to.iter().any(|to| moved.to.contains(to)));
     let (Some(new), 1, false) = (context.stack.resource(&moved.to[0]), moved.to.len(), is_contested) else {
         return Ok(vec![finding.why("Several resources look alike, so which became which is for you to say.")]);
     };
     let finding = Finding { place: context.stack.place_of(new, ""), ..finding };
-    let pair = |moved: &Move| Some((context.stack.resource(&moved.from)?.address.clone(), context.stack.resource(&moved.to[0])?.address.clone()));
+    let pair = |moved: &Move| {
+        Some((context.stack.resource(&moved.from)?.address.clone(), context.stack.resource(&moved.to[0])?.address.clone()))
+    };
     Ok(vec![if new.stored.is_some() {
-        let siblings = context.moves().iter().filter_map(pair).filter(|(from, _)| from.without_key() == old.address.without_key());
+        let siblings =
+            context.moves().iter().filter_map(pair).filter(|(from, _)| from.without_key() == old.address.without_key());
         let finding = finding.why("`count` knows objects by position, and an earlier item was removed or added.");
-        finding.advice("Key the resource with `for_each`, or rename it, and add `moved` blocks.").remedy(Remedy::Reindex(siblings.collect()))
+        finding
+            .advice("Key the resource with `for_each`, or rename it, and add `moved` blocks.")
+            .remedy(Remedy::Reindex(siblings.collect()))
     } else {
         finding.remedy(Remedy::Move(pair(moved).into_iter().collect()))
     }])
@@ -105,7 +140,15 @@ fn retyped(context: &Context, old: &Resource) -> Vec<Finding> {
         new.kind() != old.kind() && context.action(new) == Action::Create && wanted().iter().any(|rule| atoms.contains(rule))
     };
     let new: Vec<_> = security_group::rule_resources(context.stack).filter(recreates).map(|new| &new.label).collect();
-    let finding = context.finding(&RULE, old, "", Severity::Error, format!("the apply revokes this rule and creates it again as {}", listed(&new)));
-    let finding = finding.why("The type changed, which `moved` cannot cover.").advice("Forget the old resource with a `removed` block, and import each rule.");
+    let finding = context.finding(
+        &RULE,
+        old,
+        "",
+        Severity::Error,
+        format!("the apply revokes this rule and creates it again as {}", listed(&new)),
+    );
+    let finding = finding
+        .why("The type changed, which `moved` cannot cover.")
+        .advice("Forget the old resource with a `removed` block, and import each rule.");
     (!new.is_empty()).then(|| finding.explains("").remedy(Remedy::ImportRules)).into_iter().collect()
 }

@@ -43,7 +43,9 @@ fn actions(resource: &Resource, row: Option<&Row>) -> &'static [&'static str] {
         return match kind {
             "instance" => &["TerminateInstances"],
             "security_group" => &["DeleteSecurityGroup"],
-            "security_group_rule" | "vpc_security_group_ingress_rule" | "vpc_security_group_egress_rule" => &["RevokeSecurityGroupIngress", "RevokeSecurityGroupEgress"],
+            "security_group_rule" | "vpc_security_group_ingress_rule" | "vpc_security_group_egress_rule" => {
+                &["RevokeSecurityGroupIngress", "RevokeSecurityGroupEgress"]
+            }
             "network_interface" => &["DeleteNetworkInterface"],
             "network_interface_sg_attachment" => &["ModifyNetworkInterfaceAttribute"],
             "ebs_volume" => &["DeleteVolume"],
@@ -73,19 +75,29 @@ fn actions(resource: &Resource, row: Option<&Row>) -> &'static [&'static str] {
         (_, "tags") if kind.starts_with("elasticache") => &["AddTagsToResource", "RemoveTagsFromResource"],
         (_, "tags") if kind.starts_with("lb") => &["AddTags", "RemoveTags"],
         (_, "tags" | "volume_tags") => &["CreateTags", "DeleteTags"],
-        (_, "egress") | ("vpc_security_group_egress_rule", _) => {
-            &["AuthorizeSecurityGroupEgress", "RevokeSecurityGroupEgress", "ModifySecurityGroupRules", "UpdateSecurityGroupRuleDescriptionsEgress"]
-        }
-        (_, "ingress") | ("security_group_rule" | "vpc_security_group_ingress_rule", _) => {
-            &["AuthorizeSecurityGroupIngress", "RevokeSecurityGroupIngress", "ModifySecurityGroupRules", "UpdateSecurityGroupRuleDescriptionsIngress"]
-        }
+        (_, "egress") | ("vpc_security_group_egress_rule", _) => &[
+            "AuthorizeSecurityGroupEgress",
+            "RevokeSecurityGroupEgress",
+            "ModifySecurityGroupRules",
+            "UpdateSecurityGroupRuleDescriptionsEgress",
+        ],
+        (_, "ingress") | ("security_group_rule" | "vpc_security_group_ingress_rule", _) => &[
+            "AuthorizeSecurityGroupIngress",
+            "RevokeSecurityGroupIngress",
+            "ModifySecurityGroupRules",
+            "UpdateSecurityGroupRuleDescriptionsIngress",
+        ],
         ("instance", "metadata_options") => &["ModifyInstanceMetadataOptions"],
         ("instance", "monitoring") => &["MonitorInstances", "UnmonitorInstances"],
         ("instance", "credit_specification") => &["ModifyInstanceCreditSpecification"],
-        ("instance", "iam_instance_profile") => &["AssociateIamInstanceProfile", "ReplaceIamInstanceProfileAssociation", "DisassociateIamInstanceProfile"],
+        ("instance", "iam_instance_profile") => {
+            &["AssociateIamInstanceProfile", "ReplaceIamInstanceProfileAssociation", "DisassociateIamInstanceProfile"]
+        }
         ("instance", "root_block_device" | "ebs_block_device") => &["ModifyVolume", "AttachVolume", "DetachVolume"],
         ("instance", _) => &["ModifyInstanceAttribute", "ModifyNetworkInterfaceAttribute"],
-        ("network_interface", _) => &["ModifyNetworkInterfaceAttribute", "AssignPrivateIpAddresses", "UnassignPrivateIpAddresses"],
+        ("network_interface", _) => {
+            &["ModifyNetworkInterfaceAttribute", "AssignPrivateIpAddresses", "UnassignPrivateIpAddresses"]
+        }
         ("ebs_volume", _) => &["ModifyVolume"],
         ("eip", _) => &["AssociateAddress", "DisassociateAddress"],
         ("launch_template", _) => &["CreateLaunchTemplateVersion", "ModifyLaunchTemplate"],
@@ -117,33 +129,51 @@ fn squeezed(text: &str) -> String {
 /// Whether the request plainly names the attribute or member.
 fn mentions(event: &Value, resource: &Resource, row: Option<&Row>) -> bool {
     let has = |term: &str| event["terms"].has(&term.to_lowercase());
-    let details = |object: &Value, names: &[&str]| names.iter().filter_map(|name| object[*name].scalar()).filter(|text| !matches!(text.as_str(), "" | "-1")).all(|text| has(&text));
+    let details = |object: &Value, names: &[&str]| {
+        names
+            .iter()
+            .filter_map(|name| object[*name].scalar())
+            .filter(|text| !matches!(text.as_str(), "" | "-1"))
+            .all(|text| has(&text))
+    };
     let Some(row) = row else {
         return has(resource.id()) || details(resource.state(), &["destination_cidr_block", "target_id", "to_port"]);
     };
     if let Some(member) = &row.member {
         let data = if member.1.is_null() { &member.0 } else { &member.1 };
-        let names: &[&str] = if row.attribute() == "target" { &["id"] } else { &["to_port", "cidr_ipv4", "cidr_ipv6", "priority", "destination_cidr_block", "cidr_block"] };
+        let names: &[&str] = if row.attribute() == "target" {
+            &["id"]
+        } else {
+            &["to_port", "cidr_ipv4", "cidr_ipv6", "priority", "destination_cidr_block", "cidr_block"]
+        };
         return has(data["id"].text()) || details(data, names);
     }
     let last = row.path.last().map_or("", String::as_str);
     if matches!(row.attribute(), "tags" | "parameter") {
         return has(last);
     }
-    let mut keys = [Kind::BalancerAttributes, Kind::TargetGroupAttributes].into_iter().filter_map(|kind| elb_attributes::key_for(kind, &row.label(), &Value::Null));
+    let mut keys = [Kind::BalancerAttributes, Kind::TargetGroupAttributes]
+        .into_iter()
+        .filter_map(|kind| elb_attributes::key_for(kind, &row.label(), &Value::Null));
     let word = match row.attribute() {
         "vpc_security_group_ids" | "security_groups" | "security_group_ids" => "group".to_owned(),
         "default_action" | "action" | "condition" => squeezed(row.attribute()),
         _ => squeezed(last.trim_start_matches("volume_").trim_start_matches("enable_")),
     };
-    keys.any(|key| has(&key)) || event["terms"].texts().any(|term| !term.starts_with("arn:") && !term.starts_with("replicationgroup") && squeezed(term).contains(&word))
+    keys.any(|key| has(&key))
+        || event["terms"]
+            .texts()
+            .any(|term| !term.starts_with("arn:") && !term.starts_with("replicationgroup") && squeezed(term).contains(&word))
 }
 
 /// What CloudTrail may file the change under.
 fn names<'a>(resource: &'a Resource, row: Option<&Row>) -> Vec<&'a str> {
     let state = resource.state();
     let parents = ["security_group_id", "route_table_id", "target_group_arn", "volume_id", "network_interface_id"];
-    let parent = parents.iter().find_map(|name| state[*name].some_text()).filter(|_| !matches!(resource.kind(), "aws_instance" | "aws_nat_gateway"));
+    let parent = parents
+        .iter()
+        .find_map(|name| state[*name].some_text())
+        .filter(|_| !matches!(resource.kind(), "aws_instance" | "aws_nat_gateway"));
     let part = match row.map(Row::attribute) {
         Some("tags") => state["arn"].some_text().filter(|arn| arn.contains(":elasticache:")),
         Some("root_block_device") => state["root_block_device"].block()["volume_id"].some_text(),
@@ -160,13 +190,20 @@ pub fn explain(reader: &Reader, resource: &Resource, row: Option<&Row>) -> Read<
     let latest = |events: &[&Value], plain: bool| {
         // Terraform's own call is what set the value that has drifted, unless it came from another stack.
         let events = events.iter().filter(|event| !plain || mentions(event, resource, row));
-        events.filter_map(|event| Attribution::of(event, !plain || event["via"].text() == "Terraform")).max_by_key(|found| (found.time, !found.guess))
+        events
+            .filter_map(|event| Attribution::of(event, !plain || event["via"].text() == "Terraform"))
+            .max_by_key(|found| (found.time, !found.guess))
     };
     let by_name = names.iter().map(|name| (Kind::Events, *name));
-    for (kind, key) in by_name.chain(actions.iter().take(2).map(|action| (Kind::ActionEvents, *action))).filter(|_| !actions.is_empty()) {
-        let is_about_it = |event: &Value| kind == Kind::Events || names.iter().any(|name| event["terms"].has(&name.to_lowercase()));
+    for (kind, key) in
+        by_name.chain(actions.iter().take(2).map(|action| (Kind::ActionEvents, *action))).filter(|_| !actions.is_empty())
+    {
+        let is_about_it =
+            |event: &Value| kind == Kind::Events || names.iter().any(|name| event["terms"].has(&name.to_lowercase()));
         // CloudTrail lists the newest first, and of equal times the last wins here.
-        candidates.extend(reader.list(kind, key)?.iter().rev().filter(|event| actions.contains(&event["action"].text()) && is_about_it(event)));
+        candidates.extend(
+            reader.list(kind, key)?.iter().rev().filter(|event| actions.contains(&event["action"].text()) && is_about_it(event)),
+        );
         if let Some(found) = latest(&candidates, true).filter(|found| !found.guess) {
             return Ok(Some(found));
         }
@@ -177,6 +214,7 @@ pub fn explain(reader: &Reader, resource: &Resource, row: Option<&Row>) -> Read<
 
 /// Every recorded change to the resource. It causes a read only if `ask` is set.
 pub fn history(reader: &Reader, resource: &Resource, ask: bool) -> Vec<Attribution> {
-    let events = |name: &str| if ask { reader.list(Kind::Events, name).ok() } else { reader.peek(Kind::Events, name).map(Value::items) };
+    let events =
+        |name: &str| if ask { reader.list(Kind::Events, name).ok() } else { reader.peek(Kind::Events, name).map(Value::items) };
     names(resource, None).into_iter().filter_map(events).flatten().filter_map(|event| Attribution::of(event, false)).collect()
 }

@@ -24,7 +24,11 @@ pub fn source_of_unknown<'a>(resource: &'a Resource, argument: &str) -> Option<&
 pub(super) fn noun(resource: &Resource) -> String {
     match resource.kind() {
         "aws_lb" => "load balancer".to_owned(),
-        kind => ["aws_lb_", "aws_elasticache_", "aws_ebs_", "aws_"].iter().find_map(|start| kind.strip_prefix(start)).unwrap_or(kind).replace('_', " "),
+        kind => ["aws_lb_", "aws_elasticache_", "aws_ebs_", "aws_"]
+            .iter()
+            .find_map(|start| kind.strip_prefix(start))
+            .unwrap_or(kind)
+            .replace('_', " "),
     }
 }
 
@@ -40,8 +44,11 @@ fn links(context: &Context, resource: &Resource, depth: usize) -> Vec<String> {
         return vec![if reason.is_empty() { "tainted".to_owned() } else { reason }];
     };
     let way = way_to_unknown(resource, argument).unwrap_or_default();
-    let source = source_of(&way).and_then(|(address, _)| context.stack.indexes_within(address).find(|index| context.action(&context.stack.resources[*index]).replaces()));
-    let mut chain = source.filter(|_| depth < 12).map(|index| links(context, &context.stack.resources[index], depth + 1)).unwrap_or_default();
+    let source = source_of(&way).and_then(|(address, _)| {
+        context.stack.indexes_within(address).find(|index| context.action(&context.stack.resources[*index]).replaces())
+    });
+    let mut chain =
+        source.filter(|_| depth < 12).map(|index| links(context, &context.stack.resources[index], depth + 1)).unwrap_or_default();
     let mut labels = way.iter().rev().filter_map(|origin| origin.label());
     chain.extend(labels.next().map(|source| format!("{source} unknown")));
     chain.extend(labels.chain([(*argument).to_owned()]));

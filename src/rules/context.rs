@@ -39,12 +39,29 @@ impl<'a> Context<'a> {
     ) -> Self {
         let stack = &stacks[index];
         let unplanned = stack.resources.iter().zip(comparisons).filter(|_| stack.material.plan.is_none());
-        let predicted = unplanned.filter_map(|(resource, comparison)| Some((resource.label.as_str(), prediction::change(stack, resource, comparison)?)));
+        let predicted = unplanned.filter_map(|(resource, comparison)| {
+            Some((resource.label.as_str(), prediction::change(stack, resource, comparison)?))
+        });
         let (moves, rule_owners) = Default::default();
-        Self { stacks, index, stack, comparisons, outputs, claims, inventory, misses, predicted: predicted.collect(), moves, rule_owners }
+        Self {
+            stacks,
+            index,
+            stack,
+            comparisons,
+            outputs,
+            claims,
+            inventory,
+            misses,
+            predicted: predicted.collect(),
+            moves,
+            rule_owners,
+        }
     }
 
-    pub fn reader<'r>(&self, resource: &'r Resource) -> Reader<'r> where 'a: 'r {
+    pub fn reader<'r>(&self, resource: &'r Resource) -> Reader<'r>
+    where
+        'a: 'r,
+    {
         Reader { inventory: self.inventory, scope: &resource.scope, misses: self.misses }
     }
 
@@ -89,8 +106,16 @@ impl<'a> Context<'a> {
 
     /// The standalone resource that has this rule in state.
     pub fn rule_owner(&self, rule: &crate::model::Rule) -> Option<&'a Resource> {
-        let atoms = |owner: &'a Resource| security_group::standalone_rules(self.stack, owner, owner.state()).atoms().into_iter().map(move |rule| (rule, self.stack.index_of(owner)));
-        self.rule_owners.get_or_init(|| security_group::rule_resources(self.stack).flat_map(atoms).collect()).get(rule).map(|index| &self.stack.resources[*index])
+        let atoms = |owner: &'a Resource| {
+            security_group::standalone_rules(self.stack, owner, owner.state())
+                .atoms()
+                .into_iter()
+                .map(move |rule| (rule, self.stack.index_of(owner)))
+        };
+        self.rule_owners
+            .get_or_init(|| security_group::rule_resources(self.stack).flat_map(atoms).collect())
+            .get(rule)
+            .map(|index| &self.stack.resources[*index])
     }
 
     /// "main.tf:12: the line itself".
@@ -99,7 +124,14 @@ impl<'a> Context<'a> {
     }
 
     /// A finding about one argument, with its rows and its line; or, with "", about the whole resource.
-    pub(super) fn finding(&self, rule: &'static Rule, resource: &Resource, argument: &str, severity: Severity, summary: impl Into<String>) -> Finding {
+    pub(super) fn finding(
+        &self,
+        rule: &'static Rule,
+        resource: &Resource,
+        argument: &str,
+        severity: Severity,
+        summary: impl Into<String>,
+    ) -> Finding {
         let place = self.stack.place_of(resource, argument);
         let evidence = place.iter().filter(|_| resource.sets(argument)).map(|place| self.quote(place)).collect();
         let finding = Finding::new(rule, self.index, &resource.label, severity, summary.into());
@@ -109,7 +141,11 @@ impl<'a> Context<'a> {
     /// The resources and outputs whose expressions read the attribute.
     pub(super) fn readers_of(&self, resource: &Resource, attribute: &str) -> (Vec<&'a Resource>, Vec<&'a Output>) {
         let reads = |origin: &crate::terraform::eval::Origin| origin.reads_attribute(&resource.address, attribute);
-        let users = self.stack.resources.iter().filter(|user| user.declared.iter().flat_map(|declared| declared.origins.values()).any(|origin| reads(origin)));
+        let users = self
+            .stack
+            .resources
+            .iter()
+            .filter(|user| user.declared.iter().flat_map(|declared| declared.origins.values()).any(|origin| reads(origin)));
         (users.collect(), self.outputs.iter().filter(|output| output.origin.as_deref().is_some_and(reads)).collect())
     }
 }

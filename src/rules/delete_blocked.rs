@@ -29,14 +29,16 @@ struct User<'a> {
 
 fn lets_go(context: &Context, doomed: &Resource, user: &User) -> bool {
     let Some((_, owner)) = user.owner.filter(|(stack, _)| *stack == context.index) else { return false };
-    let goes_last = context.action(doomed) == Action::CreateThenDelete || doomed.stored.as_ref().is_some_and(|stored| stored.create_before_destroy);
+    let goes_last = context.action(doomed) == Action::CreateThenDelete
+        || doomed.stored.as_ref().is_some_and(|stored| stored.create_before_destroy);
     let keeps_it = match context.change(owner) {
         Some(change) => change.after.any(&|value| value.text() == doomed.id()),
         None => true,
     };
     // Without a plan, references still resolve to the old object.
-    let follows = !context.has_plan() && owner.declared.iter().flat_map(|declared| declared.origins.values()).any(|origin| origin.reads(&doomed.address));
-    let is_replaced_too = follows && matches!(owner.kind(), "aws_security_group_rule" | "aws_subnet") || follows && doomed.kind() == "aws_subnet";
+    let follows = !context.has_plan()
+        && owner.declared.iter().flat_map(|declared| declared.origins.values()).any(|origin| origin.reads(&doomed.address));
+    let is_replaced_too = follows && (owner.kind() == "aws_security_group_rule" || doomed.kind() == "aws_subnet");
     context.action(owner).destroys() || is_replaced_too || goes_last && (!keeps_it || follows)
 }
 
@@ -46,7 +48,12 @@ fn users<'a>(context: &Context<'a>, doomed: &'a Resource) -> Read<Vec<User<'a>>>
         let user = |holding: holders::Holding| {
             let owner = owner_of_holding(context.stacks, &holding);
             // An interface of a service with no reader belongs to whichever resource of another type names the object.
-            let unread = || context.stack.resources.iter().find(|other| !crate::resources::has_reader(other.kind()) && other.state().any(&|value| value.text() == id));
+            let unread =
+                || {
+                    context.stack.resources.iter().find(|other| {
+                        !crate::resources::has_reader(other.kind()) && other.state().any(&|value| value.text() == id)
+                    })
+                };
             let owner = owner.or_else(|| (!holding.changeable).then(unread).flatten().map(|other| (context.index, other)));
             User { what: holding.describe(), owner, slow: holding.service == "Lambda" }
         };
@@ -54,8 +61,12 @@ fn users<'a>(context: &Context<'a>, doomed: &'a Resource) -> Read<Vec<User<'a>>>
     };
     let caches = |field: &str| -> Read<Vec<User>> {
         let using = reader.all(Kind::CacheCluster)?.into_iter().filter(|cluster| cluster[field].text() == id);
-        let names: std::collections::BTreeSet<_> = using.map(|cluster| cluster["replication_group_id"].some_text().unwrap_or(cluster["id"].text())).collect();
-        let mut all = ["aws_elasticache_replication_group", "aws_elasticache_cluster"].into_iter().flat_map(|kind| context.stack.of_type(kind)).collect::<Vec<_>>();
+        let names: std::collections::BTreeSet<_> =
+            using.map(|cluster| cluster["replication_group_id"].some_text().unwrap_or(cluster["id"].text())).collect();
+        let mut all = ["aws_elasticache_replication_group", "aws_elasticache_cluster"]
+            .into_iter()
+            .flat_map(|kind| context.stack.of_type(kind))
+            .collect::<Vec<_>>();
         all.retain(|cache| names.contains(cache.id()));
         let owner = |name| all.iter().find(|cache| cache.id() == name).map(|cache| (context.index, *cache));
         Ok(names.iter().map(|name| User { what: format!("cache {name}"), owner: owner(*name), slow: false }).collect())
@@ -63,11 +74,15 @@ fn users<'a>(context: &Context<'a>, doomed: &'a Resource) -> Read<Vec<User<'a>>>
     match doomed.kind() {
         "aws_security_group" => {
             let (held, naming) = (interfaces(By::Group), topology::rules_naming(&reader, id));
-            let naming = naming?.into_iter().filter(|_| !doomed.state()["revoke_rules_on_delete"].is_true()).map(|(rule, _)| User {
-                what: format!("the rule {} {rule} of {}", rule.direction.name(), rule.group),
-                owner: context.rule_owner(&rule).map(|owner| (context.index, owner)).or_else(|| owner_of(context.stacks, &rule.group)),
-                slow: false,
-            });
+            let naming =
+                naming?.into_iter().filter(|_| !doomed.state()["revoke_rules_on_delete"].is_true()).map(|(rule, _)| User {
+                    what: format!("the rule {} {rule} of {}", rule.direction.name(), rule.group),
+                    owner: context
+                        .rule_owner(&rule)
+                        .map(|owner| (context.index, owner))
+                        .or_else(|| owner_of(context.stacks, &rule.group)),
+                    slow: false,
+                });
             Ok(held?.into_iter().chain(naming).collect())
         }
         "aws_subnet" => interfaces(By::Subnet),
@@ -75,7 +90,11 @@ fn users<'a>(context: &Context<'a>, doomed: &'a Resource) -> Read<Vec<User<'a>>>
         "aws_elasticache_parameter_group" => caches("parameter_group_name"),
         "aws_elasticache_subnet_group" => caches("subnet_group_name"),
         "aws_lb_target_group" => {
-            let user = |route: &crate::model::Value| User { what: route_name(route), owner: owner_of(context.stacks, route["id"].text()), slow: false };
+            let user = |route: &crate::model::Value| User {
+                what: route_name(route),
+                owner: owner_of(context.stacks, route["id"].text()),
+                slow: false,
+            };
             Ok(topology::forwarders_to(&reader, id)?.into_iter().map(user).collect())
         }
         _ => Ok(Vec::new()),
@@ -89,32 +108,64 @@ fn check(context: &Context, doomed: &Resource) -> Read<Vec<Finding>> {
     if doomed.kind() == "aws_volume_attachment" {
         return mounted(context, doomed);
     }
-    let (leaving, blocking): (Vec<_>, Vec<_>) = users(context, doomed)?.into_iter().partition(|user| lets_go(context, doomed, user));
+    let (leaving, blocking): (Vec<_>, Vec<_>) =
+        users(context, doomed)?.into_iter().partition(|user| lets_go(context, doomed, user));
     if blocking.is_empty() {
-        let slow = leaving.iter().any(|user| user.slow).then(|| "Lambda frees its interfaces slowly, so this delete can take 20 minutes or more");
-        return Ok(slow.map(|summary| context.finding(&RULE, doomed, "", Severity::Note, summary).advice("Let it run.")).into_iter().collect());
+        let slow = leaving
+            .iter()
+            .any(|user| user.slow)
+            .then_some("Lambda frees its interfaces slowly, so this delete can take 20 minutes or more");
+        return Ok(slow
+            .map(|summary| context.finding(&RULE, doomed, "", Severity::Note, summary).advice("Let it run."))
+            .into_iter()
+            .collect());
     }
     let names = listed(blocking.iter().map(|user| user.owner.map_or(&user.what, |(_, owner)| &owner.label)));
     let mut summary = format!("the apply cannot delete this {}: it is in use by {names}", chain::noun(doomed));
-    let own_rules = security_group::rule_resources(context.stack).filter(|rule| rule.state()["security_group_id"].text() == doomed.id());
+    let own_rules =
+        security_group::rule_resources(context.stack).filter(|rule| rule.state()["security_group_id"].text() == doomed.id());
     let deleted: Vec<_> = own_rules.filter(|rule| context.action(rule).destroys()).collect();
     let cut_off: Vec<_> = blocking.iter().filter(|user| !user.what.starts_with("the rule")).collect();
     let mut why = vec!["AWS refuses the delete; Terraform retries until its timeout and then fails.".to_owned()];
     if !deleted.is_empty() && !cut_off.is_empty() {
-        let name = |user: &&User| match user.owner.map(|(_, owner)| context.live(owner)["engine"].text()).filter(|_| user.owner.is_some_and(|(stack, _)| stack == context.index)) {
+        let name = |user: &&User| match user
+            .owner
+            .map(|(_, owner)| context.live(owner)["engine"].text())
+            .filter(|_| user.owner.is_some_and(|(stack, _)| stack == context.index))
+        {
             Some("redis") => format!("Redis ({})", user.what),
             _ => user.what.clone(),
         };
         let verb = if deleted.len() == 1 { "rule goes" } else { "rules go" };
         summary += &format!(". Its {verb} first, so {} is cut off", listed(cut_off.iter().map(name)));
-        why.push(format!("{} is deleted before the group, and the failure leaves it deleted.", listed(deleted.iter().map(|rule| &rule.label))));
+        why.push(format!(
+            "{} is deleted before the group, and the failure leaves it deleted.",
+            listed(deleted.iter().map(|rule| &rule.label))
+        ));
     }
-    let evidence = blocking.iter().map(|user| format!("{}, {}", user.what, user.owner.map_or("in no loaded state".to_owned(), |(_, owner)| format!("managed as {}", owner.label))));
+    let evidence = blocking.iter().map(|user| {
+        format!(
+            "{}, {}",
+            user.what,
+            user.owner.map_or("in no loaded state".to_owned(), |(_, owner)| format!("managed as {}", owner.label))
+        )
+    });
     // A holder that the plan leaves alone, although its code has moved on, is the cause.
-    let stuck = blocking.iter().filter_map(|user| user.owner).find(|(stack, owner)| *stack == context.index && super::hidden_change::hidden_group(context, owner).is_some());
+    let stuck = blocking
+        .iter()
+        .filter_map(|user| user.owner)
+        .find(|(stack, owner)| *stack == context.index && super::hidden_change::hidden_group(context, owner).is_some());
     let wanted = blocking.iter().filter_map(|user| user.owner).find_map(|(_, owner)| successor(context, doomed, owner));
-    let finding = context.finding(&RULE, doomed, "", Severity::Error, summary).evidence(evidence).explains("").caused_by(stuck.map(|(_, owner)| owner));
-    Ok(vec![Finding { why, chain: context.chain(doomed), ..finding.remedy(wanted.map(|to| Remedy::Rotate { from: doomed.id().to_owned(), to })) }])
+    let finding = context
+        .finding(&RULE, doomed, "", Severity::Error, summary)
+        .evidence(evidence)
+        .explains("")
+        .caused_by(stuck.map(|(_, owner)| owner));
+    Ok(vec![Finding {
+        why,
+        chain: context.chain(doomed),
+        ..finding.remedy(wanted.map(|to| Remedy::Rotate { from: doomed.id().to_owned(), to }))
+    }])
 }
 
 /// The one existing group that the holder's code has in place of the doomed one.
@@ -127,11 +178,21 @@ fn successor(context: &Context, doomed: &Resource, holder: &Resource) -> Option<
 
 fn mounted(context: &Context, attachment: &Resource) -> Read<Vec<Finding>> {
     let state = attachment.state();
-    let is_prepared = ["stop_instance_before_detaching", "skip_destroy", "force_detach"].iter().any(|flag| state[*flag].is_true());
-    if is_prepared || context.reader(attachment).value(Kind::Instance, state["instance_id"].text())?["instance_state"].text() != "running" {
+    let is_prepared =
+        ["stop_instance_before_detaching", "skip_destroy", "force_detach"].iter().any(|flag| state[*flag].is_true());
+    if is_prepared
+        || context.reader(attachment).value(Kind::Instance, state["instance_id"].text())?["instance_state"].text() != "running"
+    {
         return Ok(Vec::new());
     }
-    let summary = format!("detaching {} may hang: {} is running, and may have it mounted", state["volume_id"], state["instance_id"]);
-    let finding = context.finding(&RULE, attachment, "", Severity::Warning, summary).why("The API does not show mounts, so this is not certain.");
-    Ok(vec![finding.explains("").advice("Unmount it first, or apply `stop_instance_before_detaching` or `skip_destroy` before removing the attachment.")])
+    let summary =
+        format!("detaching {} may hang: {} is running, and may have it mounted", state["volume_id"], state["instance_id"]);
+    let finding = context
+        .finding(&RULE, attachment, "", Severity::Warning, summary)
+        .why("The API does not show mounts, so this is not certain.");
+    Ok(vec![
+        finding.explains("").advice(
+            "Unmount it first, or apply `stop_instance_before_detaching` or `skip_destroy` before removing the attachment.",
+        ),
+    ])
 }

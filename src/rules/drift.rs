@@ -74,7 +74,11 @@ pub const MOVED: Rule = Rule {
 };
 
 pub(super) fn shown(value: &Value) -> String {
-    let text = if value.is_blank() && value.scalar().is_none_or(|text| text.is_empty()) { "nothing".to_owned() } else { value.to_string() };
+    let text = if value.is_blank() && value.scalar().is_none_or(|text| text.is_empty()) {
+        "nothing".to_owned()
+    } else {
+        value.to_string()
+    };
     text.char_indices().nth(120).map_or_else(|| text.clone(), |(end, _)| format!("{}…", &text[..end]))
 }
 
@@ -104,24 +108,46 @@ fn differing(context: &Context, resource: &Resource, rule: &'static Rule, verdic
         _ if comparison.from_plan && resource.declared.is_some() && !rows.iter().any(|row| is_undone(&row)) => Severity::Note,
         _ => Severity::Warning,
     };
-    let summary = if rows.len() <= 2 { rows.iter().map(sentence).collect::<Vec<_>>().join("; ") } else { format!("{}, and {} more", sentence(first), rows.len() - 1) };
+    let summary = if rows.len() <= 2 {
+        rows.iter().map(sentence).collect::<Vec<_>>().join("; ")
+    } else {
+        format!("{}, and {} more", sentence(first), rows.len() - 1)
+    };
     let mut finding = context.finding(rule, resource, first.attribute(), severity, summary).case("");
     let (undone, kept): (Vec<_>, Vec<_>) = rows.iter().partition(is_undone);
     let names = |rows: &[&Row]| listed(rows.iter().map(|row| row.label()).collect::<std::collections::BTreeSet<_>>());
-    let by_replacing = if context.action(resource).replaces() { format!(", by replacing the {}", chain::noun(resource)) } else { String::new() };
+    let by_replacing =
+        if context.action(resource).replaces() { format!(", by replacing the {}", chain::noun(resource)) } else { String::new() };
     match verdict {
-        Verdict::StaleState => finding = finding.why("The code already agrees with AWS.").remedy(Remedy::Refresh(vec![resource.label.clone()])),
+        Verdict::StaleState => {
+            finding = finding.why("The code already agrees with AWS.").remedy(Remedy::Refresh(vec![resource.label.clone()]))
+        }
         Verdict::NotApplied => finding = finding.why(format!("The next apply makes it so{by_replacing}.")),
-        _ if resource.declared.is_none() => finding = finding.why("The code is not at hand, so whether an apply would undo this is not known."),
+        _ if resource.declared.is_none() => {
+            finding = finding.why("The code is not at hand, so whether an apply would undo this is not known.")
+        }
         _ => {
-            finding.why.extend((!undone.is_empty()).then(|| format!("The next apply undoes the change to {}{by_replacing}.", names(&undone))));
+            finding.why.extend(
+                (!undone.is_empty()).then(|| format!("The next apply undoes the change to {}{by_replacing}.", names(&undone))),
+            );
             let (unknown, unset): (Vec<_>, Vec<_>) = kept.iter().copied().partition(|row| row.config.is_some());
-            finding.why.extend((!unset.is_empty()).then(|| format!("The code does not set {}, so the next apply keeps the change.", names(&unset))));
-            finding.why.extend((!unknown.is_empty()).then(|| format!("The code's value for {} could not be evaluated; expect an apply to undo it.", names(&unknown))));
+            finding.why.extend(
+                (!unset.is_empty())
+                    .then(|| format!("The code does not set {}, so the next apply keeps the change.", names(&unset))),
+            );
+            finding.why.extend((!unknown.is_empty()).then(|| {
+                format!("The code's value for {} could not be evaluated; expect an apply to undo it.", names(&unknown))
+            }));
         }
     }
     if verdict != Verdict::StaleState && !comparison.from_plan {
-        let ignorable = undone.iter().map(|row| if row.attribute() == "tags" { format!("tags[{}]", crate::model::text::hcl_string(&row.path[1..].join("."))) } else { row.attribute().to_owned() });
+        let ignorable = undone.iter().map(|row| {
+            if row.attribute() == "tags" {
+                format!("tags[{}]", crate::model::text::hcl_string(&row.path[1..].join(".")))
+            } else {
+                row.attribute().to_owned()
+            }
+        });
         let ignorable: Vec<_> = ignorable.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
         let is_drift = verdict != Verdict::NotApplied;
         finding = finding.remedy(is_drift.then_some(Remedy::Revert)).remedy(Remedy::AdoptValues);
@@ -135,10 +161,18 @@ fn not_applied(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     let whole = |severity, summary: &str| vec![context.finding(&NOT_APPLIED, resource, "", severity, summary)];
     let status = context.comparison(resource).status;
     Ok(match context.action(resource) {
-        Action::Create if status == Status::Planned && context.moved_from(resource).is_none() => whole(Severity::Note, "it is new: the next apply creates it"),
-        Action::Delete if resource.is_deposed() => whole(Severity::Warning, "a replacement left it behind: the next apply destroys it"),
-        Action::Delete if status != Status::Missing => whole(Severity::Warning, "the code no longer has it: the next apply destroys it"),
-        _ if resource.stored.as_ref().is_some_and(|stored| stored.tainted) => whole(Severity::Warning, "it is tainted: the next apply replaces it"),
+        Action::Create if status == Status::Planned && context.moved_from(resource).is_none() => {
+            whole(Severity::Note, "it is new: the next apply creates it")
+        }
+        Action::Delete if resource.is_deposed() => {
+            whole(Severity::Warning, "a replacement left it behind: the next apply destroys it")
+        }
+        Action::Delete if status != Status::Missing => {
+            whole(Severity::Warning, "the code no longer has it: the next apply destroys it")
+        }
+        _ if resource.stored.as_ref().is_some_and(|stored| stored.tainted) => {
+            whole(Severity::Warning, "it is tainted: the next apply replaces it")
+        }
         _ => differing(context, resource, &NOT_APPLIED, Verdict::NotApplied),
     })
 }
@@ -154,15 +188,22 @@ fn deleted(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     }
     let is_gone = |other: &&Resource| other.label != resource.label && context.comparison(other).status == Status::Missing;
     let cause = resource.state().entries().values().filter_map(|value| context.stack.owner_of(value.text())).find(is_gone);
-    let finding = context.finding(&DELETED, resource, "", Severity::Error, summary).evidence([format!("state has {}", resource.id())]);
-    let why = if resource.declared.is_some() { "The next apply creates a new one." } else { "The code is not at hand; if it still has this resource, the next apply creates a new one." };
+    let finding =
+        context.finding(&DELETED, resource, "", Severity::Error, summary).evidence([format!("state has {}", resource.id())]);
+    let why = if resource.declared.is_some() {
+        "The next apply creates a new one."
+    } else {
+        "The code is not at hand; if it still has this resource, the next apply creates a new one."
+    };
     Ok(vec![finding.why(why).caused_by(cause).remedy(cause.is_none().then_some(Remedy::Revert))])
 }
 
 fn stray(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     let finding = |row: &Row| {
         let Verdict::Stray { managed } = row.verdict else { return None };
-        let is_web = row.member.as_ref().is_some_and(|member| member.1["from_port"] == member.1["to_port"] && matches!(member.1["to_port"].int(), Some(80 | 443)));
+        let is_web = row.member.as_ref().is_some_and(|member| {
+            member.1["from_port"] == member.1["to_port"] && matches!(member.1["to_port"].int(), Some(80 | 443))
+        });
         let severity = match managed {
             _ if row.opens_to_world() && (managed || !is_web) => Severity::Error,
             true => Severity::Warning,
@@ -171,7 +212,10 @@ fn stray(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
         let summary = format!("{} {} is not in this state", row.label(), shown(row.actual()));
         let finding = context.finding(&STRAY, resource, "", severity, summary).case(row.path.join(" "));
         let finding = finding.why("No plan shows it, and no apply removes it.").remedy(managed.then_some(Remedy::Revert));
-        Some(Finding { attributes: vec![row.clone()], ..finding.remedy(Remedy::ImportMember).remedy((!managed).then_some(Remedy::Revert)) })
+        Some(Finding {
+            attributes: vec![row.clone()],
+            ..finding.remedy(Remedy::ImportMember).remedy((!managed).then_some(Remedy::Revert))
+        })
     };
     Ok(context.comparison(resource).rows.iter().filter_map(finding).collect())
 }
@@ -181,7 +225,8 @@ fn moved(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
         let (users, _) = context.readers_of(resource, row.path.last()?);
         let finding = context.finding(&MOVED, resource, "", Severity::Warning, sentence(row)).case(row.label());
         let finding = finding.why(format!("It is read by {}.", listed(users.iter().map(|user| &user.label))));
-        (!users.is_empty()).then(|| Finding { attributes: vec![row.clone()], ..finding.remedy(Remedy::Refresh(vec![resource.label.clone()])) })
+        (!users.is_empty())
+            .then(|| Finding { attributes: vec![row.clone()], ..finding.remedy(Remedy::Refresh(vec![resource.label.clone()])) })
     };
     Ok(context.comparison(resource).rows.iter().filter(|row| row.verdict == Verdict::Moved).filter_map(finding).collect())
 }

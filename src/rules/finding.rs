@@ -31,14 +31,20 @@ pub enum Remedy {
     /// Refreshes these resources, and the outputs that read them.
     Refresh(Vec<String>),
     UseGroupIds,
-    RenameArgument { from: &'static str, to: &'static str },
+    RenameArgument {
+        from: &'static str,
+        to: &'static str,
+    },
     Move(Vec<(Address, Address)>),
     /// Like `Move`, within one counted block.
     Reindex(Vec<(Address, Address)>),
     /// Removes the function call that hides a change.
     Unwrap(Place),
     TryToLookup,
-    Rotate { from: String, to: String },
+    Rotate {
+        from: String,
+        to: String,
+    },
 }
 
 #[derive(Clone, Debug)]

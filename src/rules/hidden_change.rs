@@ -32,7 +32,9 @@ pub fn hidden_group<'a>(context: &Context<'a>, resource: &'a Resource) -> Option
     let argument = group_argument(resource).filter(|name| resource.stored.is_some() && !resource.ignores(&[name]))?;
     let is_shown = resource.change.as_ref().is_some_and(|change| change.changes(argument) || change.action.destroys());
     let origin = resource.origin(argument).filter(|origin| origin.unknown && !is_shown)?;
-    let hides = |origin: &&Origin| origin.unknown && (origin.step == Step::Filter || ["compact", "distinct", "split"].iter().any(|name| origin.calls(name)));
+    let hides = |origin: &&Origin| {
+        origin.unknown && (origin.step == Step::Filter || ["compact", "distinct", "split"].iter().any(|name| origin.calls(name)))
+    };
     let mut new_groups = context.stack.of_type("aws_security_group").filter(|group| context.action(group).creates());
     new_groups.find_map(|group| Some((group, origin.all().into_iter().filter(hides).find(|hider| hider.reads(&group.address))?)))
 }
@@ -42,14 +44,23 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     let finding = |argument: &str, summary: String| context.finding(&RULE, resource, argument, Severity::Warning, summary);
     if let Some(((group, hider), argument)) = hidden_group(context, resource).zip(group_argument(resource)) {
         let (function, place) = (hider.label().unwrap_or_default(), context.stack.place_of_origin(hider));
-        let summary = format!("the plan never moves this {} to {}: {function} hides the change to {argument}", chain::noun(resource), group.label);
+        let summary = format!(
+            "the plan never moves this {} to {}: {function} hides the change to {argument}",
+            chain::noun(resource),
+            group.label
+        );
         let outcome = match context.action(resource) {
             Action::Update => "It is updated for another reason, so the apply fails with an inconsistent final plan.",
             _ => "It stays on its old groups until a second apply.",
         };
         let mut found = finding(argument, summary).why(format!("The new group's id is not known yet, so {function} makes the whole list unknown, and the provider takes that for no change."));
-        found.evidence.extend(place.iter().map(|place| context.quote(place)).filter(|line| !found.evidence.contains(line)).collect::<Vec<_>>());
-        let way = resource.origin(argument).and_then(|origin| origin.way_to(&|step| step.is_read_of(&group.address))).unwrap_or_default();
+        found.evidence.extend(
+            place.iter().map(|place| context.quote(place)).filter(|line| !found.evidence.contains(line)).collect::<Vec<_>>(),
+        );
+        let way = resource
+            .origin(argument)
+            .and_then(|origin| origin.way_to(&|step| step.is_read_of(&group.address)))
+            .unwrap_or_default();
         found.chain = way.iter().rev().filter_map(|step| step.label()).chain([format!("{argument} unchanged")]).collect();
         findings.push(Finding { severity: Severity::Error, ..found.why(outcome).remedy(place.map(Remedy::Unwrap)) });
     }
@@ -59,27 +70,61 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
             for name in ["ingress", "egress"] {
                 let left: Vec<_> = context.rows(resource, name);
                 // State has them, and no resource does: they were inline once, or a refresh copied them.
-                if !left.is_empty() && left.iter().all(|row| row.verdict == Verdict::Stray { managed: false } && !row.state.is_null()) {
-                    let summary = format!("the code has no {name} block, but {} is still in force", listed(left.iter().map(|row| row.actual())));
-                    let found = finding(name, summary).why(format!("A group with no {name} block leaves its rules alone, so removing the last block removes nothing."));
-                    let advice = format!("If another stack owns these rules, load it too. If nobody does, set `{name} = []` or revoke them.");
+                if !left.is_empty()
+                    && left.iter().all(|row| row.verdict == Verdict::Stray { managed: false } && !row.state.is_null())
+                {
+                    let summary = format!(
+                        "the code has no {name} block, but {} is still in force",
+                        listed(left.iter().map(|row| row.actual()))
+                    );
+                    let found = finding(name, summary).why(format!(
+                        "A group with no {name} block leaves its rules alone, so removing the last block removes nothing."
+                    ));
+                    let advice = format!(
+                        "If another stack owns these rules, load it too. If nobody does, set `{name} = []` or revoke them."
+                    );
                     findings.push(found.explains(name).advice(advice).remedy(Remedy::Revert));
                 }
             }
         }
         "aws_instance" if !resource.ignores(&["ebs_block_device"]) && !resource.action().replaces() => {
             for wanted in resource.arguments()["ebs_block_device"].blocks() {
-                let live = context.live(resource)["ebs_block_device"].items().iter().find(|disk| disk["device_name"] == wanted["device_name"]);
-                if let Some((size, actual)) = wanted["volume_size"].int().zip(live.and_then(|disk| disk["volume_size"].int())).filter(|(size, actual)| size != actual) {
-                    let found = finding("ebs_block_device", format!("the code gives {} {size} GiB, AWS has {actual}, and no plan will change it", wanted["device_name"]));
-                    let found = found.why("The provider does not detect changes inside `ebs_block_device`.").explains("ebs_block_device");
-                    findings.push(found.case(wanted["device_name"].text()).advice("Manage the disk as an `aws_ebs_volume` with an `aws_volume_attachment`."));
+                let live = context.live(resource)["ebs_block_device"]
+                    .items()
+                    .iter()
+                    .find(|disk| disk["device_name"] == wanted["device_name"]);
+                if let Some((size, actual)) = wanted["volume_size"]
+                    .int()
+                    .zip(live.and_then(|disk| disk["volume_size"].int()))
+                    .filter(|(size, actual)| size != actual)
+                {
+                    let found = finding(
+                        "ebs_block_device",
+                        format!(
+                            "the code gives {} {size} GiB, AWS has {actual}, and no plan will change it",
+                            wanted["device_name"]
+                        ),
+                    );
+                    let found =
+                        found.why("The provider does not detect changes inside `ebs_block_device`.").explains("ebs_block_device");
+                    findings.push(
+                        found
+                            .case(wanted["device_name"].text())
+                            .advice("Manage the disk as an `aws_ebs_volume` with an `aws_volume_attachment`."),
+                    );
                 }
             }
         }
-        "aws_lb_target_group_attachment" if comparison.status == Status::Missing && resource.change.as_ref().is_some_and(|change| change.action == Action::NoOp) => {
+        "aws_lb_target_group_attachment"
+            if comparison.status == Status::Missing
+                && resource.change.as_ref().is_some_and(|change| change.action == Action::NoOp) =>
+        {
             let found = finding("", "the target is deregistered, and the plan does not register it again".to_owned());
-            findings.push(found.why("Either the plan is older than the change, or this provider does not read attachments back.").advice("Plan again; if it stays silent, upgrade the provider or replace the attachment."));
+            findings.push(
+                found
+                    .why("Either the plan is older than the change, or this provider does not read attachments back.")
+                    .advice("Plan again; if it stays silent, upgrade the provider or replace the attachment."),
+            );
         }
         "aws_launch_template" if !resource.sets("default_version") => {
             let live = context.reader(resource).peek(Kind::Template, resource.id()).unwrap_or(&crate::model::Value::Null);
@@ -90,8 +135,15 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
             if live["default_version"].int() < live["latest_version"].int()
                 && let Some(user) = context.stack.resources.iter().find(follows_default)
             {
-                let summary = format!("{} launches version {}, though the latest is {}", user.label, live["default_version"], live["latest_version"]);
-                findings.push(finding("", summary).why("It follows the default version, which does not advance by itself.").advice("Set `update_default_version`, or refer to `latest_version`."));
+                let summary = format!(
+                    "{} launches version {}, though the latest is {}",
+                    user.label, live["default_version"], live["latest_version"]
+                );
+                findings.push(
+                    finding("", summary)
+                        .why("It follows the default version, which does not advance by itself.")
+                        .advice("Set `update_default_version`, or refer to `latest_version`."),
+                );
             }
         }
         _ => {}

@@ -16,10 +16,13 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     let key = resource.state()["arn"].some_text().unwrap_or(resource.id());
     // Ids such as "default" or a random name do not identify an object.
     let identifies = crate::model::secrets::is_aws_name(key) || crate::resources::has_reader(resource.kind());
-    let others = context.stacks.iter().enumerate().filter(|(index, _)| *index != context.index && identifies).filter_map(|(_, stack)| {
-        let twin = stack.owner_of(key).filter(|twin| twin.kind() == resource.kind() && twin.scope.region == resource.scope.region && twin.account == resource.account);
-        twin.map(|twin| format!("{} in {}", twin.label, stack.material.name))
-    });
+    let others =
+        context.stacks.iter().enumerate().filter(|(index, _)| *index != context.index && identifies).filter_map(|(_, stack)| {
+            let twin = stack.owner_of(key).filter(|twin| {
+                twin.kind() == resource.kind() && twin.scope.region == resource.scope.region && twin.account == resource.account
+            });
+            twin.map(|twin| format!("{} in {}", twin.label, stack.material.name))
+        });
     let others: Vec<_> = others.collect();
     let summary = || format!("{} is also managed as {}", resource.id(), listed(&others));
     Ok((!others.is_empty()).then(|| context.finding(&RULE, resource, "", Severity::Warning, summary())).into_iter().collect())

@@ -25,10 +25,9 @@ mod will_be_refused;
 
 pub use chain::source_of_unknown;
 pub use context::Context;
-pub use hidden_change::{group_argument, hidden_group};
 pub use finding::{Finding, Remedy, Severity};
+pub use hidden_change::{group_argument, hidden_group};
 
-use crate::compare::Verdict;
 use crate::model::Read;
 use crate::terraform::Resource;
 
@@ -80,16 +79,24 @@ pub fn findings(context: &Context) -> Vec<Finding> {
     let mut all = Vec::new();
     for resource in &context.stack.resources {
         let mut found: Vec<_> = RULES.iter().flat_map(|rule| (rule.check)(context, resource).unwrap_or_default()).collect();
-        // A diagnosis says why the code and AWS disagree, so the bare fact need not be said again.
-        let is_bare = |finding: &Finding| matches!(finding.rule.code, "not-applied" | "stale-state" | "stray-member");
-        let explained: Vec<_> = found.iter().filter(|finding| !is_bare(finding)).flat_map(|finding| finding.explains.clone()).collect();
-        let is_explained = |row: &crate::compare::Row| row.verdict != Verdict::ChangedInAws && explained.iter().any(|name| name == row.attribute());
-        found.retain(|finding| {
-            let rest = if finding.attributes.is_empty() { !explained.iter().any(String::is_empty) } else { !finding.attributes.iter().all(is_explained) };
-            !is_bare(finding) || rest
-        });
+        let diagnoses: Vec<_> =
+            found.iter().flat_map(|finding| finding.explains.iter().map(|name| (finding.rule.code, name.clone()))).collect();
+        found.retain(|finding| !is_explained(finding, &diagnoses));
         all.extend(found);
     }
     all.extend(stale_output::after_apply(context));
     all
+}
+
+/// A diagnosis says why the code and AWS disagree, so the bare fact need not be said again. That someone changed AWS is
+/// news all the same, unless the change is only one of spelling.
+fn is_explained(finding: &Finding, diagnoses: &[(&str, String)]) -> bool {
+    let covers = |name: &str| {
+        diagnoses.iter().filter(|(_, explained)| explained == name).any(|(code, _)| match finding.rule.code {
+            "not-applied" | "stale-state" | "stray-member" => true,
+            "changed-in-aws" | "conflict" => *code == "perpetual-diff",
+            _ => false,
+        })
+    };
+    if finding.attributes.is_empty() { covers("") } else { finding.attributes.iter().all(|row| covers(row.attribute())) }
 }

@@ -11,12 +11,14 @@ pub fn change(stack: &Stack, resource: &Resource, comparison: &Comparison) -> Op
     let creates_first = lifecycle.is_some_and(|lifecycle| lifecycle.body.literal("create_before_destroy").is_true())
         || resource.stored.as_ref().is_some_and(|stored| stored.create_before_destroy);
     let unwanted = |row: &&crate::compare::Row| {
-        !matches!(row.verdict, Verdict::Stray { .. }) && row.wanted().is_some_and(|wanted| !wanted.same(row.reality.as_ref().unwrap_or(&row.state)))
+        !matches!(row.verdict, Verdict::Stray { .. })
+            && row.wanted().is_some_and(|wanted| !wanted.same(row.reality.as_ref().unwrap_or(&row.state)))
     };
     let mut changed: Vec<_> = comparison.differences().filter(unwanted).map(|row| row.attribute()).collect();
     changed.dedup();
     let forces = |name: &&&str| {
-        known.is_some_and(|known| known.replaces.contains(name)) || name.starts_with("user_data") && resource.arguments()["user_data_replace_on_change"].is_true()
+        known.is_some_and(|known| known.replaces.contains(name))
+            || name.starts_with("user_data") && resource.arguments()["user_data_replace_on_change"].is_true()
     };
     let forced: Vec<_> = changed.iter().filter(forces).map(|name| vec![(*name).to_owned()]).collect();
     let action = match comparison.status {
@@ -24,7 +26,9 @@ pub fn change(stack: &Stack, resource: &Resource, comparison: &Comparison) -> Op
         Status::Planned | Status::Missing => resource.declared.as_ref().map(|_| Action::Create)?,
         _ if resource.dropped || resource.is_deposed() => Action::Delete,
         _ if resource.declared.is_none() => return None,
-        _ if !forced.is_empty() || resource.stored.as_ref()?.tainted => [Action::DeleteThenCreate, Action::CreateThenDelete][usize::from(creates_first)],
+        _ if !forced.is_empty() || resource.stored.as_ref()?.tainted => {
+            [Action::DeleteThenCreate, Action::CreateThenDelete][usize::from(creates_first)]
+        }
         _ if !changed.is_empty() => Action::Update,
         _ => return None,
     };
@@ -33,7 +37,9 @@ pub fn change(stack: &Stack, resource: &Resource, comparison: &Comparison) -> Op
         before.set(row.attribute(), row.actual());
     }
     let mut after = if action == Action::Update { before.clone() } else { Value::Null };
-    for (name, value) in resource.arguments().entries().iter().filter(|(name, _)| action != Action::Update || changed.contains(&name.as_str())) {
+    for (name, value) in
+        resource.arguments().entries().iter().filter(|(name, _)| action != Action::Update || changed.contains(&name.as_str()))
+    {
         after.set(name, value);
     }
     let before = if action == Action::Create { Value::Null } else { before };

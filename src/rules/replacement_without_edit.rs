@@ -20,7 +20,8 @@ pub const RULE: Rule = Rule {
 fn looked_up<'a>(context: &Context<'a>, resource: &Resource, argument: &str) -> Vec<&'a Stored> {
     let origins = resource.origin(argument).map(|origin| origin.all()).unwrap_or_default();
     let material = &context.stack.material;
-    let all = material.plan.as_ref().map_or(&material.state.objects, |plan| &plan.refreshed).iter().filter(|data| data.address.is_data);
+    let all =
+        material.plan.as_ref().map_or(&material.state.objects, |plan| &plan.refreshed).iter().filter(|data| data.address.is_data);
     all.filter(|data| origins.iter().any(|origin| matches!(&origin.step, Step::Read { resource, .. } if address::is_within(&data.address.to_string(), resource)))).collect()
 }
 
@@ -31,23 +32,37 @@ fn reason(context: &Context, resource: &Resource, change: &Change, argument: &st
     let holds_both = |data: &&&Stored| data.attributes.any(&|list| list.items().contains(before) && list.items().contains(after));
     Ok(match argument {
         _ if after.has_unknown() => None,
-        "ami" if live["ami"] == *before => data.iter().find(is_newest).map(|data| format!("{} now finds {after}; the instance runs {before}", data.address)),
+        "ami" if live["ami"] == *before => {
+            data.iter().find(is_newest).map(|data| format!("{} now finds {after}; the instance runs {before}", data.address))
+        }
         "associate_public_ip_address" if after.is_true() && live["instance_state"].text() == "stopped" => {
             Some("the instance is stopped, which released its public address; starting it ends this too".to_owned())
         }
         "associate_public_ip_address" if !after.is_true() => {
-            let is_its = |address: &&Value| address["instance"].text() == resource.id() || address["network_interface"] == live["primary_network_interface_id"];
+            let is_its = |address: &&Value| {
+                address["instance"].text() == resource.id()
+                    || address["network_interface"] == live["primary_network_interface_id"]
+            };
             let addresses = context.reader(resource).all(Kind::Address)?;
-            addresses.into_iter().find(is_its).map(|address| format!("the Elastic IP {} makes the attribute read true", address["public_ip"]))
+            addresses
+                .into_iter()
+                .find(is_its)
+                .map(|address| format!("the Elastic IP {} makes the attribute read true", address["public_ip"]))
         }
-        "engine_version" if text::version(&after.to_string()) < text::version(&before.to_string()) && resource.state()[argument].same(after) => {
+        "engine_version"
+            if text::version(&after.to_string()) < text::version(&before.to_string())
+                && resource.state()[argument].same(after) =>
+        {
             let by = if live["auto_minor_version_upgrade"].is_true() { ", likely by an automatic minor upgrade" } else { "" };
             Some(format!("AWS is on {}{by}, and the code's {after} would be a downgrade", live["engine_version_actual"]))
         }
         _ if before.is_null() && !change.before.is_null() && (after.is_blank() || after.same(&live[argument])) => {
             Some("state has no value for it, as after an import, and AWS has what the code asks for".to_owned())
         }
-        _ => data.iter().find(holds_both).map(|data| format!("{} lists its members in a new order; {before} is still among them", data.address)),
+        _ => data
+            .iter()
+            .find(holds_both)
+            .map(|data| format!("{} lists its members in a new order; {before} is still among them", data.address)),
     })
 }
 
@@ -63,7 +78,9 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
         if let Some(reason) = reason(context, resource, change, argument)? {
             let summary = format!("{argument} replaces the {} with no edit: {reason}", noun(resource));
             let finding = context.finding(&RULE, resource, argument, Severity::Error, summary).explains(argument);
-            let finding = finding.remedy((argument == "engine_version").then_some(Remedy::AdoptValues)).remedy(Remedy::IgnoreChanges(vec![argument.to_owned()]));
+            let finding = finding
+                .remedy((argument == "engine_version").then_some(Remedy::AdoptValues))
+                .remedy(Remedy::IgnoreChanges(vec![argument.to_owned()]));
             findings.push(Finding { chain: context.chain(resource), ..finding });
         }
     }

@@ -20,10 +20,15 @@ pub const RULE: Rule = Rule {
 fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     let Some(change) = context.change(resource).filter(|_| RULE_TYPES.contains(&resource.kind())) else { return Ok(Vec::new()) };
     // A rule with a range missing is created whole, which only a plan would otherwise show.
-    let is_maimed = !context.has_plan() && context.comparison(resource).differences().any(|row| row.wanted().is_some_and(|wanted| wanted.same(&row.state)));
+    let is_maimed = !context.has_plan()
+        && context.comparison(resource).differences().any(|row| row.wanted().is_some_and(|wanted| wanted.same(&row.state)));
     let action = if is_maimed && change.action.replaces() { Action::Create } else { change.action };
     let wanted = standalone_rules(context.stack, resource, &resource.wanted()).atoms();
-    let Some(group) = wanted.first().map(|rule| &rule.group).filter(|group| action.creates() && change.importing.is_none() && !call::is_symbol(group)) else {
+    let Some(group) = wanted
+        .first()
+        .map(|rule| &rule.group)
+        .filter(|group| action.creates() && change.importing.is_none() && !call::is_symbol(group))
+    else {
         return Ok(Vec::new());
     };
     let reader = context.reader(resource);
@@ -34,26 +39,49 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     if let Some(rule) = foreign.first() {
         let owner = context.rule_owner(rule);
         let found = match owner {
-            Some(owner) if context.action(owner).destroys() => {
-                finding(Severity::Error, format!("{} is created while {} still has it; the apply can fail and leave it absent", listed(&foreign), owner.label)).caused_by(Some(owner))
+            Some(owner) if context.action(owner).destroys() => finding(
+                Severity::Error,
+                format!(
+                    "{} is created while {} still has it; the apply can fail and leave it absent",
+                    listed(&foreign),
+                    owner.label
+                ),
+            )
+            .caused_by(Some(owner)),
+            Some(owner) => finding(
+                Severity::Error,
+                format!("{} already has {}, so the apply fails as a duplicate", owner.label, listed(&foreign)),
+            ),
+            None => {
+                finding(Severity::Error, format!("{} already exists in AWS, so the apply fails as a duplicate", listed(&foreign)))
             }
-            Some(owner) => finding(Severity::Error, format!("{} already has {}, so the apply fails as a duplicate", owner.label, listed(&foreign))),
-            None => finding(Severity::Error, format!("{} already exists in AWS, so the apply fails as a duplicate", listed(&foreign))),
         };
-        let can_import = resource.kind() != RULE_TYPES[0] && owner.is_none_or(|owner| owner.kind() == RULE_TYPES[0] && context.action(owner) == Action::Delete);
+        let can_import = resource.kind() != RULE_TYPES[0]
+            && owner.is_none_or(|owner| owner.kind() == RULE_TYPES[0] && context.action(owner) == Action::Delete);
         return Ok(vec![found.remedy(can_import.then_some(Remedy::ImportRules))]);
     }
     let is_covered = |rule: &&crate::model::Rule| {
-        live.iter().any(|other| flows::covers(other, rule) && context.rule_owner(other).is_none_or(|owner| !context.action(owner).destroys()))
+        live.iter().any(|other| {
+            flows::covers(other, rule) && context.rule_owner(other).is_none_or(|owner| !context.action(owner).destroys())
+        })
     };
     Ok(match action {
         _ if own.is_empty() => Vec::new(),
-        Action::CreateThenDelete => vec![finding(Severity::Error, format!("the new rule repeats {} while the old one has it, so the apply fails as a duplicate", listed(&own)))],
+        Action::CreateThenDelete => vec![finding(
+            Severity::Error,
+            format!("the new rule repeats {} while the old one has it, so the apply fails as a duplicate", listed(&own)),
+        )],
         Action::Create => {
-            let found = finding(Severity::Error, format!("part of the rule is gone, so it is created whole, and {} is a duplicate", listed(&own)));
+            let found = finding(
+                Severity::Error,
+                format!("part of the rule is gone, so it is created whole, and {} is a duplicate", listed(&own)),
+            );
             vec![found.advice("Restore the missing range, or split the rule.")]
         }
         _ if own.iter().all(is_covered) || reader.find(Kind::Interface, By::Group, group)?.is_empty() => Vec::new(),
-        _ => vec![finding(Severity::Warning, format!("{} is revoked and then added again, so new connections fail meanwhile", listed(&own)))],
+        _ => vec![finding(
+            Severity::Warning,
+            format!("{} is revoked and then added again, so new connections fail meanwhile", listed(&own)),
+        )],
     })
 }

@@ -92,8 +92,14 @@ impl Run<'_> {
 
     fn compare(&self, index: usize) -> (Vec<Comparison>, Vec<Output>) {
         let stack = &self.session.stacks[index];
-        let opened: HashSet<_> = self.wishes.opened.iter().filter(|(stack, _)| *stack == index).map(|(_, address)| address).collect();
-        let lookups = stack.resources.iter().map(|resource| Lookup { stack, resource, reader: self.reader(&resource.scope), deep: self.wishes.deep || opened.contains(&resource.label) });
+        let opened: HashSet<_> =
+            self.wishes.opened.iter().filter(|(stack, _)| *stack == index).map(|(_, address)| address).collect();
+        let lookups = stack.resources.iter().map(|resource| Lookup {
+            stack,
+            resource,
+            reader: self.reader(&resource.scope),
+            deep: self.wishes.deep || opened.contains(&resource.label),
+        });
         let comparisons: Vec<_> = lookups.map(|lookup| compare::compare(&lookup, &self.claims, index)).collect();
         let outputs = outputs::compare(stack, &comparisons);
         (comparisons, outputs)
@@ -104,15 +110,29 @@ impl Run<'_> {
         for finding in &mut findings {
             let resource = context.stack.resource(&finding.address);
             // With no object to tell them apart, two stacks' findings differ by their state.
-            let owner = resource.map(|resource| resource.id()).filter(|id| !id.is_empty()).unwrap_or(if context.stacks.len() > 1 { &context.stack.material.name } else { "" });
-            finding.id = text::digest(secrets::without_tokens(&format!("{} {} {owner} {}", finding.rule.code, finding.address, finding.case)))[..10].to_owned();
+            let owner = resource
+                .map(|resource| resource.id())
+                .filter(|id| !id.is_empty())
+                .unwrap_or(if context.stacks.len() > 1 { &context.stack.material.name } else { "" });
+            finding.id = text::digest(secrets::without_tokens(&format!(
+                "{} {} {owner} {}",
+                finding.rule.code, finding.address, finding.case
+            )))[..10]
+                .to_owned();
             fix::add_offers(context, finding);
             let reader = resource.map(|resource| context.reader(resource));
+            // A group that was attached by hand is worth its name.
+            let groups = finding.attributes.iter().flat_map(|row| row.actual().texts()).filter(|id| id.starts_with("sg-"));
+            groups.for_each(|id| drop(reader.map(|reader| reader.get(Kind::Group, id))));
             for text in [&mut finding.summary].into_iter().chain(&mut finding.why).chain(&mut finding.evidence) {
-                *text = secrets::without_tokens(&reader.map_or_else(|| text.clone(), |reader| topology::with_names(&reader, text)));
+                *text =
+                    secrets::without_tokens(&reader.map_or_else(|| text.clone(), |reader| topology::with_names(&reader, text)));
             }
-            if let Some((resource, reader)) = resource.zip(reader).filter(|_| self.wishes.who && attribution::concerns(finding.rule.code)) {
-                let rows: Vec<_> = if finding.attributes.is_empty() { vec![None] } else { finding.attributes.iter().map(Some).collect() };
+            if let Some((resource, reader)) =
+                resource.zip(reader).filter(|_| self.wishes.who && attribution::concerns(finding.rule.code))
+            {
+                let rows: Vec<_> =
+                    if finding.attributes.is_empty() { vec![None] } else { finding.attributes.iter().map(Some).collect() };
                 let found = rows.into_iter().filter_map(|row| attribution::explain(&reader, resource, row).ok().flatten());
                 finding.changed_by = found.max_by_key(|found| (!found.guess, found.time));
             }
@@ -133,18 +153,35 @@ impl Run<'_> {
         analysis.notices.extend(stack.material.notices.iter().chain(&unused).map(|notice| format!("{prefix}{notice}")));
         analysis.findings.extend(findings);
         let chains: Vec<_> = stack.resources.iter().map(|resource| context.chain(resource)).collect();
-        let entry = |address, resource, comparison| Entry { stack: index, address, resource, comparison, findings: Vec::new(), severity: None, chain: Vec::new(), history: Vec::new() };
+        let entry = |address, resource, comparison| Entry {
+            stack: index,
+            address,
+            resource,
+            comparison,
+            findings: Vec::new(),
+            severity: None,
+            chain: Vec::new(),
+            history: Vec::new(),
+        };
         for (position, ((resource, comparison), chain)) in stack.resources.iter().zip(compared.0).zip(chains).enumerate() {
             if let (Some(Gap::Failed(why)), Some(known)) = (&comparison.gap, resources::type_named(resource.kind())) {
                 let is_reported = self.misses.borrow().failed.iter().any(|(_, _, other)| other == why);
-                let what = || if comparison.live.attributes.is_map() { format!("{prefix}{}", resource.label) } else { format!("{} {}", known.kind.service(), resource.scope) };
+                let what = || {
+                    if comparison.live.attributes.is_map() {
+                        format!("{prefix}{}", resource.label)
+                    } else {
+                        format!("{} {}", known.kind.service(), resource.scope)
+                    }
+                };
                 analysis.incomplete.extend((!is_reported).then(|| Incomplete { what: what(), why: why.clone() }));
             }
             let is_traced = !self.wishes.traced.is_empty() && self.wishes.traced.contains(&(index, resource.label.clone()));
             let history = attribution::history(&self.reader(&resource.scope), resource, is_traced);
             analysis.entries.push(Entry { chain, history, ..entry(resource.label.clone(), Some(position), comparison) });
         }
-        analysis.entries.extend(compared.1.into_iter().map(|output| entry(format!("output.{}", output.name), None, output.comparison)));
+        analysis
+            .entries
+            .extend(compared.1.into_iter().map(|output| entry(format!("output.{}", output.name), None, output.comparison)));
         if self.wishes.unmanaged {
             let vpcs = stack.resources.iter().filter_map(|resource| {
                 let live = self.reader(&resource.scope).peek(Kind::Instance, resource.id()).unwrap_or(resource.state());
@@ -178,7 +215,8 @@ pub fn analyse(session: &Session, inventory: &Inventory, misses: &RefCell<Misses
     let mut analysis = Analysis::default();
     (0..session.stacks.len()).for_each(|index| run.add_stack(index, &mut analysis));
     let callers = inventory.shelves().filter(|(_, kind, _)| *kind == Kind::Caller);
-    analysis.identities = callers.filter_map(|(scope, _, shelf)| Some((scope.clone(), shelf.items.values().next()?["arn"].to_string()))).collect();
+    analysis.identities =
+        callers.filter_map(|(scope, _, shelf)| Some((scope.clone(), shelf.items.values().next()?["arn"].to_string()))).collect();
 
     let misses = misses.borrow();
     let absent = misses.unread.iter().filter(|query| session.snapshot.is_some() && !query.kind.is_trail());
@@ -190,12 +228,17 @@ pub fn analyse(session: &Session, inventory: &Inventory, misses: &RefCell<Misses
         }
     }
     analysis.notices.dedup();
-    analysis.incomplete.extend(session.broken.iter().map(|(name, why)| Incomplete { what: format!("stack {name}"), why: why.clone() }));
+    analysis
+        .incomplete
+        .extend(session.broken.iter().map(|(name, why)| Incomplete { what: format!("stack {name}"), why: why.clone() }));
 
     order(&mut analysis.findings);
-    let positions: HashMap<_, _> = analysis.entries.iter().enumerate().map(|(position, entry)| ((entry.stack, entry.address.clone()), position)).collect();
+    let positions: HashMap<_, _> =
+        analysis.entries.iter().enumerate().map(|(position, entry)| ((entry.stack, entry.address.clone()), position)).collect();
     for (index, finding) in analysis.findings.iter().enumerate() {
-        if let Some(entry) = positions.get(&(finding.stack, finding.address.clone())).map(|position| &mut analysis.entries[*position]) {
+        if let Some(entry) =
+            positions.get(&(finding.stack, finding.address.clone())).map(|position| &mut analysis.entries[*position])
+        {
             entry.findings.push(index);
             entry.severity = entry.severity.max(finding.ignored.is_none().then_some(finding.severity));
         }
@@ -205,9 +248,14 @@ pub fn analyse(session: &Session, inventory: &Inventory, misses: &RefCell<Misses
 
 /// Findings with one cause stay together, the cause first, and the worst group leads.
 fn order(findings: &mut [Finding]) {
-    let causes: HashMap<_, _> = findings.iter().filter_map(|finding| Some(((finding.stack, finding.address.clone()), finding.cause.clone()?))).collect();
+    let causes: HashMap<_, _> =
+        findings.iter().filter_map(|finding| Some(((finding.stack, finding.address.clone()), finding.cause.clone()?))).collect();
     let lineage = |finding: &Finding| {
-        let mut line: Vec<_> = std::iter::successors(Some(finding.address.clone()), |address| causes.get(&(finding.stack, address.clone())).cloned()).take(8).collect();
+        let mut line: Vec<_> = std::iter::successors(Some(finding.address.clone()), |address| {
+            causes.get(&(finding.stack, address.clone())).cloned()
+        })
+        .take(8)
+        .collect();
         line.reverse();
         line
     };

@@ -21,7 +21,9 @@ pub fn all() -> Vec<(&'static str, &'static str)> {
 
 pub fn open(name: &str) -> Result<Session> {
     let names = || all().into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
-    let file = RECORDINGS.get_file(format!("{name}.snapshot")).with_context(|| format!("there is no demo {name}; choose from {}", names()))?;
+    let file = RECORDINGS
+        .get_file(format!("{name}.snapshot"))
+        .with_context(|| format!("there is no demo {name}; choose from {}", names()))?;
     let mut snapshot = Snapshot::parse(file.contents())?;
     snapshot.stacks.iter_mut().for_each(|saved| saved.material.name = name.to_owned());
     Ok(Arc::new(snapshot).open(Mode::Demo))
@@ -36,21 +38,33 @@ pub fn play(session: &Session, analysis: &Analysis, fix: &Fix) -> Result<Session
     for step in &fix.steps {
         match &step.action {
             Action::Edit(edit) => {
-                let edited = saved.sources.get(&edit.file).and_then(|text| edit.apply(text)).context("the edit does not fit the recording")?;
+                let edited = saved
+                    .sources
+                    .get(&edit.file)
+                    .and_then(|text| edit.apply(text))
+                    .context("the edit does not fit the recording")?;
                 saved.sources.insert(edit.file.clone(), edited.into());
             }
             Action::Terraform(stage) => {
-                let targets: Vec<_> = stage.attempts.iter().flatten().filter_map(|option| option.strip_prefix("-target=")).collect();
+                let targets: Vec<_> =
+                    stage.attempts.iter().flatten().filter_map(|option| option.strip_prefix("-target=")).collect();
                 let state = &mut saved.material.state;
                 for entry in analysis.entries.iter().filter(|entry| entry.stack == fix.stack) {
                     let (stack, comparison) = (&session.stacks[fix.stack], &entry.comparison);
-                    if let Some(resource) = entry.resource.map(|index| &stack.resources[index]).filter(|_| targets.contains(&entry.address.as_str())) {
+                    if let Some(resource) =
+                        entry.resource.map(|index| &stack.resources[index]).filter(|_| targets.contains(&entry.address.as_str()))
+                    {
                         state.objects.retain(|object| object.address != resource.address || comparison.status != Status::Missing);
                         let object = state.objects.iter_mut().find(|object| object.address == resource.address);
-                        object.into_iter().for_each(|object| object.attributes = crate::compare::outputs::refreshed(resource, comparison));
+                        object
+                            .into_iter()
+                            .for_each(|object| object.attributes = crate::compare::outputs::refreshed(resource, comparison));
                     }
                     let output = entry.address.strip_prefix("output.").and_then(|name| state.outputs.get_mut(name));
-                    output.filter(|_| comparison.status == Status::Drifted).into_iter().for_each(|output| output.value = comparison.rows[0].actual().clone());
+                    output
+                        .filter(|_| comparison.status == Status::Drifted)
+                        .into_iter()
+                        .for_each(|output| output.value = comparison.rows[0].actual().clone());
                 }
             }
             _ => {}

@@ -50,7 +50,8 @@ impl Reads<'_> {
             let at_once = if kind.is_trail() { 2 } else { CALLS_AT_ONCE };
             let limit = self.limits.entry((scope.clone(), kind.service())).or_insert_with(|| Arc::new(Semaphore::new(at_once)));
             for batch in queries.chunks(batch_size(kind)) {
-                let (keys, scope, limit): (Vec<_>, _, _) = (batch.iter().map(|query| query.key.clone()).collect(), scope.clone(), limit.clone());
+                let (keys, scope, limit): (Vec<_>, _, _) =
+                    (batch.iter().map(|query| query.key.clone()).collect(), scope.clone(), limit.clone());
                 *self.busy.entry((scope.clone(), kind)).or_default() += 1;
                 let (aws, secrets) = (self.site.aws.clone(), self.site.secrets.clone());
                 self.tasks.spawn(async move {
@@ -62,7 +63,13 @@ impl Reads<'_> {
                         Some(deadline) => tokio::time::timeout_at(deadline, read).await.ok(),
                         None => Some(read.await),
                     };
-                    let mut answer = answer.unwrap_or(Answer { scope, kind, by, keys, found: Err("CloudTrail's time budget ran out".to_owned()) });
+                    let mut answer = answer.unwrap_or(Answer {
+                        scope,
+                        kind,
+                        by,
+                        keys,
+                        found: Err("CloudTrail's time budget ran out".to_owned()),
+                    });
                     answer.found.iter_mut().flatten().for_each(|(_, object)| *object = secrets.scrub(object));
                     answer
                 });

@@ -38,7 +38,8 @@ struct Entry {
 
 /// TOML has dates of its own, and people quote them as well.
 fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
-    let text = Option::<toml::Value>::deserialize(deserializer)?.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    let text = Option::<toml::Value>::deserialize(deserializer)?
+        .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
     text.map(|text| text.parse().map_err(|_| serde::de::Error::custom("expected a date such as 2027-01-31"))).transpose()
 }
 
@@ -46,7 +47,8 @@ fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::E
 fn matches(pattern: &str, text: &str) -> bool {
     let mut parts = pattern.split('*');
     let (first, last) = (parts.next().unwrap_or(""), parts.next_back());
-    let rest = text.strip_prefix(first).and_then(|rest| parts.try_fold(rest, |rest, part| rest.split_once(part).map(|(_, rest)| rest)));
+    let rest =
+        text.strip_prefix(first).and_then(|rest| parts.try_fold(rest, |rest, part| rest.split_once(part).map(|(_, rest)| rest)));
     rest.is_some_and(|rest| last.map_or(rest.is_empty(), |last| rest.ends_with(last)))
 }
 
@@ -56,18 +58,30 @@ fn path_of(row: &Row) -> String {
 
 impl Entry {
     fn covers(&self, finding: &Finding, row: Option<&Row>) -> bool {
-        let names_row = |pattern: &String| row.map(path_of).is_some_and(|path| matches(pattern, &path) || matches(&format!("{pattern}.*"), &path));
-        matches(&self.address, &finding.address) && self.code.as_ref().is_none_or(|code| code == finding.rule.code) && self.attribute.as_ref().is_none_or(names_row)
+        let names_row = |pattern: &String| {
+            row.map(path_of).is_some_and(|path| matches(pattern, &path) || matches(&format!("{pattern}.*"), &path))
+        };
+        matches(&self.address, &finding.address)
+            && self.code.as_ref().is_none_or(|code| code == finding.rule.code)
+            && self.attribute.as_ref().is_none_or(names_row)
     }
 }
 
 impl Ignores {
     pub fn read(file: &Path, must_exist: bool) -> Result<Self> {
         let read = || -> Result<Self> {
-            let ignores: Self = if file.exists() || must_exist { toml::from_str(&input::decode(&input::read_file(file, 16 << 20)?))? } else { Self::default() };
+            let ignores: Self = if file.exists() || must_exist {
+                toml::from_str(&input::decode(&input::read_file(file, 16 << 20)?))?
+            } else {
+                Self::default()
+            };
             for entry in &ignores.entries {
                 ensure!(!entry.reason.trim().is_empty(), "the entry for {} has no reason", entry.address);
-                ensure!(entry.code.as_deref().is_none_or(|code| rules::rule_named(code).is_some()), "the entry for {} has an unknown code; see `driftscope explain`", entry.address);
+                ensure!(
+                    entry.code.as_deref().is_none_or(|code| rules::rule_named(code).is_some()),
+                    "the entry for {} has an unknown code; see `driftscope explain`",
+                    entry.address
+                );
             }
             Ok(Self { file: file.to_owned(), ..ignores })
         };
@@ -80,9 +94,12 @@ impl Ignores {
         let is_live = |entry: &Entry| entry.expires.is_none_or(|last| today <= last);
         let mut used = vec![false; self.entries.len()];
         for finding in findings.iter_mut().filter(|_| !self.entries.is_empty()) {
-            let rows: Vec<_> = if finding.attributes.is_empty() { vec![None] } else { finding.attributes.iter().map(Some).collect() };
+            let rows: Vec<_> =
+                if finding.attributes.is_empty() { vec![None] } else { finding.attributes.iter().map(Some).collect() };
             let mut cover = |row| {
-                let covering: Vec<_> = (0..used.len()).filter(|index| is_live(&self.entries[*index]) && self.entries[*index].covers(finding, row)).collect();
+                let covering: Vec<_> = (0..used.len())
+                    .filter(|index| is_live(&self.entries[*index]) && self.entries[*index].covers(finding, row))
+                    .collect();
                 covering.iter().for_each(|index| used[*index] = true);
                 covering.first().map(|index| self.entries[*index].reason.clone())
             };
@@ -98,10 +115,24 @@ impl Ignores {
 
     /// Appends entries for just this finding. What the file has stays as it is.
     pub fn add(&mut self, finding: &Finding, reason: &str, _: &WritePermit) -> Result<()> {
-        let attributes: Vec<_> = if finding.attributes.is_empty() { vec![None] } else { finding.attributes.iter().map(|row| Some(path_of(row))).collect() };
-        let entry = |attribute| Entry { address: finding.address.clone(), code: Some(finding.rule.code.to_owned()), attribute, reason: reason.to_owned(), expires: None };
+        let attributes: Vec<_> = if finding.attributes.is_empty() {
+            vec![None]
+        } else {
+            finding.attributes.iter().map(|row| Some(path_of(row))).collect()
+        };
+        let entry = |attribute| Entry {
+            address: finding.address.clone(),
+            code: Some(finding.rule.code.to_owned()),
+            attribute,
+            reason: reason.to_owned(),
+            expires: None,
+        };
         let new = toml::to_string(&Self { entries: attributes.into_iter().map(entry).collect(), file: PathBuf::new() })?;
-        let old = if self.file.exists() { format!("{}\n", input::decode(&input::read_file(&self.file, 16 << 20)?)) } else { String::new() };
+        let old = if self.file.exists() {
+            format!("{}\n", input::decode(&input::read_file(&self.file, 16 << 20)?))
+        } else {
+            String::new()
+        };
         crate::storage::write_atomically(&self.file, format!("{old}{new}").as_bytes(), 0o644)?;
         *self = Self::read(&self.file, true)?;
         Ok(())

@@ -42,7 +42,10 @@ pub struct Options {
 /// Standard input can be read once, and a refresh needs it again.
 fn standard_input() -> Result<Vec<u8>> {
     static BYTES: OnceLock<Result<Vec<u8>, String>> = OnceLock::new();
-    BYTES.get_or_init(|| input::read_limited(std::io::stdin(), input::LARGEST_FILE).map_err(|error| error.to_string())).clone().map_err(anyhow::Error::msg)
+    BYTES
+        .get_or_init(|| input::read_limited(std::io::stdin(), input::LARGEST_FILE).map_err(|error| error.to_string()))
+        .clone()
+        .map_err(anyhow::Error::msg)
 }
 
 /// A path as given, or else within the stack's directory.
@@ -52,13 +55,21 @@ fn near(directory: &Path, path: &Path) -> PathBuf {
 
 fn root_modules(directory: &Path, depth: usize, found: &mut Vec<PathBuf>) {
     let files = Files::Disk(directory.to_owned());
-    let has_terraform = files.list("").iter().any(|name| crate::terraform::hcl::config::is_config_file(name) || name == "terraform.tfstate");
+    let has_terraform =
+        files.list("").iter().any(|name| crate::terraform::hcl::config::is_config_file(name) || name == "terraform.tfstate");
     if has_terraform && backend::is_root_module(directory, &Config::load(&files)) {
         found.push(directory.to_owned());
     }
-    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let entries = std::fs::read_dir(directory)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
     let is_skipped = |name: &str| name.starts_with('.') || matches!(name, "node_modules" | "terraform.tfstate.d");
-    let mut children: Vec<_> = entries.filter(|entry| depth < 16 && !is_skipped(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect();
+    let mut children: Vec<_> = entries
+        .filter(|entry| depth < 16 && !is_skipped(&entry.file_name().to_string_lossy()))
+        .map(|entry| entry.path())
+        .collect();
     children.sort();
     children.iter().for_each(|child| root_modules(child, depth + 1, found));
 }
@@ -75,13 +86,17 @@ impl Options {
     fn stack_directories(&self) -> Result<Vec<PathBuf>> {
         let mut found = Vec::new();
         let here = [PathBuf::from(".")];
-for directory in if self.directories.is_empty() { &here[..] } else { &self.directories } {
+        for directory in if self.directories.is_empty() { &here[..] } else { &self.directories } {
             if self.recursive { root_modules(directory, 0, &mut found) } else { found.push(directory.clone()) }
         }
         let mut seen = std::collections::HashSet::new();
         found.retain(|directory| seen.insert(directory.canonicalize().unwrap_or_else(|_| directory.clone())));
         ensure!(!found.is_empty(), "no directory here has Terraform state or a backend");
-        ensure!(found.len() == 1 || self.state.is_none() && self.plan.is_none(), "--state and --plan belong to one stack, and {} were named", found.len());
+        ensure!(
+            found.len() == 1 || self.state.is_none() && self.plan.is_none(),
+            "--state and --plan belong to one stack, and {} were named",
+            found.len()
+        );
         Ok(found)
     }
 
@@ -94,7 +109,8 @@ for directory in if self.directories.is_empty() { &here[..] } else { &self.direc
         let is_alone = directories.len() == 1;
         let loading: Vec<_> = directories.iter().map(|directory| self.load_stack(directory, is_alone)).collect();
         let loaded: Vec<_> = futures::stream::iter(loading).buffered(4).collect().await;
-        let (mut stacks, mut sites, mut ignores, mut broken, mut secrets) = (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Secrets::default());
+        let (mut stacks, mut sites, mut ignores, mut broken, mut secrets) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Secrets::default());
         for (directory, outcome) in directories.iter().zip(loaded) {
             match outcome {
                 Ok((stack, site, own)) => {
@@ -107,14 +123,28 @@ for directory in if self.directories.is_empty() { &here[..] } else { &self.direc
                 Err(error) => broken.push((directory.display().to_string(), format!("{error:#}"))),
             }
         }
-        ensure!(!stacks.is_empty(), "no stack could be loaded:{}", broken.iter().map(|(name, why)| format!("\n  {name}: {why}")).collect::<String>());
+        ensure!(
+            !stacks.is_empty(),
+            "no stack could be loaded:{}",
+            broken.iter().map(|(name, why)| format!("\n  {name}: {why}")).collect::<String>()
+        );
         let secrets = Arc::new(secrets.sealed());
         sites.iter_mut().for_each(|site| site.secrets = secrets.clone());
         stacks.iter_mut().filter(|_| !is_alone).for_each(|stack| stack.scrub(&secrets));
         stacks.iter().flat_map(Stack::accesses).for_each(|access| self.aws.introduce(access));
         self.aws.forgive();
         let (inventory, read_at) = (Inventory::default(), jiff::Timestamp::now());
-        Ok(Session { stacks: stacks.into(), ignores, sites, broken, inventory, mode: self.mode, read_at, snapshot: None, who_budget: self.who_budget })
+        Ok(Session {
+            stacks: stacks.into(),
+            ignores,
+            sites,
+            broken,
+            inventory,
+            mode: self.mode,
+            read_at,
+            snapshot: None,
+            who_budget: self.who_budget,
+        })
     }
 
     async fn load_stack(&self, directory: &Path, is_alone: bool) -> Result<(Stack, Site, Ignores)> {
@@ -123,7 +153,9 @@ for directory in if self.directories.is_empty() { &here[..] } else { &self.direc
         let workspace = backend::workspace(directory, self.workspace.as_deref());
         // As in Terraform, a variables file is looked for beside the configuration.
         let located = |given: &Given| match given {
-            Given::File(file) if !directory.join(file).exists() && Path::new(file).exists() => Given::File(std::path::absolute(file).unwrap_or_default().display().to_string()),
+            Given::File(file) if !directory.join(file).exists() && Path::new(file).exists() => {
+                Given::File(std::path::absolute(file).unwrap_or_default().display().to_string())
+            }
             given => given.clone(),
         };
         let given: Vec<_> = self.given.iter().map(located).collect();
@@ -138,19 +170,42 @@ for directory in if self.directories.is_empty() { &here[..] } else { &self.direc
 
         let (state, plan, lock) = tokio::join!(self.state(&site, &source, &config), self.plan(&site), site.lock_holder());
         let state = state.with_context(|| format!("cannot read the state in {source}"))?;
-        let own_name = directory.canonicalize().ok().and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned())).unwrap_or_default();
+        let own_name = directory
+            .canonicalize()
+            .ok()
+            .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()))
+            .unwrap_or_default();
         let path = directory.strip_prefix(".").unwrap_or(directory).display().to_string();
         let name = if is_alone || path.is_empty() { own_name } else { path };
         let mut notices = Vec::new();
         notices.extend(lock.as_ref().err().map(|error| format!("Whether the state is locked is not known: {error}.")));
         let lock = lock.unwrap_or_default();
-        notices.extend(lock.iter().map(|holder| format!("The state is locked by {holder}. An apply in flight looks like drift.")));
-        notices.extend(state.objects.is_empty().then(|| format!("The state in {source} holds no resources. Is {workspace} the right workspace?")));
+        notices
+            .extend(lock.iter().map(|holder| format!("The state is locked by {holder}. An apply in flight looks like drift.")));
+        notices.extend(
+            state
+                .objects
+                .is_empty()
+                .then(|| format!("The state in {source} holds no resources. Is {workspace} the right workspace?")),
+        );
         let name = if workspace == "default" { name } else { format!("{name}/{workspace}") };
-        let material = Material { name, workspace, source: source.to_string(), state, plan: plan?, region: self.region.clone(), lock, notices, ..Material::default() };
+        let material = Material {
+            name,
+            workspace,
+            source: source.to_string(),
+            state,
+            plan: plan?,
+            region: self.region.clone(),
+            lock,
+            notices,
+            ..Material::default()
+        };
         let mut stack = Stack::load(material, directory.to_owned(), config, &given, crate::resources::has_reader)?;
         (stack.program, stack.plan_options) = (site.terraform.program().to_owned(), site.terraform.shown_variables());
-        let ignores = Ignores::read(&self.ignore_file.clone().unwrap_or_else(|| directory.join(ignore::FILE_NAME)), self.ignore_file.is_some())?;
+        let ignores = Ignores::read(
+            &self.ignore_file.clone().unwrap_or_else(|| directory.join(ignore::FILE_NAME)),
+            self.ignore_file.is_some(),
+        )?;
         Ok((stack, site, ignores))
     }
 
@@ -158,18 +213,22 @@ for directory in if self.directories.is_empty() { &here[..] } else { &self.direc
         let bytes = match source {
             Backend::Local(file) if !file.exists() && self.state.is_some() => bail!("there is no such file"),
             Backend::Local(file) if !file.exists() && !config.exists() => {
-                bail!("there is no such file, and no Terraform configuration here. Go to a Terraform directory, use --state, or try `driftscope demo`")
+                bail!(
+                    "there is no such file, and no Terraform configuration here. Go to a Terraform directory, use --state, or try `driftscope demo`"
+                )
             }
-            Backend::Local(file) if !file.exists() => bail!("there is no such file. Check the workspace, run `terraform init` if the state is remote, or use --state"),
+            Backend::Local(file) if !file.exists() => {
+                bail!("there is no such file. Check the workspace, run `terraform init` if the state is remote, or use --state")
+            }
             Backend::Local(file) => input::read_file(file, input::LARGEST_FILE)?,
             Backend::S3(bucket) => self.aws.state_in(bucket).await?,
             Backend::Pull(_) => site.terraform.pull_state().await?,
             Backend::StandardInput => standard_input()?,
         };
         match State::parse(&bytes) {
-            Err(encrypted) if self.state.is_none() && encrypted.to_string().contains("encrypted") => {
-                State::parse(&site.terraform.pull_state().await.map_err(|failure| anyhow!("{encrypted}. Trying that gave: {failure}"))?)
-            }
+            Err(encrypted) if self.state.is_none() && encrypted.to_string().contains("encrypted") => State::parse(
+                &site.terraform.pull_state().await.map_err(|failure| anyhow!("{encrypted}. Trying that gave: {failure}"))?,
+            ),
             parsed => parsed,
         }
     }

@@ -86,7 +86,11 @@ impl Session {
     }
 
     /// Runs the computation again and again, until AWS has answered all that it asks.
-    pub async fn settle<T>(&mut self, compute: impl Fn(&Session, &Inventory, &RefCell<Misses>) -> T, on_round: impl FnMut(T, &Inventory, Progress)) -> T {
+    pub async fn settle<T>(
+        &mut self,
+        compute: impl Fn(&Session, &Inventory, &RefCell<Misses>) -> T,
+        on_round: impl FnMut(T, &Inventory, Progress),
+    ) -> T {
         let mut inventory = self.inventory.clone();
         let compute = |inventory: &Inventory, misses: &RefCell<Misses>| compute(self, inventory, misses);
         let result = fetch::settle(self.sites.first(), &mut inventory, self.who_budget, compute, on_round).await;
@@ -99,8 +103,17 @@ impl Session {
     }
 
     /// Plans a fix from one stack's findings.
-    pub async fn plan_fix(&mut self, stack: usize, wishes: &Wishes, plan: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> Result<Fix>) -> Result<Fix> {
-        self.settle(|session, inventory, misses| analysis::with_findings(session, inventory, misses, wishes, stack, &plan), |_, _, _| {}).await
+    pub async fn plan_fix(
+        &mut self,
+        stack: usize,
+        wishes: &Wishes,
+        plan: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> Result<Fix>,
+    ) -> Result<Fix> {
+        self.settle(
+            |session, inventory, misses| analysis::with_findings(session, inventory, misses, wishes, stack, &plan),
+            |_, _, _| {},
+        )
+        .await
     }
 
     /// The same stack with a plan made just now. It takes no lock and changes nothing.
@@ -108,7 +121,11 @@ impl Session {
         let site = self.site(stack)?;
         self.stacks[stack].material.variables.ensure_chosen()?;
         let folder = tempfile::tempdir()?;
-        let json = site.terraform.plan(&[], &folder.path().join("plan"), None, cancel).await.map_err(|error| anyhow::anyhow!(site.secrets.scrub_text(&format!("{error:#}"))))?;
+        let json = site
+            .terraform
+            .plan(&[], &folder.path().join("plan"), None, cancel)
+            .await
+            .map_err(|error| anyhow::anyhow!(site.secrets.scrub_text(&format!("{error:#}"))))?;
         Options { plan: None, made_plan: Some((site.directory, json.into())), ..options.clone() }.load().await
     }
 }

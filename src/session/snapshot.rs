@@ -55,19 +55,26 @@ struct Header {
 /// Asks for what the graph and a rehearsed fix would need, so that they work from the snapshot too.
 pub fn survey(session: &Session, inventory: &Inventory, misses: &RefCell<Misses>) {
     let resources = session.stacks.iter().flat_map(|stack| &stack.resources);
-    let vpcs: BTreeSet<_> = resources.filter_map(|resource| Some((&resource.scope, resource.state()["vpc_id"].some_text()?)).filter(|_| has_reader(resource.kind()))).collect();
+    let vpcs: BTreeSet<_> = resources
+        .filter_map(|resource| {
+            Some((&resource.scope, resource.state()["vpc_id"].some_text()?)).filter(|_| has_reader(resource.kind()))
+        })
+        .collect();
     for (scope, vpc) in vpcs {
         let reader = Reader { inventory, scope, misses };
         let within = |kind| reader.find(kind, By::Vpc, vpc).unwrap_or_default().into_iter().map(|object| object["id"].text());
         let listed = |kind| reader.all(kind).unwrap_or_default().into_iter();
         let in_vpc = |kind| listed(kind).filter(|object| object["vpc_id"].text() == vpc).map(|object| object["id"].text());
         drop(holders::holdings(&reader, By::Vpc, vpc));
-        within(Kind::Group).for_each(|group| drop((topology::rules_of(&reader, group), reader.find(Kind::Interface, By::Group, group))));
+        within(Kind::Group)
+            .for_each(|group| drop((topology::rules_of(&reader, group), reader.find(Kind::Interface, By::Group, group))));
         within(Kind::Subnet).for_each(|subnet| drop(reader.find(Kind::Interface, By::Subnet, subnet)));
         in_vpc(Kind::Balancer).for_each(|balancer| drop(topology::routing_of(&reader, balancer)));
         in_vpc(Kind::TargetGroup).for_each(|group| drop(reader.list(Kind::Targets, group)));
         for template in listed(Kind::Template) {
-            ["default_version", "latest_version"].into_iter().for_each(|version| drop(reader.value(Kind::TemplateVersion, &format!("{}/{}", template["id"], template[version]))));
+            ["default_version", "latest_version"].into_iter().for_each(|version| {
+                drop(reader.value(Kind::TemplateVersion, &format!("{}/{}", template["id"], template[version])))
+            });
         }
     }
 }
@@ -77,18 +84,34 @@ fn save(stack: &Stack, ignores: &Ignores) -> Saved {
     let mut material = stack.material.clone();
     let hide = |type_name: &str, value: &mut Value| {
         if !has_reader(type_name) {
-            *value = value.map_leaves(&|key, leaf| (key != "most_recent" && !secrets::is_aws_name(leaf.text())).then(|| secrets::conceal(leaf)));
+            *value = value.map_leaves(&|key, leaf| {
+                (key != "most_recent" && !secrets::is_aws_name(leaf.text())).then(|| secrets::conceal(leaf))
+            });
         }
     };
     let Material { state, plan, .. } = &mut material;
-    state.objects.iter_mut().chain(plan.iter_mut().flat_map(|plan| &mut plan.refreshed)).for_each(|object| hide(&object.address.type_name, &mut object.attributes));
+    state
+        .objects
+        .iter_mut()
+        .chain(plan.iter_mut().flat_map(|plan| &mut plan.refreshed))
+        .for_each(|object| hide(&object.address.type_name, &mut object.attributes));
     for change in plan.iter_mut().flat_map(|plan| plan.changes.iter_mut().chain(&mut plan.drift)) {
         [&mut change.before, &mut change.after].into_iter().for_each(|value| hide(&change.address.type_name, value));
     }
     plan.iter_mut().for_each(|plan| plan.refreshed.retain(|object| object.address.is_data));
     let mut stars = Stars::default();
-    for block in stack.config.modules().into_iter().flat_map(|module| &module.blocks).filter(|block| matches!(block.kind.as_str(), "resource" | "data") && !has_reader(block.label(0))) {
-        let values = block.body.all_attributes().into_iter().filter(|attribute| !matches!(attribute.name.as_str(), "for_each" | "count" | "provider" | "region"));
+    for block in stack
+        .config
+        .modules()
+        .into_iter()
+        .flat_map(|module| &module.blocks)
+        .filter(|block| matches!(block.kind.as_str(), "resource" | "data") && !has_reader(block.label(0)))
+    {
+        let values = block
+            .body
+            .all_attributes()
+            .into_iter()
+            .filter(|attribute| !matches!(attribute.name.as_str(), "for_each" | "count" | "provider" | "region"));
         values.for_each(|attribute| stars.add_strings(&stack.config, &attribute.place.file, &attribute.value));
     }
     let sources = stars.apply(&stack.config, &stack.secrets);
@@ -97,7 +120,12 @@ fn save(stack: &Stack, ignores: &Ignores) -> Saved {
     for (resource, restored) in stack.resources.iter().filter_map(|resource| Some((resource, again.resource(&resource.label)?))) {
         let mut original = resource.arguments().clone();
         hide(resource.kind(), &mut original);
-        let lost: Map = original.entries().iter().filter(|(name, value)| restored.arguments()[name.as_str()] != **value).map(|(name, value)| (name.clone(), value.clone())).collect();
+        let lost: Map = original
+            .entries()
+            .iter()
+            .filter(|(name, value)| restored.arguments()[name.as_str()] != **value)
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
         arguments.extend((!lost.is_empty()).then(|| (resource.label.clone(), lost.into())));
     }
     Saved { material, sources, arguments, ignores: ignores.clone() }
@@ -109,19 +137,30 @@ impl Snapshot {
         let mut exposed: HashMap<&str, Vec<&Value>> = HashMap::new();
         for (entry, index) in analysis.entries.iter().filter_map(|entry| Some((entry, entry.resource?))) {
             let (resource, live) = (&session.stacks[entry.stack].resources[index], &entry.comparison.live.attributes);
-            let masked: Vec<_> = entry.comparison.rows.iter().filter(|row| row.actual().has_secret()).map(|row| row.actual()).collect();
+            let masked: Vec<_> =
+                entry.comparison.rows.iter().filter(|row| row.actual().has_secret()).map(|row| row.actual()).collect();
             live.each_leaf("", &mut |_, leaf| {
                 if masked.iter().any(|value| value.any(&|token| token.is_secret() && *token == secrets::conceal(leaf))) {
-                    [resource.id(), resource.state()["arn"].text(), resource.state()["security_group_id"].text(), resource.state()["listener_arn"].text(), resource.state()["load_balancer_arn"].text()]
-                        .into_iter()
-                        .for_each(|key| exposed.entry(key).or_default().push(leaf));
+                    [
+                        resource.id(),
+                        resource.state()["arn"].text(),
+                        resource.state()["security_group_id"].text(),
+                        resource.state()["listener_arn"].text(),
+                        resource.state()["load_balancer_arn"].text(),
+                    ]
+                    .into_iter()
+                    .for_each(|key| exposed.entry(key).or_default().push(leaf));
                 }
             });
         }
         let mut inventory = session.inventory.clone();
         inventory.rewrite(|key, object| {
-            let leaves = exposed.get(key.split_once('/').filter(|_| !key.starts_with("arn:")).map_or(key, |(id, _)| id)).map_or(&[][..], Vec::as_slice);
-            object.map_leaves(&|name, leaf| (name != "id" && leaves.iter().any(|secret| secret.same(leaf))).then(|| secrets::conceal(leaf)))
+            let leaves = exposed
+                .get(key.split_once('/').filter(|_| !key.starts_with("arn:")).map_or(key, |(id, _)| id))
+                .map_or(&[][..], Vec::as_slice);
+            object.map_leaves(&|name, leaf| {
+                (name != "id" && leaves.iter().any(|secret| secret.same(leaf))).then(|| secrets::conceal(leaf))
+            })
         });
         let stacks = session.stacks.iter().zip(&session.ignores).map(|(stack, ignores)| save(stack, ignores)).collect();
         Self { format_version: FORMAT_VERSION, taken: session.read_at, stacks, broken: session.broken.clone(), inventory }
@@ -141,13 +180,17 @@ impl Snapshot {
         let mut unpacked = Vec::new();
         if bytes.starts_with(&[0x1f, 0x8b]) {
             // It is measured first, so that a bomb is refused without taking memory.
-            let size = std::io::copy(&mut MultiGzDecoder::new(bytes).take(LARGEST_UNPACKED + 1), &mut std::io::sink()).context("it is cut off or damaged")?;
+            let size = std::io::copy(&mut MultiGzDecoder::new(bytes).take(LARGEST_UNPACKED + 1), &mut std::io::sink())
+                .context("it is cut off or damaged")?;
             ensure!(size <= LARGEST_UNPACKED, "it unpacks to more than the limit of {} MiB", LARGEST_UNPACKED >> 20);
             unpacked.reserve_exact(size as usize);
             MultiGzDecoder::new(bytes).read_to_end(&mut unpacked)?;
         }
         let json = input::decode(if unpacked.is_empty() { bytes } else { &unpacked });
-        let version = serde_json::from_str::<Header>(&json).ok().context("it is not a snapshot; make one with `driftscope snapshot --output FILE`")?.format_version;
+        let version = serde_json::from_str::<Header>(&json)
+            .ok()
+            .context("it is not a snapshot; make one with `driftscope snapshot --output FILE`")?
+            .format_version;
         if version > FORMAT_VERSION {
             bail!("it has format version {version}; upgrade driftscope to read it");
         }
@@ -157,7 +200,9 @@ impl Snapshot {
     }
 
     pub fn open(self: Arc<Self>, mode: Mode) -> Session {
-        let restore = |saved: &Saved| Stack::restore(saved.material.clone(), Stack::parse_sources(saved.sources.clone(), &[]), &saved.arguments);
+        let restore = |saved: &Saved| {
+            Stack::restore(saved.material.clone(), Stack::parse_sources(saved.sources.clone(), &[]), &saved.arguments)
+        };
         Session {
             stacks: Arc::new(self.stacks.iter().map(restore).collect()),
             ignores: self.stacks.iter().map(|saved| saved.ignores.clone()).collect(),

@@ -33,7 +33,8 @@ pub struct Bucket {
 /// `--workspace`, else `TF_WORKSPACE`, else the one selected in the directory.
 pub fn workspace(directory: &Path, asked: Option<&str>) -> String {
     let selected = || std::fs::read_to_string(data_directory(directory).join("environment")).ok();
-    let chosen = asked.map(str::to_owned).or_else(|| std::env::var("TF_WORKSPACE").ok().filter(|name| !name.is_empty())).or_else(selected);
+    let chosen =
+        asked.map(str::to_owned).or_else(|| std::env::var("TF_WORKSPACE").ok().filter(|name| !name.is_empty())).or_else(selected);
     chosen.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).unwrap_or_else(|| "default".to_owned())
 }
 
@@ -53,16 +54,21 @@ fn settings(directory: &Path, config: &Config) -> Option<(String, Value)> {
 
 /// Whether the directory holds a root module: it has state, or says where its state is.
 pub fn is_root_module(directory: &Path, config: &Config) -> bool {
-    ["terraform.tfstate", "terraform.tfstate.d"].iter().any(|name| directory.join(name).exists()) || settings(directory, config).is_some()
+    ["terraform.tfstate", "terraform.tfstate.d"].iter().any(|name| directory.join(name).exists())
+        || settings(directory, config).is_some()
 }
 
 impl Backend {
     pub fn discover(directory: &Path, config: &Config, workspace: &str) -> Self {
         let (kind, settings) = settings(directory, config).unwrap_or(("local".to_owned(), Value::Null));
         let text = |name: &str| settings[name].some_text().map(str::to_owned);
-        let endpoint = |service: &str, old: &str| settings["endpoints"].block()[service].some_text().map(str::to_owned).or_else(|| text(old));
+        let endpoint = |service: &str, old: &str| {
+            settings["endpoints"].block()[service].some_text().map(str::to_owned).or_else(|| text(old))
+        };
         match (kind.as_str(), text("bucket"), text("key")) {
-            ("local", ..) if workspace == "default" => Self::Local(directory.join(settings["path"].some_text().unwrap_or("terraform.tfstate"))),
+            ("local", ..) if workspace == "default" => {
+                Self::Local(directory.join(settings["path"].some_text().unwrap_or("terraform.tfstate")))
+            }
             ("local", ..) => {
                 let folder = settings["workspace_dir"].some_text().unwrap_or("terraform.tfstate.d");
                 Self::Local(directory.join(folder).join(workspace).join("terraform.tfstate"))
@@ -72,7 +78,11 @@ impl Backend {
                 let prefix = settings["workspace_key_prefix"].scalar().unwrap_or_else(|| "env:".to_owned());
                 Self::S3(Box::new(Bucket {
                     name,
-                    key: if workspace == "default" { key } else { format!("{prefix}/{workspace}/{key}").trim_start_matches('/').to_owned() },
+                    key: if workspace == "default" {
+                        key
+                    } else {
+                        format!("{prefix}/{workspace}/{key}").trim_start_matches('/').to_owned()
+                    },
                     region: text("region"),
                     access: Access::from_settings(&settings),
                     endpoint: endpoint("s3", "endpoint"),

@@ -22,7 +22,8 @@ pub struct Terraform {
 }
 
 fn is_installed(program: &str) -> bool {
-    program.contains('/') || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+    program.contains('/')
+        || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
 }
 
 /// Terraform's diagnostics without their box.
@@ -36,9 +37,16 @@ fn diagnostics(output: &[u8]) -> String {
 
 impl Terraform {
     pub fn new(directory: &Path, config: &Config, workspace: Option<&str>, given: &[Given], profile: Option<&str>) -> Self {
-        let uses_tofu = config.sources.iter().any(|(file, text)| file.contains(".tofu") || file == LOCK_FILE && text.contains("opentofu.org"));
+        let uses_tofu = config
+            .sources
+            .iter()
+            .any(|(file, text)| file.contains(".tofu") || file == LOCK_FILE && text.contains("opentofu.org"));
         let encrypts = config.root.blocks_of("terraform").any(|terraform| terraform.body.block("encryption").is_some());
-        let order = if uses_tofu || encrypts || std::env::var_os("TF_ENCRYPTION").is_some() { ["tofu", "terraform"] } else { ["terraform", "tofu"] };
+        let order = if uses_tofu || encrypts || std::env::var_os("TF_ENCRYPTION").is_some() {
+            ["tofu", "terraform"]
+        } else {
+            ["terraform", "tofu"]
+        };
         let chosen = std::env::var("DRIFTSCOPE_TERRAFORM").ok().filter(|program| !program.is_empty());
         Self {
             programs: chosen.map_or_else(|| order.map(str::to_owned).to_vec(), |program| vec![program]),
@@ -65,8 +73,15 @@ impl Terraform {
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         // Its own process group keeps Ctrl-C from reaching it twice, which would make it quit uncleanly.
-        command.current_dir(&self.directory).stdin(Stdio::null()).process_group(0).env("TF_IN_AUTOMATION", "1").env("TF_INPUT", "0");
-        command.envs(self.workspace.iter().map(|name| ("TF_WORKSPACE", name))).envs(self.profile.iter().map(|name| ("AWS_PROFILE", name)));
+        command
+            .current_dir(&self.directory)
+            .stdin(Stdio::null())
+            .process_group(0)
+            .env("TF_IN_AUTOMATION", "1")
+            .env("TF_INPUT", "0");
+        command
+            .envs(self.workspace.iter().map(|name| ("TF_WORKSPACE", name)))
+            .envs(self.profile.iter().map(|name| ("AWS_PROFILE", name)));
         command
     }
 
@@ -75,7 +90,13 @@ impl Terraform {
         let mut failure = None;
         for program in self.programs.iter().filter(|program| is_installed(program)) {
             crate::log::debug(format!("run {program} {}", arguments.join(" ")));
-            let output = self.command(program).args(arguments).kill_on_drop(true).output().await.with_context(|| format!("cannot run {program}"))?;
+            let output = self
+                .command(program)
+                .args(arguments)
+                .kill_on_drop(true)
+                .output()
+                .await
+                .with_context(|| format!("cannot run {program}"))?;
             if output.status.success() {
                 return Ok(output.stdout);
             }

@@ -7,8 +7,8 @@ use super::hcl::config::Sources;
 use super::hcl::{self, Config, Expr, Span};
 use super::stack::Material;
 use super::state::Path;
-use crate::model::secrets::{self, Secrets, is_secret_name};
 use crate::model::Value;
+use crate::model::secrets::{self, Secrets, is_secret_name};
 
 /// Spans of source text to star out, by file.
 #[derive(Default)]
@@ -55,8 +55,12 @@ impl Stars {
         let mask = |(file, text): (&String, &std::sync::Arc<str>)| {
             let mut spans = self.0.get(file).cloned().unwrap_or_default();
             // A secret that reads like an identifier may be one too; only quoted or commented copies are starred.
-            let in_prose = |span: &Span| text[..span.start].rsplit('\n').next().is_some_and(|line| line.contains(['"', '#']) || line.contains("//"));
-            spans.extend(secrets.find_in(text).into_iter().filter(|span| in_prose(span) && !text[span.clone()].contains(['"', '\n'])));
+            let in_prose = |span: &Span| {
+                text[..span.start].rsplit('\n').next().is_some_and(|line| line.contains(['"', '#']) || line.contains("//"))
+            };
+            spans.extend(
+                secrets.find_in(text).into_iter().filter(|span| in_prose(span) && !text[span.clone()].contains(['"', '\n'])),
+            );
             let masked = if file.ends_with(".json") { mask_json(text, secrets) } else { secrets::star_out(text, &spans) };
             (file.clone(), if masked == **text { text.clone() } else { masked.into() })
         };
@@ -102,7 +106,12 @@ fn mask(secrets: &Secrets, value: &Value, paths: &[Path], structural: bool) -> V
 }
 
 /// Masks everything in place, and returns the secrets with the masked source text.
-pub fn mask_all(material: &mut Material, config: &Config, evaluation: &mut Evaluation, is_read: fn(&str) -> bool) -> (Secrets, Sources) {
+pub fn mask_all(
+    material: &mut Material,
+    config: &Config,
+    evaluation: &mut Evaluation,
+    is_read: fn(&str) -> bool,
+) -> (Secrets, Sources) {
     let (mut secrets, mut stars) = (Secrets::default(), Stars::default());
     let Material { state, plan, variables, .. } = material;
     let mut marked: BTreeMap<_, Vec<Path>> = BTreeMap::new();
@@ -114,7 +123,11 @@ pub fn mask_all(material: &mut Material, config: &Config, evaluation: &mut Evalu
         [&change.before, &change.after].into_iter().for_each(|value| learn_marked(&mut secrets, value, &change.sensitive));
         marked.entry(change.address.clone()).or_default().extend(change.sensitive.clone());
     }
-    state.outputs.values().filter(|output| output.sensitive && !output.value.is_map()).for_each(|output| secrets.learn(&output.value));
+    state
+        .outputs
+        .values()
+        .filter(|output| output.sensitive && !output.value.is_map())
+        .for_each(|output| secrets.learn(&output.value));
     for (value, origin) in &evaluation.sensitive {
         secrets.learn(value);
         origin.parts.iter().for_each(|part| stars.add_origin(config, part, value));
@@ -172,17 +185,21 @@ pub fn mask_all(material: &mut Material, config: &Config, evaluation: &mut Evalu
 fn star_by_name(config: &Config, stars: &mut Stars, secrets: &mut Secrets) {
     let is_secret_variable = |block: &hcl::Block| is_secret_name(block.label(0)) || block.body.literal("sensitive").is_true();
     let files = config.sources.iter().filter(|(file, _)| !hcl::config::is_config_file(file.rsplit('/').next().unwrap_or(file)));
-    let assigned: Vec<_> = files.filter_map(|(file, text)| hcl::parse(file, text).ok()).flat_map(|body| body.attributes).collect();
+    let assigned: Vec<_> =
+        files.filter_map(|(file, text)| hcl::parse(file, text).ok()).flat_map(|body| body.attributes).collect();
     let mut secret: Vec<(&str, &Expr)> = Vec::new();
     for module in config.modules() {
-        for block in module.blocks.iter().filter(|block| matches!(block.kind.as_str(), "variable" | "output") && is_secret_variable(block)) {
+        for block in
+            module.blocks.iter().filter(|block| matches!(block.kind.as_str(), "variable" | "output") && is_secret_variable(block))
+        {
             let given = assigned.iter().filter(|given| given.name == block.label(0));
             let values = block.body.attributes.iter().filter(|attribute| matches!(attribute.name.as_str(), "default" | "value"));
             secret.extend(values.chain(given).map(|attribute| (&*attribute.place.file, &attribute.value)));
         }
     }
     for attribute in config.modules().into_iter().flat_map(hcl::Module::all_attributes).chain(&assigned) {
-        let has_login = attribute.value.literal().is_some_and(|url| url.text().split_once("://").is_some_and(|(_, rest)| rest.contains('@')));
+        let has_login =
+            attribute.value.literal().is_some_and(|url| url.text().split_once("://").is_some_and(|(_, rest)| rest.contains('@')));
         if is_secret_name(&attribute.name) || has_login && attribute.name != "source" {
             secret.push((&attribute.place.file, &attribute.value));
         }

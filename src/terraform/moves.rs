@@ -18,13 +18,16 @@ pub struct Moves {
 
 impl Moves {
     pub fn new(config: &Config, evaluation: &Evaluation) -> Self {
-        let mut moves = Self { declared: evaluation.resources.iter().map(|declared| declared.address.clone()).collect(), ..Self::default() };
+        let mut moves =
+            Self { declared: evaluation.resources.iter().map(|declared| declared.address.clone()).collect(), ..Self::default() };
         for path in &evaluation.modules {
             let Some(module) = config.module_of(path) else { continue };
-            let (prefix, keyless) = (module_prefix(path), path.iter().map(|(name, _)| format!("module.{name}.")).collect::<String>());
+            let (prefix, keyless) =
+                (module_prefix(path), path.iter().map(|(name, _)| format!("module.{name}.")).collect::<String>());
             let reference = |block: &Block, name| block.body.expr(name).and_then(Expr::reference);
             for block in &module.blocks {
-                let keeps = || block.body.block("lifecycle").is_some_and(|rules| rules.body.literal("destroy").boolean() == Some(false));
+                let keeps =
+                    || block.body.block("lifecycle").is_some_and(|rules| rules.body.literal("destroy").boolean() == Some(false));
                 match (block.kind.as_str(), reference(block, "from"), reference(block, "to")) {
                     ("moved", Some(from), Some(to)) => moves.moved.push((format!("{prefix}{from}"), format!("{prefix}{to}"))),
                     ("removed", Some(from), _) if keeps() => moves.forgotten.push(format!("{keyless}{from}")),

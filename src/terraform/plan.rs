@@ -133,7 +133,11 @@ impl Change {
 
     /// The top-level attributes that get a new, known value.
     pub fn changed_attributes(&self) -> impl Iterator<Item = &str> {
-        self.after.entries().iter().filter(|(name, value)| !value.is_unknown() && self.changes(name)).map(|(name, _)| name.as_str())
+        self.after
+            .entries()
+            .iter()
+            .filter(|(name, value)| !value.is_unknown() && self.changes(name))
+            .map(|(name, _)| name.as_str())
     }
 
     /// The top-level attributes that force the replacement.
@@ -184,38 +188,55 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 
 impl Plan {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        const HOW: &str = "run `terraform plan -out=plan.tfplan` and give that file, or the output of `terraform show -json plan.tfplan`";
+        const HOW: &str =
+            "run `terraform plan -out=plan.tfplan` and give that file, or the output of `terraform show -json plan.tfplan`";
         let text = input::decode(bytes);
         let is_plan = |json: &Value| json["planned_values"].is_map() || json["resource_changes"].is_list();
         let document = match input::find_json(&text, is_plan) {
             Ok(document) if is_plan(&document) => document,
             _ if text.trim().is_empty() => bail!("it is empty; {HOW}"),
-            Ok(document) if !document["@level"].is_null() => bail!("it holds the log lines of `terraform plan -json`, not a plan; {HOW}"),
+            Ok(document) if !document["@level"].is_null() => {
+                bail!("it holds the log lines of `terraform plan -json`, not a plan; {HOW}")
+            }
             Ok(document) if is_encrypted(&document) => bail!("it is encrypted; give the output of `tofu show -json` on it"),
             _ if ["will perform the following", "No changes.", "Plan: "].iter().any(|line| text.contains(line)) => {
                 bail!("it is the text that `terraform plan` prints; {HOW}")
             }
-            Ok(document) if document["values"].is_map() || !document["lineage"].is_null() => bail!("it is state; give it with --state"),
+            Ok(document) if document["values"].is_map() || !document["lineage"].is_null() => {
+                bail!("it is state; give it with --state")
+            }
             Ok(_) => bail!("it is JSON, but not a plan; {HOW}"),
             Err(cause) => bail!("{cause}; {HOW}"),
         };
-        let changes = |key: &str| document[key].items().iter().map(|entry| Change::read(entry, &entry["change"])).collect::<Result<Vec<_>>>();
+        let changes = |key: &str| {
+            document[key].items().iter().map(|entry| Change::read(entry, &entry["change"])).collect::<Result<Vec<_>>>()
+        };
         let mut prior = State::default();
         prior.read_shown(&document["prior_state"]["values"])?;
         let (configuration, outputs) = (&document["configuration"], document["output_changes"].entries().iter());
-        let providers = configuration["provider_config"].entries().iter().filter(|(_, provider)| provider["name"].text() == "aws");
+        let providers =
+            configuration["provider_config"].entries().iter().filter(|(_, provider)| provider["name"].text() == "aws");
         let variables = configuration["root_module"]["variables"].entries().iter();
         Ok(Self {
             terraform_version: document["terraform_version"].text().to_owned(),
             made: document["timestamp"].text().parse().ok(),
             errored: document["errored"].is_true(),
-            variables: document["variables"].entries().iter().map(|(name, given)| (name.clone(), given["value"].clone())).collect(),
+            variables: document["variables"]
+                .entries()
+                .iter()
+                .map(|(name, given)| (name.clone(), given["value"].clone()))
+                .collect(),
             changes: changes("resource_changes")?,
             drift: changes("resource_drift")?,
-            outputs: outputs.map(|(name, change)| Ok((name.clone(), Change::read(&Value::Null, change)?))).collect::<Result<_>>()?,
+            outputs: outputs
+                .map(|(name, change)| Ok((name.clone(), Change::read(&Value::Null, change)?)))
+                .collect::<Result<_>>()?,
             refreshed: prior.objects,
             providers: providers.map(|(key, provider)| (key.clone(), constants(&provider["expressions"]))).collect(),
-            sensitive_variables: variables.filter(|(_, variable)| variable["sensitive"].is_true()).map(|(name, _)| name.clone()).collect(),
+            sensitive_variables: variables
+                .filter(|(_, variable)| variable["sensitive"].is_true())
+                .map(|(name, _)| name.clone())
+                .collect(),
             made_from: None,
         })
     }
@@ -231,7 +252,8 @@ impl Plan {
         let stored: BTreeMap<_, _> = stored.map(|object| ((&object.address, &object.deposed), &object.attributes)).collect();
         let mut seen = BTreeMap::new();
         // Drift comes last, because its `before` is what was stored.
-        for change in self.changes.iter().chain(&self.drift).filter(|change| change.before.is_map() && change.importing.is_none()) {
+        for change in self.changes.iter().chain(&self.drift).filter(|change| change.before.is_map() && change.importing.is_none())
+        {
             seen.insert((change.previous_address.as_ref().unwrap_or(&change.address), &change.deposed), &change.before);
         }
         let ids: std::collections::BTreeSet<_> = stored.values().map(|attributes| attributes["id"].text()).collect();

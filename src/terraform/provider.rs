@@ -78,6 +78,8 @@ impl Provider {
     }
 
     pub fn ignores_tag(&self, key: &str) -> bool {
-        key.starts_with("aws:") || self.ignored_keys.iter().any(|ignored| ignored == key) || self.ignored_prefixes.iter().any(|prefix| key.starts_with(prefix))
+        key.starts_with("aws:")
+            || self.ignored_keys.iter().any(|ignored| ignored == key)
+            || self.ignored_prefixes.iter().any(|prefix| key.starts_with(prefix))
     }
 }

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::eval::{Declared, Evaluation, Evaluator, Inputs, Origin, World};
 use super::hcl::{Block, Config, Files, Place};
+use super::masking;
+pub use super::masking::Stars;
 use super::moves::Moves;
 use super::plan::{Action, Change, Fit, Plan};
 use super::provider::{Access, Provider};
 use super::state::{State, Stored};
 use super::variables::{Given, Variables};
-use super::masking;
-pub use super::masking::Stars;
 use crate::model::inventory::arn_field;
 use crate::model::value::NULL;
 use crate::model::{Address, Scope, Secrets, Value, address, text};
@@ -151,7 +151,9 @@ impl Material {
         for object in self.state.objects.iter().chain(refreshed).filter(|object| object.deposed.is_none()) {
             place_in(&mut world, &moves.destination(&object.address), object.attributes.clone());
         }
-        for change in self.plan.iter().flat_map(|plan| &plan.changes).filter(|change| change.deposed.is_none() && change.after.is_map()) {
+        for change in
+            self.plan.iter().flat_map(|plan| &plan.changes).filter(|change| change.deposed.is_none() && change.after.is_map())
+        {
             let mut after = change.after.clone();
             for (name, _) in change.after.entries().iter().filter(|(_, value)| value.is_unknown()) {
                 after.set(name, Value::unknown(&format!("{}.{name}", change.address)));
@@ -180,9 +182,12 @@ impl Material {
         }
         match plan.fit(&self.state) {
             Fit::Current => {}
-            Fit::Older => self.notices.push("The plan is older than the state: something was applied since. Make a new plan.".to_owned()),
+            Fit::Older => {
+                self.notices.push("The plan is older than the state: something was applied since. Make a new plan.".to_owned())
+            }
             Fit::Foreign => {
-                self.notices.push("The plan does not belong to this state, and was left out. Check --plan and the workspace.".to_owned());
+                self.notices
+                    .push("The plan does not belong to this state, and was left out. Check --plan and the workspace.".to_owned());
                 self.plan = None;
             }
         }
@@ -191,7 +196,13 @@ impl Material {
 
 impl Stack {
     /// Evaluates the configuration in `directory`, and masks every secret. `is_read` tells which types have a reader.
-    pub fn load(mut material: Material, directory: PathBuf, mut config: Config, given: &[Given], is_read: fn(&str) -> bool) -> anyhow::Result<Self> {
+    pub fn load(
+        mut material: Material,
+        directory: PathBuf,
+        mut config: Config,
+        given: &[Given],
+        is_read: fn(&str) -> bool,
+    ) -> anyhow::Result<Self> {
         let files = Files::Disk(directory.clone());
         material.check_plan();
         material.variables = Variables::load(&mut config, &files, given, material.plan.as_ref().map(|plan| &plan.variables))?;
@@ -230,9 +241,12 @@ impl Stack {
         type Parts = (Option<Stored>, Option<Declared>, Option<Change>);
         let mut parts: BTreeMap<(Address, Option<String>), Parts> = BTreeMap::new();
         let changes = || material.plan.iter().flat_map(|plan| &plan.changes).filter(|change| !change.address.is_data);
-        let planned_moves: HashMap<_, _> = changes().filter_map(|change| Some((change.previous_address.as_ref()?, &change.address))).collect();
+        let planned_moves: HashMap<_, _> =
+            changes().filter_map(|change| Some((change.previous_address.as_ref()?, &change.address))).collect();
         let mut objects: Vec<_> = material.state.objects.iter().filter(|object| !object.address.is_data).collect();
-        let destination = |object: &Stored| planned_moves.get(&object.address).map_or_else(|| moves.destination(&object.address), |&to| to.clone());
+        let destination = |object: &Stored| {
+            planned_moves.get(&object.address).map_or_else(|| moves.destination(&object.address), |&to| to.clone())
+        };
         // An object cannot move to an address that is taken, so those that stay are placed first.
         objects.sort_by_cached_key(|object| destination(object) != object.address);
         for object in objects {
@@ -249,9 +263,14 @@ impl Stack {
         }
 
         let settings = material.plan.iter().flat_map(|plan| &plan.providers).chain(&evaluation.providers);
-        let providers: HashMap<_, _> = settings.map(|(key, settings)| (key.as_str(), Arc::new(Provider::from_settings(settings)))).collect();
+        let providers: HashMap<_, _> =
+            settings.map(|(key, settings)| (key.as_str(), Arc::new(Provider::from_settings(settings)))).collect();
         // With no block, the provider has no default tags; with no HCL, nobody knows.
-        let implied = Arc::new(Provider::from_settings(&if config.root.complete { crate::object! {} } else { Value::Null }));
+        let implied = Arc::new(Provider::from_settings(&if config.root.complete {
+            crate::object! {}
+        } else {
+            Value::Null
+        }));
         let provider_key = |(stored, declared, _): &Parts| {
             let stored = stored.as_ref().map(|stored| &stored.provider).filter(|key| !key.is_empty());
             declared.as_ref().map(|declared| &declared.provider).or(stored).cloned().unwrap_or_else(|| "aws".to_owned())
@@ -274,8 +293,15 @@ impl Stack {
             let certain = config.exists() && !evaluation.uncertain.iter().any(|prefix| address::is_within(&label, prefix));
             Resource {
                 dropped: declared.is_none() && deposed.is_none() && certain,
-                handed_over: if stored.is_some() { declared.is_none() && moves.forgets(&address) } else { moves.imports(&address) },
-                scope: Scope { access: provider.access.label().into(), region: region.or(material.region.as_deref()).unwrap_or("").into() },
+                handed_over: if stored.is_some() {
+                    declared.is_none() && moves.forgets(&address)
+                } else {
+                    moves.imports(&address)
+                },
+                scope: Scope {
+                    access: provider.access.label().into(),
+                    region: region.or(material.region.as_deref()).unwrap_or("").into(),
+                },
                 account: account_of(state).map(str::to_owned).or_else(|| accounts.get(&key).cloned()),
                 address,
                 label,
@@ -296,7 +322,20 @@ impl Stack {
         }
         let provider_version = text::version(&config.provider_version().unwrap_or_default());
         let ((secrets, digests, plan_options), program) = (Default::default(), "terraform".to_owned());
-        Self { material, directory: None, config, resources, secrets, provider_version, digests, program, plan_options, by_label, by_id, by_type }
+        Self {
+            material,
+            directory: None,
+            config,
+            resources,
+            secrets,
+            provider_version,
+            digests,
+            program,
+            plan_options,
+            by_label,
+            by_id,
+            by_type,
+        }
     }
 
     pub fn resource(&self, label: &str) -> Option<&Resource> {
@@ -368,12 +407,14 @@ impl Stack {
         if !names.is_empty() {
             let data = self.material.state.objects.iter().filter(|object| object.address.is_data);
             data.for_each(|object| place_in(&mut world, &object.address, object.attributes.clone()));
-            let stored = self.resources.iter().enumerate().filter(|(_, resource)| resource.stored.is_some() && !resource.is_deposed());
+            let stored =
+                self.resources.iter().enumerate().filter(|(_, resource)| resource.stored.is_some() && !resource.is_deposed());
             stored.for_each(|(index, resource)| place_in(&mut world, &resource.address, attributes(index, resource)));
         }
         let Material { variables, workspace, .. } = &self.material;
         let files = Files::Memory(BTreeMap::new());
-        let mut evaluator = Evaluator::new(Inputs { config: &self.config, files: &files, variables: &variables.values, workspace }, &world);
+        let mut evaluator =
+            Evaluator::new(Inputs { config: &self.config, files: &files, variables: &variables.values, workspace }, &world);
         names.into_iter().map(|name| (name.to_owned(), evaluator.root_output(name))).collect()
     }
 }
@@ -381,7 +422,11 @@ impl Stack {
 fn region_of(state: &Value) -> Option<&str> {
     let zone = state["availability_zone"].some_text().and_then(|zone| zone.strip_suffix(|c: char| c.is_ascii_lowercase()));
     let zone = zone.filter(|region| region.matches('-').count() == 2);
-    state["region"].some_text().or_else(|| arn_field(state["arn"].text(), 3)).or_else(|| arn_field(state["id"].text(), 3)).or(zone)
+    state["region"]
+        .some_text()
+        .or_else(|| arn_field(state["arn"].text(), 3))
+        .or_else(|| arn_field(state["id"].text(), 3))
+        .or(zone)
 }
 
 fn account_of(state: &Value) -> Option<&str> {
@@ -394,22 +439,30 @@ fn gaps_in(config: &Config, material: &Material, evaluation: &Evaluation) -> Vec
     let mut notices = Vec::new();
     let variables = &material.variables;
     if !config.exists() && config.problems.is_empty() {
-        notices.push("No Terraform configuration is here, so only state and AWS are compared. Use --chdir to name its directory.".to_owned());
+        notices.push(
+            "No Terraform configuration is here, so only state and AWS are compared. Use --chdir to name its directory."
+                .to_owned(),
+        );
     }
     if !variables.unloaded.is_empty() {
         let files = text::listed(&variables.unloaded);
         notices.push(format!("Not loaded: {files}. Choose with --var-file (/dev/null for none); until then nothing is applied."));
     }
     let declared = config.root.blocks_of("variable").filter(|variable| variable.body.attribute("default").is_none());
-    let missing: Vec<_> = declared.map(|variable| variable.label(0)).filter(|name| !variables.values.contains_key(*name)).collect();
+    let missing: Vec<_> =
+        declared.map(|variable| variable.label(0)).filter(|name| !variables.values.contains_key(*name)).collect();
     if !missing.is_empty() {
-        notices.push(format!("No value for {}, so what depends on it is unknown. Use --var or --var-file.", text::listed(missing.iter().map(|name| format!("var.{name}")))));
+        notices.push(format!(
+            "No value for {}, so what depends on it is unknown. Use --var or --var-file.",
+            text::listed(missing.iter().map(|name| format!("var.{name}")))
+        ));
     }
     if evaluation.exhausted {
         notices.push("The configuration is past the limit of what is evaluated; the rest of it is unknown.".to_owned());
     }
     if evaluation.providers.values().any(|settings| Access::from_settings(settings).unknown) {
-        notices.push("A provider's profile or role could not be evaluated, so the default credentials stand in for it.".to_owned());
+        notices
+            .push("A provider's profile or role could not be evaluated, so the default credentials stand in for it.".to_owned());
     }
     notices
 }

@@ -91,7 +91,8 @@ impl State {
 
     fn read_outputs(&mut self, outputs: &Value) {
         for (name, output) in outputs.entries() {
-            self.outputs.insert(name.clone(), StoredOutput { value: output["value"].clone(), sensitive: output["sensitive"].is_true() });
+            self.outputs
+                .insert(name.clone(), StoredOutput { value: output["value"].clone(), sensitive: output["sensitive"].is_true() });
         }
     }
 
@@ -103,7 +104,8 @@ impl State {
         for resource in document["resources"].items() {
             let module = resource["module"].some_text().map(|module| format!("{module}.")).unwrap_or_default();
             let mode = if resource["mode"].text() == "data" { "data." } else { "" };
-            let (type_name, name) = resource["type"].some_text().zip(resource["name"].some_text()).context("a resource has no type or name")?;
+            let (type_name, name) =
+                resource["type"].some_text().zip(resource["name"].some_text()).context("a resource has no type or name")?;
             let address = Address::try_from(format!("{module}{mode}{type_name}.{name}")).map_err(anyhow::Error::msg)?;
             for instance in resource["instances"].items() {
                 let steps = |path: &Value| path.items().iter().map(|step| sensitive_step(&step["value"])).collect();
@@ -137,8 +139,11 @@ impl State {
                     None => name.clone(),
                 };
                 let address = Address::try_from(address::module_prefix(&modules) + &name).map_err(anyhow::Error::msg)?;
-                let deposed = resource["deposed"].items().iter().enumerate().map(|(index, object)| (Some(format!("{index:08}")), object));
-                for (deposed, object) in [(None, &resource["primary"])].into_iter().chain(deposed).filter(|(_, object)| object.is_map()) {
+                let deposed =
+                    resource["deposed"].items().iter().enumerate().map(|(index, object)| (Some(format!("{index:08}")), object));
+                for (deposed, object) in
+                    [(None, &resource["primary"])].into_iter().chain(deposed).filter(|(_, object)| object.is_map())
+                {
                     let mut attributes = unflatten(object["attributes"].entries(), "", 0);
                     attributes.set("id", &object["id"]);
                     self.objects.push(Stored {
@@ -188,7 +193,9 @@ pub fn marked_paths(mirror: &Value) -> Vec<Path> {
     }
     let positions = mirror.items().iter().enumerate().map(|(index, child)| (index.to_string(), child));
     let children = positions.chain(mirror.entries().iter().map(|(key, child)| (key.clone(), child)));
-    children.flat_map(|(step, child)| marked_paths(child).into_iter().map(move |path| [vec![step.clone()], path].concat())).collect()
+    children
+        .flat_map(|(step, child)| marked_paths(child).into_iter().map(move |path| [vec![step.clone()], path].concat()))
+        .collect()
 }
 
 /// `module.m.provider["registry.terraform.io/hashicorp/aws"].west` and `provider.aws.west` in short form.

@@ -47,8 +47,12 @@ fn loads_by_itself(name: &str) -> bool {
 /// Text on the command line is a string, unless the variable's type says otherwise.
 fn from_text(config: &Config, name: &str, text: &str) -> Value {
     let wanted = config.root.block(&format!("variable.{name}")).and_then(|variable| variable.body.expr("type"));
-    match wanted.is_some_and(|wanted| matches!(wanted.form, Form::Call { .. }) || matches!(wanted.names()[..], ["list" | "map" | "any"])) {
-        true => hcl::parse_expression(text).map_or_else(|| Value::unknown(&format!("var.{name}")), |value| eval::constant(&value)),
+    match wanted
+        .is_some_and(|wanted| matches!(wanted.form, Form::Call { .. }) || matches!(wanted.names()[..], ["list" | "map" | "any"]))
+    {
+        true => {
+            hcl::parse_expression(text).map_or_else(|| Value::unknown(&format!("var.{name}")), |value| eval::constant(&value))
+        }
         false => text.into(),
     }
 }
@@ -56,7 +60,8 @@ fn from_text(config: &Config, name: &str, text: &str) -> Value {
 /// `*.tfvars` beside the configuration, or in a folder of the kind that teams keep them in.
 fn candidates(files: &Files) -> Vec<String> {
     let folders = ["env", "envs", "environments", "vars", "tfvars", "variables", "config", "workspaces"];
-    let nested = folders.into_iter().flat_map(|folder| files.list(folder).into_iter().map(move |name| format!("{folder}/{name}")));
+    let nested =
+        folders.into_iter().flat_map(|folder| files.list(folder).into_iter().map(move |name| format!("{folder}/{name}")));
     let all = files.list("").into_iter().filter(|name| !loads_by_itself(name)).chain(nested);
     all.filter(|name| is_variables_file(name) && !name.contains("example") && !name.contains("sample")).collect()
 }
@@ -81,7 +86,8 @@ impl Variables {
         }
         if !given.iter().any(|given| matches!(given, Given::File(_))) {
             for file in candidates(files) {
-                let set = files.read(&file).and_then(|text| hcl::parse(&file, &text)).map(|body| body.attributes).unwrap_or_default();
+                let set =
+                    files.read(&file).and_then(|text| hcl::parse(&file, &text)).map(|body| body.attributes).unwrap_or_default();
                 let names: Vec<_> = set.into_iter().map(|attribute| attribute.name).collect();
                 if names.iter().any(|name| config.root.block(&format!("variable.{name}")).is_some()) {
                     // The defaults of what such a file sets are likely not what was applied.
@@ -107,7 +113,10 @@ impl Variables {
 
     pub fn ensure_chosen(&self) -> Result<()> {
         let files = crate::model::text::listed(&self.unloaded);
-        anyhow::ensure!(files.is_empty(), "{files} was not loaded, so nothing is applied. Choose with --var-file (/dev/null for none)");
+        anyhow::ensure!(
+            files.is_empty(),
+            "{files} was not loaded, so nothing is applied. Choose with --var-file (/dev/null for none)"
+        );
         Ok(())
     }
 

@@ -57,7 +57,9 @@ impl Network {
                 let flow = |peer: Option<&String>| Flow { rule: rule.clone(), node: name.clone(), peer: peer.cloned() };
                 match &rule.peer {
                     Peer::Group(group) if traced.contains(group) => {
-                        flows.extend(self.nodes.iter().filter(|(_, peer)| peer.groups.contains(group)).map(|(peer, _)| flow(Some(peer))));
+                        flows.extend(
+                            self.nodes.iter().filter(|(_, peer)| peer.groups.contains(group)).map(|(peer, _)| flow(Some(peer))),
+                        );
                     }
                     _ => flows.push(flow(None)),
                 }
@@ -70,7 +72,8 @@ impl Network {
         let Some(peer) = &flow.peer else { return self.rules_at(&flow.node).any(|rule| covers(rule, &flow.rule)) };
         let Some(peer) = self.nodes.get(peer) else { return true };
         let rules: Vec<_> = self.rules_at(&flow.node).filter(|rule| carries(rule, &flow.rule)).collect();
-        let in_range = |address: &IpAddr| rules.iter().any(|rule| rule.peer.network().is_some_and(|range| range.contains(address)));
+        let in_range =
+            |address: &IpAddr| rules.iter().any(|rule| rule.peer.network().is_some_and(|range| range.contains(address)));
         rules.iter().any(|rule| matches!(&rule.peer, Peer::Group(group) if peer.groups.contains(group)))
             || !peer.addresses.is_empty() && peer.addresses.iter().all(in_range)
     }

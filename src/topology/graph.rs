@@ -33,10 +33,17 @@ pub fn owner_of_holding<'a>(stacks: &'a [Stack], holding: &super::holders::Holdi
         Kind::CacheCluster => "aws_elasticache_cluster",
         _ => {
             let gateway = holding.interfaces[0]["description"].text().rsplit(' ').next().filter(|_| !holding.changeable);
-            return [&holding.holder.id, &holding.owner].into_iter().map(String::as_str).chain(gateway).find_map(|id| owner_of(stacks, id));
+            return [&holding.holder.id, &holding.owner]
+                .into_iter()
+                .map(String::as_str)
+                .chain(gateway)
+                .find_map(|id| owner_of(stacks, id));
         }
     };
-    stacks.iter().enumerate().find_map(|(index, stack)| Some((index, stack.of_type(kind).find(|cache| cache.id() == holding.owner)?)))
+    stacks
+        .iter()
+        .enumerate()
+        .find_map(|(index, stack)| Some((index, stack.of_type(kind).find(|cache| cache.id() == holding.owner)?)))
 }
 
 pub fn around(stacks: &[Stack], stack: usize, resource: &Resource, reader: Reader) -> Vec<Line> {
@@ -54,7 +61,9 @@ pub fn around(stacks: &[Stack], stack: usize, resource: &Resource, reader: Reade
         "aws_lb" => outline.section("Listeners", |outline| outline.routing(id)),
         "aws_lb_target_group" => {
             outline.section("Forwarded to by", |outline| {
-                forwarders_to(&reader, id)?.into_iter().for_each(|forwarder| outline.add(1, route_name(forwarder), forwarder["id"].text()));
+                forwarders_to(&reader, id)?
+                    .into_iter()
+                    .for_each(|forwarder| outline.add(1, route_name(forwarder), forwarder["id"].text()));
                 Ok(())
             });
             outline.section("Targets", |outline| outline.targets(id, 1));
@@ -62,13 +71,21 @@ pub fn around(stacks: &[Stack], stack: usize, resource: &Resource, reader: Reade
         _ => {}
     }
     let own = &stacks[stack];
-    let mentions = |from: &Resource, to: &Resource| from.label != to.label && !to.id().is_empty() && from.state().any(&|value| value.text() == to.id());
+    let mentions = |from: &Resource, to: &Resource| {
+        from.label != to.label && !to.id().is_empty() && from.state().any(&|value| value.text() == to.id())
+    };
     let mut used = std::collections::BTreeSet::new();
-    resource.state().each_leaf("", &mut |_, value| used.extend(own.owner_of(value.text()).map(|other| &other.label).filter(|label| **label != resource.label)));
+    resource.state().each_leaf("", &mut |_, value| {
+        used.extend(own.owner_of(value.text()).map(|other| &other.label).filter(|label| **label != resource.label))
+    });
     let users = own.resources.iter().filter(|other| mentions(other, resource)).map(|other| &other.label);
     for (title, labels) in [("Uses, in state", used), ("Used by, in state", users.collect())] {
         outline.section(title, |outline| {
-            outline.lines.extend(labels.iter().map(|label| Line { depth: 1, text: String::new(), owner: Some((stack, (*label).clone())) }));
+            outline.lines.extend(labels.iter().map(|label| Line {
+                depth: 1,
+                text: String::new(),
+                owner: Some((stack, (*label).clone())),
+            }));
             Ok(())
         });
     }

@@ -61,12 +61,14 @@ pub fn holding_of(reader: &Reader, interface: &Value) -> Read<Holding> {
         return Ok(holding(Kind::Interface, id, instance.unwrap_or(id), instance.map_or("interface", |_| "instance"), true));
     };
     if let Some(name) = description.strip_prefix("ELB ").filter(|name| name.contains('/'))
-        && let Some(balancer) = reader.all(Kind::Balancer)?.into_iter().find(|balancer| balancer["id"].text().ends_with(&format!("/{name}")))
+        && let Some(balancer) =
+            reader.all(Kind::Balancer)?.into_iter().find(|balancer| balancer["id"].text().ends_with(&format!("/{name}")))
     {
         return Ok(holding(Kind::Balancer, balancer["id"].text(), balancer["id"].text(), "load balancer", true));
     }
     if let Some(name) = description.strip_prefix("ElastiCache").map(|name| name.trim_start_matches([' ', '+'])) {
-        let is_its = |id: &str| name.strip_prefix(id).is_some_and(|node| node.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit()));
+        let is_its =
+            |id: &str| name.strip_prefix(id).is_some_and(|node| node.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit()));
         let clusters = reader.all(Kind::CacheCluster)?.into_iter().filter(|cluster| is_its(cluster["id"].text()));
         if let Some(cluster) = clusters.max_by_key(|cluster| cluster["id"].text().len()) {
             return Ok(match cluster["replication_group_id"].some_text() {
@@ -117,7 +119,9 @@ pub fn membership(reader: &Reader, holder: &Holder) -> Read<Option<Membership>> 
     Ok(clusters.first().map(|first| Membership {
         groups: texts(&first["security_group_ids"]),
         settled: clusters.iter().chain([&whole]).all(|cache| cache["status"].text() == "available")
-            && clusters.iter().all(|cluster| cluster["groups_settled"].is_true() && cluster["security_group_ids"] == first["security_group_ids"]),
+            && clusters.iter().all(|cluster| {
+                cluster["groups_settled"].is_true() && cluster["security_group_ids"] == first["security_group_ids"]
+            }),
         pending: first["pending"].clone(),
     }))
 }

@@ -26,14 +26,18 @@ pub fn rules_naming(reader: &Reader, group: &str) -> Read<Vec<(Rule, Value)>> {
 pub fn routing_of<'a>(reader: &Reader<'a>, balancer: &str) -> Read<Vec<(&'a Value, &'a Value)>> {
     let with_rules = reader.list(Kind::Listeners, balancer)?.iter().map(|listener| {
         let rules = if balancer.contains("/app/") { reader.list(Kind::ListenerRules, listener["id"].text())? } else { &[] };
-        Ok([(listener, &listener["default_action"])].into_iter().chain(rules.iter().map(|rule| (rule, &rule["action"]))).collect::<Vec<_>>())
+        Ok([(listener, &listener["default_action"])]
+            .into_iter()
+            .chain(rules.iter().map(|rule| (rule, &rule["action"])))
+            .collect::<Vec<_>>())
     });
     Ok(all_of(with_rules)?.concat())
 }
 
 /// The listeners and rules that forward to the target group, even with weight 0.
 pub fn forwarders_to<'a>(reader: &Reader<'a>, group: &str) -> Read<Vec<&'a Value>> {
-    let routing = all_of(reader.value(Kind::TargetGroup, group)?["balancers"].texts().map(|balancer| routing_of(reader, balancer)))?;
+    let routing =
+        all_of(reader.value(Kind::TargetGroup, group)?["balancers"].texts().map(|balancer| routing_of(reader, balancer)))?;
     let forwards = |all: &Value| actions::target_groups(all).iter().any(|(arn, _)| arn.text() == group);
     Ok(routing.concat().into_iter().filter(|(_, all)| forwards(all)).map(|(forwarder, _)| forwarder).collect())
 }

@@ -20,7 +20,8 @@ pub struct Unmanaged {
 }
 
 /// Tags by which a service marks what it manages.
-const SERVICE_TAGS: [&str; 6] = ["aws:", "eks:", "elbv2.k8s.aws/", "karpenter.sh/", "kubernetes.io/created-for/", "GuardDutyManaged"];
+const SERVICE_TAGS: [&str; 6] =
+    ["aws:", "eks:", "elbv2.k8s.aws/", "karpenter.sh/", "kubernetes.io/created-for/", "GuardDutyManaged"];
 
 /// A read that fails is reported as incomplete, like any other.
 pub fn in_vpc(stacks: &[Stack], reader: &Reader, vpc: &str) -> BTreeSet<Unmanaged> {
@@ -34,7 +35,13 @@ pub fn in_vpc(stacks: &[Stack], reader: &Reader, vpc: &str) -> BTreeSet<Unmanage
         };
         if !id.is_empty() && !by_service && !is_owned {
             let name = object["name"].some_text().or(object["tags"]["Name"].some_text()).map(str::to_owned);
-            found.insert(Unmanaged { type_name, id: id.to_owned(), name, region: reader.scope.region.to_string(), vpc: vpc.to_owned() });
+            found.insert(Unmanaged {
+                type_name,
+                id: id.to_owned(),
+                name,
+                region: reader.scope.region.to_string(),
+                vpc: vpc.to_owned(),
+            });
         }
     };
     let within = |kind| reader.find(kind, By::Vpc, vpc).unwrap_or_default();
@@ -44,15 +51,25 @@ pub fn in_vpc(stacks: &[Stack], reader: &Reader, vpc: &str) -> BTreeSet<Unmanage
     for instance in within(Kind::Instance).into_iter().filter(|instance| instance["instance_state"].text() != "terminated") {
         add("aws_instance", instance);
         for device in instance["devices"].items().iter().filter(|device| !device["delete_on_termination"].is_true()) {
-            let is_inline = owner_of(stacks, instance["id"].text()).is_some_and(|(_, own)| own.state().any(&|value| *value == device["volume_id"]));
+            let is_inline = owner_of(stacks, instance["id"].text())
+                .is_some_and(|(_, own)| own.state().any(&|value| *value == device["volume_id"]));
             if !is_inline && device["device_name"] != instance["root_device_name"] {
                 add("aws_ebs_volume", reader.value(Kind::Volume, device["volume_id"].text()).unwrap_or(&Value::Null));
             }
         }
     }
-    within(Kind::Group).into_iter().filter(|group| group["name"].text() != "default").for_each(|group| add("aws_security_group", group));
-    within(Kind::Subnet).into_iter().filter(|subnet| !subnet["is_default"].is_true()).for_each(|subnet| add("aws_subnet", subnet));
-    within(Kind::NatGateway).into_iter().filter(|nat| nat["state"].text() == "available").for_each(|nat| add("aws_nat_gateway", nat));
+    within(Kind::Group)
+        .into_iter()
+        .filter(|group| group["name"].text() != "default")
+        .for_each(|group| add("aws_security_group", group));
+    within(Kind::Subnet)
+        .into_iter()
+        .filter(|subnet| !subnet["is_default"].is_true())
+        .for_each(|subnet| add("aws_subnet", subnet));
+    within(Kind::NatGateway)
+        .into_iter()
+        .filter(|nat| nat["state"].text() == "available")
+        .for_each(|nat| add("aws_nat_gateway", nat));
     let is_main = |table: &Value| table["associations"].items().iter().any(|association| association["main"].is_true());
     within(Kind::RouteTable).into_iter().filter(|table| !is_main(table)).for_each(|table| add("aws_route_table", table));
     if reader.value(Kind::Vpc, vpc).is_ok_and(|vpc| !vpc["is_default"].is_true()) {
@@ -61,7 +78,10 @@ pub fn in_vpc(stacks: &[Stack], reader: &Reader, vpc: &str) -> BTreeSet<Unmanage
     let addresses = all(Kind::Address);
     for interface in within(Kind::Interface) {
         if holding_of(reader, interface).is_ok_and(|holding| holding.changeable && holding.holder.kind == Kind::Interface) {
-            addresses.iter().filter(|address| address["network_interface"] == interface["id"]).for_each(|address| add("aws_eip", address));
+            addresses
+                .iter()
+                .filter(|address| address["network_interface"] == interface["id"])
+                .for_each(|address| add("aws_eip", address));
             if interface["instance_id"].is_blank() || !interface["device_index"].is_blank() {
                 add("aws_network_interface", interface);
             }
@@ -70,7 +90,11 @@ pub fn in_vpc(stacks: &[Stack], reader: &Reader, vpc: &str) -> BTreeSet<Unmanage
     for balancer in listed(Kind::Balancer) {
         add("aws_lb", balancer);
         if owner_of(stacks, balancer["id"].text()).is_some() {
-            reader.list(Kind::Listeners, balancer["id"].text()).unwrap_or_default().iter().for_each(|listener| add("aws_lb_listener", listener));
+            reader
+                .list(Kind::Listeners, balancer["id"].text())
+                .unwrap_or_default()
+                .iter()
+                .for_each(|listener| add("aws_lb_listener", listener));
         }
     }
     listed(Kind::TargetGroup).into_iter().for_each(|group| add("aws_lb_target_group", group));

@@ -1,5 +1,81 @@
-pub struct Settings;
-impl Settings { pub fn load(_: Option<&str>) -> anyhow::Result<Self> { Ok(Self) } }
-pub enum Start { Explore, Demo(Option<String>), Migrate { restart: bool } }
-pub struct Launch { pub start: Start, pub options: crate::session::Options, pub wishes: crate::session::Wishes, pub watch: Option<std::time::Duration> }
-pub async fn run(_: Launch, _: Settings) -> anyhow::Result<()> { Ok(()) }
+//! The explorer: one state, one update function and one action table. Work happens in tasks, so drawing never waits.
+
+mod actions;
+mod app;
+mod console;
+mod draw;
+mod menus;
+mod settings;
+mod tasks;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod tree;
+mod update;
+mod walk;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use settings::Settings;
+
+use self::app::{App, Effect};
+use self::tasks::{Message, Tasks};
+use self::terminal::Screen;
+use crate::session::{Options, Wishes};
+
+pub enum Start {
+    Explore,
+    Demo(Option<String>),
+    Migrate { restart: bool },
+}
+
+pub struct Launch {
+    pub start: Start,
+    pub options: Options,
+    pub wishes: Wishes,
+    pub watch: Option<Duration>,
+}
+
+pub async fn run(launch: Launch, settings: Settings) -> Result<()> {
+    launch.options.read_standard_input()?;
+    let (mut tasks, mut inbox) = Tasks::new(launch.options.clone());
+    for kind in [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()] {
+        let (mut signals, outbox) = (signal(kind)?, tasks.outbox.clone());
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() {
+                outbox.send(Message::Terminated);
+            }
+        });
+    }
+    let mut app = App::new(launch, settings)?;
+    let mut screen = Screen::open(app.settings.mouse, tasks.outbox.clone())?;
+    let mut is_stale = true;
+    loop {
+        if is_stale && inbox.is_empty() {
+            // With the terminal gone, a fix that is under way must still reach a safe point.
+            if screen.terminal.draw(|frame| draw::screen(frame, &mut app)).is_err() {
+                app.update(Message::Terminated);
+            }
+            is_stale = false;
+        }
+        for effect in std::mem::take(&mut app.effects) {
+            let outcome = match effect {
+                Effect::Quit(outcome) => return outcome,
+                Effect::Suspend => screen.suspend(),
+                Effect::Edit(file, line) => screen.edit(&file, line).map(|()| tasks.outbox.send(Message::Tick)),
+                Effect::Copy(text) => screen.copy(&text),
+                Effect::Task(task) => {
+                    tasks.start(task);
+                    continue;
+                }
+            };
+            tasks.outbox.send(outcome.map_or_else(|error| Message::Status(format!("{error:#}")), |()| Message::Redraw));
+        }
+        let Some(message) = inbox.recv().await else { return Ok(()) };
+        is_stale |= app.update(message);
+    }
+}

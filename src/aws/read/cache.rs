@@ -14,24 +14,38 @@ pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Outcome {
         };
     }
     match kind {
-        Kind::CacheCluster => {
-            every(listed!("elasticache:DescribeCacheClusters", cache.describe_cache_clusters().show_cache_node_info(true), cache_clusters, cluster))
-        }
-        Kind::ReplicationGroup => {
-            every(listed!("elasticache:DescribeReplicationGroups", cache.describe_replication_groups(), replication_groups, replication_group))
-        }
-        Kind::CacheSubnetGroup => every(listed!("elasticache:DescribeCacheSubnetGroups", cache.describe_cache_subnet_groups(), cache_subnet_groups, |group| {
-            object! {
-                "id" => group.cache_subnet_group_name(),
-                "name" => group.cache_subnet_group_name(),
-                "arn" => group.arn(),
-                "description" => group.cache_subnet_group_description(),
-                "vpc_id" => group.vpc_id(),
-                "subnet_ids" => names(group.subnets(), |subnet| subnet.subnet_identifier()),
+        Kind::CacheCluster => every(listed!(
+            "elasticache:DescribeCacheClusters",
+            cache.describe_cache_clusters().show_cache_node_info(true),
+            cache_clusters,
+            cluster
+        )),
+        Kind::ReplicationGroup => every(listed!(
+            "elasticache:DescribeReplicationGroups",
+            cache.describe_replication_groups(),
+            replication_groups,
+            replication_group
+        )),
+        Kind::CacheSubnetGroup => every(listed!(
+            "elasticache:DescribeCacheSubnetGroups",
+            cache.describe_cache_subnet_groups(),
+            cache_subnet_groups,
+            |group| {
+                object! {
+                    "id" => group.cache_subnet_group_name(),
+                    "name" => group.cache_subnet_group_name(),
+                    "arn" => group.arn(),
+                    "description" => group.cache_subnet_group_description(),
+                    "vpc_id" => group.vpc_id(),
+                    "subnet_ids" => names(group.subnets(), |subnet| subnet.subnet_identifier()),
+                }
             }
-        })),
-        Kind::ParameterGroup => {
-            every(listed!("elasticache:DescribeCacheParameterGroups", cache.describe_cache_parameter_groups(), cache_parameter_groups, |group| {
+        )),
+        Kind::ParameterGroup => every(listed!(
+            "elasticache:DescribeCacheParameterGroups",
+            cache.describe_cache_parameter_groups(),
+            cache_parameter_groups,
+            |group| {
                 object! {
                     "id" => group.cache_parameter_group_name(),
                     "name" => group.cache_parameter_group_name(),
@@ -39,16 +53,21 @@ pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Outcome {
                     "description" => group.description(),
                     "family" => group.cache_parameter_group_family(),
                 }
-            }))
-        }
+            }
+        )),
         Kind::Parameters => {
             let request = cache.describe_cache_parameters().cache_parameter_group_name(key);
-            one(key, listed!("elasticache:DescribeCacheParameters", request, parameters, |parameter| {
-                object! { "name" => parameter.parameter_name(), "value" => parameter.parameter_value(), "source" => parameter.source() }
-            }))
+            one(
+                key,
+                listed!("elasticache:DescribeCacheParameters", request, parameters, |parameter| {
+                    object! { "name" => parameter.parameter_name(), "value" => parameter.parameter_value(), "source" => parameter.source() }
+                }),
+            )
         }
         _ => {
-            let reply = connection.call("elasticache:ListTagsForResource", || cache.list_tags_for_resource().resource_name(key).send()).await?;
+            let reply = connection
+                .call("elasticache:ListTagsForResource", || cache.list_tags_for_resource().resource_name(key).send())
+                .await?;
             one(key, pairs!(reply.tag_list()))
         }
     }

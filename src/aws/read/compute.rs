@@ -25,7 +25,9 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             let request = ec2.describe_instance_attribute().instance_id(id).attribute(attribute);
             let reply = connection.call("ec2:DescribeInstanceAttribute", || request.clone().send()).await?;
             let value = match name {
-                "user_data" => crate::model::secrets::user_data_token(reply.user_data().and_then(|data| data.value()).unwrap_or("")),
+                "user_data" => {
+                    crate::model::secrets::user_data_token(reply.user_data().and_then(|data| data.value()).unwrap_or(""))
+                }
                 "disable_api_termination" => reply.disable_api_termination().and_then(|flag| flag.value()).into(),
                 "disable_api_stop" => reply.disable_api_stop().and_then(|flag| flag.value()).into(),
                 _ => reply.instance_initiated_shutdown_behavior().and_then(|behavior| behavior.value()).into(),
@@ -34,15 +36,31 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
         }
         Kind::CpuCredits => {
             let request = ec2.describe_instance_credit_specifications().set_instance_ids(Some(keys.to_vec()));
-            some(pages!(connection, "ec2:DescribeInstanceCreditSpecifications", request, set_next_token, next_token, instance_credit_specifications, |credits| {
-                object! { "id" => credits.instance_id(), "cpu_credits" => credits.cpu_credits() }
-            }))
+            some(pages!(
+                connection,
+                "ec2:DescribeInstanceCreditSpecifications",
+                request,
+                set_next_token,
+                next_token,
+                instance_credit_specifications,
+                |credits| {
+                    object! { "id" => credits.instance_id(), "cpu_credits" => credits.cpu_credits() }
+                }
+            ))
         }
         Kind::VolumeChanges => {
             let request = ec2.describe_volumes_modifications().set_filters(filters(by, "volume-id", keys));
-            let changes = pages!(connection, "ec2:DescribeVolumesModifications", request, set_next_token, next_token, volumes_modifications, |change| {
-                object! { "volume_id" => change.volume_id(), "state" => word(change.modification_state()) }
-            });
+            let changes = pages!(
+                connection,
+                "ec2:DescribeVolumesModifications",
+                request,
+                set_next_token,
+                next_token,
+                volumes_modifications,
+                |change| {
+                    object! { "volume_id" => change.volume_id(), "state" => word(change.modification_state()) }
+                }
+            );
             grouped(keys, "volume_id", changes)
         }
         _ => {
@@ -54,11 +72,14 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
 
 fn instance(instance: &Instance) -> Value {
     let primary = instance.network_interfaces().iter().find(|interface| {
-        interface.attachment().is_some_and(|attachment| attachment.device_index() == Some(0) && attachment.network_card_index().unwrap_or(0) == 0)
+        interface
+            .attachment()
+            .is_some_and(|attachment| attachment.device_index() == Some(0) && attachment.network_card_index().unwrap_or(0) == 0)
     });
     let placement = instance.placement();
     let monitoring = word(instance.monitoring().and_then(|monitoring| monitoring.state()));
-    let secondary = primary.map(|nic| names(nic.private_ip_addresses(), |ip| ip.private_ip_address().filter(|_| ip.primary() != Some(true))));
+    let secondary =
+        primary.map(|nic| names(nic.private_ip_addresses(), |ip| ip.private_ip_address().filter(|_| ip.primary() != Some(true))));
     object! {
         "id" => instance.instance_id(),
         "ami" => instance.image_id(),
@@ -78,7 +99,7 @@ fn instance(instance: &Instance) -> Value {
         "ebs_optimized" => instance.ebs_optimized(),
         "monitoring" => matches!(monitoring.text(), "enabled" | "pending"),
         "hibernation" => instance.hibernation_options().and_then(|options| options.configured()),
-        "source_dest_check" => primary.and_then(|nic| nic.source_dest_check()).or(instance.source_dest_check()),
+        "source_dest_check" => instance.source_dest_check(),
         "iam_instance_profile" => instance.iam_instance_profile().and_then(|profile| profile.arn()?.rsplit('/').next()).unwrap_or(""),
         "private_ip" => instance.private_ip_address(),
         "private_dns" => instance.private_dns_name().unwrap_or(""),

@@ -1,6 +1,8 @@
 //! Load balancers, listeners, rules, target groups and targets.
 
-use aws_sdk_elasticloadbalancingv2::types::{Action, Listener, LoadBalancer, RuleCondition, RuleTransform, TargetGroup, TargetHealthDescription};
+use aws_sdk_elasticloadbalancingv2::types::{
+    Action, Listener, LoadBalancer, RuleCondition, RuleTransform, TargetGroup, TargetHealthDescription,
+};
 
 use super::{Connection, Failure, Listing, Outcome, block, every, list, names, one, some, word};
 use crate::model::{By, Kind, Map, Value};
@@ -25,28 +27,48 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             every(describe(connection, kind, None).await?)
         }
         Kind::BalancerAttributes => {
-            attributes!("elasticloadbalancing:DescribeLoadBalancerAttributes", elb.describe_load_balancer_attributes().load_balancer_arn(key))
+            attributes!(
+                "elasticloadbalancing:DescribeLoadBalancerAttributes",
+                elb.describe_load_balancer_attributes().load_balancer_arn(key)
+            )
         }
-        Kind::ListenerAttributes => attributes!("elasticloadbalancing:DescribeListenerAttributes", elb.describe_listener_attributes().listener_arn(key)),
+        Kind::ListenerAttributes => {
+            attributes!("elasticloadbalancing:DescribeListenerAttributes", elb.describe_listener_attributes().listener_arn(key))
+        }
         Kind::TargetGroupAttributes => {
-            attributes!("elasticloadbalancing:DescribeTargetGroupAttributes", elb.describe_target_group_attributes().target_group_arn(key))
+            attributes!(
+                "elasticloadbalancing:DescribeTargetGroupAttributes",
+                elb.describe_target_group_attributes().target_group_arn(key)
+            )
         }
         Kind::Listeners => {
             let request = elb.describe_listeners().load_balancer_arn(key).page_size(400);
-            one(key, pages!(connection, "elasticloadbalancing:DescribeListeners", request, set_marker, next_marker, listeners, listener))
+            one(
+                key,
+                pages!(
+                    connection,
+                    "elasticloadbalancing:DescribeListeners",
+                    request,
+                    set_marker,
+                    next_marker,
+                    listeners,
+                    listener
+                ),
+            )
         }
         Kind::ListenerRules => {
             let request = elb.describe_rules().listener_arn(key).page_size(400);
-            let mut rules = pages!(connection, "elasticloadbalancing:DescribeRules", request, set_marker, next_marker, rules, |rule| {
-                object! {
-                    "id" => rule.rule_arn(),
-                    "listener_arn" => key,
-                    "priority" => rule.priority().and_then(|priority| priority.parse::<i64>().ok()),
-                    "action" => actions(rule.actions()),
-                    "condition" => list(rule.conditions(), condition),
-                    "transform" => list(rule.transforms(), transform),
-                }
-            });
+            let mut rules =
+                pages!(connection, "elasticloadbalancing:DescribeRules", request, set_marker, next_marker, rules, |rule| {
+                    object! {
+                        "id" => rule.rule_arn(),
+                        "listener_arn" => key,
+                        "priority" => rule.priority().and_then(|priority| priority.parse::<i64>().ok()),
+                        "action" => actions(rule.actions()),
+                        "condition" => list(rule.conditions(), condition),
+                        "transform" => list(rule.transforms(), transform),
+                    }
+                });
             // The default rule has no number; it is the listener's own action.
             rules.retain(|rule| !rule["priority"].is_null());
             one(key, rules)
@@ -57,8 +79,11 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             one(key, list(reply.target_health_descriptions(), target))
         }
         _ => {
-            let reply = connection.call("elasticloadbalancing:DescribeTags", || elb.describe_tags().set_resource_arns(Some(keys.to_vec())).send()).await?;
-            let found = reply.tag_descriptions().iter().map(|tags| (tags.resource_arn().unwrap_or("").to_owned(), pairs!(tags.tags())));
+            let reply = connection
+                .call("elasticloadbalancing:DescribeTags", || elb.describe_tags().set_resource_arns(Some(keys.to_vec())).send())
+                .await?;
+            let found =
+                reply.tag_descriptions().iter().map(|tags| (tags.resource_arn().unwrap_or("").to_owned(), pairs!(tags.tags())));
             Ok(Listing { found: found.collect(), whole: false })
         }
     }
@@ -68,10 +93,26 @@ async fn describe(connection: &Connection, kind: Kind, arns: Option<Vec<String>>
     let size = arns.is_none().then_some(400);
     Ok(if kind == Kind::Balancer {
         let request = connection.elb.describe_load_balancers().set_load_balancer_arns(arns).set_page_size(size);
-        pages!(connection, "elasticloadbalancing:DescribeLoadBalancers", request, set_marker, next_marker, load_balancers, balancer)
+        pages!(
+            connection,
+            "elasticloadbalancing:DescribeLoadBalancers",
+            request,
+            set_marker,
+            next_marker,
+            load_balancers,
+            balancer
+        )
     } else {
         let request = connection.elb.describe_target_groups().set_target_group_arns(arns).set_page_size(size);
-        pages!(connection, "elasticloadbalancing:DescribeTargetGroups", request, set_marker, next_marker, target_groups, target_group)
+        pages!(
+            connection,
+            "elasticloadbalancing:DescribeTargetGroups",
+            request,
+            set_marker,
+            next_marker,
+            target_groups,
+            target_group
+        )
     })
 }
 
@@ -230,7 +271,10 @@ fn condition(condition: &RuleCondition) -> Value {
         }),
         "http_request_method" => block(condition.http_request_method_config(), |method| object! { "values" => method.values() }),
         "source_ip" => block(condition.source_ip_config(), |source| object! { "values" => source.values() }),
-        _ => list(condition.query_string_config().map_or(&[], |query| query.values()), |pair| object! { "key" => pair.key(), "value" => pair.value() }),
+        _ => list(
+            condition.query_string_config().map_or(&[], |query| query.values()),
+            |pair| object! { "key" => pair.key(), "value" => pair.value() },
+        ),
     };
     object! { field => settings }
 }

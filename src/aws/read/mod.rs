@@ -20,7 +20,12 @@ macro_rules! pages {
 /// A map from a list of `Key` and `Value` pairs.
 macro_rules! pairs {
     ($list:expr) => {
-        Value::from($list.iter().map(|pair| (pair.key().unwrap_or("").to_owned(), pair.value().unwrap_or("").into())).collect::<crate::model::Map>())
+        Value::from(
+            $list
+                .iter()
+                .map(|pair| (pair.key().unwrap_or("").to_owned(), pair.value().unwrap_or("").into()))
+                .collect::<crate::model::Map>(),
+        )
     };
 }
 
@@ -50,7 +55,8 @@ pub fn batch_size(kind: Kind) -> usize {
     use Kind::*;
     match kind {
         Template | CacheCluster | ReplicationGroup | CacheSubnetGroup | ParameterGroup | Balancer | TargetGroup => usize::MAX,
-        Instance | Group | Rules | Interface | Volume | VolumeChanges | Address | Vpc | Subnet | InternetGateway | NatGateway | RouteTable => 200,
+        Instance | Group | Rules | Interface | Volume | VolumeChanges | Address | Vpc | Subnet | InternetGateway | NatGateway
+        | RouteTable => 200,
         CpuCredits => 500,
         BalancerTags => 20,
         _ => 1,
@@ -65,7 +71,9 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             let caller = connection.call("sts:GetCallerIdentity", || connection.sts.get_caller_identity().send()).await?;
             one(key, object! { "account" => caller.account(), "arn" => caller.arn(), "region" => connection.region() })
         }
-        Instance | InstanceAttribute | CpuCredits | Volume | VolumeChanges => Box::pin(compute::read(connection, kind, by, keys)).await,
+        Instance | InstanceAttribute | CpuCredits | Volume | VolumeChanges => {
+            Box::pin(compute::read(connection, kind, by, keys)).await
+        }
         Template | TemplateVersion => Box::pin(template::read(connection, kind, key)).await,
         Events | ActionEvents => Box::pin(trail::read(connection, kind, key)).await,
         _ if kind.service() == "ec2" => Box::pin(network::read(connection, kind, by, keys)).await,

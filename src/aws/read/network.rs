@@ -1,6 +1,8 @@
 //! Groups, interfaces, addresses, VPCs, subnets, gateways and routes.
 
-use aws_sdk_ec2::types::{Address, NatGateway, NetworkInterface, Route, RouteTable, SecurityGroup, SecurityGroupRule, Subnet, Vpc, VpcAttributeName};
+use aws_sdk_ec2::types::{
+    Address, NatGateway, NetworkInterface, Route, RouteTable, SecurityGroup, SecurityGroupRule, Subnet, Vpc, VpcAttributeName,
+};
 
 use super::{Connection, Failure, Outcome, filters, grouped, list, names, one, some, word};
 use crate::model::{By, Kind, Value};
@@ -10,34 +12,71 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
     let ec2 = &connection.ec2;
     macro_rules! filtered {
         ($action:literal, $operation:ident, $id_filter:literal, $size:literal, $items:ident, $convert:expr) => {
-            pages!(connection, $action, ec2.$operation().set_filters(filters(by, $id_filter, keys)).max_results($size), set_next_token, next_token, $items, $convert)
+            pages!(
+                connection,
+                $action,
+                ec2.$operation().set_filters(filters(by, $id_filter, keys)).max_results($size),
+                set_next_token,
+                next_token,
+                $items,
+                $convert
+            )
         };
     }
     match kind {
-        Kind::Group => some(filtered!("ec2:DescribeSecurityGroups", describe_security_groups, "group-id", 1000, security_groups, group)),
+        Kind::Group => {
+            some(filtered!("ec2:DescribeSecurityGroups", describe_security_groups, "group-id", 1000, security_groups, group))
+        }
         Kind::Rules => {
-            let rules = filtered!("ec2:DescribeSecurityGroupRules", describe_security_group_rules, "group-id", 1000, security_group_rules, rule);
+            let rules = filtered!(
+                "ec2:DescribeSecurityGroupRules",
+                describe_security_group_rules,
+                "group-id",
+                1000,
+                security_group_rules,
+                rule
+            );
             grouped(keys, "security_group_id", rules)
         }
-        Kind::Interface => {
-            some(filtered!("ec2:DescribeNetworkInterfaces", describe_network_interfaces, "network-interface-id", 1000, network_interfaces, interface))
-        }
+        Kind::Interface => some(filtered!(
+            "ec2:DescribeNetworkInterfaces",
+            describe_network_interfaces,
+            "network-interface-id",
+            1000,
+            network_interfaces,
+            interface
+        )),
         Kind::Vpc => some(filtered!("ec2:DescribeVpcs", describe_vpcs, "vpc-id", 1000, vpcs, vpc)),
         Kind::Subnet => some(filtered!("ec2:DescribeSubnets", describe_subnets, "subnet-id", 1000, subnets, subnet)),
-        Kind::RouteTable => some(filtered!("ec2:DescribeRouteTables", describe_route_tables, "route-table-id", 100, route_tables, route_table)),
-        Kind::InternetGateway => {
-            some(filtered!("ec2:DescribeInternetGateways", describe_internet_gateways, "internet-gateway-id", 1000, internet_gateways, |gateway| {
+        Kind::RouteTable => {
+            some(filtered!("ec2:DescribeRouteTables", describe_route_tables, "route-table-id", 100, route_tables, route_table))
+        }
+        Kind::InternetGateway => some(filtered!(
+            "ec2:DescribeInternetGateways",
+            describe_internet_gateways,
+            "internet-gateway-id",
+            1000,
+            internet_gateways,
+            |gateway| {
                 let vpc = gateway.attachments().first().and_then(|attachment| attachment.vpc_id()).unwrap_or("");
                 object! { "id" => gateway.internet_gateway_id(), "vpc_id" => vpc, "tags" => pairs!(gateway.tags()) }
-            }))
-        }
+            }
+        )),
         Kind::NatGateway => {
             let request = ec2.describe_nat_gateways().set_filter(filters(by, "nat-gateway-id", keys)).max_results(1000);
             some(pages!(connection, "ec2:DescribeNatGateways", request, set_next_token, next_token, nat_gateways, nat_gateway))
         }
         Kind::Address => {
             let request = ec2.describe_addresses().set_filters(filters(by, "allocation-id", keys));
-            some(connection.call("ec2:DescribeAddresses", || request.clone().send()).await?.addresses().iter().map(address).collect())
+            some(
+                connection
+                    .call("ec2:DescribeAddresses", || request.clone().send())
+                    .await?
+                    .addresses()
+                    .iter()
+                    .map(address)
+                    .collect(),
+            )
         }
         _ => {
             let (id, name) = keys[0].split_once('/').unwrap_or_default();
@@ -48,14 +87,19 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             };
             let request = ec2.describe_vpc_attribute().vpc_id(id).attribute(attribute);
             let reply = connection.call("ec2:DescribeVpcAttribute", || request.clone().send()).await?;
-            let flag = reply.enable_dns_support().or(reply.enable_dns_hostnames()).or(reply.enable_network_address_usage_metrics());
+            let flag =
+                reply.enable_dns_support().or(reply.enable_dns_hostnames()).or(reply.enable_network_address_usage_metrics());
             one(&keys[0], flag.and_then(|flag| flag.value()))
         }
     }
 }
 
 fn group(group: &SecurityGroup) -> Value {
-    let pairs = group.ip_permissions().iter().chain(group.ip_permissions_egress()).flat_map(|permission| permission.user_id_group_pairs());
+    let pairs = group
+        .ip_permissions()
+        .iter()
+        .chain(group.ip_permissions_egress())
+        .flat_map(|permission| permission.user_id_group_pairs());
     object! {
         "id" => group.group_id(),
         "name" => group.group_name(),
@@ -133,7 +177,10 @@ fn address(address: &Address) -> Value {
 }
 
 fn vpc(vpc: &Vpc) -> Value {
-    let associated = vpc.ipv6_cidr_block_association_set().iter().filter(|block| word(block.ipv6_cidr_block_state().and_then(|state| state.state())).text() == "associated");
+    let associated = vpc
+        .ipv6_cidr_block_association_set()
+        .iter()
+        .filter(|block| word(block.ipv6_cidr_block_state().and_then(|state| state.state())).text() == "associated");
     object! {
         "id" => vpc.vpc_id(),
         "is_default" => vpc.is_default(),
@@ -176,7 +223,8 @@ fn subnet(subnet: &Subnet) -> Value {
 
 fn nat_gateway(gateway: &NatGateway) -> Value {
     let all = gateway.nat_gateway_addresses();
-    let (primary, others): (Vec<_>, Vec<_>) = all.iter().partition(|address| address.is_primary() == Some(true) || all.len() == 1);
+    let (primary, others): (Vec<_>, Vec<_>) =
+        all.iter().partition(|address| address.is_primary() == Some(true) || all.len() == 1);
     object! {
         "id" => gateway.nat_gateway_id(),
         "state" => word(gateway.state()),

@@ -9,20 +9,31 @@ use crate::object;
 pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Outcome {
     if kind == Kind::Template {
         let request = connection.ec2.describe_launch_templates().max_results(200);
-        return every(pages!(connection, "ec2:DescribeLaunchTemplates", request, set_next_token, next_token, launch_templates, |template| {
-            object! {
-                "id" => template.launch_template_id(),
-                "name" => template.launch_template_name(),
-                "default_version" => template.default_version_number(),
-                "latest_version" => template.latest_version_number(),
-                "tags" => pairs!(template.tags()),
+        return every(pages!(
+            connection,
+            "ec2:DescribeLaunchTemplates",
+            request,
+            set_next_token,
+            next_token,
+            launch_templates,
+            |template| {
+                object! {
+                    "id" => template.launch_template_id(),
+                    "name" => template.launch_template_name(),
+                    "default_version" => template.default_version_number(),
+                    "latest_version" => template.latest_version_number(),
+                    "tags" => pairs!(template.tags()),
+                }
             }
-        }));
+        ));
     }
     let (id, number) = key.split_once('/').unwrap_or_default();
     let request = connection.ec2.describe_launch_template_versions().launch_template_id(id).versions(number);
     let reply = connection.call("ec2:DescribeLaunchTemplateVersions", || request.clone().send()).await?;
-    let version = reply.launch_template_versions().first().ok_or_else(|| Failure::local(format!("AWS lists no version {number} of {id}")))?;
+    let version = reply
+        .launch_template_versions()
+        .first()
+        .ok_or_else(|| Failure::local(format!("AWS lists no version {number} of {id}")))?;
     let mut settings = version.launch_template_data().map(data).unwrap_or_default();
     settings.set("description", version.version_description());
     one(key, settings)

@@ -13,7 +13,11 @@ const MOST_PAGES: usize = 3;
 
 pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Outcome {
     let by = if kind == Kind::Events { LookupAttributeKey::ResourceName } else { LookupAttributeKey::EventName };
-    let attribute = LookupAttribute::builder().attribute_key(by).attribute_value(key).build().map_err(|error| Failure::local(error.to_string()))?;
+    let attribute = LookupAttribute::builder()
+        .attribute_key(by)
+        .attribute_value(key)
+        .build()
+        .map_err(|error| Failure::local(error.to_string()))?;
     let request = connection.trail.lookup_events().lookup_attributes(attribute).max_results(50);
     let (mut events, mut token) = (Vec::new(), None);
     for _ in 0..MOST_PAGES {
@@ -41,7 +45,9 @@ fn tool(detail: &Value) -> &'static str {
     let agent = detail["userAgent"].text().to_lowercase();
     match () {
         () if agent.contains("terraform") || agent.contains("opentofu") => "Terraform",
-        () if agent.contains("console.") || agent.starts_with("mozilla") || detail["sessionCredentialFromConsole"].is_true() => "console",
+        () if agent.contains("console.") || agent.starts_with("mozilla") || detail["sessionCredentialFromConsole"].is_true() => {
+            "console"
+        }
         () if agent.starts_with("aws-cli") => "CLI",
         () if agent.ends_with(".amazonaws.com") || detail["userIdentity"]["invokedBy"].some_text().is_some() => "AWS service",
         () => "SDK",
@@ -55,7 +61,8 @@ fn terms(key: &str, value: &Value, into: &mut BTreeSet<String>) {
     value.entries().iter().for_each(|(key, value)| terms(key, value, into));
     value.items().iter().for_each(|item| terms(&key, item, into));
     let field = key.rsplit('.').find(|part| part.parse::<u32>().is_err()).unwrap_or("");
-    let names = ["id", "ids", "arn", "arns", "key", "keys", "name", "port", "cidrip", "cidripv6", "cidrblock", "priority", "attribute"];
+    let names =
+        ["id", "ids", "arn", "arns", "key", "keys", "name", "port", "cidrip", "cidripv6", "cidrblock", "priority", "attribute"];
     let text = value.scalar().filter(|text| names.iter().any(|ending| field.ends_with(ending)) || secrets::is_aws_name(text));
     into.extend(text.filter(|text| text.len() <= 300).map(|text| text.to_lowercase()));
 }

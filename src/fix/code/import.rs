@@ -22,7 +22,13 @@ fn import_block(resource: &Resource, address: &str, id: &str) -> String {
 pub fn object(draft: &mut Draft, resource: &Resource, id: &str) -> Result<()> {
     needs_terraform(draft.context.stack, [1, 5], "an import block")?;
     ensure!(resource.stored.is_none(), "state still has another object at this address");
-    append(draft, &resource.address, &import_block(resource, &resource.label, id), &format!("Import {id} as {}", resource.label), WHY)
+    append(
+        draft,
+        &resource.address,
+        &import_block(resource, &resource.label, id),
+        &format!("Import {id} as {}", resource.label),
+        WHY,
+    )
 }
 
 fn only(object: &Value, names: &[&str]) -> Value {
@@ -42,13 +48,22 @@ pub fn member(draft: &mut Draft, parent: &Resource, row: &Row) -> Result<()> {
         }
         "route" => {
             let target = route::TARGETS.into_iter().find(|name| !live[*name].is_blank()).context("the route has no target")?;
-            let values = only(live, &["destination_cidr_block", "destination_ipv6_cidr_block", "destination_prefix_list_id", target]);
+            let values =
+                only(live, &["destination_cidr_block", "destination_ipv6_cidr_block", "destination_prefix_list_id", target]);
             ("aws_route".to_owned(), "route_table_id", Some(format!("{}_{}", parent.id(), route::destination(live))), values)
         }
         // Registering a target twice is harmless, and most providers cannot import one.
-        "target" => ("aws_lb_target_group_attachment".to_owned(), "target_group_arn", None, object! { "target_id" => &live["id"], "port" => &live["port"] }),
+        "target" => (
+            "aws_lb_target_group_attachment".to_owned(),
+            "target_group_arn",
+            None,
+            object! { "target_id" => &live["id"], "port" => &live["port"] },
+        ),
         "rule" => {
-            ensure!(live["action"].items().iter().all(|action| action["authenticate_oidc"].is_blank()), "AWS does not give out the rule's client secret");
+            ensure!(
+                live["action"].items().iter().all(|action| action["authenticate_oidc"].is_blank()),
+                "AWS does not give out the rule's client secret"
+            );
             let mut values = only(live, &["priority", "condition", "action", "transform"]);
             let one_form = |action: &Value| {
                 let mut action = action.clone();
@@ -62,7 +77,8 @@ pub fn member(draft: &mut Draft, parent: &Resource, row: &Row) -> Result<()> {
     };
     let name = format!("{}_{}", parent.address.name, &text::digest(row.path.join(" "))[..6]);
     let in_root = parent.address.modules.is_empty() && parent.declared.is_some();
-    let mut written = vec![(parent_argument, if in_root { format!("{}.id", parent.label) } else { literal(&parent.id().into()) })];
+    let mut written =
+        vec![(parent_argument, if in_root { format!("{}.id", parent.label) } else { literal(&parent.id().into()) })];
     let provider = parent.declared.as_ref().map_or("aws", |declared| &declared.provider);
     ensure!(provider.starts_with("aws"), "its provider is configured inside a module");
     written.splice(0..0, (provider != "aws").then(|| ("provider", provider.to_owned())));
@@ -77,12 +93,20 @@ pub fn member(draft: &mut Draft, parent: &Resource, row: &Row) -> Result<()> {
 /// Imports every live rule that a new rule resource would create, and forgets the old resources. Returns all of those.
 pub fn rules<'a>(draft: &mut Draft<'a>) -> Result<Vec<&'a Resource>> {
     let (context, stack) = (draft.context, draft.context.stack);
-    let (mut blocks, mut imported, mut carried, mut old_blocks) = (Vec::new(), Vec::new(), Vec::new(), std::collections::BTreeSet::new());
-    for new in rule_resources(stack).filter(|new| new.kind() != RULE_TYPES[0] && context.action(new) == Action::Create && new.stored.is_none()) {
-        let Some(rule) = standalone_rules(stack, new, &new.wanted()).atoms().pop().filter(|rule| rule.group.starts_with("sg-")) else { continue };
+    let (mut blocks, mut imported, mut carried, mut old_blocks) =
+        (Vec::new(), Vec::new(), Vec::new(), std::collections::BTreeSet::new());
+    for new in rule_resources(stack)
+        .filter(|new| new.kind() != RULE_TYPES[0] && context.action(new) == Action::Create && new.stored.is_none())
+    {
+        let Some(rule) = standalone_rules(stack, new, &new.wanted()).atoms().pop().filter(|rule| rule.group.starts_with("sg-"))
+        else {
+            continue;
+        };
         let owner = context.rule_owner(&rule);
         let live = topology::rules_of(&context.reader(new), &rule.group)?.into_iter().find(|(live, _)| *live == rule);
-        if let Some((_, data)) = live.filter(|_| owner.is_none_or(|owner| owner.kind() == RULE_TYPES[0] && context.action(owner) == Action::Delete)) {
+        if let Some((_, data)) =
+            live.filter(|_| owner.is_none_or(|owner| owner.kind() == RULE_TYPES[0] && context.action(owner) == Action::Delete))
+        {
             blocks.push(import_block(new, &new.label, data["id"].text()));
             old_blocks.extend(owner.map(|owner| owner.address.block()));
             imported.push(new);
@@ -98,7 +122,15 @@ pub fn rules<'a>(draft: &mut Draft<'a>) -> Result<Vec<&'a Resource>> {
         }
         imported.push(old);
     }
-    blocks.extend(old_blocks.iter().map(|old| format!("removed {{\n  from = {old}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}\n")));
-    append(draft, &first, &blocks.join("\n"), &format!("Import {}", text::count(carried.len(), "existing rule")), "No rule is then revoked or created.")?;
+    blocks.extend(
+        old_blocks.iter().map(|old| format!("removed {{\n  from = {old}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}\n")),
+    );
+    append(
+        draft,
+        &first,
+        &blocks.join("\n"),
+        &format!("Import {}", text::count(carried.len(), "existing rule")),
+        "No rule is then revoked or created.",
+    )?;
     Ok(imported)
 }

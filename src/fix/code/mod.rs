@@ -75,7 +75,8 @@ impl<'a> Source<'a> {
             Some(last) => {
                 let comma = if self.text[close..].starts_with(']') { "," } else { "" };
                 let lines = members.iter().map(|member| format!("{}{member}{comma}\n", self.indent_at(last)));
-                let missing = (!comma.is_empty() && !self.text[last..].trim_start().starts_with(',')).then(|| self.insert(last, ","));
+                let missing =
+                    (!comma.is_empty() && !self.text[last..].trim_start().starts_with(',')).then(|| self.insert(last, ","));
                 missing.into_iter().chain([self.insert(self.line_start(close), lines.collect::<String>())]).collect()
             }
         }
@@ -87,7 +88,11 @@ fn editable<'a>(stack: &'a Stack, resource: &Resource) -> Result<(&'a Block, Sou
     let block = stack.block_of(resource).with_context(|| format!("{} is not in the configuration", resource.label))?;
     let downloaded = stack.config.module_of(&resource.address.modules).is_some_and(|module| module.downloaded);
     ensure!(!downloaded, "{} is in a downloaded module", block.place);
-    ensure!(block.body.attributes.iter().all(|attribute| attribute.place.file == block.place.file), "{} is changed by an override file", block.place);
+    ensure!(
+        block.body.attributes.iter().all(|attribute| attribute.place.file == block.place.file),
+        "{} is changed by an override file",
+        block.place
+    );
     Ok((block, Source::of(stack, &block.place.file)?))
 }
 
@@ -108,14 +113,18 @@ fn needs_terraform(stack: &Stack, version: [u64; 2], feature: &str) -> Result<()
 }
 
 fn object_key(key: &str) -> String {
-    let is_name = key.starts_with(|c: char| c.is_ascii_alphabetic()) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_name =
+        key.starts_with(|c: char| c.is_ascii_alphabetic()) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if is_name && !matches!(key, "for" | "null" | "true" | "false") { key.to_owned() } else { hcl_string(key) }
 }
 
 fn literal(value: &Value) -> String {
     match value {
         Value::List(items) | Value::Set(items) => format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", ")),
-        Value::Map(map) => format!("{{ {} }}", map.iter().map(|(key, value)| format!("{} = {}", object_key(key), literal(value))).collect::<Vec<_>>().join(", ")),
+        Value::Map(map) => format!(
+            "{{ {} }}",
+            map.iter().map(|(key, value)| format!("{} = {}", object_key(key), literal(value))).collect::<Vec<_>>().join(", ")
+        ),
         Value::String(text) => hcl_string(text),
         other => other.to_string(),
     }
@@ -124,12 +133,18 @@ fn literal(value: &Value) -> String {
 /// A block with its arguments aligned. `written` are already HCL; lists of maps in `values` become nested blocks.
 fn block_text(header: &str, written: &[(&str, String)], values: &Value) -> String {
     let is_set = |value: &Value| !value.is_blank() || matches!(value, Value::Number(_));
-    let (nested, plain): (Vec<_>, Vec<_>) = values.entries().iter().filter(|(_, value)| is_set(value)).partition(|(_, value)| value.items().iter().any(Value::is_map));
-    let arguments: Vec<_> = written.iter().cloned().chain(plain.into_iter().map(|(name, value)| (name.as_str(), literal(value)))).collect();
+    let (nested, plain): (Vec<_>, Vec<_>) = values
+        .entries()
+        .iter()
+        .filter(|(_, value)| is_set(value))
+        .partition(|(_, value)| value.items().iter().any(Value::is_map));
+    let arguments: Vec<_> =
+        written.iter().cloned().chain(plain.into_iter().map(|(name, value)| (name.as_str(), literal(value)))).collect();
     let width = arguments.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     let mut parts = vec![arguments.iter().map(|(name, value)| format!("{name:width$} = {value}\n")).collect::<String>()];
     parts.extend(nested.into_iter().flat_map(|(name, blocks)| blocks.items().iter().map(|block| block_text(name, &[], block))));
     parts.retain(|part| !part.is_empty());
-    let body: String = parts.join("\n").lines().map(|line| if line.is_empty() { "\n".to_owned() } else { format!("  {line}\n") }).collect();
+    let body: String =
+        parts.join("\n").lines().map(|line| if line.is_empty() { "\n".to_owned() } else { format!("  {line}\n") }).collect();
     format!("{header} {{\n{body}}}\n")
 }

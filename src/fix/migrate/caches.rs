@@ -16,17 +16,25 @@ pub(super) struct Resize<'a> {
     immediate: bool,
 }
 
-const SIZES: [&str; 6] = ["num_cache_nodes", "node_type", "engine_version", "num_cache_clusters", "num_node_groups", "replicas_per_node_group"];
+const SIZES: [&str; 6] =
+    ["num_cache_nodes", "node_type", "engine_version", "num_cache_clusters", "num_node_groups", "replicas_per_node_group"];
 
 pub(super) fn find<'a>(migration: &mut Migration<'a>) -> Vec<Resize<'a>> {
     let context = migration.context();
     let mut found = Vec::new();
-    for cache in ["aws_elasticache_cluster", "aws_elasticache_replication_group"].into_iter().flat_map(|kind| context.stack.of_type(kind)) {
+    for cache in
+        ["aws_elasticache_cluster", "aws_elasticache_replication_group"].into_iter().flat_map(|kind| context.stack.of_type(kind))
+    {
         let Some(change) = context.change(cache).filter(|change| change.action == terraform::Action::Update) else { continue };
         let changed: Vec<_> = change.changed_attributes().collect();
         // Undoing a resize that someone made in AWS is not what the code was edited for.
         let is_edit = |name: &&str| SIZES.contains(name) && !change.after[*name].same(&cache.state()[*name]);
-        let is_pending = |name: &&str| context.comparison(cache).rows.iter().any(|row| row.attribute() == *name && row.pending.as_ref().zip(row.wanted()).is_some_and(|(pending, wanted)| pending.same(wanted)));
+        let is_pending = |name: &&str| {
+            context.comparison(cache).rows.iter().any(|row| {
+                row.attribute() == *name
+                    && row.pending.as_ref().zip(row.wanted()).is_some_and(|(pending, wanted)| pending.same(wanted))
+            })
+        };
         if changed.iter().any(|name| is_edit(name) || is_pending(name)) {
             let immediate = change.after["apply_immediately"].is_true();
             migration.route(cache);
@@ -38,7 +46,8 @@ pub(super) fn find<'a>(migration: &mut Migration<'a>) -> Vec<Resize<'a>> {
 }
 
 pub(super) fn follow(migration: &mut Migration, resizes: &[Resize]) -> Result<()> {
-    let stale = migration.findings.iter().filter(|finding| finding.rule.code == "stale-output").flat_map(|finding| &finding.remedies);
+    let stale =
+        migration.findings.iter().filter(|finding| finding.rule.code == "stale-output").flat_map(|finding| &finding.remedies);
     for remedy in stale {
         if let Remedy::Refresh(addresses) = remedy
             && addresses.iter().all(|address| !migration.due.contains_key(address))
@@ -48,12 +57,21 @@ pub(super) fn follow(migration: &mut Migration, resizes: &[Resize]) -> Result<()
     }
     for Resize { cache, immediate, .. } in resizes {
         let Some(known) = resources::type_named(cache.kind()) else { continue };
-        let (holder, window) = (Holder { kind: known.kind, id: cache.id().to_owned() }, &migration.context().live(cache)["maintenance_window"]);
-        let title = if *immediate { format!("Wait until {} has its new size", cache.label) } else { format!("Wait for the maintenance window of {}, {window} UTC", cache.label) };
+        let (holder, window) =
+            (Holder { kind: known.kind, id: cache.id().to_owned() }, &migration.context().live(cache)["maintenance_window"]);
+        let title = if *immediate {
+            format!("Wait until {} has its new size", cache.label)
+        } else {
+            format!("Wait for the maintenance window of {}, {window} UTC", cache.label)
+        };
         let commands = vec![migration.draft.wait_command(&cache.scope, &holder)];
         let why = "Until the change has happened, outputs cannot be fresh and the plan cannot be empty.";
         let traffic = "Clients reconnect as nodes change, and Memcached nodes start empty.".to_owned();
-        migration.draft.push(Step { commands, traffic, ..Step::new(title, why, Action::AwaitCache { scope: cache.scope.clone(), cache: holder }) });
+        migration.draft.push(Step {
+            commands,
+            traffic,
+            ..Step::new(title, why, Action::AwaitCache { scope: cache.scope.clone(), cache: holder })
+        });
         refresh::draft(&mut migration.draft, std::slice::from_ref(&cache.label))?;
         migration.due.remove(&cache.label);
     }

@@ -16,7 +16,10 @@ impl Migration<'_> {
     /// The object stays. `mended` are the attributes whose change the edit explains; any other change is left to consent.
     fn spare(&mut self, resource: &Resource, mended: &[&str]) {
         let Some(change) = self.context().change(resource) else { return };
-        let others: Vec<_> = change.changed_attributes().filter(|name| !mended.contains(name) && !(*name == "tags_all" && mended.contains(&"tags"))).collect();
+        let others: Vec<_> = change
+            .changed_attributes()
+            .filter(|name| !(mended.contains(name) || *name == "tags_all" && mended.contains(&"tags")))
+            .collect();
         let is_other = |name: &&str| resource.sets(name) || change.action == Action::Update;
         let (routed, expected) = (!others.iter().any(is_other), Expected::updating(others.iter().chain(mended)));
         self.due.insert(resource.address.to_string(), Due { expected, routed, risks: Vec::new() });
@@ -36,9 +39,16 @@ impl Migration<'_> {
     fn spare_followers(&mut self, kept: &mut BTreeSet<String>) {
         let stack = self.context().stack;
         while let Some(follower) = stack.resources.iter().find(|resource| {
-            let is_kept = |name: &&str| source_of_unknown(resource, name).is_some_and(|source| stack.indexes_within(source).all(|index| kept.contains(&stack.resources[index].label)));
+            let is_kept = |name: &&str| {
+                source_of_unknown(resource, name)
+                    .is_some_and(|source| stack.indexes_within(source).all(|index| kept.contains(&stack.resources[index].label)))
+            };
             let forced = resource.change.as_ref().map(|change| change.forced_by()).unwrap_or_default();
-            !kept.contains(&resource.label) && !forced.is_empty() && forced.iter().all(|name| resource.change.as_ref().is_some_and(|change| change.after[*name].has_unknown()) && is_kept(name))
+            !kept.contains(&resource.label)
+                && !forced.is_empty()
+                && forced
+                    .iter()
+                    .all(|name| resource.change.as_ref().is_some_and(|change| change.after[*name].has_unknown()) && is_kept(name))
         }) {
             self.spare(follower, &[]);
             kept.insert(follower.label.clone());
@@ -48,7 +58,11 @@ impl Migration<'_> {
     /// `new` is where the plan has the object's description; `address` is where it ends up.
     fn moved(&mut self, old: &Resource, new: &Resource, address: &Address) {
         let (before, after) = (old.change.as_ref().map(|change| &change.before), new.change.as_ref().map(|change| &change.after));
-        let differs = |name: &&String| before.zip(after).is_some_and(|(before, after)| !after[name.as_str()].has_unknown() && !after[name.as_str()].same(&before[name.as_str()]));
+        let differs = |name: &&String| {
+            before.zip(after).is_some_and(|(before, after)| {
+                !after[name.as_str()].has_unknown() && !after[name.as_str()].same(&before[name.as_str()])
+            })
+        };
         let updates: Vec<_> = new.arguments().entries().keys().filter(differs).collect();
         for resource in [old, new] {
             self.due.remove(&resource.label);
@@ -57,7 +71,10 @@ impl Migration<'_> {
         if self.context().action(old).destroys() {
             self.count_spared(old);
         }
-        self.due.insert(address.to_string(), Due { routed: updates.is_empty(), expected: Expected::updating(updates), risks: Vec::new() });
+        self.due.insert(
+            address.to_string(),
+            Due { routed: updates.is_empty(), expected: Expected::updating(updates), risks: Vec::new() },
+        );
     }
 }
 
@@ -65,17 +82,31 @@ impl Migration<'_> {
 pub(super) fn route(migration: &mut Migration) -> Result<Vec<String>> {
     let (context, stack) = (migration.context(), migration.context().stack);
     let resource_at = |address: &Address| stack.resource(&address.to_string()).context("a moved resource is not in the plan");
-    let declared_moves = stack.resources.iter().filter_map(|resource| Some([resource.change.as_ref()?.previous_address.as_ref()?.to_string(), resource.label.clone()]));
+    let declared_moves = stack
+        .resources
+        .iter()
+        .filter_map(|resource| Some([resource.change.as_ref()?.previous_address.as_ref()?.to_string(), resource.label.clone()]));
     let mut moves: BTreeSet<_> = declared_moves.flatten().collect();
     let mut kept = BTreeSet::new();
     for finding in migration.findings {
-        let Some(resource) = stack.resource(&finding.address).filter(|resource| context.action(resource).writes()) else { continue };
+        let Some(resource) = stack.resource(&finding.address).filter(|resource| context.action(resource).writes()) else {
+            continue;
+        };
         let takes_an_edit = matches!(
             finding.rule.code,
-            "address-changed" | "perpetual-diff" | "avoidable-replacement" | "unknown-forces-replacement" | "replacement-without-edit" | "rule-collision"
+            "address-changed"
+                | "perpetual-diff"
+                | "avoidable-replacement"
+                | "unknown-forces-replacement"
+                | "replacement-without-edit"
+                | "rule-collision"
         );
-        let Some(remedy) = finding.remedies.first().filter(|_| takes_an_edit && !migration.handled.contains(&finding.address)) else { continue };
-        let no_route = || format!("there is no safe route for {} [{}], so nothing was changed", finding.address, finding.rule.code);
+        let Some(remedy) = finding.remedies.first().filter(|_| takes_an_edit && !migration.handled.contains(&finding.address))
+        else {
+            continue;
+        };
+        let no_route =
+            || format!("there is no safe route for {} [{}], so nothing was changed", finding.address, finding.rule.code);
         match remedy {
             Remedy::Move(pairs) => {
                 code::moved::blocks(&mut migration.draft, pairs).with_context(no_route)?;
@@ -87,7 +118,8 @@ pub(super) fn route(migration: &mut Migration) -> Result<Vec<String>> {
             }
             Remedy::Reindex(shifted) => {
                 let all = code::moved::reindex(&mut migration.draft, shifted).with_context(no_route)?;
-                let siblings: Vec<_> = stack.indexes_within(&resource.address.without_key()).map(|index| &stack.resources[index]).collect();
+                let siblings: Vec<_> =
+                    stack.indexes_within(&resource.address.without_key()).map(|index| &stack.resources[index]).collect();
                 for (from, to) in &all {
                     migration.moved(resource_at(from)?, resource_at(&Address { key: to.key.clone(), ..from.clone() })?, to);
                     moves.extend([from.to_string(), to.to_string()]);
@@ -97,11 +129,17 @@ pub(super) fn route(migration: &mut Migration) -> Result<Vec<String>> {
                     let renamed = Address { name: all[0].1.name.clone(), ..sibling.address.clone() };
                     if sibling.stored.is_some() && all.iter().all(|(from, _)| *from != sibling.address) {
                         let expected = Expected { destroys: true, ..Expected::default() };
-                        migration.due.insert(sibling.label.clone(), Due { expected, routed: true, risks: vec![Risk::Destroy(sibling.label.clone())] });
+                        migration.due.insert(
+                            sibling.label.clone(),
+                            Due { expected, routed: true, risks: vec![Risk::Destroy(sibling.label.clone())] },
+                        );
                         migration.handled.remove(&sibling.label);
                     }
                     if sibling.declared.is_some() && all.iter().all(|(_, to)| *to != renamed) {
-                        migration.due.insert(renamed.to_string(), Due { expected: Expected { creates: true, ..Expected::default() }, routed: false, risks: Vec::new() });
+                        migration.due.insert(
+                            renamed.to_string(),
+                            Due { expected: Expected { creates: true, ..Expected::default() }, routed: false, risks: Vec::new() },
+                        );
                     }
                 }
                 migration.renamed.insert(resource.address.without_key());
@@ -111,7 +149,11 @@ pub(super) fn route(migration: &mut Migration) -> Result<Vec<String>> {
                     if rule.stored.is_some() {
                         migration.count_spared(rule);
                     }
-                    *migration.route(rule) = Due { expected: Expected::updating(["tags", "description"].into_iter().filter(|_| rule.stored.is_none())), routed: true, risks: Vec::new() };
+                    *migration.route(rule) = Due {
+                        expected: Expected::updating(["tags", "description"].into_iter().filter(|_| rule.stored.is_none())),
+                        routed: true,
+                        risks: Vec::new(),
+                    };
                 }
             }
             remedy => {

@@ -20,9 +20,9 @@ use crate::model::{By, Call, Direction, Kind, Peer, Rule, Scope};
 use crate::resources::security_group::{group_id, inline_rules, rule_resources, standalone_rules};
 use crate::rules::{group_argument, hidden_group};
 use crate::terraform::{Action, Resource};
+use crate::topology;
 use crate::topology::graph::owner_of_holding;
 use crate::topology::holders::{self, Holding};
-use crate::topology;
 
 const GROUP: &str = "aws_security_group";
 
@@ -40,7 +40,8 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
     for group in stack.of_type(GROUP).filter(|group| migration.action(group).destroys()).collect::<Vec<_>>() {
         let doomed = survey(migration, group)?;
         // Once it is unused, deleting it and its rules needs no further consent.
-        let own_rules = rule_resources(stack).filter(|rule| rule.state()["security_group_id"].text() == group.id() && migration.action(rule).destroys());
+        let own_rules = rule_resources(stack)
+            .filter(|rule| rule.state()["security_group_id"].text() == group.id() && migration.action(rule).destroys());
         for resource in own_rules.chain([group]).collect::<Vec<_>>() {
             migration.route(resource).risks.clear();
         }
@@ -67,12 +68,25 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
 fn successors(migration: &Migration, owner: &Resource, holding: &Holding) -> Vec<String> {
     let stack = migration.context().stack;
     let held = &holding.interfaces[0]["security_groups"];
-    let as_id = |group: &Resource| if migration.action(group).creates() { symbol_for(&group.label) } else { migration.id_of(group) };
+    let as_id =
+        |group: &Resource| if migration.action(group).creates() { symbol_for(&group.label) } else { migration.id_of(group) };
     let mut found = Vec::new();
-    for argument in ["vpc_security_group_ids", "security_groups", "security_group_ids"].into_iter().filter(|name| owner.sets(name)) {
+    for argument in
+        ["vpc_security_group_ids", "security_groups", "security_group_ids"].into_iter().filter(|name| owner.sets(name))
+    {
         let wanted = &owner.arguments()[argument];
-        let read = || stack.of_type(GROUP).filter(|group| group.declared.is_some() && owner.origin(argument).is_some_and(|origin| origin.reads(&group.address)));
-        let member = |value| stack.awaited(value).or_else(|| read().find(|group| group.arguments()["name"] == *value)).map(as_id).or_else(|| group_id(stack, value));
+        let read = || {
+            stack.of_type(GROUP).filter(|group| {
+                group.declared.is_some() && owner.origin(argument).is_some_and(|origin| origin.reads(&group.address))
+            })
+        };
+        let member = |value| {
+            stack
+                .awaited(value)
+                .or_else(|| read().find(|group| group.arguments()["name"] == *value))
+                .map(as_id)
+                .or_else(|| group_id(stack, value))
+        };
         match wanted.items().iter().map(member).collect::<Option<Vec<_>>>().filter(|_| wanted.is_list()) {
             Some(groups) => found.extend(groups),
             None => found.extend(read().map(as_id)),
@@ -97,11 +111,15 @@ fn survey<'a>(migration: &mut Migration<'a>, group: &'a Resource) -> Result<Doom
     for holding in holdings? {
         match owner_of_holding(context.stacks, &holding).filter(|(stack, _)| *stack == context.index) {
             // Terraform destroys it before the group.
-            Some((_, owner)) if matches!(migration.action(owner), Action::Delete | Action::DeleteThenCreate) && migration.action(group) == Action::Delete => {}
+            Some((_, owner))
+                if matches!(migration.action(owner), Action::Delete | Action::DeleteThenCreate)
+                    && migration.action(group) == Action::Delete => {}
             Some((_, owner)) => {
                 let due = migration.route(owner);
                 due.expected.updates.extend(group_argument(owner).map(str::to_owned));
-                let is_only_groups = context.change(owner).is_none_or(|change| change.changed_attributes().all(|name| name.contains("security_group")));
+                let is_only_groups = context
+                    .change(owner)
+                    .is_none_or(|change| change.changed_attributes().all(|name| name.contains("security_group")));
                 due.routed = is_only_groups || due.expected.destroys;
                 let next = successors(migration, owner, &holding);
                 managed.push((holding, next));
@@ -113,13 +131,20 @@ fn survey<'a>(migration: &mut Migration<'a>, group: &'a Resource) -> Result<Doom
     let common: BTreeSet<_> = managed.iter().flat_map(|(_, next)| next.clone()).collect();
     let fallback = if migration.action(group).replaces() { vec![symbol_for(&group.label)] } else { common.into_iter().collect() };
     managed.extend(others.into_iter().map(|holding| (holding, fallback.clone())));
-    let leaves_by_itself = |rule: &Rule| managed.is_empty() && context.rule_owner(rule).is_some_and(|owner| migration.action(owner).destroys());
+    let leaves_by_itself =
+        |rule: &Rule| managed.is_empty() && context.rule_owner(rule).is_some_and(|owner| migration.action(owner).destroys());
     let naming = naming?.into_iter().map(|(rule, _)| rule).filter(|rule| !leaves_by_itself(rule)).collect();
     Ok(Doomed { group, holders: managed, naming })
 }
 
 /// One move for each holder, off `remove(group)` and onto `add(group, successors)`.
-fn moves(migration: &Migration, scope: &Scope, doomed: &[Doomed], remove: impl Fn(&Doomed) -> String, add: impl Fn(&Doomed, &[String]) -> Vec<String>) -> Result<Vec<Move>> {
+fn moves(
+    migration: &Migration,
+    scope: &Scope,
+    doomed: &[Doomed],
+    remove: impl Fn(&Doomed) -> String,
+    add: impl Fn(&Doomed, &[String]) -> Vec<String>,
+) -> Result<Vec<Move>> {
     let mut all: BTreeMap<_, Move> = BTreeMap::new();
     for one in doomed {
         // The rehearsal has the holders as the earlier steps left them.
@@ -136,10 +161,16 @@ fn moves(migration: &Migration, scope: &Scope, doomed: &[Doomed], remove: impl F
 
 fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>]) -> Result<()> {
     let stack = migration.context().stack;
-    let symbols: BTreeSet<_> = doomed.iter().flat_map(|one| &one.holders).flat_map(|(_, next)| next).filter(|group| is_symbol(group)).collect();
-    let is_new = |group: &&Resource| symbols.contains(&symbol_for(&group.label)) || doomed.iter().any(|one| one.group.label == group.label && migration.action(group).replaces());
+    let symbols: BTreeSet<_> =
+        doomed.iter().flat_map(|one| &one.holders).flat_map(|(_, next)| next).filter(|group| is_symbol(group)).collect();
+    let is_new = |group: &&Resource| {
+        symbols.contains(&symbol_for(&group.label))
+            || doomed.iter().any(|one| one.group.label == group.label && migration.action(group).replaces())
+    };
     let new: Vec<_> = stack.of_type(GROUP).filter(is_new).collect();
-    let is_in_the_way = |one: &Doomed| new.iter().any(|group| group.label == one.group.label || group.wanted()["name"] == one.group.state()["name"]);
+    let is_in_the_way = |one: &Doomed| {
+        new.iter().any(|group| group.label == one.group.label || group.wanted()["name"] == one.group.state()["name"])
+    };
     let needs_bridge = doomed.iter().any(|one| !one.holders.is_empty() && (is_in_the_way(one) || !one.naming.is_empty()));
     let bridge = |one: &Doomed| {
         let name = format!("driftscope-bridge-{}", one.group.id());
@@ -150,12 +181,20 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
     let is_doomed = |id: &str| doomed.iter().any(|one| one.group.id() == id);
 
     for one in &bridged {
-        migration.draft.write(scope, Change::CreateGroup(bridge(one)), "The holders wait on this copy while Terraform swaps the group.")?;
+        migration.draft.write(
+            scope,
+            Change::CreateGroup(bridge(one)),
+            "The holders wait on this copy while Terraform swaps the group.",
+        )?;
     }
     for one in &bridged {
         let own = topology::rules_of(&migration.draft.reader(scope), one.group.id())?.into_iter().map(|(rule, _)| rule);
         let rules: Vec<_> = own.chain(one.naming.iter().filter(|rule| !is_doomed(&rule.group)).cloned()).collect();
-        let copy = |rule: &Rule| Rule { group: stand_in(&rule.group), peer: if let Peer::Group(id) = &rule.peer { Peer::Group(stand_in(id)) } else { rule.peer.clone() }, ..rule.clone() };
+        let copy = |rule: &Rule| Rule {
+            group: stand_in(&rule.group),
+            peer: if let Peer::Group(id) = &rule.peer { Peer::Group(stand_in(id)) } else { rule.peer.clone() },
+            ..rule.clone()
+        };
         let (copies, default) = (rules.iter().map(copy).collect::<Vec<_>>(), rehearsal::default_egress(&bridge(one).id));
         if !copies.contains(&default) {
             remove_rule(migration, scope, &default, "EC2 gives a new group this rule, which the old group does not have.")?;
@@ -179,7 +218,11 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
     }
     for one in doomed.iter().filter(|one| is_in_the_way(one)) {
         let old = Group { id: one.group.id().to_owned(), name: one.group.state()["name"].to_string(), vpc: bridge(one).vpc };
-        migration.draft.write(scope, Change::DeleteGroup(old), "The plan deletes it, and its successor needs its name or its address.")?;
+        migration.draft.write(
+            scope,
+            Change::DeleteGroup(old),
+            "The plan deletes it, and its successor needs its name or its address.",
+        )?;
     }
     if !new.is_empty() {
         create(migration, scope, &new, needs_bridge)?;
@@ -224,9 +267,21 @@ fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'a Resource]
     for group in new {
         let (symbol, wanted) = (symbol_for(&group.label), group.wanted());
         let vpc = wanted["vpc_id"].some_text().or(group.state()["vpc_id"].some_text());
-        let any_vpc = || stack.of_type(GROUP).find_map(|other| other.state()["vpc_id"].some_text().filter(|_| !other.sets("vpc_id")));
-        rehearsal::add_group(&mut migration.draft.inventory, scope, &symbol, wanted["name"].text(), vpc.or_else(any_vpc).unwrap_or(""), "");
-        rules.extend(Direction::BOTH.into_iter().flat_map(|direction| inline_rules(stack, &symbol, direction, &group.arguments()[direction.name()]).known));
+        let any_vpc =
+            || stack.of_type(GROUP).find_map(|other| other.state()["vpc_id"].some_text().filter(|_| !other.sets("vpc_id")));
+        rehearsal::add_group(
+            &mut migration.draft.inventory,
+            scope,
+            &symbol,
+            wanted["name"].text(),
+            vpc.or_else(any_vpc).unwrap_or(""),
+            "",
+        );
+        rules.extend(
+            Direction::BOTH
+                .into_iter()
+                .flat_map(|direction| inline_rules(stack, &symbol, direction, &group.arguments()[direction.name()]).known),
+        );
     }
     let mut targets = new.to_vec();
     for resource in rule_resources(stack).filter(|rule| rule.declared.is_some()) {
@@ -243,13 +298,26 @@ fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'a Resource]
     }
     // An apply of a group with inline rules would take away its rule for the bridge while the holders depend on it.
     let is_untimely = |other: &&Resource| {
-        let is_due = migration.due.get(&other.label).is_some_and(|due| due.expected.destroys || bridged && other.kind() == GROUP && !due.expected.updates.is_empty());
+        let is_due = migration
+            .due
+            .get(&other.label)
+            .is_some_and(|due| due.expected.destroys || bridged && other.kind() == GROUP && !due.expected.updates.is_empty());
         is_due && targets.iter().all(|target| target.label != other.label)
     };
-    let untimely: Vec<_> = closure(stack, targets.iter().copied()).into_iter().filter(is_untimely).map(|other| &other.label).collect();
-    ensure!(untimely.is_empty(), "there is no safe route, so nothing was changed: the new group cannot be created without changing {} too early", listed(untimely));
+    let untimely: Vec<_> =
+        closure(stack, targets.iter().copied()).into_iter().filter(is_untimely).map(|other| &other.label).collect();
+    ensure!(
+        untimely.is_empty(),
+        "there is no safe route, so nothing was changed: the new group cannot be created without changing {} too early",
+        listed(untimely)
+    );
     let title = format!("Create {} with its rules", listed(new.iter().map(|group| &group.label)));
-    migration.apply_targeted(&title, "The rules must be in force before any holder depends on them.", &targets, Stage { binds, ..Stage::default() });
+    migration.apply_targeted(
+        &title,
+        "The rules must be in force before any holder depends on them.",
+        &targets,
+        Stage { binds, ..Stage::default() },
+    );
     for (rule, description) in rules {
         migration.draft.reader(scope).list(Kind::Rules, &rule.group)?;
         rehearsal::play(&mut migration.draft.inventory, scope, &Call::Authorize { rule, description });
@@ -261,16 +329,26 @@ fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'a Resource]
 fn follow_peers(migration: &mut Migration, scope: &Scope, doomed: &[Doomed], new: &[&Resource]) -> Result<()> {
     const WHY: &str = "The peer must admit the new group before any holder depends on it.";
     let stack = migration.context().stack;
-    let successors: BTreeSet<_> = doomed.iter().flat_map(|one| &one.holders).flat_map(|(_, next)| next.clone()).chain(new.iter().map(|group| symbol_for(&group.label))).collect();
+    let successors: BTreeSet<_> = doomed
+        .iter()
+        .flat_map(|one| &one.holders)
+        .flat_map(|(_, next)| next.clone())
+        .chain(new.iter().map(|group| symbol_for(&group.label)))
+        .collect();
     let context = migration.context();
-for peer in stack.of_type(GROUP).filter(|peer| context.action(peer) == Action::Update) {
-        let wanted = Direction::BOTH.into_iter().flat_map(|direction| inline_rules(stack, peer.id(), direction, &peer.arguments()[direction.name()]).known);
+    for peer in stack.of_type(GROUP).filter(|peer| context.action(peer) == Action::Update) {
+        let wanted = Direction::BOTH
+            .into_iter()
+            .flat_map(|direction| inline_rules(stack, peer.id(), direction, &peer.arguments()[direction.name()]).known);
         for (rule, description) in wanted.filter(|(rule, _)| successors.contains(rule.peer.text())) {
             add_rule(migration, scope, &rule, &description, WHY)?;
         }
     }
     for one in doomed {
-        let foreign = one.naming.iter().filter(|rule| stack.owner_of(&rule.group).is_none() && migration.context().rule_owner(rule).is_none());
+        let foreign = one
+            .naming
+            .iter()
+            .filter(|rule| stack.owner_of(&rule.group).is_none() && migration.context().rule_owner(rule).is_none());
         for rule in foreign.collect::<Vec<_>>() {
             for group in one.holders.iter().flat_map(|(_, next)| next).collect::<BTreeSet<_>>() {
                 add_rule(migration, scope, &Rule { peer: Peer::Group(group.clone()), ..rule.clone() }, "", WHY)?;

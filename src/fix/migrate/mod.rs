@@ -47,26 +47,42 @@ pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix
     let is_current = plan.is_some_and(|plan| matches!(plan.fit(&stack.material.state), crate::terraform::plan::Fit::Current));
     ensure!(is_current, "the walkthrough needs a complete plan of the present state; leave out --plan to have one made");
     ensure!(stack.config.exists(), "the walkthrough needs the configuration; use --chdir");
-    for resource in stack.resources.iter().filter(|resource| resource.action().writes() && crate::resources::has_reader(resource.kind())) {
+    for resource in
+        stack.resources.iter().filter(|resource| resource.action().writes() && crate::resources::has_reader(resource.kind()))
+    {
         if let (Status::NotChecked, Some(gap)) = (context.comparison(resource).status, &context.comparison(resource).gap) {
             bail!("{} changes, and could not be checked: {gap}", resource.label);
         }
     }
-    let mut migration = Migration { draft: Draft::new(context), findings, due: BTreeMap::new(), handled: BTreeSet::new(), spared: BTreeSet::new(), renamed: BTreeSet::new() };
+    let mut migration = Migration {
+        draft: Draft::new(context),
+        findings,
+        due: BTreeMap::new(),
+        handled: BTreeSet::new(),
+        spared: BTreeSet::new(),
+        renamed: BTreeSet::new(),
+    };
     for (resource, change) in stack.resources.iter().filter_map(|resource| Some((resource, context.change(resource)?))) {
-        let due = migration.due.entry(resource.address.to_string()).or_insert(Due { expected: Expected::of(change), routed: false, risks: Vec::new() });
+        let due = migration.due.entry(resource.address.to_string()).or_insert(Due {
+            expected: Expected::of(change),
+            routed: false,
+            risks: Vec::new(),
+        });
         due.expected.destroys |= change.action.destroys();
         // What changes only because something that it refers to does, follows that.
         let is_link = RULE_TYPES.contains(&resource.kind()) || resource.kind() == "aws_lb_target_group_attachment";
         let follows = change.forced_by().iter().all(|name| change.after[*name].has_unknown()) && !change.replace_paths.is_empty();
         due.routed = change.action == Action::Update && change.changed_attributes().next().is_none() || is_link && follows;
-        let restarts = findings.iter().any(|finding| finding.address == resource.label && finding.rule.code == "interrupts-service");
-        due.risks.extend((change.action.destroys() && !due.routed || restarts).then(|| Risk::Destroy(resource.address.to_string())));
+        let restarts =
+            findings.iter().any(|finding| finding.address == resource.label && finding.rule.code == "interrupts-service");
+        due.risks
+            .extend((change.action.destroys() && !due.routed || restarts).then(|| Risk::Destroy(resource.address.to_string())));
     }
     let moves = edits::route(&mut migration)?;
     replacements::route(&mut migration)?;
     if !moves.is_empty() {
-        let options = ["-refresh-only".to_owned()].into_iter().chain(moves.iter().map(|address| format!("-target={address}"))).collect();
+        let options =
+            ["-refresh-only".to_owned()].into_iter().chain(moves.iter().map(|address| format!("-target={address}"))).collect();
         let why = "Terraform refuses a targeted plan while moves outside its targets are pending.";
         migration.draft.terraform("Record the moves in state", why, Stage { attempts: vec![options], ..Stage::default() });
     }
@@ -83,17 +99,28 @@ impl<'a> Migration<'a> {
 
     fn with_code(&self, code: &'static str) -> impl Iterator<Item = (&'a Finding, &'a Resource)> + use<'a> {
         let stack = self.context().stack;
-        self.findings.iter().filter(move |finding| finding.rule.code == code).filter_map(|finding| Some((finding, stack.resource(&finding.address)?)))
+        self.findings
+            .iter()
+            .filter(move |finding| finding.rule.code == code)
+            .filter_map(|finding| Some((finding, stack.resource(&finding.address)?)))
     }
 
     /// How the next apply creates or destroys it, now that the edits have saved what they can.
     fn action(&self, resource: &Resource) -> Action {
-        if self.due.get(&resource.address.to_string()).is_none_or(|due| !due.expected.creates && !due.expected.destroys) { Action::NoOp } else { self.context().action(resource) }
+        if self.due.get(&resource.address.to_string()).is_none_or(|due| !due.expected.creates && !due.expected.destroys) {
+            Action::NoOp
+        } else {
+            self.context().action(resource)
+        }
     }
 
     fn route(&mut self, resource: &Resource) -> &mut Due {
         self.handled.insert(resource.label.clone());
-        let due = self.due.entry(resource.address.to_string()).or_insert(Due { expected: Expected::default(), routed: true, risks: Vec::new() });
+        let due = self.due.entry(resource.address.to_string()).or_insert(Due {
+            expected: Expected::default(),
+            routed: true,
+            risks: Vec::new(),
+        });
         due.routed = true;
         due
     }
@@ -104,12 +131,24 @@ impl<'a> Migration<'a> {
             match finding.rule.code {
                 "two-owners" => true,
                 "will-be-refused" => is_due,
-                "delete-blocked" | "create-collides" | "rule-collision" | "perpetual-diff" | "undoes-controller" | "address-changed"
-                | "unknown-forces-replacement" => is_due && finding.severity > Severity::Note && !self.handled.contains(&finding.address),
+                "delete-blocked"
+                | "create-collides"
+                | "rule-collision"
+                | "perpetual-diff"
+                | "undoes-controller"
+                | "address-changed"
+                | "unknown-forces-replacement" => {
+                    is_due && finding.severity > Severity::Note && !self.handled.contains(&finding.address)
+                }
                 _ => false,
             }
         };
-        let reasons: Vec<_> = self.findings.iter().filter(stops).map(|finding| format!("\n  {} [{}]: {}. {}", finding.address, finding.rule.code, finding.summary, finding.advice)).collect();
+        let reasons: Vec<_> = self
+            .findings
+            .iter()
+            .filter(stops)
+            .map(|finding| format!("\n  {} [{}]: {}. {}", finding.address, finding.rule.code, finding.summary, finding.advice))
+            .collect();
         ensure!(reasons.is_empty(), "there is no safe route, so nothing was changed:{}", reasons.concat());
         Ok(())
     }
@@ -120,7 +159,10 @@ impl<'a> Migration<'a> {
         for (address, due) in addresses.into_iter().filter_map(|address| self.due.remove_entry(&address)) {
             let change = format!("{} {address}", due.expected.verb());
             risks.extend(due.risks.into_iter().chain((!due.routed).then(|| Risk::Rest(change.clone()))));
-            changes.extend((due.expected.creates || due.expected.destroys || !due.routed || !due.expected.updates.is_empty()).then_some(change));
+            changes.extend(
+                (due.expected.creates || due.expected.destroys || !due.routed || !due.expected.updates.is_empty())
+                    .then_some(change),
+            );
             stage.expected.insert(address, due.expected);
         }
         let holds = if changes.is_empty() { "no change to AWS".to_owned() } else { format!("at most: {}", changes.join(", ")) };
@@ -131,25 +173,48 @@ impl<'a> Migration<'a> {
 
     /// An apply of these resources and, as Terraform would have it, of what they depend on.
     fn apply_targeted(&mut self, title: &str, why: &str, targets: &[&'a Resource], stage: Stage) -> &mut Step {
-        let addresses = closure(self.context().stack, targets.iter().copied()).into_iter().map(|resource| resource.address.to_string()).collect();
-        self.apply(title, why, addresses, Stage { attempts: vec![targets.iter().map(|resource| target(resource)).collect()], ..stage })
+        let addresses = closure(self.context().stack, targets.iter().copied())
+            .into_iter()
+            .map(|resource| resource.address.to_string())
+            .collect();
+        self.apply(
+            title,
+            why,
+            addresses,
+            Stage { attempts: vec![targets.iter().map(|resource| target(resource)).collect()], ..stage },
+        )
     }
 
     fn finish(mut self, caches: &[caches::Resize<'a>]) -> Result<Fix> {
         let stack = self.context().stack;
         let is_queued = |resource: &Resource| caches.iter().any(|resize| resize.queued && resize.cache.label == resource.label);
-        let is_routed = |resource: &&Resource| self.due.get(&resource.address.to_string()).is_some_and(|due| due.routed) && !is_queued(resource) && !self.renamed.contains(&resource.address.without_key());
+        let is_routed = |resource: &&Resource| {
+            self.due.get(&resource.address.to_string()).is_some_and(|due| due.routed)
+                && !is_queued(resource)
+                && !self.renamed.contains(&resource.address.without_key())
+        };
         let routed: Vec<_> = stack.resources.iter().filter(is_routed).collect();
         let traffic = replacements::traffic(&self);
         // With nothing to keep apart from it, the routed changes are the last step.
         if !routed.is_empty() && (!caches.is_empty() || self.due.values().any(|due| !due.routed)) {
-            self.apply_targeted("Apply the changes that were made safe", "The earlier steps have cleared their way.", &routed, Stage::default()).traffic = traffic.clone();
+            self.apply_targeted(
+                "Apply the changes that were made safe",
+                "The earlier steps have cleared their way.",
+                &routed,
+                Stage::default(),
+            )
+            .traffic = traffic.clone();
         }
         caches::follow(&mut self, caches)?;
         let rest = self.due.values().filter(|due| !due.routed).count();
-        let title = if rest == 0 { "Apply what is left, and check that the plan is empty".to_owned() } else { format!("Apply the other {}, and check that the plan is empty", count(rest, "change")) };
+        let title = if rest == 0 {
+            "Apply what is left, and check that the plan is empty".to_owned()
+        } else {
+            format!("Apply the other {}, and check that the plan is empty", count(rest, "change"))
+        };
         if !self.due.is_empty() || !self.draft.steps.is_empty() {
-            let (all, stage) = (self.due.keys().cloned().collect(), Stage { attempts: vec![Vec::new()], settles: true, ..Stage::default() });
+            let (all, stage) =
+                (self.due.keys().cloned().collect(), Stage { attempts: vec![Vec::new()], settles: true, ..Stage::default() });
             let step = self.apply(&title, "Nothing that it destroys is still in use.", all, stage);
             step.traffic = if rest == 0 { traffic } else { "Not analysed for the changes that no finding concerns.".to_owned() };
         }

@@ -16,7 +16,8 @@ const ATTACHMENT: &str = "aws_lb_target_group_attachment";
 pub(super) fn route(migration: &mut Migration) -> Result<()> {
     let stack = migration.context().stack;
     let replaced = |kind: &str| stack.of_type(kind).filter(|resource| migration.action(resource).replaces()).collect::<Vec<_>>();
-    let (instances, target_groups, parameter_groups) = (replaced("aws_instance"), replaced("aws_lb_target_group"), replaced("aws_elasticache_parameter_group"));
+    let (instances, target_groups, parameter_groups) =
+        (replaced("aws_instance"), replaced("aws_lb_target_group"), replaced("aws_elasticache_parameter_group"));
     let no_route = |resource: &Resource| format!("there is no safe route for {}, so nothing was changed", resource.label);
     for instance in instances {
         target(migration, instance);
@@ -32,7 +33,8 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
 
 fn attachments<'a>(migration: &Migration<'a>, field: &str, resource: &Resource) -> Vec<&'a Resource> {
     let all = migration.context().stack.of_type(ATTACHMENT);
-    all.filter(|attachment| attachment.state()[field].text() == resource.id() && migration.action(attachment).replaces()).collect()
+    all.filter(|attachment| attachment.state()[field].text() == resource.id() && migration.action(attachment).replaces())
+        .collect()
 }
 
 /// The new instance is registered before the old one goes.
@@ -41,9 +43,15 @@ fn target(migration: &mut Migration, instance: &Resource) {
     let is_pinned = ["private_ip", "network_interface", "primary_network_interface"].iter().any(|name| instance.sets(name));
     for attachment in attachments(migration, "target_id", instance) {
         // Terraform passes the order on from the attachment to the instance, and to all else that it depends on.
-        let edited = if is_pinned { Err(anyhow::anyhow!("its fixed address cannot exist twice")) } else { lifecycle::create_before_destroy(&mut migration.draft, attachment, WHY) };
+        let edited = if is_pinned {
+            Err(anyhow::anyhow!("its fixed address cannot exist twice"))
+        } else {
+            lifecycle::create_before_destroy(&mut migration.draft, attachment, WHY)
+        };
         migration.route(instance);
-        let lost = edited.err().map(|why| Risk::Downtime(format!("the target {} until its successor is up, because {why}", instance.label)));
+        let lost = edited
+            .err()
+            .map(|why| Risk::Downtime(format!("the target {} until its successor is up, because {why}", instance.label)));
         migration.route(attachment).risks.extend(lost);
     }
 }
@@ -53,7 +61,11 @@ fn side_by_side(migration: &mut Migration, resource: &Resource, longest_name: us
     if resource.sets("name") && resource.change.as_ref().is_some_and(|change| !change.changes("name")) {
         mend::new_name(&mut migration.draft, resource, longest_name)?;
     }
-    lifecycle::create_before_destroy(&mut migration.draft, resource, "Its users can then move to the new one before the old one is deleted.")?;
+    lifecycle::create_before_destroy(
+        &mut migration.draft,
+        resource,
+        "Its users can then move to the new one before the old one is deleted.",
+    )?;
     migration.route(resource);
     Ok(())
 }
@@ -67,18 +79,32 @@ fn target_group(migration: &mut Migration, group: &Resource) -> Result<()> {
     side_by_side(migration, group, 32)?;
     let attachments = attachments(migration, "target_group_arn", group);
     for attachment in &attachments {
-        lifecycle::create_before_destroy(&mut migration.draft, attachment, "The old group keeps its targets until no traffic goes to it.")?;
+        lifecycle::create_before_destroy(
+            &mut migration.draft,
+            attachment,
+            "The old group keeps its targets until no traffic goes to it.",
+        )?;
         migration.route(attachment);
     }
     for live in forwarders {
         let forwarder = context.stack.owner_of(live["id"].text()).filter(|owner| context.action(owner).writes());
-        let forwarder = forwarder.with_context(|| format!("{} forwards to it, and the plan does not change that", route_name(live)))?;
-        let beside: BTreeSet<_> = attachments.iter().filter(|attachment| attachment.address.modules == forwarder.address.modules).map(|attachment| attachment.address.local_name()).collect();
+        let forwarder =
+            forwarder.with_context(|| format!("{} forwards to it, and the plan does not change that", route_name(live)))?;
+        let beside: BTreeSet<_> = attachments
+            .iter()
+            .filter(|attachment| attachment.address.modules == forwarder.address.modules)
+            .map(|attachment| attachment.address.local_name())
+            .collect();
         if beside.is_empty() {
             let lost = Risk::Downtime(format!("requests through {} until the new group has targets", forwarder.label));
             migration.route(forwarder).risks.push(lost);
         } else {
-            mend::depend_on(&mut migration.draft, forwarder, &beside.into_iter().collect::<Vec<_>>(), "Traffic then moves only once the new group has its targets.")?;
+            mend::depend_on(
+                &mut migration.draft,
+                forwarder,
+                &beside.into_iter().collect::<Vec<_>>(),
+                "Traffic then moves only once the new group has its targets.",
+            )?;
             migration.route(forwarder);
         }
     }
@@ -87,20 +113,35 @@ fn target_group(migration: &mut Migration, group: &Resource) -> Result<()> {
 
 fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {
     let stack = migration.context().stack;
-    let caches = ["aws_elasticache_cluster", "aws_elasticache_replication_group"].into_iter().flat_map(|kind| stack.of_type(kind));
+    let caches =
+        ["aws_elasticache_cluster", "aws_elasticache_replication_group"].into_iter().flat_map(|kind| stack.of_type(kind));
     let users: Vec<_> = caches.filter(|cache| cache.state()["parameter_group_name"].text() == group.id()).collect();
-    let in_use = migration.context().reader(group).all(crate::model::Kind::CacheCluster)?.into_iter().filter(|cluster| cluster["parameter_group_name"].text() == group.id());
+    let in_use = migration
+        .context()
+        .reader(group)
+        .all(crate::model::Kind::CacheCluster)?
+        .into_iter()
+        .filter(|cluster| cluster["parameter_group_name"].text() == group.id());
     for cluster in in_use {
         let name = cluster["replication_group_id"].some_text().unwrap_or(cluster["id"].text());
-        let follows = |cache: &&Resource| cache.id() == name && cache.origin("parameter_group_name").is_some_and(|origin| origin.reads(&group.address));
+        let follows = |cache: &&Resource| {
+            cache.id() == name && cache.origin("parameter_group_name").is_some_and(|origin| origin.reads(&group.address))
+        };
         ensure!(users.iter().any(follows), "the cache {name} uses it, and its code does not refer to the group's resource");
     }
     if !users.is_empty() {
         side_by_side(migration, group, 255)?;
     }
     for cache in users {
-        let is_queued = cache.change.as_ref().is_some_and(|change| change.changes("engine_version") && !change.after["apply_immediately"].is_true());
-        ensure!(!is_queued, "{} would stay on the old group until its maintenance window; keep the old group in the code until then", cache.label);
+        let is_queued = cache
+            .change
+            .as_ref()
+            .is_some_and(|change| change.changes("engine_version") && !change.after["apply_immediately"].is_true());
+        ensure!(
+            !is_queued,
+            "{} would stay on the old group until its maintenance window; keep the old group in the code until then",
+            cache.label
+        );
         migration.route(cache).expected.updates.insert("parameter_group_name".to_owned());
     }
     Ok(())

@@ -33,7 +33,8 @@ impl Runner {
         for (symbol, id) in &self.journal.bindings {
             text = text.replace(&format!("\"{symbol}\""), &serde_json::to_string(id)?);
         }
-        let is_missing = !matches!(change, Change::CreateGroup(_) | Change::DeleteGroup(_) | Change::Tag { .. }) && text.split('"').any(is_symbol);
+        let is_missing = !matches!(change, Change::CreateGroup(_) | Change::DeleteGroup(_) | Change::Tag { .. })
+            && text.split('"').any(is_symbol);
         ensure!(!is_missing, "this step needs a group that an earlier step creates; run that first");
         Ok(serde_json::from_str(&text)?)
     }
@@ -83,7 +84,10 @@ impl Runner {
                     }
                 }
                 // Making the call again from a read that lags would be harmless, but would hide a call that does nothing.
-                Progress::Due(_) if accepted.is_some() => ensure!(accepted.is_some_and(|at| at.elapsed() < VISIBLE_WITHIN), "AWS accepted the call, but it has had no effect"),
+                Progress::Due(_) if accepted.is_some() => ensure!(
+                    accepted.is_some_and(|at| at.elapsed() < VISIBLE_WITHIN),
+                    "AWS accepted the call, but it has had no effect"
+                ),
                 Progress::Due(call) => {
                     self.check_state_lock().await?;
                     let entry = &mut self.journal.entries[index];
@@ -100,7 +104,9 @@ impl Runner {
                             continue;
                         }
                         // The reply may be lost and the call carried out, so the next round looks before it tries again.
-                        Err(failure) if failure.is_passing() && attempts < MOST_ATTEMPTS => self.say(format!("{failure}; looking again")),
+                        Err(failure) if failure.is_passing() && attempts < MOST_ATTEMPTS => {
+                            self.say(format!("{failure}; looking again"))
+                        }
                         Err(failure) => return Err(failure.into()),
                     }
                 }
@@ -127,7 +133,11 @@ impl Runner {
             let has_failed = |reader: &crate::model::Reader, target: &Target| {
                 let is_it = |live: &&Value| live["id"].text() == target.id && live["port"].int() == target.port;
                 // One that was taken out on purpose is no sign of harm.
-                let failing = reader.list(Kind::Targets, &target.group)?.iter().find(is_it).filter(|live| !is_healthy(live) && live["state"].text() != "draining");
+                let failing = reader
+                    .list(Kind::Targets, &target.group)?
+                    .iter()
+                    .find(is_it)
+                    .filter(|live| !is_healthy(live) && live["state"].text() != "draining");
                 Ok(failing.map(|live| format!("the target {} is now {}", target.id, live["state"])))
             };
             let failures = self.site.look(scope, |reader| all_of(targets.iter().map(|target| has_failed(reader, target)))).await;
@@ -146,13 +156,19 @@ impl Runner {
         let began = Instant::now();
         for round in 0.. {
             let look = |reader: &crate::model::Reader| {
-                let window = holders::clusters_of(reader, cache).map(|clusters| clusters.first().map(|first| first["maintenance_window"].to_string()));
+                let window = holders::clusters_of(reader, cache)
+                    .map(|clusters| clusters.first().map(|first| first["maintenance_window"].to_string()));
                 Ok(holders::membership(reader, cache)?.zip(window?))
             };
             let (now, window) = self.site.look(scope, look).await?.with_context(|| format!("the cache {} is gone", cache.id))?;
             match (now.settled, now.pending.is_blank()) {
                 (true, true) => break,
-                (true, false) => return Ok(Ending::Waiting(format!("waiting: {} gets {} in its maintenance window, {window} UTC. Resume after that", cache.id, now.pending))),
+                (true, false) => {
+                    return Ok(Ending::Waiting(format!(
+                        "waiting: {} gets {} in its maintenance window, {window} UTC. Resume after that",
+                        cache.id, now.pending
+                    )));
+                }
                 _ => ensure!(began.elapsed() < SETTLED_WITHIN, "the cache {} is still changing after an hour", cache.id),
             }
             self.pause(round).await?;

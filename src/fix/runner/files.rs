@@ -16,10 +16,18 @@ impl Runner {
 
     pub(super) fn check_files(&self) -> Result<()> {
         let (files, digests) = (Files::Disk(self.site.directory.clone()), &self.journal.digests);
-        let edited = digests.iter().filter(|(file, expected)| files.read(file).ok().map(|text| digest(text.as_bytes())).as_ref() != Some(expected));
-        let added = files.list("").into_iter().filter(|name| config::is_config_file(name) && !digests.contains_key(name) && !digests.contains_key(&name.replace(".tf", ".tofu")));
+        let edited = digests
+            .iter()
+            .filter(|(file, expected)| files.read(file).ok().map(|text| digest(text.as_bytes())).as_ref() != Some(expected));
+        let added = files.list("").into_iter().filter(|name| {
+            config::is_config_file(name) && !digests.contains_key(name) && !digests.contains_key(&name.replace(".tf", ".tofu"))
+        });
         let changed: Vec<_> = edited.map(|(file, _)| file.clone()).chain(added).collect();
-        ensure!(changed.is_empty(), "{} was edited after this run was planned. Put it back and resume, or plan again", listed(changed));
+        ensure!(
+            changed.is_empty(),
+            "{} was edited after this run was planned. Put it back and resume, or plan again",
+            listed(changed)
+        );
         Ok(())
     }
 
@@ -32,7 +40,9 @@ impl Runner {
             if from.text() != now && !is_undo {
                 self.check_files()?;
             }
-            let edited = edit.apply(&text).with_context(|| format!("{} was edited after this run was planned, so it is left as it is", edit.file))?;
+            let edited = edit
+                .apply(&text)
+                .with_context(|| format!("{} was edited after this run was planned, so it is left as it is", edit.file))?;
             if !is_undo {
                 let entry = &mut self.journal.entries[index];
                 (entry.before, entry.after) = (now.into(), digest(&edited).into());
@@ -48,7 +58,11 @@ impl Runner {
     pub(super) fn verify_edit(&mut self, edit: &Edit) -> Result<()> {
         let (text, squeezed) = (self.read(&edit.file)?, |text: &str| text.split_whitespace().collect::<String>());
         let is_changed = self.journal.digests.get(&edit.file) != Some(&digest(&text));
-        ensure!(is_changed && edit.splices.iter().all(|splice| squeezed(&text).contains(&squeezed(&splice.new))), "{} does not have the edit yet", edit.file);
+        ensure!(
+            is_changed && edit.splices.iter().all(|splice| squeezed(&text).contains(&squeezed(&splice.new))),
+            "{} does not have the edit yet",
+            edit.file
+        );
         self.journal.digests.insert(edit.file.clone(), digest(&text));
         Ok(())
     }

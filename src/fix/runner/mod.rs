@@ -42,7 +42,7 @@ pub struct Runner {
     site: Site,
     runs: Runs,
     permit: WritePermit,
-    listener: Listener,
+    pub listener: Listener,
     _lock: File,
 }
 
@@ -52,29 +52,51 @@ fn lock(stack: &Stack, site: &Site) -> Result<File> {
     let identity = lineage.unwrap_or_else(|| site.directory.canonicalize().unwrap_or_default().display().to_string());
     let folder = storage::state_directory()?.join("locks");
     storage::create_private_directory(&folder)?;
-    let key = text::digest(format!("{identity} {} {}", stack.material.workspace, std::env::var("AWS_ENDPOINT_URL").unwrap_or_default()));
+    let key = text::digest(format!(
+        "{identity} {} {}",
+        stack.material.workspace,
+        std::env::var("AWS_ENDPOINT_URL").unwrap_or_default()
+    ));
     let file = storage::private_file().open(folder.join(&key[..16]))?;
     file.try_lock().map_err(|_| anyhow!("another driftscope is fixing this stack; wait for it to end"))?;
     Ok(file)
 }
 
 impl Runner {
-    pub fn start(fix: &Fix, is_migration: bool, stack: &Stack, site: Site, permit: WritePermit, listener: Listener) -> Result<Self> {
+    pub fn start(
+        fix: &Fix,
+        is_migration: bool,
+        stack: &Stack,
+        site: Site,
+        permit: WritePermit,
+        listener: Listener,
+    ) -> Result<Self> {
         let started = Timestamp::now();
         let journal = Journal {
             format_version: journal::FORMAT_VERSION,
-            id: format!("{}-{}", started.strftime("%Y%m%d-%H%M%S"), &text::digest(format!("{started} {}", std::process::id()))[..4]),
+            id: format!(
+                "{}-{}",
+                started.strftime("%Y%m%d-%H%M%S"),
+                &text::digest(format!("{started} {}", std::process::id()))[..4]
+            ),
             title: fix.title.clone(),
             is_migration,
             consented: false,
-            user: std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw())),
+            user: std::env::var("USER")
+                .or_else(|_| std::env::var("LOGNAME"))
+                .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw())),
             identities: Default::default(),
             started,
             outcome: Outcome::Unfinished,
             error: None,
             lineage: stack.material.state.lineage.clone(),
             variables: stack.plan_options.clone(),
-            digests: stack.digests.iter().filter(|(file, _)| !file.starts_with(".terraform")).map(|(file, digest)| (file.clone(), digest.clone())).collect(),
+            digests: stack
+                .digests
+                .iter()
+                .filter(|(file, _)| !file.starts_with(".terraform"))
+                .map(|(file, digest)| (file.clone(), digest.clone()))
+                .collect(),
             bindings: Default::default(),
             notes: fix.notes.clone(),
             entries: fix.steps.iter().cloned().map(Entry::new).collect(),
@@ -205,7 +227,9 @@ impl Runner {
         for index in self.journal.undoable() {
             (self.listener)(Event::Began(index));
             let ending = match self.journal.entries[index].step.action.clone() {
-                Action::Write { scope, change } => self.write(index, &scope, &change.inverse().context("the step cannot be undone")?).await,
+                Action::Write { scope, change } => {
+                    self.write(index, &scope, &change.inverse().context("the step cannot be undone")?).await
+                }
                 Action::Edit(edit) => self.edit(index, &edit.inverse(), true),
                 _ => continue,
             };

@@ -17,8 +17,12 @@ fn is_refresh_only(options: &[String]) -> bool {
 
 /// Whether applying the plan would change anything, in AWS or in state.
 fn has_work(plan: &Plan, options: &[String]) -> bool {
-    let changes = plan.changes.iter().any(|change| !matches!(change.action, Action::NoOp | Action::Read) || change.importing.is_some() || change.previous_address.is_some());
-    changes || plan.outputs.values().any(|output| output.action != Action::NoOp) || is_refresh_only(options) && !plan.drift.is_empty()
+    let changes = plan.changes.iter().any(|change| {
+        !matches!(change.action, Action::NoOp | Action::Read) || change.importing.is_some() || change.previous_address.is_some()
+    });
+    changes
+        || plan.outputs.values().any(|output| output.action != Action::NoOp)
+        || is_refresh_only(options) && !plan.drift.is_empty()
 }
 
 impl Runner {
@@ -39,13 +43,21 @@ impl Runner {
     async fn pull(&self) -> Result<(Vec<u8>, State)> {
         let bytes = self.site.terraform.pull_state().await?;
         let state = State::parse(&bytes).context("cannot read the state that Terraform uses here")?;
-        ensure!(state.lineage == self.journal.lineage || self.journal.lineage.is_empty(), "Terraform uses another state here than the one that was loaded");
+        ensure!(
+            state.lineage == self.journal.lineage || self.journal.lineage.is_empty(),
+            "Terraform uses another state here than the one that was loaded"
+        );
         Ok((bytes, state))
     }
 
     async fn prepare(&self) -> Result<()> {
         let (began, now) = (&self.journal.variables, self.site.terraform.shown_variables());
-        ensure!(*began == now, "this run began with the variables [{}], and now has [{}]; give the same again", began.join(" "), now.join(" "));
+        ensure!(
+            *began == now,
+            "this run began with the variables [{}], and now has [{}]; give the same again",
+            began.join(" "),
+            now.join(" ")
+        );
         self.check_files()?;
         self.check_state_lock().await
     }
@@ -54,7 +66,10 @@ impl Runner {
         if !stage.binds.is_empty() {
             let (_, state) = self.pull().await?;
             for (symbol, address) in &stage.binds {
-                self.journal.bindings.insert(symbol.clone(), state.id_of(address).with_context(|| format!("{address} is not in state"))?.to_owned());
+                self.journal.bindings.insert(
+                    symbol.clone(),
+                    state.id_of(address).with_context(|| format!("{address} is not in state"))?.to_owned(),
+                );
             }
         }
         Ok(())
@@ -80,19 +95,24 @@ impl Runner {
                 break;
             }
         }
-        let Some(has_work_to_do) = chosen else { bail!("the plan holds changes that this step does not expect, so it was not applied: {}", surprises.join("; ")) };
+        let Some(has_work_to_do) = chosen else {
+            bail!("the plan holds changes that this step does not expect, so it was not applied: {}", surprises.join("; "))
+        };
         if has_work_to_do {
             let (bytes, state) = self.pull().await?;
             let backup = self.file(&format!("serial-{}.tfstate", state.serial))?;
             storage::write_atomically(&backup, &bytes, 0o600)?;
             self.say(format!("state backed up to {}", backup.display()));
             self.check_files()?;
-            self.journal.entries[index].before = format!("state serial {}, backed up in {}", state.serial, backup.display()).into();
+            self.journal.entries[index].before =
+                format!("state serial {}, backed up in {}", state.serial, backup.display()).into();
             self.mark(index, Standing::Started)?;
             // Terraform prints outputs at the end, and those can hold secrets that are new.
             let in_outputs = std::sync::atomic::AtomicBool::new(false);
             let progress = |line: &str| {
-                if !in_outputs.fetch_or(line == "Outputs:", std::sync::atomic::Ordering::Relaxed) && !matches!(line, "" | "Outputs:") {
+                if !in_outputs.fetch_or(line == "Outputs:", std::sync::atomic::Ordering::Relaxed)
+                    && !matches!(line, "" | "Outputs:")
+                {
                     self.say(line);
                 }
             };
@@ -102,8 +122,16 @@ impl Runner {
         self.bind(stage).await?;
         if stage.settles && has_work_to_do {
             let plan = self.plan(&[], file).await?;
-            let left = plan.changes.iter().filter(|change| change.action.writes()).map(|change| format!("{} {}", change.action, change.address));
-            ensure!(!has_work(&plan, &[]), "the apply succeeded, but the next plan is not empty: {}", listed(left.chain(["see `driftscope audit`".to_owned()])));
+            let left = plan
+                .changes
+                .iter()
+                .filter(|change| change.action.writes())
+                .map(|change| format!("{} {}", change.action, change.address));
+            ensure!(
+                !has_work(&plan, &[]),
+                "the apply succeeded, but the next plan is not empty: {}",
+                listed(left.chain(["see `driftscope audit`".to_owned()]))
+            );
         }
         let was_started = self.journal.entries[index].standing == Standing::Started;
         Ok(Ending::Reached(if was_started { Standing::Done } else { Standing::AlreadySo }))
@@ -111,7 +139,8 @@ impl Runner {
 
     pub(super) async fn verify_stage(&mut self, index: usize, stage: &Stage) -> Result<()> {
         self.prepare().await?;
-        let (file, options) = (self.file(&format!("step-{}.tfplan", index + 1))?, stage.attempts.first().cloned().unwrap_or_default());
+        let (file, options) =
+            (self.file(&format!("step-{}.tfplan", index + 1))?, stage.attempts.first().cloned().unwrap_or_default());
         let plan = self.plan(&options, &file).await;
         let _ = std::fs::remove_file(file);
         ensure!(!has_work(&plan?, &options), "its plan still holds changes");

@@ -20,9 +20,11 @@ pub fn pick(name: &str, arguments: &[Value]) -> Option<Outcome> {
         ("lookup", [Value::Null, ..]) => Err(Invalid),
         ("lookup", [map, key]) => member(map, key),
         ("lookup", [map, key, default]) => member(map, key).or_else(|Invalid| Ok(default.clone())),
-        ("element", [Value::List(items) | Value::Set(items), index]) if !is_opaque(index) => {
-            index.int().and_then(|index| index.checked_rem_euclid(items.len() as i64)).map(|index| items[index as usize].clone()).ok_or(Invalid)
-        }
+        ("element", [Value::List(items) | Value::Set(items), index]) if !is_opaque(index) => index
+            .int()
+            .and_then(|index| index.checked_rem_euclid(items.len() as i64))
+            .map(|index| items[index as usize].clone())
+            .ok_or(Invalid),
         ("one", [list]) if list.is_list() && list.items().len() <= 1 => Ok(list.block().clone()),
         ("coalesce", _) => arguments.iter().find(|value| !value.is_null() && **value != "".into()).cloned().ok_or(Invalid),
         ("coalescelist", _) => arguments.iter().find(|list| is_opaque(list) || !list.items().is_empty()).cloned().ok_or(Invalid),
@@ -47,7 +49,10 @@ pub fn rearrange(name: &str, arguments: &[Value]) -> Option<Outcome> {
         ("sort", [_]) if lists => {
             let mut items: Vec<_> = members().collect();
             if items.iter().any(is_opaque) {
-                return Some(Ok(items.iter().map(|item| if items.len() == 1 { item.clone() } else { Value::unknown("") }).collect()));
+                return Some(Ok(items
+                    .iter()
+                    .map(|item| if items.len() == 1 { item.clone() } else { Value::unknown("") })
+                    .collect()));
             }
             items.sort_by_cached_key(Value::to_string);
             items.into()
@@ -57,7 +62,8 @@ pub fn rearrange(name: &str, arguments: &[Value]) -> Option<Outcome> {
             let mut flat = Vec::new();
             flatten(list, &mut flat);
             // An unknown member may be a list itself, unless it is plainly an id.
-            let may_be_list = |item: &Value| matches!(item, Value::Unknown(text) if !text.ends_with(".id") && !text.ends_with(".arn"));
+            let may_be_list =
+                |item: &Value| matches!(item, Value::Unknown(text) if !text.ends_with(".id") && !text.ends_with(".arn"));
             if flat.iter().any(may_be_list) { Value::unknown("") } else { flat.into() }
         }
         ("list", _) => arguments.iter().collect(),
@@ -76,12 +82,16 @@ pub fn rearrange(name: &str, arguments: &[Value]) -> Option<Outcome> {
             let range = usize::try_from(start.int()?).ok()?..usize::try_from(end.int()?).ok()?;
             return Some(list.items().get(range).map(Value::from_iter).ok_or(Invalid));
         }
-        ("chunklist", [list, size]) => list.items().chunks(size.int().filter(|size| *size > 0)? as usize).map(Value::from_iter).collect(),
+        ("chunklist", [list, size]) => {
+            list.items().chunks(size.int().filter(|size| *size > 0)? as usize).map(Value::from_iter).collect()
+        }
         ("setproduct", _) if lists => {
             let size = arguments.iter().try_fold(arguments.len(), |size, list| size.checked_mul(list.items().len().max(1)));
             size.filter(|size| *size <= 10 * LARGEST_COUNT)?;
             let extend = |rows: Vec<Vec<Value>>, list: &Value| {
-                rows.iter().flat_map(|row| list.items().iter().map(|item| [&row[..], std::slice::from_ref(item)].concat())).collect()
+                rows.iter()
+                    .flat_map(|row| list.items().iter().map(|item| [&row[..], std::slice::from_ref(item)].concat()))
+                    .collect()
             };
             arguments.iter().fold(vec![Vec::new()], extend).into_iter().collect()
         }
@@ -110,7 +120,11 @@ pub fn inspect(name: &str, arguments: &[Value]) -> Option<Outcome> {
         ("anytrue", []) => first.items().iter().any(Value::is_true).into(),
         ("setsubtract" | "setintersection", others) => {
             let others: Vec<_> = others.iter().map(identities).collect();
-            set_of(items.filter(|item| others.iter().all(|other| other.contains(&identity(item)) == (name == "setintersection"))).cloned())
+            set_of(
+                items
+                    .filter(|item| others.iter().all(|other| other.contains(&identity(item)) == (name == "setintersection")))
+                    .cloned(),
+            )
         }
         _ => return None,
     }))

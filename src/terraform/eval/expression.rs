@@ -22,8 +22,12 @@ pub fn is_opaque(value: &Value) -> bool {
 pub fn pairs(collection: &Value) -> Option<Vec<(Value, Value)>> {
     match collection {
         Value::List(items) => Some(items.iter().enumerate().map(|(index, item)| (index.into(), item.clone())).collect()),
-        Value::Set(items) if !items.iter().any(Value::has_unknown) => Some(items.iter().map(|item| (item.clone(), item.clone())).collect()),
-        Value::Map(map) if !map.contains_key(PLANNED) => Some(map.iter().map(|(key, value)| (key.into(), value.clone())).collect()),
+        Value::Set(items) if !items.iter().any(Value::has_unknown) => {
+            Some(items.iter().map(|item| (item.clone(), item.clone())).collect())
+        }
+        Value::Map(map) if !map.contains_key(PLANNED) => {
+            Some(map.iter().map(|(key, value)| (key.into(), value.clone())).collect())
+        }
         _ => None,
     }
 }
@@ -32,7 +36,9 @@ pub fn member(collection: &Value, key: &Value) -> Outcome {
     match collection {
         Value::Unknown(text) if !text.is_empty() => Ok(Value::unknown(&format!("{text}.{key}"))),
         _ if is_opaque(collection) || is_opaque(key) => unknown(),
-        Value::List(items) | Value::Set(items) => items.get(usize::try_from(key.int().ok_or(Invalid)?).or(Err(Invalid))?).cloned().ok_or(Invalid),
+        Value::List(items) | Value::Set(items) => {
+            items.get(usize::try_from(key.int().ok_or(Invalid)?).or(Err(Invalid))?).cloned().ok_or(Invalid)
+        }
         Value::Map(map) => match (map.get(&key.scalar().ok_or(Invalid)?), map.get(PLANNED)) {
             (Some(value), _) => Ok(value.clone()),
             (None, Some(address)) => Ok(Value::unknown(&format!("{address}.{key}"))),
@@ -109,7 +115,8 @@ impl Evaluator<'_> {
                 if self.weigh(&parts).is_none() || parts.any(&is_opaque) {
                     return unknown();
                 }
-                let pieces = parts.items().iter().flat_map(|part| if part.is_list() { part.items() } else { std::slice::from_ref(part) });
+                let pieces =
+                    parts.items().iter().flat_map(|part| if part.is_list() { part.items() } else { std::slice::from_ref(part) });
                 let text = pieces.map(Value::scalar).collect::<Option<String>>().ok_or(Invalid)?;
                 if text.len() > LONGEST_STRING { unknown() } else { Ok(text.into()) }
             }
@@ -141,7 +148,9 @@ impl Evaluator<'_> {
                 let (left, right) = (self.evaluate(&operands[0], frame, trail)?, self.evaluate(&operands[1], frame, trail));
                 match (operator, left.boolean()) {
                     (BinaryOperator::And, Some(false)) | (BinaryOperator::Or, Some(true)) => Ok(left),
-                    _ => right.and_then(|right| self.weigh(&left).and(self.weigh(&right)).map_or(unknown(), |()| binary(*operator, &left, &right))),
+                    _ => right.and_then(|right| {
+                        self.weigh(&left).and(self.weigh(&right)).map_or(unknown(), |()| binary(*operator, &left, &right))
+                    }),
                 }
             }
             Form::For(each) => self.comprehend(each, expression, frame, trail),

@@ -17,7 +17,8 @@ impl Evaluator<'_> {
                 _ => Err(Invalid),
             };
         }
-        let mut arguments = expressions.iter().map(|argument| self.evaluate(argument, frame, trail)).collect::<Result<Vec<_>, _>>()?;
+        let mut arguments =
+            expressions.iter().map(|argument| self.evaluate(argument, frame, trail)).collect::<Result<Vec<_>, _>>()?;
         if expand {
             match arguments.pop() {
                 Some(last) if last.is_list() => arguments.extend_from_slice(last.items()),
@@ -93,7 +94,8 @@ fn network(name: &str, arguments: &[Value]) -> Option<Value> {
         })
     };
     let size = |bits: i64| 1u128.checked_shl(host_bits.checked_sub(bits.try_into().ok()?)?);
-    let subnet = |offset: u128, bits: i64| Some(Value::from(format!("{}/{}", address(offset)?, i64::from(network.prefix_len()) + bits)));
+    let subnet =
+        |offset: u128, bits: i64| Some(Value::from(format!("{}/{}", address(offset)?, i64::from(network.prefix_len()) + bits)));
     match (name, &numbers[..]) {
         ("cidrsubnet", [bits, index]) => subnet(size(*bits)?.checked_mul((*index).try_into().ok()?)?, *bits),
         ("cidrhost", [index @ ..0]) => Some(address(size(0)?.checked_sub(index.unsigned_abs().into())?)?.to_string().into()),

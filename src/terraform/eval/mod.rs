@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use origin::{Origin, Step};
 
-use super::hcl::{Attribute, Block, Body, Config, Expr, Files, Module, Place};
+use super::hcl::{Attribute, Block, Body, Config, Expr, Files, Module};
 use crate::model::address::module_prefix;
 use crate::model::{Address, Key, Map, Value};
 
@@ -42,7 +42,6 @@ type Bindings = Vec<(String, Value, Trail)>;
 #[derive(Clone, Debug)]
 pub struct Declared {
     pub address: Address,
-    pub place: Place,
     pub arguments: Value,
     pub origins: BTreeMap<String, Arc<Origin>>,
     /// Paths in `ignore_changes`; an empty one is `all`.
@@ -107,7 +106,12 @@ pub fn constant(expression: &Expr) -> Value {
 /// A block's literal settings, as `backend` has them.
 pub fn constants(body: &Body) -> Value {
     let blocks = body.blocks.iter().map(|block| (block.kind.clone(), constants(&block.body)));
-    body.attributes.iter().map(|attribute| (attribute.name.clone(), constant(&attribute.value))).chain(blocks).collect::<Map>().into()
+    body.attributes
+        .iter()
+        .map(|attribute| (attribute.name.clone(), constant(&attribute.value)))
+        .chain(blocks)
+        .collect::<Map>()
+        .into()
 }
 
 impl Frame {
@@ -149,7 +153,8 @@ impl<'a> Evaluator<'a> {
                     "variable" if types::is_sensitive(block) => drop(self.variable(scope, block.label(0))),
                     "provider" if block.label(0) == "aws" => {
                         let alias = block.body.literal("alias").some_text().map(|alias| format!(".{alias}")).unwrap_or_default();
-                        let (settings, origins) = self.body(&block.body, &Frame::of(scope, block.place.file.clone()), &["for_each"]);
+                        let (settings, origins) =
+                            self.body(&block.body, &Frame::of(scope, block.place.file.clone()), &["for_each"]);
                         let secret = origins.into_iter().filter(|(name, _)| crate::model::secrets::is_secret_name(name));
                         self.sensitive.extend(secret.map(|(name, origin)| (settings[name.as_str()].clone(), origin)));
                         evaluation.providers.insert(format!("{prefix}aws{alias}"), settings);
@@ -179,12 +184,12 @@ impl<'a> Evaluator<'a> {
             evaluation.uncertain.push(address.without_key());
         }
         let provider = self.provider_of(scope, block);
-        let ignored = block.body.block("lifecycle").and_then(|lifecycle| lifecycle.body.expr("ignore_changes")).map(ignored_paths);
+        let ignored =
+            block.body.block("lifecycle").and_then(|lifecycle| lifecycle.body.expr("ignore_changes")).map(ignored_paths);
         for (key, frame) in instances.into_iter().filter(|_| fits) {
             let (arguments, origins) = self.body(&block.body, &frame, META_ARGUMENTS);
             evaluation.resources.push(Declared {
                 address: Address { key, ..address.clone() },
-                place: block.place.clone(),
                 arguments,
                 origins,
                 ignored: ignored.clone().unwrap_or_default(),
@@ -204,7 +209,9 @@ impl<'a> Evaluator<'a> {
                 return module_prefix(path) + &name;
             };
             let call = self.scopes[caller.scope].module.block(&format!("module.{call}"));
-            if let Some(super::hcl::Form::Object(pairs)) = call.and_then(|call| call.body.expr("providers")).map(|passed| &passed.form) {
+            if let Some(super::hcl::Form::Object(pairs)) =
+                call.and_then(|call| call.body.expr("providers")).map(|passed| &passed.form)
+            {
                 let passed = pairs.iter().find(|(inner, _)| inner.reference().as_ref() == Some(&name));
                 name = passed.and_then(|(_, outer)| outer.reference()).unwrap_or(name);
             }
@@ -227,7 +234,10 @@ impl<'a> Evaluator<'a> {
             self.spend(pairs.len() * 100)?;
             let instance = |(key, value): (Value, Value)| {
                 let key = if collection.is_map() { key } else { value.clone() }.scalar()?;
-                Some((Key::Name(key.clone()), frame.with("each", crate::object! { "key" => key, "value" => value }, &vec![origin.clone()])))
+                Some((
+                    Key::Name(key.clone()),
+                    frame.with("each", crate::object! { "key" => key, "value" => value }, &vec![origin.clone()]),
+                ))
             };
             return pairs.into_iter().map(instance).collect();
         }
@@ -265,7 +275,13 @@ impl<'a> Evaluator<'a> {
             self.spend(200)?;
             let path = [self.scopes[scope].path.clone(), vec![(name.to_owned(), key.clone())]].concat();
             instances.insert(key, self.scopes.len());
-            self.scopes.push(Scope { module: module.clone(), path, caller: Some(frame), values: HashMap::new(), children: HashMap::new() });
+            self.scopes.push(Scope {
+                module: module.clone(),
+                path,
+                caller: Some(frame),
+                values: HashMap::new(),
+                children: HashMap::new(),
+            });
         }
         let instances = Some(Arc::new(instances));
         self.scopes[scope].children.insert(name.to_owned(), instances.clone());
@@ -277,7 +293,16 @@ impl<'a> Evaluator<'a> {
         let value = match self.evaluate(&attribute.value, &frame, &mut trail) {
             Ok(Value::Unknown(text)) if !text.is_empty() => Value::Unknown(text),
             Ok(value) if !value.is_unknown() && self.weigh(&value).is_some() => value,
-            _ => Value::unknown(&self.inputs.config.text(&frame.file, &attribute.value.span).split_whitespace().take(40).collect::<Vec<_>>().join(" ")),
+            _ => Value::unknown(
+                &self
+                    .inputs
+                    .config
+                    .text(&frame.file, &attribute.value.span)
+                    .split_whitespace()
+                    .take(40)
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            ),
         };
         let origin = Origin::new(Step::Argument, &frame.file, &attribute.value.span, &value, trail);
         (value, origin)
@@ -301,7 +326,10 @@ impl<'a> Evaluator<'a> {
                 _ => Value::unknown(&format!("dynamic \"{}\"", block.sets())),
             };
             if value.is_unknown() || !value.items().is_empty() {
-                origins.insert(block.sets().to_owned(), Origin::new(Step::Argument, &block.place.file, &block.place.span, &value, trail));
+                origins.insert(
+                    block.sets().to_owned(),
+                    Origin::new(Step::Argument, &block.place.file, &block.place.span, &value, trail),
+                );
                 values.insert(block.sets().to_owned(), value);
             }
         }
@@ -314,7 +342,8 @@ impl<'a> Evaluator<'a> {
             let name = block.body.expr("iterator").and_then(Expr::reference).unwrap_or_else(|| block.label(0).to_owned());
             let source = vec![origin];
             trail.extend(source.clone());
-            let bind = |(key, value): (Value, Value)| frame.with(&name, crate::object! { "key" => key, "value" => value }, &source);
+            let bind =
+                |(key, value): (Value, Value)| frame.with(&name, crate::object! { "key" => key, "value" => value }, &source);
             (block.body.block("content")?, expression::pairs(&collection)?.into_iter().map(bind).collect())
         } else {
             (block, vec![frame.clone()])

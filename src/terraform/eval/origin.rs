@@ -12,13 +12,19 @@ pub enum Step {
     /// A string written in the source.
     Literal,
     /// `var.x`, `local.x` or `module.m.x`.
-    Named { name: String, sensitive: bool },
+    Named {
+        name: String,
+        sensitive: bool,
+    },
     Call(String),
     /// The `if` of a `for`.
     Filter,
     Field(String),
     /// An address with or without its key, and the attribute if one is named.
-    Read { resource: String, attribute: Option<String> },
+    Read {
+        resource: String,
+        attribute: Option<String>,
+    },
 }
 
 #[derive(Debug)]
@@ -50,7 +56,11 @@ impl Origin {
 
     /// The way from here to the first origin that `wanted` accepts. Ways through unknown values come first.
     pub fn way_to(&self, wanted: &impl Fn(&Origin) -> bool) -> Option<Vec<&Origin>> {
-        fn search<'a>(origin: &'a Origin, wanted: &impl Fn(&Origin) -> bool, seen: &mut HashSet<*const Origin>) -> Option<Vec<&'a Origin>> {
+        fn search<'a>(
+            origin: &'a Origin,
+            wanted: &impl Fn(&Origin) -> bool,
+            seen: &mut HashSet<*const Origin>,
+        ) -> Option<Vec<&'a Origin>> {
             if wanted(origin) {
                 return Some(vec![origin]);
             }

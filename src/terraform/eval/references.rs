@@ -19,7 +19,8 @@ fn gathered(block: &Block, instances: Vec<(Key, Value)>) -> Value {
     if block.body.attribute("count").is_some() {
         instances.into_iter().map(|(_, value)| value).collect()
     } else if block.body.attribute("for_each").is_some() {
-        let named = instances.into_iter().filter_map(|(key, value)| if let Key::Name(name) = key { Some((name, value)) } else { None });
+        let named =
+            instances.into_iter().filter_map(|(key, value)| if let Key::Name(name) = key { Some((name, value)) } else { None });
         named.collect::<Map>().into()
     } else {
         instances.into_iter().next().map(|(_, value)| value).unwrap_or_default()
@@ -27,7 +28,14 @@ fn gathered(block: &Block, instances: Vec<(Key, Value)>) -> Value {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn reference(&mut self, root: &str, accesses: &[Access], whole: &Expr, frame: &Frame, trail: &mut Trail) -> Outcome {
+    pub(super) fn reference(
+        &mut self,
+        root: &str,
+        accesses: &[Access],
+        whole: &Expr,
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Outcome {
         if let Some((_, value, source)) = frame.bindings.iter().rev().find(|(name, ..)| name == root) {
             trail.extend(source.iter().cloned());
             return self.traverse(value.clone(), accesses, frame, trail);
@@ -54,7 +62,13 @@ impl Evaluator<'_> {
         self.traverse(value, rest, frame, trail)
     }
 
-    fn cached(&mut self, scope: usize, name: String, sensitive: bool, compute: impl FnOnce(&mut Self) -> Option<Traced>) -> Traced {
+    fn cached(
+        &mut self,
+        scope: usize,
+        name: String,
+        sensitive: bool,
+        compute: impl FnOnce(&mut Self) -> Option<Traced>,
+    ) -> Traced {
         let computed = match self.scopes[scope].values.get(&name) {
             Some(Some(known)) => return known.clone(),
             Some(None) => None,
@@ -63,7 +77,8 @@ impl Evaluator<'_> {
                 compute(self)
             }
         };
-        let (value, parts) = computed.map_or_else(|| (Value::unknown(&name), Trail::new()), |(value, origin)| (value, vec![origin]));
+        let (value, parts) =
+            computed.map_or_else(|| (Value::unknown(&name), Trail::new()), |(value, origin)| (value, vec![origin]));
         let origin = Origin::new(Step::Named { name: name.clone(), sensitive }, &"".into(), &(0..0), &value, parts);
         if sensitive {
             self.sensitive.push((value.clone(), origin.clone()));
@@ -84,7 +99,8 @@ impl Evaluator<'_> {
                     argument.map(|argument| this.attribute(argument, &caller))
                 }
                 _ => {
-                    let given = |value: &Value| (value.clone(), Origin::new(Step::Argument, &"".into(), &(0..0), value, Trail::new()));
+                    let given =
+                        |value: &Value| (value.clone(), Origin::new(Step::Argument, &"".into(), &(0..0), value, Trail::new()));
                     this.inputs.variables.get(name).map(given)
                 }
             };
@@ -99,14 +115,19 @@ impl Evaluator<'_> {
 
     fn local(&mut self, scope: usize, name: &str) -> Traced {
         let module = self.scopes[scope].module.clone();
-        self.cached(scope, format!("local.{name}"), false, |this| Some(this.attribute(module.locals.get(name)?, &Frame::of(scope, "".into()))))
+        self.cached(scope, format!("local.{name}"), false, |this| {
+            Some(this.attribute(module.locals.get(name)?, &Frame::of(scope, "".into())))
+        })
     }
 
     pub(super) fn output(&mut self, scope: usize, name: &str) -> Traced {
         let module = self.scopes[scope].module.clone();
         let block = module.block(&format!("output.{name}"));
-        let label = self.scopes[scope].path.last().map_or_else(|| format!("output.{name}"), |(call, _)| format!("module.{call}.{name}"));
-        self.cached(scope, label, false, |this| Some(this.attribute(block?.body.attribute("value")?, &Frame::of(scope, "".into()))))
+        let label =
+            self.scopes[scope].path.last().map_or_else(|| format!("output.{name}"), |(call, _)| format!("module.{call}.{name}"));
+        self.cached(scope, label, false, |this| {
+            Some(this.attribute(block?.body.attribute("value")?, &Frame::of(scope, "".into())))
+        })
     }
 
     /// Takes the key off the front of the accesses of a repeated block, if it is known.
@@ -124,7 +145,8 @@ impl Evaluator<'_> {
     /// Only the output that is named is evaluated, since a module's inputs may depend on its other outputs.
     fn module(&mut self, name: &str, accesses: &[Access], frame: &Frame, trail: &mut Trail) -> Outcome {
         let parent = self.scopes[frame.scope].module.clone();
-        let (Some(call), Some(instances)) = (parent.block(&format!("module.{name}")), self.module_instances(frame.scope, name)) else {
+        let (Some(call), Some(instances)) = (parent.block(&format!("module.{name}")), self.module_instances(frame.scope, name))
+        else {
             return unknown();
         };
         let Some((key, rest)) = self.take_key(call, accesses, frame) else {
@@ -162,7 +184,8 @@ impl Evaluator<'_> {
         });
         let (key, rest) = self.take_key(block, accesses, frame).unwrap_or((Key::None, accesses.get(1..).unwrap_or_default()));
         let outcome = self.traverse(all, accesses, frame, &mut Trail::new());
-        let step = Step::Read { resource: Address { key, ..address }.to_string(), attribute: field(rest.first()).map(str::to_owned) };
+        let step =
+            Step::Read { resource: Address { key, ..address }.to_string(), attribute: field(rest.first()).map(str::to_owned) };
         let unknown = outcome.as_ref().is_ok_and(|value| value.is_unknown() || value.children().any(Value::is_unknown));
         trail.push(Arc::new(Origin { step, file: frame.file.clone(), span: whole.span.clone(), unknown, parts: Trail::new() }));
         outcome

@@ -19,20 +19,30 @@ pub fn call(name: &str, arguments: &[Value]) -> Option<Outcome> {
         ("tostring", []) => return Some(first.scalar().map(Value::from).ok_or(Invalid)),
         ("tonumber", []) => return Some(first.number().map(Value::from).ok_or(Invalid)),
         ("tobool", []) => return Some(first.boolean().map(Value::from).ok_or(Invalid)),
-        ("jsonencode", []) => first.to_report().to_string().replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026").into(),
+        ("jsonencode", []) => {
+            first.to_report().to_string().replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026").into()
+        }
         ("jsondecode", []) => return Some(serde_json::from_str(first.text()).or(Err(Invalid))),
-        ("map", _) => arguments.chunks(2).map(|pair| Some((pair[0].scalar()?, pair.get(1)?.clone()))).collect::<Option<Map>>()?.into(),
+        ("map", _) => {
+            arguments.chunks(2).map(|pair| Some((pair[0].scalar()?, pair.get(1)?.clone()))).collect::<Option<Map>>()?.into()
+        }
         ("join", [list]) if list.is_list() && fits(first.text().len(), list.items().len()) => {
             list.items().iter().map(Value::scalar).collect::<Option<Vec<_>>>()?.join(first.text()).into()
         }
         ("format", _) => format(first.text(), rest)?.into(),
         ("formatlist", _) => {
             let length = rest.iter().find(|argument| argument.is_list()).map_or(1, |list| list.items().len());
-            let row = |index| rest.iter().map(|value| if value.is_list() { value.items().get(index) } else { Some(value) }.cloned()).collect();
+            let row = |index| {
+                rest.iter().map(|value| if value.is_list() { value.items().get(index) } else { Some(value) }.cloned()).collect()
+            };
             fits(length, arguments.iter().map(|argument| argument.text().len()).sum()).then_some(())?;
-            (0..length).map(|index| Option::and_then(row(index), |row: Vec<_>| format(first.text(), &row))).collect::<Option<_>>()?
+            (0..length)
+                .map(|index| Option::and_then(row(index), |row: Vec<_>| format(first.text(), &row)))
+                .collect::<Option<_>>()?
         }
-        ("lower" | "upper" | "split" | "replace" | "regex" | "substr" | "trimspace" | "base64encode", _) if arguments.contains(&Value::Null) => {
+        ("lower" | "upper" | "split" | "replace" | "regex" | "substr" | "trimspace" | "base64encode", _)
+            if arguments.contains(&Value::Null) =>
+        {
             return Some(Err(Invalid));
         }
         _ => return on_text(name, &arguments.iter().map(Value::scalar).collect::<Option<Vec<_>>>()?),
@@ -51,7 +61,10 @@ fn on_text(name: &str, arguments: &[String]) -> Option<Outcome> {
         ("upper", [text]) => text.to_uppercase().into(),
         ("title", [text]) => {
             let words = text.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
-            words.flat_map(|word| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1))).collect::<String>().into()
+            words
+                .flat_map(|word| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)))
+                .collect::<String>()
+                .into()
         }
         ("trimspace", [text]) => text.trim().into(),
         ("chomp", [text]) => text.trim_end_matches(['\r', '\n']).into(),
@@ -69,10 +82,12 @@ fn on_text(name: &str, arguments: &[String]) -> Option<Outcome> {
             let start = if offset < 0 { (text.chars().count() as i64).saturating_add(offset).max(0) } else { offset };
             text.chars().skip(start as usize).take(length.try_into().unwrap_or(usize::MAX)).collect::<String>().into()
         }
-        ("replace", [text, old, new]) if fits(text.len(), new.len()) => match old.strip_prefix('/').and_then(|old| old.strip_suffix('/')) {
-            Some(pattern) => Regex::new(pattern).ok()?.replace_all(text, *new).into_owned().into(),
-            None => text.replace(old, new).into(),
-        },
+        ("replace", [text, old, new]) if fits(text.len(), new.len()) => {
+            match old.strip_prefix('/').and_then(|old| old.strip_suffix('/')) {
+                Some(pattern) => Regex::new(pattern).ok()?.replace_all(text, *new).into_owned().into(),
+                None => text.replace(old, new).into(),
+            }
+        }
         ("regex" | "regexall", [pattern, text]) => {
             let pattern = Regex::new(pattern).ok()?;
             let mut matches = pattern.captures_iter(text).map(|captures| captured(&pattern, &captures));

@@ -53,7 +53,11 @@ pub enum Form {
     Template(Vec<Expr>),
     Name(String),
     Traversal(Box<Expr>, Vec<Access>),
-    Call { name: String, arguments: Vec<Expr>, expand: bool },
+    Call {
+        name: String,
+        arguments: Vec<Expr>,
+        expand: bool,
+    },
     Conditional(Box<[Expr; 3]>),
     Unary(UnaryOperator, Box<Expr>),
     Binary(BinaryOperator, Box<[Expr; 2]>),
@@ -167,7 +171,8 @@ impl Expr {
             Form::List(items) | Form::Template(items) | Form::Call { arguments: items, .. } => items.iter().collect(),
             Form::Object(pairs) => pairs.iter().flat_map(|(key, value)| [key, value]).collect(),
             Form::Traversal(root, accesses) => {
-                let indexes = accesses.iter().filter_map(|access| if let Access::Index(index) = access { Some(index) } else { None });
+                let indexes =
+                    accesses.iter().filter_map(|access| if let Access::Index(index) = access { Some(index) } else { None });
                 std::iter::once(&**root).chain(indexes).collect()
             }
             Form::Conditional(parts) => parts.iter().collect(),
@@ -193,7 +198,8 @@ impl Expr {
         match &self.form {
             Form::Name(name) => vec![name],
             Form::Traversal(root, accesses) if matches!(root.form, Form::Name(_)) => {
-                let fields = accesses.iter().map_while(|access| if let Access::Field(name) = access { Some(name.as_str()) } else { None });
+                let fields =
+                    accesses.iter().map_while(|access| if let Access::Field(name) = access { Some(name.as_str()) } else { None });
                 root.names().into_iter().chain(fields).collect()
             }
             _ => Vec::new(),

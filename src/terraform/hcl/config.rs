@@ -145,9 +145,12 @@ impl Config {
         for file in [MANIFEST, LOCK_FILE] {
             config.sources.extend(files.read(file).ok().map(|text| (file.to_owned(), text)));
         }
-        let mut manifest: Value = config.sources.get(MANIFEST).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        let mut manifest: Value =
+            config.sources.get(MANIFEST).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
         // A module's source address can hold credentials, and is not needed.
-        manifest.update("Modules", |modules| modules.items().iter().map(|m| crate::object! { "Key" => &m["Key"], "Dir" => &m["Dir"] }).collect());
+        manifest.update("Modules", |modules| {
+            modules.items().iter().map(|m| crate::object! { "Key" => &m["Key"], "Dir" => &m["Dir"] }).collect()
+        });
         config.sources.entry(MANIFEST.to_owned()).and_modify(|text| *text = manifest.to_report().to_string().into());
         config.root = config.load_module(files, &manifest, "", &[String::new()], false);
         config
@@ -178,15 +181,22 @@ impl Config {
                 }
             }
         }
-        let calls: Vec<_> = module.blocks_of("module").map(|call| (call.label(0).to_owned(), call.body.literal("source").clone())).collect();
+        let calls: Vec<_> =
+            module.blocks_of("module").map(|call| (call.label(0).to_owned(), call.body.literal("source").clone())).collect();
         for (name, source) in calls {
             let key = if key.is_empty() { name.clone() } else { format!("{key}.{name}") };
             let is_local = source.text().starts_with("./") || source.text().starts_with("../");
             let installed = manifest["Modules"].items().iter().find(|entry| entry["Key"].text() == key);
-            let path = if is_local { Some(joined(&directory, source.text())) } else { installed.map(|entry| joined("", entry["Dir"].text())) };
+            let path = if is_local {
+                Some(joined(&directory, source.text()))
+            } else {
+                installed.map(|entry| joined("", entry["Dir"].text()))
+            };
             let problem = match path {
                 Some(path) if ancestry.contains(&path) => "it calls itself",
-                _ if ancestry.len() > DEEPEST_MODULE || self.loaded > MOST_MODULES => "modules go past the limit of 32 deep or 10,000 in all",
+                _ if ancestry.len() > DEEPEST_MODULE || self.loaded > MOST_MODULES => {
+                    "modules go past the limit of 32 deep or 10,000 in all"
+                }
                 Some(path) if !files.list(&path).is_empty() => {
                     let child = self.load_module(files, manifest, &key, &[ancestry, &[path]].concat(), downloaded || !is_local);
                     module.children.insert(name, child);

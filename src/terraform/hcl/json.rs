@@ -27,7 +27,11 @@ pub fn parse(lines: &Lines, text: &str, is_variables: bool) -> Result<Body, Stri
     }
     let attributes = document.entries().iter().map(|(name, value)| {
         let span = source.key_after(name, 0);
-        Attribute { name: name.clone(), value: Expr { form: Form::Literal(value.clone()), span: span.clone() }, place: lines.place(span) }
+        Attribute {
+            name: name.clone(),
+            value: Expr { form: Form::Literal(value.clone()), span: span.clone() },
+            place: lines.place(span),
+        }
     });
     Ok(Body { attributes: attributes.collect(), blocks: Vec::new() })
 }
@@ -44,7 +48,11 @@ impl Source<'_> {
             let span = self.key_after(name, from);
             match labels_of(name, nested).filter(|_| value.is_map() || value.is_list()) {
                 Some(labels) => self.blocks(name, &[], labels, value, span.start, &mut body.blocks),
-                None => body.attributes.push(Attribute { name: name.clone(), value: expression(value), place: self.lines.place(span) }),
+                None => body.attributes.push(Attribute {
+                    name: name.clone(),
+                    value: expression(value),
+                    place: self.lines.place(span),
+                }),
             }
         }
         body

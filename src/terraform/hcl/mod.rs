@@ -13,7 +13,11 @@ pub fn parse(file: &str, text: &str) -> Result<Body, String> {
     // Spaces keep the offsets of a file that starts with a byte order mark.
     let text = text.strip_prefix('\u{feff}').map_or_else(|| text.to_owned(), |rest| format!("   {rest}"));
     let lines = ast::Lines::new(file, &text);
-    if file.ends_with(".json") { json::parse(&lines, &text, file.ends_with(".tfvars.json")) } else { native::parse(&lines, &text) }
+    if file.ends_with(".json") {
+        json::parse(&lines, &text, file.ends_with(".tfvars.json"))
+    } else {
+        native::parse(&lines, &text)
+    }
 }
 
 pub fn parse_expression(text: &str) -> Option<Expr> {

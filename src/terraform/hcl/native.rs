@@ -9,7 +9,8 @@ use super::ast::{Access, Attribute, Block, Body, Expr, For, Form, Lines, Span};
 use crate::model::Value;
 
 pub fn parse(lines: &Lines, text: &str) -> Result<Body, String> {
-    let body = hcl_edit::parser::parse_body(text).map_err(|error| format!("line {}: {}", error.location().line(), error.message()))?;
+    let body =
+        hcl_edit::parser::parse_body(text).map_err(|error| format!("line {}: {}", error.location().line(), error.message()))?;
     Ok(lower_body(lines, &body))
 }
 
@@ -19,7 +20,11 @@ fn lower_body(lines: &Lines, body: &hcl_edit::structure::Body) -> Body {
         let place = lines.place(structure.span().unwrap_or_default());
         match structure {
             Structure::Attribute(attribute) => {
-                lowered.attributes.push(Attribute { name: attribute.key.as_str().to_owned(), value: lower(&attribute.value), place });
+                lowered.attributes.push(Attribute {
+                    name: attribute.key.as_str().to_owned(),
+                    value: lower(&attribute.value),
+                    place,
+                });
             }
             Structure::Block(block) => lowered.blocks.push(Block {
                 kind: block.ident.as_str().to_owned(),
@@ -108,8 +113,15 @@ fn parts(template: &Template) -> Vec<Expr> {
                 Directive::If(branch) => {
                     let otherwise = branch.else_expr.as_ref();
                     let last = otherwise.map_or_else(|| literal("", None), |otherwise| nested(&otherwise.template));
-                    let form = Form::Conditional(Box::new([lower(&branch.if_expr.cond_expr), nested(&branch.if_expr.template), last]));
-                    (form, [branch.if_expr.strip, branch.endif_expr.strip].into_iter().chain(otherwise.map(|part| part.strip)).collect())
+                    let form =
+                        Form::Conditional(Box::new([lower(&branch.if_expr.cond_expr), nested(&branch.if_expr.template), last]));
+                    (
+                        form,
+                        [branch.if_expr.strip, branch.endif_expr.strip]
+                            .into_iter()
+                            .chain(otherwise.map(|part| part.strip))
+                            .collect(),
+                    )
                 }
                 Directive::For(each) => {
                     let form = Form::For(Box::new(For {

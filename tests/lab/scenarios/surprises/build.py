@@ -12,6 +12,7 @@ def build(lab):
 
     ssm.put_parameter(Name="/images/latest", Type="String", Value="ami-1812c97b", Overwrite=True)
     ec2.modify_volume(VolumeId=id_of("aws_ebs_volume.grown_by_hand"), Size=50)
+    ec2.modify_instance_attribute(InstanceId=id_of("aws_instance.protected"), DisableApiTermination={"Value": True})
     ec2.stop_instances(InstanceIds=[id_of("aws_instance.resized_while_stopped")])
     ec2.create_tags(Resources=[id_of("aws_subnet.kubernetes")], Tags=[{"Key": "kubernetes.io/cluster/shop", "Value": "shared"}])
     ec2.create_tags(Resources=[id_of("aws_subnet.hand_tagged")], Tags=[{"Key": "aws_account", "Value": "shop"}])

@@ -1,0 +1,228 @@
+//! The explorer's state.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use ratatui::layout::Rect;
+use tui_input::Input;
+
+use super::menus::{self, Menu};
+use super::tasks::{Scene, Task};
+use super::tree::{Node, NodeKey};
+use super::walk::{Job, Request, Walk};
+use super::{Launch, Settings, Start};
+use crate::permit::{Cancel, Mode};
+use crate::rules::Finding;
+use crate::session::analysis::Entry;
+use crate::session::{Progress, Session, Wishes, demo};
+use crate::terraform::Resource;
+
+/// What the update function asks of the world outside.
+pub enum Effect {
+    Quit(Result<()>),
+    Suspend,
+    Edit(PathBuf, usize),
+    Copy(String),
+    Task(Task),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pane {
+    Tree,
+    Rows,
+    Why,
+}
+
+/// A place in a list, and how far the list is scrolled. Drawing keeps both in range.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cursor {
+    pub at: usize,
+    pub offset: usize,
+}
+
+pub struct Prompt {
+    pub label: String,
+    pub input: Input,
+    pub purpose: Purpose,
+}
+
+pub enum Purpose {
+    Filter,
+    Ignore(Box<Finding>),
+    RotateFrom(usize, String),
+    /// The job runs only if this is what was typed.
+    Confirm(String, Job),
+}
+
+pub struct App {
+    pub settings: Settings,
+    pub mode: Mode,
+    pub scene: Option<Box<Scene>>,
+    pub progress: Option<Progress>,
+    pub wishes: Wishes,
+    pub watch: Option<Duration>,
+    pub effects: Vec<Effect>,
+    /// Tags reads and proposals, so that the answers to older ones are dropped.
+    pub reading: u64,
+    pub proposing: u64,
+    pub cancel_proposal: Cancel,
+    /// A read from scratch is under way, and the old scene stays until it is complete.
+    pub reloading: bool,
+    /// A fix has made the given plan out of date.
+    pub without_plan: bool,
+    /// To be opened once the stack has loaded.
+    pub queued: Option<Request>,
+    pub quitting: bool,
+
+    pub focus: Pane,
+    pub zoomed: bool,
+    pub filter: String,
+    pub drift_only: bool,
+    pub show_ignored: bool,
+    pub all_rows: bool,
+    pub folded: HashSet<NodeKey>,
+    pub visible: Vec<usize>,
+    /// Once the user has moved, the selection follows its resource; until then it stays on the worst.
+    pub pinned: Option<NodeKey>,
+    pub cursors: [Cursor; 3],
+    pub areas: [Rect; 3],
+    /// The resources with findings that the read before did not have.
+    pub fresh: HashSet<NodeKey>,
+
+    pub menu: Option<Menu>,
+    pub walk: Option<Walk>,
+    pub prompt: Option<Prompt>,
+    pub status: Option<String>,
+}
+
+impl App {
+    pub fn new(launch: Launch, settings: Settings) -> Result<Self> {
+        let mut app = Self {
+            settings,
+            mode: if matches!(launch.start, Start::Demo(_)) { Mode::Demo } else { launch.options.mode },
+            scene: None,
+            progress: None,
+            wishes: launch.wishes,
+            watch: launch.watch,
+            effects: Vec::new(),
+            reading: 0,
+            proposing: 0,
+            cancel_proposal: Cancel::default(),
+            reloading: false,
+            without_plan: false,
+            queued: None,
+            quitting: false,
+            focus: Pane::Tree,
+            zoomed: false,
+            filter: String::new(),
+            drift_only: false,
+            show_ignored: false,
+            all_rows: false,
+            folded: HashSet::new(),
+            visible: Vec::new(),
+            pinned: None,
+            cursors: Default::default(),
+            areas: Default::default(),
+            fresh: HashSet::new(),
+            menu: None,
+            walk: None,
+            prompt: None,
+            status: None,
+        };
+        match launch.start {
+            Start::Demo(None) => app.menu = Some(menus::demos()),
+            Start::Demo(Some(name)) => app.read(Some(demo::open(&name)?)),
+            Start::Explore => app.read(None),
+            Start::Migrate { restart } => {
+                app.queued = Some(Request::Migrate { stack: 0, restart });
+                app.read(None);
+            }
+        }
+        Ok(app)
+    }
+
+    /// Goes on from the session, or with none loads everything anew.
+    pub fn read(&mut self, session: Option<Session>) {
+        (self.reading, self.progress, self.reloading) = (self.reading + 1, Some(Progress::default()), session.is_none());
+        let (session, wishes) = (session.map(Box::new), self.wishes.clone());
+        self.effects.push(Effect::Task(Task::Read {
+            generation: self.reading,
+            session,
+            wishes,
+            without_plan: self.without_plan,
+        }));
+    }
+
+    /// Reads what the wishes have come to include.
+    pub fn read_more(&mut self) {
+        self.read(self.scene.as_ref().filter(|_| !self.reloading).map(|scene| scene.session.clone()));
+    }
+
+    pub fn node(&self) -> Option<&Node> {
+        self.scene.as_ref()?.tree.nodes.get(*self.visible.get(self.cursors[0].at)?)
+    }
+
+    pub fn entry(&self) -> Option<&Entry> {
+        self.scene.as_ref()?.analysis.entries.get(self.node()?.entry?)
+    }
+
+    pub fn resource(&self) -> Option<&Resource> {
+        let entry = self.entry()?;
+        self.scene.as_ref()?.session.stacks[entry.stack].resources.get(entry.resource?)
+    }
+
+    pub fn findings(&self) -> Vec<&Finding> {
+        let all = self
+            .scene
+            .iter()
+            .zip(self.entry())
+            .flat_map(|(scene, entry)| entry.findings.iter().map(|index| &scene.analysis.findings[*index]));
+        all.filter(|finding| self.show_ignored || finding.ignored.is_none()).collect()
+    }
+
+    /// Where the selected resource or output is declared, at the line of its first finding.
+    pub fn place(&self) -> Option<crate::terraform::hcl::Place> {
+        let (entry, scene) = self.entry().zip(self.scene.as_ref())?;
+        let stack = &scene.session.stacks[entry.stack];
+        let block =
+            || self.resource().map_or_else(|| stack.config.root.block(&entry.address), |resource| stack.block_of(resource));
+        self.findings().first().and_then(|finding| finding.place.clone()).or_else(|| block().map(|block| block.place.clone()))
+    }
+
+    pub fn select(&mut self, row: usize) {
+        let row = row.min(self.visible.len().saturating_sub(1));
+        if row != self.cursors[0].at {
+            (self.cursors[0].at, self.cursors[1], self.cursors[2]) = (row, Cursor::default(), Cursor::default());
+        }
+        self.pinned = self.node().map(|node| node.key.clone());
+    }
+
+    /// Works out the visible nodes again, and finds the selection among them.
+    pub fn refilter(&mut self) {
+        let Some(Scene { tree, .. }) = self.scene.as_deref() else { return };
+        self.visible = tree.visible(&self.filter, self.drift_only, &self.folded);
+        let pinned = self.pinned.as_ref().and_then(|key| self.visible.iter().position(|index| tree.nodes[*index].key == *key));
+        self.cursors[0].at = pinned.or_else(|| tree.best_match(&self.visible, &self.filter)).unwrap_or(0);
+    }
+
+    pub fn go_to(&mut self, key: NodeKey) {
+        (self.filter, self.drift_only, self.folded, self.pinned) = (String::new(), false, HashSet::new(), Some(key));
+        (self.cursors[1], self.cursors[2]) = Default::default();
+        self.refilter();
+    }
+
+    pub fn ask(&mut self, label: impl Into<String>, text: &str, purpose: Purpose) {
+        self.prompt = Some(Prompt { label: label.into(), input: Input::new(text.to_owned()), purpose });
+    }
+
+    pub fn say(&mut self, status: impl Into<String>) {
+        self.status = Some(status.into());
+    }
+
+    pub fn copy(&mut self, text: String) {
+        self.say(format!("Sent to the clipboard: {}", text.lines().next().unwrap_or("")));
+        self.effects.push(Effect::Copy(crate::model::text::printable_lines(&text)));
+    }
+}

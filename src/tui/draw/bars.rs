@@ -1,0 +1,168 @@
+//! The header, the banner for notices, and the footer.
+
+use std::collections::BTreeSet;
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::{Ink, fit};
+use crate::compare::Status;
+use crate::model::inventory::arn_field;
+use crate::permit::Mode;
+use crate::rules::Severity;
+use crate::tui::actions::Action;
+use crate::tui::app::App;
+use crate::tui::walk::Request;
+
+fn brief(all: BTreeSet<&str>) -> Option<String> {
+    all.first().map(|first| if all.len() == 1 { (*first).to_owned() } else { format!("{first} +{}", all.len() - 1) })
+}
+
+pub fn header(frame: &mut Frame, app: &App, area: Rect) {
+    let ink = Ink(&app.settings.theme);
+    let (mut facts, mut counts) = (Vec::new(), Vec::new());
+    if let Some(scene) = &app.scene {
+        let (session, analysis) = (&scene.session, &scene.analysis);
+        facts.push(if session.stacks.len() == 1 {
+            session.stacks[0].material.name.clone()
+        } else {
+            format!("{} stacks", session.stacks.len())
+        });
+        facts.extend(brief(analysis.identities.iter().filter_map(|(_, arn)| arn_field(arn, 4)).collect()));
+        let regions: BTreeSet<_> =
+            session.inventory.shelves().map(|(scope, ..)| &*scope.region).filter(|region| !region.is_empty()).collect();
+        let main = app.resource().map(|resource| &*resource.scope.region).filter(|region| regions.contains(region));
+        facts.extend(main.map(str::to_owned).or_else(|| brief(regions)));
+        let read =
+            session.read_at.strftime(if session.snapshot.is_some() { "taken %Y-%m-%d %H:%M UTC" } else { "read %H:%M:%S UTC" });
+        facts.extend(app.progress.is_none().then(|| read.to_string()));
+        let numbers = [
+            ("error", "✖", analysis.count(Severity::Error)),
+            ("warning", "▲", analysis.count(Severity::Warning)),
+            ("ok", "✔", analysis.resources_with(Status::InSync)),
+            ("dim", "?", analysis.resources_with(Status::NotChecked)),
+        ];
+        counts.extend(
+            numbers
+                .map(|(role, symbol, number)| ink.span(if number == 0 { "dim" } else { role }, format!(" {symbol} {number} "))),
+        );
+    }
+    let doing = app.progress.map(|progress| match progress.running {
+        0 => "loading…".to_owned(),
+        running if running == progress.asking_who => "asking who…".to_owned(),
+        running => format!("reading {}/{}", progress.done, progress.done + running),
+    });
+    let mode = match app.mode {
+        Mode::ReadWrite => "",
+        Mode::ReadOnly(_) => "READ-ONLY ",
+        Mode::Demo => "DEMO ",
+    };
+    let counts =
+        Line::from(doing.map(|doing| ink.span("key", format!(" {doing}"))).into_iter().chain(counts).collect::<Vec<_>>());
+    let [left, right] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(counts.width() as u16)]).areas(area);
+    let name = if area.width >= 100 || facts.is_empty() { " driftscope  " } else { " " };
+    let room = usize::from(left.width).saturating_sub(name.len() + mode.len());
+    while facts.len() > 3 && facts.join(" · ").width() > room {
+        facts.pop();
+    }
+    frame.render_widget(
+        Line::from(vec![ink.span("key", name), ink.span("warning", mode), ink.span("header", fit(&facts.join(" · "), room))]),
+        left,
+    );
+    frame.render_widget(counts, right);
+}
+
+/// The first thing that could not be read, or else the first notice.
+pub fn banner(app: &App, width: u16) -> Vec<Line<'static>> {
+    let Some(analysis) = app.scene.as_ref().map(|scene| &scene.analysis).filter(|_| app.walk.is_none()) else {
+        return Vec::new();
+    };
+    let gaps = analysis.incomplete.iter().map(|gap| ("error", format!("Not checked: {}", gap.why)));
+    let Some((role, text)) = gaps.chain(analysis.notices.iter().map(|notice| ("warning", notice.clone()))).next() else {
+        return Vec::new();
+    };
+    let (ink, hint) = (
+        Ink(&app.settings.theme),
+        format!(" {} all {}", app.settings.keys.first(Action::Notices), analysis.incomplete.len() + analysis.notices.len()),
+    );
+    vec![Line::from(vec![
+        ink.span(role, fit(&format!(" {text}"), usize::from(width).saturating_sub(hint.width() + 1))),
+        ink.span("key", hint),
+    ])]
+}
+
+fn hints(app: &App) -> Vec<(Action, &'static str)> {
+    use Action::*;
+    match (&app.menu, &app.walk) {
+        (Some(menu), _) if menu.items.iter().any(|item| item.choice.is_some()) => {
+            vec![(Open, "choose"), (Down, "down"), (Up, "up"), (Back, "close")]
+        }
+        (Some(_), _) => vec![(Down, "down"), (Up, "up"), (Copy, "copy"), (Back, "close")],
+        (_, Some(walk)) if walk.running.is_some() => vec![(Back, "stop safely"), (Down, "down"), (Up, "up")],
+        (_, Some(walk)) if walk.next().is_none() => vec![(Back, "close"), (Undo, "undo")],
+        (_, Some(walk)) => {
+            let mut hints = match (&walk.proposal.request, app.mode) {
+                (Request::Migrate { .. }, Mode::ReadWrite) => {
+                    vec![(Open, "run step"), (RunAll, "run all"), (Skip, "skip"), (ByHand, "done by hand")]
+                }
+                (Request::Migrate { .. }, _) => vec![(Open, "rehearse step"), (RunAll, "rehearse all"), (Skip, "skip")],
+                (_, Mode::ReadOnly(_)) => vec![(Open, "run (off: read-only)")],
+                _ => vec![(Open, "run")],
+            };
+            if let (Request::Rotate { rotation, .. }, false) = (&walk.proposal.request, walk.has_begun()) {
+                hints.push((Cover, if rotation.cover { "do not cover" } else { "cover flows" }));
+                hints.push((EditToo, if rotation.edit { "leave HCL" } else { "edit HCL too" }));
+            }
+            hints
+                .into_iter()
+                .chain(walk.has_begun().then_some((Undo, "undo")))
+                .chain([(Back, "close"), (PageDown, "scroll"), (Copy, "copy")])
+                .collect()
+        }
+        _ => vec![
+            (Help, "help"),
+            (Fix, "fix"),
+            (Who, "who"),
+            (Graph, "graph"),
+            (Edit, "edit"),
+            (Filter, "filter"),
+            (Migrate, "migrate"),
+            (Quit, "quit"),
+            (DriftOnly, "drift only"),
+            (Source, "HCL"),
+            (Timeline, "timeline"),
+            (Refresh, "refresh"),
+            (Zoom, "zoom"),
+        ],
+    }
+}
+
+pub fn footer(app: &App, width: u16) -> Vec<Line<'static>> {
+    let (ink, width) = (Ink(&app.settings.theme), usize::from(width));
+    if let Some(prompt) = &app.prompt {
+        let (label, typed) = (format!(" {} ", prompt.label), format!("{} ", prompt.input.value()));
+        return match label.width() + typed.width() <= width {
+            true => vec![Line::from(vec![ink.span("key", label), ink.span("text", typed)])],
+            false => {
+                let tail: String = typed.chars().skip(typed.chars().count().saturating_sub(width - 1)).collect();
+                ink.labelled(Span::raw(" "), "key", &prompt.label, width)
+                    .into_iter()
+                    .chain([Line::from(ink.span("text", format!(" {tail}")))])
+                    .collect()
+            }
+        };
+    }
+    if let Some(status) = &app.status {
+        return ink.labelled(Span::raw(" "), "warning", status, width).into_iter().take(3).collect();
+    }
+    let mut line = Line::default();
+    for (action, word) in hints(app) {
+        let spans = [ink.span("key", format!(" {}", app.settings.keys.first(action))), ink.span("text", format!(" {word} "))];
+        if line.width() + spans.iter().map(Span::width).sum::<usize>() <= width {
+            line.extend(spans);
+        }
+    }
+    vec![line]
+}

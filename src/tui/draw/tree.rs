@@ -1,0 +1,83 @@
+//! The resource tree.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Ink, fit};
+use crate::compare::Status;
+use crate::model::Gap;
+use crate::session::analysis::Entry;
+use crate::tui::app::{App, Pane};
+use crate::tui::tasks::Scene;
+use crate::tui::tree::Node;
+
+/// The theme role and the symbol.
+fn mark(entry: &Entry, is_reading: bool) -> (&'static str, &'static str) {
+    match (entry.severity, entry.comparison.status) {
+        (Some(severity), _) => (severity.name(), severity.symbol()),
+        (None, Status::InSync) => ("ok", "✔"),
+        (None, Status::Planned) => ("note", "+"),
+        (None, Status::NotChecked) if is_reading && entry.comparison.gap == Some(Gap::Unread) => ("dim", "…"),
+        (None, Status::NotChecked) => ("dim", "?"),
+        (None, Status::Drifted | Status::Missing) => ("dim", "·"),
+    }
+}
+
+/// The name at the end tells resources apart better than the type does, so the middle gives way.
+fn shortened(label: &str, width: usize) -> String {
+    match label.split_once('.').filter(|(_, name)| label.width() > width && name.width() + 10 <= width) {
+        Some((kind, name)) => format!("{}.{name}", fit(kind, width - name.width() - 1)),
+        None => fit(label, width),
+    }
+}
+
+fn line(app: &App, scene: &Scene, node: &Node, width: usize) -> Line<'static> {
+    let ink = Ink(&app.settings.theme);
+    let (symbol, role, tail) = match node.entry {
+        Some(index) => {
+            let (role, symbol) = mark(&scene.analysis.entries[index], app.progress.is_some());
+            (
+                ink.span(role, symbol),
+                "text",
+                app.fresh.contains(&node.key).then(|| ink.span("key", " *new")).into_iter().collect(),
+            )
+        }
+        None => {
+            let counts =
+                [("error", "✖"), ("warning", "▲"), ("dim", "")].into_iter().zip(node.counts).filter(|(_, number)| *number > 0);
+            let tail: Vec<_> = counts.map(|((role, symbol), number)| ink.span(role, format!(" {symbol}{number}"))).collect();
+            (ink.span("dim", if app.folded.contains(&node.key) && app.filter.is_empty() { "▸" } else { "▾" }), "title", tail)
+        }
+    };
+    let room = width.saturating_sub(2 * node.depth + 4 + tail.iter().map(Span::width).sum::<usize>());
+    let head = [Span::raw(" ".repeat(2 * node.depth + 1)), symbol, ink.span(role, format!(" {}", shortened(&node.label, room)))];
+    head.into_iter().chain(tail).chain([Span::raw(" ")]).collect()
+}
+
+pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
+    let height = usize::from(area.height.saturating_sub(2));
+    app.cursors[0].reveal(app.cursors[0].at..app.cursors[0].at + 1, height, app.visible.len());
+    let (ink, cursor) = (Ink(&app.settings.theme), app.cursors[0]);
+    let filter = if app.filter.is_empty() { String::new() } else { format!(" /{}", app.filter) };
+    let block =
+        ink.frame(&format!("Resources{}{filter}", if app.drift_only { " not in sync" } else { "" }), app.focus == Pane::Tree);
+    let Some(scene) = app.scene.as_deref().filter(|_| !app.visible.is_empty()) else {
+        let text = if app.scene.is_some() {
+            " Nothing to show."
+        } else if app.progress.is_some() {
+            " Loading…"
+        } else {
+            ""
+        };
+        return frame.render_widget(Paragraph::new(ink.span("dim", text)).block(block), area);
+    };
+    let rows = app.visible.iter().enumerate().skip(cursor.offset).take(height).map(|(row, index)| {
+        let line = line(app, scene, &scene.tree.nodes[*index], usize::from(area.width - 2));
+        if row == cursor.at { line.style(ink.0.style("selected")) } else { line }
+    });
+    let position = Line::from(ink.span("dim", format!(" {}/{} ", cursor.at + 1, app.visible.len()))).right_aligned();
+    frame.render_widget(Paragraph::new(rows.collect::<Vec<_>>()).block(block.title_bottom(position)), area);
+}

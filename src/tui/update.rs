@@ -1,0 +1,379 @@
+//! The one update function: a message comes in, the state changes, and effects go out.
+
+use std::collections::HashSet;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+use tui_input::InputRequest;
+use tui_input::backend::crossterm::EventHandler;
+
+use super::actions::Action;
+use super::app::{App, Effect, Pane, Prompt, Purpose};
+use super::menus::{self, Choice, Live};
+use super::tasks::{Message, Scene, Task};
+use super::walk::Request;
+use super::{console, draw};
+use crate::fix::rotate;
+use crate::session::demo;
+
+const PANES: [Pane; 3] = [Pane::Tree, Pane::Rows, Pane::Why];
+
+/// Where a movement leads in a list; `None` for any other action. Drawing holds it to the list's length.
+pub fn moved(at: usize, action: Action, page: usize) -> Option<usize> {
+    Some(match action {
+        Action::Down => at.saturating_add(1),
+        Action::Up => at.saturating_sub(1),
+        Action::PageDown => at.saturating_add(page.max(1)),
+        Action::PageUp => at.saturating_sub(page.max(1)),
+        Action::Top => 0,
+        Action::Bottom => usize::MAX / 2,
+        _ => return None,
+    })
+}
+
+impl App {
+    /// Returns whether the screen may have changed.
+    pub fn update(&mut self, message: Message) -> bool {
+        match message {
+            Message::Input(Event::Key(key)) if key.kind != KeyEventKind::Release => self.key(key),
+            Message::Input(Event::Mouse(mouse)) => return self.mouse(mouse),
+            Message::Input(Event::Paste(text)) => self.paste(&text),
+            Message::Input(Event::Resize(..)) | Message::Redraw => {}
+            Message::Input(_) => return false,
+            Message::Terminated => self.quit(),
+            Message::Tick => self.refresh(),
+            Message::Status(status) => self.say(status),
+            Message::Scene(generation, scene) if generation == self.reading => self.show(scene),
+            Message::Proposed(generation, proposal) if generation == self.proposing => self.proposed(*proposal),
+            Message::Scene(..) | Message::Proposed(..) => return false,
+            Message::LoadFailed(error) if self.scene.is_none() => self.effects.push(Effect::Quit(Err(error))),
+            Message::LoadFailed(error) => {
+                (self.progress, self.reloading) = (None, false);
+                self.say(format!("Still showing the last read: {error:#}"));
+                self.effects.extend(self.watch.map(|interval| Effect::Task(Task::Wake(interval))));
+            }
+            Message::Graph(address, lines) => {
+                if self.menu.as_ref().is_some_and(|menu| menu.live == Some(Live::Graph(address.clone()))) {
+                    self.menu = Some(menus::graph(&address, Some(lines)));
+                }
+            }
+            Message::Run(event) => self.walk.iter_mut().take(1).for_each(|walk| walk.note(&event)),
+            Message::Ran(runner, outcome) => self.ran(runner, outcome),
+        }
+        true
+    }
+
+    fn show(&mut self, scene: Box<Scene>) {
+        let is_complete = scene.progress.running == 0;
+        self.progress = (!is_complete).then_some(scene.progress);
+        if let Some(old) = self.scene.as_ref().filter(|_| self.reloading) {
+            if scene.progress.running > scene.progress.asking_who {
+                return;
+            }
+            let known: HashSet<_> = old.analysis.findings.iter().map(|finding| (&finding.id, &finding.summary)).collect();
+            let new = scene.analysis.open_findings().filter(|finding| !known.contains(&(&finding.id, &finding.summary)));
+            self.fresh.extend(new.map(|finding| (finding.stack, finding.address.clone())));
+        }
+        self.reloading = false;
+        // Freeing ten thousand resources would cost a frame.
+        self.scene.replace(scene).map(|old| std::thread::spawn(move || drop(old)));
+        self.refilter();
+        if let Some(request) = self.queued.take() {
+            self.propose(request);
+        }
+        if let Some(live) = self.menu.as_ref().and_then(|menu| menu.live.clone()).filter(|live| !matches!(live, Live::Graph(_))) {
+            let cursor = self.menu.as_ref().map(|menu| menu.cursor).unwrap_or_default();
+            self.menu = Some(menus::Menu { cursor, ..menus::history(self, live) });
+        }
+        if is_complete {
+            self.report_on_fix();
+            self.effects.extend(self.watch.map(|interval| Effect::Task(Task::Wake(interval))));
+        }
+    }
+
+    fn refresh(&mut self) {
+        match &self.scene {
+            Some(scene) if scene.session.snapshot.is_some() => self.say("A recording does not change."),
+            Some(_) => self.read(None),
+            None => {}
+        }
+    }
+
+    /// A run that is under way first gets to a safe point.
+    pub fn quit(&mut self) {
+        self.cancel_proposal.set();
+        match self.walk.as_ref().and_then(|walk| walk.running.as_ref()) {
+            Some(cancel) => {
+                cancel.set();
+                self.quitting = true;
+            }
+            None => self.effects.push(Effect::Quit(Ok(()))),
+        }
+    }
+
+    fn key(&mut self, key: KeyEvent) {
+        self.status = None;
+        if let Some(prompt) = self.prompt.take() {
+            return self.type_into(prompt, key);
+        }
+        match self.settings.keys.action(key) {
+            Some(Action::Suspend) => self.effects.push(Effect::Suspend),
+            Some(action) => self.dispatch(action),
+            None => {}
+        }
+    }
+
+    fn dispatch(&mut self, action: Action) {
+        match action {
+            _ if self.menu.is_some() => self.in_menu(action),
+            Action::Help => self.menu = Some(menus::help(&self.settings.keys)),
+            _ if self.walk.is_some() => self.in_walk(action),
+            _ => self.in_explorer(action),
+        }
+    }
+
+    fn paste(&mut self, text: &str) {
+        if self.prompt.is_none() && self.menu.is_none() && self.walk.is_none() {
+            self.ask("/", "", Purpose::Filter);
+        }
+        if let Some(mut prompt) = self.prompt.take() {
+            text.trim()
+                .chars()
+                .filter(|c| !c.is_control())
+                .take(2048)
+                .for_each(|c| drop(prompt.input.handle(InputRequest::InsertChar(c))));
+            self.typed(prompt);
+        }
+    }
+
+    fn typed(&mut self, prompt: Prompt) {
+        if matches!(prompt.purpose, Purpose::Filter) && prompt.input.value() != self.filter {
+            (self.filter, self.pinned, self.cursors) = (prompt.input.value().to_owned(), None, Default::default());
+            self.refilter();
+        }
+        self.prompt = Some(prompt);
+    }
+
+    fn type_into(&mut self, mut prompt: Prompt, key: KeyEvent) {
+        let text = prompt.input.value().trim().to_owned();
+        let is_cancel = key.code == KeyCode::Esc || key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL;
+        match prompt.purpose {
+            Purpose::Filter if is_cancel => self.in_explorer(Action::Back),
+            _ if is_cancel => {}
+            _ if key.code != KeyCode::Enter => {
+                prompt.input.handle_event(&Event::Key(key));
+                self.typed(prompt);
+            }
+            Purpose::Filter => self.select(self.cursors[0].at),
+            Purpose::Confirm(expected, job) if text == expected => self.run(job),
+            _ if text.is_empty() => self.say("Nothing was changed."),
+            Purpose::Confirm(expected, _) => self.say(format!("That was not {expected}, so nothing was changed.")),
+            Purpose::RotateFrom(stack, from) => {
+                self.propose(Request::Rotate { stack, rotation: rotate::Request { from, to: text, ..Default::default() } })
+            }
+            Purpose::Ignore(finding) => {
+                let Some(scene) = &mut self.scene else { return };
+                match self.mode.permit().and_then(|permit| scene.session.ignores[finding.stack].add(&finding, &text, &permit)) {
+                    Ok(()) => self.say("Added to the ignore file."),
+                    Err(error) => self.say(format!("{error:#}")),
+                }
+                self.read_more();
+            }
+        }
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) -> bool {
+        let over = self
+            .areas
+            .iter()
+            .position(|area| area.contains(Position::new(mouse.column, mouse.row)))
+            .filter(|_| self.menu.is_none() && self.walk.is_none());
+        let action = match mouse.kind {
+            _ if self.prompt.is_some() => return false,
+            MouseEventKind::ScrollDown => Some(Action::Down),
+            MouseEventKind::ScrollUp => Some(Action::Up),
+            MouseEventKind::Down(MouseButton::Left) => None,
+            _ => return false,
+        };
+        self.focus = over.map_or(self.focus, |pane| PANES[pane]);
+        match (action, over) {
+            (Some(action), _) => self.dispatch(action),
+            (None, Some(0)) => {
+                let row = self.cursors[0].offset + usize::from(mouse.row.saturating_sub(self.areas[0].y + 1));
+                self.select(row);
+                if self.entry().is_none() {
+                    self.in_explorer(Action::Fold);
+                }
+            }
+            (None, _) => {}
+        }
+        true
+    }
+
+    fn in_menu(&mut self, action: Action) {
+        let Some(menu) = &mut self.menu else { return };
+        if let Some(at) = moved(menu.cursor.at, action, 8) {
+            menu.cursor.at = at.min(menu.items.len().saturating_sub(1));
+            return;
+        }
+        let item = menu.items.get(menu.cursor.at);
+        match (action, item.and_then(|item| item.choice.clone())) {
+            (Action::Copy, _) => item.map(|item| item.text.trim().to_owned()).into_iter().for_each(|text| self.copy(text)),
+            (Action::Open, Some(choice)) => {
+                let was_graph = matches!(self.menu.take().and_then(|menu| menu.live), Some(Live::Graph(_)));
+                match choice {
+                    Choice::GoTo(key) => {
+                        self.go_to(key);
+                        if was_graph {
+                            self.in_explorer(Action::Graph);
+                        }
+                    }
+                    Choice::Propose(request) => self.propose(request),
+                    Choice::RotateFrom(stack, from) => {
+                        self.ask("Rotate to the group (id, name or address):", "", Purpose::RotateFrom(stack, from))
+                    }
+                    Choice::Ignore(finding) => self.ask("Reason for ignoring it:", "", Purpose::Ignore(finding)),
+                    Choice::Demo(name) => match demo::open(name) {
+                        Ok(session) => self.read(Some(session)),
+                        Err(error) => self.effects.push(Effect::Quit(Err(error))),
+                    },
+                }
+            }
+            (Action::Quit | Action::Back, _) if self.scene.is_none() && self.progress.is_none() => self.quit(),
+            (Action::Back | Action::Quit | Action::Help, _) => {
+                self.cancel_proposal.set();
+                (self.menu, self.proposing) = (None, self.proposing + 1);
+            }
+            _ => {}
+        }
+    }
+
+    fn in_explorer(&mut self, action: Action) {
+        let (pane, key) = (self.focus as usize, self.node().map(|node| node.key.clone()));
+        if let Some(at) = moved(self.cursors[pane].at, action, usize::from(self.areas[pane].height / 2)) {
+            return if self.focus == Pane::Tree { self.select(at) } else { self.cursors[pane].at = at };
+        }
+        match action {
+            Action::Quit => self.quit(),
+            Action::NextPane => self.focus_on(PANES[(pane + 1) % 3]),
+            Action::PreviousPane => self.focus_on(PANES[(pane + 2) % 3]),
+            Action::Tree => self.focus_on(Pane::Tree),
+            Action::Panes => self.focus_on(Pane::Rows),
+            Action::Why => self.focus_on(Pane::Why),
+            Action::Open | Action::Fold if self.entry().is_none() => {
+                key.into_iter().for_each(|key| drop(self.folded.remove(&key) || self.folded.insert(key)));
+                self.select(self.cursors[0].at);
+                self.refilter();
+            }
+            Action::Open if self.focus == Pane::Tree => self.focus_on(Pane::Rows),
+            Action::Open | Action::Fold => self.all_rows = !self.all_rows,
+            Action::Back if self.zoomed || self.focus != Pane::Tree => (self.zoomed, self.focus) = (false, Pane::Tree),
+            Action::Back => {
+                (self.filter, self.pinned) = (String::new(), key);
+                self.fresh.clear();
+                self.refilter();
+            }
+            Action::Zoom => self.zoomed = !self.zoomed,
+            Action::Filter => {
+                self.focus = Pane::Tree;
+                self.ask("/", &self.filter.clone(), Purpose::Filter);
+            }
+            Action::DriftOnly => {
+                self.drift_only = !self.drift_only;
+                self.refilter();
+            }
+            Action::ShowIgnored => self.show_ignored = !self.show_ignored,
+            Action::NextFinding | Action::PreviousFinding => self.jump(action == Action::NextFinding),
+            Action::Refresh => self.refresh(),
+            Action::Notices => self.menu = self.scene.as_deref().map(menus::notices),
+            Action::Migrate => self.propose(Request::Migrate { stack: key.map_or(0, |key| key.0), restart: false }),
+            Action::Timeline => self.trace(Live::Timeline),
+            _ if self.entry().is_some() => self.on_resource(action),
+            _ => {}
+        }
+    }
+
+    fn on_resource(&mut self, action: Action) {
+        let (Some(scene), Some((stack, address))) = (self.scene.as_deref(), self.node().map(|node| node.key.clone())) else {
+            return;
+        };
+        match action {
+            Action::Fix => self.menu = Some(menus::fixes(self)),
+            Action::Chain => self.menu = Some(menus::chain(self)),
+            Action::Source => self.menu = Some(menus::source(self)),
+            Action::Who => self.trace(Live::Who((stack, address))),
+            Action::Graph => {
+                self.effects.push(Effect::Task(Task::Graph {
+                    session: Box::new(scene.session.clone()),
+                    stack,
+                    address: address.clone(),
+                }));
+                self.menu = Some(menus::graph(&address, None));
+            }
+            Action::Ignore => match self.mode.permit() {
+                Ok(_) => self.menu = Some(menus::ignorable(self)),
+                Err(off) => self.say(format!("Ignoring is off: {off}.")),
+            },
+            Action::Edit => match scene.session.stacks[stack].directory.as_ref().zip(self.place()) {
+                Some((directory, place)) => self.effects.push(Effect::Edit(directory.join(&*place.file), place.line)),
+                None => self.say("There is no file to open."),
+            },
+            Action::Link => match self.resource().and_then(console::link) {
+                Some(link) => {
+                    self.menu = Some(menus::page("AWS console", [link.clone()]));
+                    self.copy(link);
+                }
+                None => self.say("No console link is known for this."),
+            },
+            Action::Copy => {
+                let row = self.entry().and_then(|entry| draw::shown_rows(entry, self.all_rows).get(self.cursors[1].at));
+                let text = match self.focus {
+                    Pane::Rows => row.map(|row| crate::report::cell(row.reality.as_ref().or(Some(&row.state)), "")),
+                    Pane::Why => Some(
+                        self.findings()
+                            .iter()
+                            .map(|finding| format!("{address}: {}", finding.summary))
+                            .collect::<Vec<_>>()
+                            .join("\n"),
+                    ),
+                    Pane::Tree => None,
+                };
+                self.copy(text.filter(|text| !text.is_empty()).unwrap_or(address));
+            }
+            _ => {}
+        }
+    }
+
+    /// Opening a resource reads the attributes that cost a call each.
+    fn focus_on(&mut self, pane: Pane) {
+        self.focus = pane;
+        self.select(self.cursors[0].at);
+        let unread = self.entry().filter(|entry| pane == Pane::Rows && !entry.comparison.live.unread.is_empty());
+        if let Some(key) = unread
+            .map(|entry| (entry.stack, entry.address.clone()))
+            .filter(|_| self.scene.as_ref().is_some_and(|scene| scene.session.snapshot.is_none()))
+            && self.wishes.opened.insert(key)
+        {
+            self.read_more();
+        }
+    }
+
+    fn trace(&mut self, live: Live) {
+        let is_new = matches!(&live, Live::Who(key) if self.wishes.traced.insert(key.clone()));
+        if is_new | !std::mem::replace(&mut self.wishes.who, true) {
+            self.read_more();
+        }
+        self.menu = Some(menus::history(self, live));
+    }
+
+    fn jump(&mut self, forwards: bool) {
+        let (Some(scene), length) = (self.scene.as_deref(), self.visible.len()) else { return };
+        let rows = (1..=length).map(|step| (self.cursors[0].at + if forwards { step } else { length - step }) % length);
+        let has_finding = |row: &usize| {
+            scene.tree.nodes[self.visible[*row]].entry.is_some_and(|entry| scene.analysis.entries[entry].severity.is_some())
+        };
+        if let Some(row) = rows.into_iter().find(has_finding) {
+            self.select(row);
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! The checklist on which a fix is previewed and run, and a migration is walked through.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::actions::Action;
+use super::app::{App, Cursor, Effect, Purpose};
+use super::menus;
+use super::tasks::Task;
+use super::update::moved;
+use crate::fix::journal::{Journal, Outcome, Standing};
+use crate::fix::runner::{Event, Runner};
+use crate::fix::{Fix, preview, rotate};
+use crate::permit::{Cancel, Mode};
+use crate::session::{Session, demo};
+
+#[derive(Clone)]
+pub enum Request {
+    Offer { stack: usize, finding: String, offer: String },
+    Rotate { stack: usize, rotation: rotate::Request },
+    Migrate { stack: usize, restart: bool },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Job {
+    All,
+    Step(usize),
+    Skip(usize),
+    Verify(usize),
+    Undo,
+}
+
+pub struct Proposal {
+    /// As it was read for this fix.
+    pub session: Session,
+    pub fix: Fix,
+    pub request: Request,
+    pub resumed: Option<Journal>,
+}
+
+pub struct Walk {
+    pub proposal: Proposal,
+    pub standings: Vec<Standing>,
+    pub cursor: Cursor,
+    pub scroll: usize,
+    pub log: Vec<String>,
+    /// The line at the top, with its theme role.
+    pub verdict: Option<(&'static str, String)>,
+    /// While a job runs, the means to stop it.
+    pub running: Option<Cancel>,
+    pub active: Option<usize>,
+    runner: Option<Box<Runner>>,
+    /// The finding's fate is to be told once AWS has been read again.
+    awaits_reading: bool,
+}
+
+impl Request {
+    pub fn stack(&self) -> usize {
+        match self {
+            Self::Offer { stack, .. } | Self::Rotate { stack, .. } | Self::Migrate { stack, .. } => *stack,
+        }
+    }
+}
+
+impl Walk {
+    pub fn is_migration(&self) -> bool {
+        matches!(self.proposal.request, Request::Migrate { .. })
+    }
+
+    pub fn next(&self) -> Option<usize> {
+        self.standings.iter().position(|standing| standing.is_open())
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.standings.iter().any(|standing| *standing != Standing::Pending)
+    }
+
+    pub fn note(&mut self, event: &Event) {
+        match event {
+            Event::Began(index) => (self.active, self.cursor.at, self.scroll) = (Some(*index), *index, 0),
+            Event::Said(line) => self.log.push(line.clone()),
+            Event::Ended(index, standing) => (self.standings[*index], self.active) = (*standing, None),
+        }
+    }
+}
+
+impl App {
+    pub fn propose(&mut self, request: Request) {
+        let Some(scene) = &self.scene else { return };
+        (self.proposing, self.cancel_proposal) = (self.proposing + 1, Cancel::default());
+        let doing = if matches!(request, Request::Migrate { .. }) {
+            "Making a plan and a runbook…"
+        } else {
+            "Reading AWS and rehearsing…"
+        };
+        self.menu = Some(menus::page("Preview", [doing.to_owned()]));
+        let (session, wishes, cancel) = (Box::new(scene.session.clone()), self.wishes.clone(), self.cancel_proposal.clone());
+        self.effects.push(Effect::Task(Task::Propose { generation: self.proposing, session, wishes, request, cancel }));
+    }
+
+    pub fn proposed(&mut self, proposal: Result<Proposal>) {
+        self.menu = None;
+        match proposal {
+            Err(error) => self.menu = Some(menus::page("Refused", format!("{error:#}").lines().map(str::to_owned))),
+            Ok(proposal) if proposal.fix.steps.is_empty() => {
+                self.menu = Some(menus::page(
+                    &proposal.fix.title,
+                    proposal.fix.notes.iter().cloned().chain(["There is nothing to do.".to_owned()]),
+                ));
+            }
+            Ok(proposal) => {
+                let resumed =
+                    proposal.resumed.as_ref().map(|journal| journal.entries.iter().map(|entry| entry.standing).collect());
+                let standings = resumed.unwrap_or_else(|| vec![Standing::Pending; proposal.fix.steps.len()]);
+                let verdict = proposal.resumed.as_ref().map(|journal| ("note", format!("Going on with run {}.", journal.id)));
+                let (cursor, log) = Default::default();
+                let walk = self.walk.insert(Walk {
+                    proposal,
+                    standings,
+                    cursor,
+                    scroll: 0,
+                    log,
+                    verdict,
+                    running: None,
+                    active: None,
+                    runner: None,
+                    awaits_reading: false,
+                });
+                walk.cursor.at = walk.next().unwrap_or(0);
+            }
+        }
+    }
+
+    pub fn in_walk(&mut self, action: Action) {
+        let Some(walk) = &mut self.walk else { return };
+        if matches!(action, Action::PageDown | Action::PageUp) {
+            return walk.scroll = moved(walk.scroll, action, 4).unwrap_or(0);
+        }
+        if let Some(at) = moved(walk.cursor.at, action, 0) {
+            return (walk.cursor.at, walk.scroll) = (at.min(walk.standings.len() - 1), 0);
+        }
+        if let Some(cancel) = &walk.running {
+            if matches!(action, Action::Quit | Action::Back) {
+                cancel.set();
+                walk.verdict = Some(("warning", "Stopping at a safe point…".to_owned()));
+            }
+            return;
+        }
+        match (action, walk.next(), walk.proposal.request.clone()) {
+            (Action::Back | Action::Quit, ..) | (Action::Open, None, _) => self.walk = None,
+            (Action::Copy, ..) => {
+                let exact = preview::exact(&walk.proposal.fix.steps[walk.cursor.at]);
+                self.copy(exact);
+            }
+            (Action::Cover | Action::EditToo, _, Request::Rotate { stack, mut rotation }) if !walk.has_begun() => {
+                *if action == Action::Cover { &mut rotation.cover } else { &mut rotation.edit } ^= true;
+                self.propose(Request::Rotate { stack, rotation });
+            }
+            (Action::Open, Some(next), Request::Migrate { .. }) => self.confirm(Job::Step(next)),
+            (Action::Open | Action::RunAll, Some(_), _) => self.confirm(Job::All),
+            (Action::Skip, Some(next), Request::Migrate { .. }) => self.confirm(Job::Skip(next)),
+            (Action::ByHand, Some(next), Request::Migrate { .. }) => self.run(Job::Verify(next)),
+            (Action::Undo, ..) if walk.has_begun() => self.confirm(Job::Undo),
+            _ => {}
+        }
+    }
+
+    /// Nothing happens on one key, and what can cut traffic takes a typed name.
+    fn confirm(&mut self, job: Job) {
+        let Some(walk) = &mut self.walk else { return };
+        if walk.is_migration() && self.mode != Mode::ReadWrite {
+            return self.run(job);
+        }
+        if let (Mode::ReadOnly(_), Err(off)) = (self.mode, self.mode.permit()) {
+            return self.say(format!("Running is off: {off}."));
+        }
+        let (steps, next) = (&walk.proposal.fix.steps, walk.next().unwrap_or(0));
+        let (question, concerned) = match job {
+            Job::Step(index) => (format!("Run step {}?", index + 1), &steps[index..=index]),
+            Job::Skip(index) => (format!("Skip step {}? Later steps may rely on it.", index + 1), &steps[..0]),
+            Job::Undo => ("Undo the run?".to_owned(), &steps[..]),
+            _ => (format!("Run {}?", crate::model::text::count(steps.len() - next, "step")), &steps[next..]),
+        };
+        // The step with the risk is brought into view, so that it is read before it is accepted.
+        let risky = concerned.iter().position(|step| !step.risks.is_empty()).filter(|_| job != Job::Undo);
+        (walk.cursor.at, walk.scroll) = (next + risky.unwrap_or(0), 0);
+        let is_grave = risky.is_some() || concerned.iter().any(|step| step.cuts);
+        let expected =
+            if is_grave { walk.proposal.session.stacks[walk.proposal.fix.stack].material.name.clone() } else { "y".to_owned() };
+        let label =
+            if is_grave { format!("{question} It can cut traffic. Type {expected}:") } else { format!("{question} Type y:") };
+        self.ask(label, "", Purpose::Confirm(expected, job));
+    }
+
+    pub fn run(&mut self, job: Job) {
+        let Some(walk) = &mut self.walk else { return };
+        if self.mode != Mode::ReadWrite {
+            return self.rehearse(job);
+        }
+        let Proposal { session, fix, resumed, .. } = &walk.proposal;
+        let open = || {
+            let (stack, site, permit, quiet) =
+                (&session.stacks[fix.stack], session.site(fix.stack)?, self.mode.permit()?, Arc::new(|_| {}));
+            match resumed {
+                Some(journal) => Runner::resume(&journal.id, stack, site, permit, quiet),
+                None => Runner::start(fix, walk.is_migration(), stack, site, permit, quiet),
+            }
+        };
+        match if walk.runner.is_none() { open().map(Box::new).map(Some) } else { Ok(walk.runner.take()) } {
+            Ok(Some(mut runner)) => {
+                (runner.cancel, runner.journal.consented) = (Cancel::default(), runner.journal.consented || job == Job::All);
+                (walk.running, walk.verdict) = (Some(runner.cancel.clone()), None);
+                self.effects.push(Effect::Task(Task::Run(runner, job)));
+            }
+            Ok(None) => {}
+            Err(error) => walk.verdict = Some(("error", format!("{error:#}"))),
+        }
+    }
+
+    /// Ticks the steps off. In the demo, a fix is also played on the recording.
+    fn rehearse(&mut self, job: Job) {
+        let (Some(walk), Some(scene)) = (&mut self.walk, &self.scene) else { return };
+        match job {
+            Job::All => walk.standings.fill(Standing::Done),
+            Job::Undo => walk.standings.fill(Standing::Pending),
+            Job::Skip(index) => walk.standings[index] = Standing::Skipped,
+            Job::Step(index) | Job::Verify(index) => walk.standings[index] = Standing::Done,
+        }
+        walk.cursor.at = walk.next().unwrap_or(walk.standings.len() - 1);
+        walk.verdict = walk.next().is_none().then(|| ("ok", "Rehearsed to the end. Nothing real was changed.".to_owned()));
+        if !walk.is_migration() {
+            let played = if job == Job::Undo {
+                Ok(walk.proposal.session.clone())
+            } else {
+                demo::play(&walk.proposal.session, &scene.analysis, &walk.proposal.fix)
+            };
+            walk.awaits_reading = job != Job::Undo;
+            match played {
+                Ok(session) => self.read(Some(session)),
+                Err(error) => walk.verdict = Some(("error", format!("{error:#}"))),
+            }
+        }
+    }
+
+    pub fn ran(&mut self, runner: Box<Runner>, outcome: Result<()>) {
+        let Some(walk) = &mut self.walk else { return };
+        let journal = &runner.journal;
+        (walk.running, walk.active, walk.standings) = (None, None, journal.entries.iter().map(|entry| entry.standing).collect());
+        walk.verdict = match (&outcome, journal.outcome) {
+            (Err(error), _) => Some(("error", format!("Stopped: {error:#}"))),
+            (_, Outcome::Waiting) => Some(("warning", journal.error.clone().unwrap_or_default())),
+            (_, Outcome::Done | Outcome::Undone) => Some(("ok", format!("Run {} is {}.", journal.id, journal.outcome.name()))),
+            _ => None,
+        };
+        if outcome.is_ok() {
+            walk.cursor.at = walk.next().unwrap_or(walk.cursor.at);
+        }
+        walk.awaits_reading = outcome.is_ok() && journal.outcome == Outcome::Done;
+        let has_changed = runner.has_begun();
+        walk.runner = Some(runner);
+        if self.quitting {
+            self.effects.push(Effect::Quit(outcome));
+        } else if has_changed {
+            self.without_plan = true;
+            self.read(None);
+        }
+    }
+
+    /// After a fix, says whether its finding is gone.
+    pub fn report_on_fix(&mut self) {
+        let (Some(walk), Some(scene)) = (&mut self.walk, &self.scene) else { return };
+        if let (Request::Offer { finding, .. }, Some((role, text)), true) =
+            (&walk.proposal.request, &mut walk.verdict, std::mem::take(&mut walk.awaits_reading))
+        {
+            let (new_role, fate) = match scene.analysis.findings.iter().find(|left| left.id == *finding) {
+                Some(left) => ("warning", format!("this is left: {}", left.summary)),
+                None if scene.analysis.incomplete.is_empty() => ("ok", "the finding is gone".to_owned()),
+                None => ("warning", "some reads failed, so the finding's fate is not known".to_owned()),
+            };
+            (*role, *text) = (new_role, format!("{text} Read again: {fate}."));
+        }
+    }
+}
