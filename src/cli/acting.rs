@@ -56,8 +56,8 @@ pub fn listener(steps: &[Step]) -> Listener {
     })
 }
 
-pub async fn drive(mut runner: Runner, acting: &Acting) -> Result<Exit> {
-    (runner.soak, runner.journal.consented) = (acting.soak.map(|soak| soak.as_secs()), true);
+pub async fn drive(mut runner: Runner) -> Result<Exit> {
+    runner.journal.consented = true;
     cancel_on_signals(&runner.cancel)?;
     let (outcome, id) = (runner.run_all().await, &runner.journal.id);
     match outcome {
@@ -83,11 +83,7 @@ async fn carry_out(session: &Session, fix: &Fix, is_migration: bool, acting: &Ac
     }
     let stack = &session.stacks[fix.stack];
     confirm(acting, &fix.steps, &stack.material.name)?;
-    drive(
-        Runner::start(fix, is_migration, stack, session.site(fix.stack)?, session.mode.permit()?, listener(&fix.steps))?,
-        acting,
-    )
-    .await
+    drive(Runner::start(fix, is_migration, stack, session.site(fix.stack)?, session.mode.permit()?, listener(&fix.steps))?).await
 }
 
 pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {

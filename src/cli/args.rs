@@ -158,9 +158,7 @@ pub struct Acting {
     /// Go ahead without asking
     #[arg(long)]
     pub yes: bool,
-    /// How long to watch target health after the first detach [default: as long as the health check takes to fail]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    pub soak: Option<Duration>,
+
     #[command(flatten)]
     pub consent: Consent,
 }
@@ -207,6 +205,9 @@ pub struct Global {
     /// How long to wait for one reply from AWS
     #[arg(long, global = true, value_name = "SECONDS", default_value = "12", value_parser = seconds)]
     pub aws_timeout: Duration,
+    /// How long a fix watches target health after the first detach [default: as long as a health check takes to fail]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub soak: Option<Duration>,
     /// Write a debug log, free of secrets, for a bug report
     #[arg(long, global = true, value_name = "FILE", env = "DRIFTSCOPE_LOG")]
     pub log: Option<PathBuf>,
@@ -265,6 +266,7 @@ impl Global {
             given: variables(std::env::args_os().map(|argument| argument.to_string_lossy().into_owned())),
             ignore_file: self.ignore_file.clone(),
             mode: self.mode(),
+            soak: self.soak,
             who_budget: Duration::from_secs(20),
             aws: Arc::new(Aws::new(Settings {
                 profile: profile.clone(),

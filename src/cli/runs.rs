@@ -66,11 +66,8 @@ pub async fn go_on(session: &Session, journal: Journal, acting: &Acting) -> Resu
         return Ok(Exit::Clean);
     }
     confirm(acting, &left, &session.stacks[0].material.name)?;
-    drive(
-        Runner::resume(&journal.id, &session.stacks[0], session.site(0)?, session.mode.permit()?, listener(&steps(&journal)))?,
-        acting,
-    )
-    .await
+    drive(Runner::resume(&journal.id, &session.stacks[0], session.site(0)?, session.mode.permit()?, listener(&steps(&journal)))?)
+        .await
 }
 
 /// An undo restores how things were before the run, so the flows that it loses or opens need no further flag.

@@ -34,6 +34,8 @@ pub struct Options {
     pub ignore_file: Option<PathBuf>,
     pub mode: Mode,
     pub who_budget: Duration,
+    /// Overrides how long a fix watches target health.
+    pub soak: Option<Duration>,
     pub profile: Option<String>,
     pub region: Option<String>,
     pub aws: Arc<Aws>,
@@ -166,7 +168,14 @@ impl Options {
             named => named.unwrap_or_else(|| own.clone()),
         };
         let backend = if matches!(source, Backend::StandardInput) { own } else { source.clone() };
-        let site = Site { directory: directory.to_owned(), backend, terraform, aws: self.aws.clone(), secrets: Arc::default() };
+        let site = Site {
+            directory: directory.to_owned(),
+            backend,
+            terraform,
+            aws: self.aws.clone(),
+            secrets: Arc::default(),
+            soak: self.soak,
+        };
 
         let (state, plan, lock) = tokio::join!(self.state(&site, &source, &config), self.plan(&site), site.lock_holder());
         let state = state.with_context(|| format!("cannot read the state in {source}"))?;

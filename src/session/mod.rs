@@ -39,6 +39,7 @@ pub struct Site {
     pub terraform: Terraform,
     pub aws: Arc<Aws>,
     pub secrets: Arc<Secrets>,
+    pub soak: Option<Duration>,
 }
 
 #[derive(Clone)]

@@ -137,11 +137,9 @@ impl App {
             self.ask("/", "", Purpose::Filter);
         }
         if let Some(mut prompt) = self.prompt.take() {
-            text.trim()
-                .chars()
-                .filter(|c| !c.is_control())
-                .take(2048)
-                .for_each(|c| drop(prompt.input.handle(InputRequest::InsertChar(c))));
+            for character in text.trim().chars().filter(|c| !c.is_control()).take(2048) {
+                prompt.input.handle(InputRequest::InsertChar(character));
+            }
             self.typed(prompt);
         }
     }
@@ -261,7 +259,9 @@ impl App {
             Action::Panes => self.focus_on(Pane::Rows),
             Action::Why => self.focus_on(Pane::Why),
             Action::Open | Action::Fold if self.entry().is_none() => {
-                key.into_iter().for_each(|key| drop(self.folded.remove(&key) || self.folded.insert(key)));
+                if let Some(key) = key.filter(|key| !self.folded.remove(key)) {
+                    self.folded.insert(key);
+                }
                 self.select(self.cursors[0].at);
                 self.refilter();
             }

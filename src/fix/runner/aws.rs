@@ -126,7 +126,7 @@ impl Runner {
     }
 
     pub(super) async fn watch(&mut self, scope: &Scope, targets: &[Target], seconds: u64) -> Result<Ending> {
-        let soak = Duration::from_secs(self.soak.filter(|_| seconds > 0).unwrap_or(seconds));
+        let soak = self.site.soak.filter(|_| seconds > 0).unwrap_or(Duration::from_secs(seconds));
         self.say(format!("watching for {} s", soak.as_secs()));
         let began = Instant::now();
         for round in 2.. {

@@ -37,8 +37,7 @@ enum Ending {
 pub struct Runner {
     pub journal: Journal,
     pub cancel: Cancel,
-    /// Overrides how long a health watch lasts.
-    pub soak: Option<u64>,
+
     site: Site,
     runs: Runs,
     permit: WritePermit,
@@ -116,7 +115,7 @@ impl Runner {
 
     fn open(journal: Journal, stack: &Stack, site: Site, permit: WritePermit, listener: Listener) -> Result<Self> {
         let (runs, _lock) = (Runs::of(&site.directory, &stack.material.workspace)?, lock(stack, &site)?);
-        Ok(Self { journal, cancel: Cancel::default(), soak: None, site, runs, permit, listener, _lock })
+        Ok(Self { journal, cancel: Cancel::default(), site, runs, permit, listener, _lock })
     }
 
     fn say(&self, text: impl AsRef<str>) {

@@ -1,0 +1,92 @@
+"""The real binary in a pseudo-terminal, against the lab."""
+
+import json
+
+from harness.terminal import ENTER, Terminal
+
+
+def explore(lab, *arguments, **options):
+    return Terminal(*arguments, env=lab.env, directory=lab.directory, **options)
+
+
+def test_an_investigation(start):
+    lab = start("console-changes")
+    with explore(lab, size=(80, 24)) as terminal:
+        terminal.expect("CONFIG", "STATE", "REALITY", "123456789012")
+        terminal.select(lab.state()["aws_lb.public"]["dns_name"]).expect("aws_lb.public", "idle_timeout", "300", "120", "600")
+        terminal.send("w").expect("Who changed", "oncall", "ModifyLoadBalancerAttributes").close_overlay("Who changed")
+        terminal.send("g").expect("What holds", "listener", "healthy").close_overlay("What holds")
+        terminal.send("o").expect("console.aws.amazon.com").close_overlay("AWS console")
+        terminal.send("i").expect("Ignore which").send(ENTER).expect("Reason").send(f"Hotfix{ENTER}").expect("1 finding ignored")
+        terminal.select("bastion").expect("Unread").send(ENTER).until(lambda: "Unread" not in terminal.text, "the costly reads")
+        assert terminal.send("q").wait() == 0 and terminal.is_restored()
+    assert 'reason = "Hotfix"' in (lab.directory / ".driftscope-ignore.toml").read_text()
+    assert lab.writes() == []
+
+
+def test_a_rotation_by_keys_alone(start):
+    lab = start("rotation")
+    lab.knobs(settle_s=0.2)
+    old, new = lab.id("aws_security_group.old"), lab.id("aws_security_group.new")
+    with explore(lab, "--soak", "1") as terminal:
+        terminal.expect("read ", "UTC").select("aws_security_group.old").send("f").choose("to new")
+        terminal.expect("Attach", "modify-network-interface-attribute").send(ENTER).expect("It can cut traffic")
+        terminal.send(f"y{ENTER}").expect("nothing was changed")
+        assert lab.writes() == []
+        terminal.send(ENTER).expect("It can cut traffic").send(lab.directory.name + ENTER).expect("is done")
+    assert {frozenset(history[-1]) for history in lab.timeline().values() if old in history[0]} == {frozenset([new])}
+
+
+def test_a_node_refresh_by_keys_alone(start):
+    lab = start("stale-cache-nodes").init()
+    with explore(lab) as terminal:
+        terminal.expect("read ", "UTC").select("output.session_nodes").expect("stale-output").send("f").choose("Refresh the state")
+        terminal.expect("terraform plan").send(ENTER).expect("Type y").send(f"y{ENTER}").expect("the finding is gone")
+    assert len(json.loads(lab.terraform("output", "-json").stdout)["session_nodes"]["value"]) == 4
+
+
+def test_a_walkthrough_with_one_step_done_by_hand(start):
+    lab = start("sg-forces-replacement").init()
+    with explore(lab, "migrate") as terminal:
+        terminal.expect("Step 1 of 2", "needless destroys: 1 of 1 left").send("b").expect("does not have the edit yet")
+        lab.edit("main.tf", "security_groups = [", "vpc_security_group_ids = [")
+        for _ in range(2):
+            lab.edit("main.tf", "].name,", "].id,")
+        terminal.send("b").expect("Step 2 of 2", "0 of 1 left").send(ENTER).expect("Type y").send(f"y{ENTER}").expect("is done")
+    lab.terraform("plan", "-detailed-exitcode")
+
+
+def test_read_only_previews_and_says_why_keys_are_off(start):
+    lab = start("console-changes")
+    before = lab.files()
+    with explore(lab, "--read-only", "--no-who") as terminal:
+        terminal.expect("READ-ONLY", "UTC").select("aws_lb.public").send("i").expect("Ignoring is off")
+        terminal.send("f").choose("Revert").expect("modify-load-balancer-attributes").send(ENTER).expect("Running is off")
+    assert (lab.writes(), lab.files()) == ([], before)
+
+
+def test_the_keyboard_works_with_state_on_standard_input(start):
+    lab = start("console-changes")
+    with explore(lab, "--state", "-", "--no-who", stdin=lab.directory / "terraform.tfstate") as terminal:
+        terminal.expect("UTC").select("aws_lb.public").expect("600")
+        assert terminal.send("q").wait() == 0
+
+
+def test_a_hanging_aws_does_not_freeze_the_screen(start):
+    lab = start("console-changes")
+    lab.knobs(hang=["*"])
+    with explore(lab, "--aws-timeout", "100") as terminal:
+        terminal.expect("reading 0/").select("aws_lb.public").expect("Reading AWS", "CONFIG")
+        terminal.send("2G").expect("xff_header")
+        assert terminal.send("q").wait() == 0
+
+
+def test_watch_marks_what_is_new_and_the_editor_gets_the_line(start):
+    lab = start("rotation")
+    lab.env["VISUAL"] = f"sh -c 'echo \"$@\" > {lab.home}/edited' editor"
+    with explore(lab, "--watch", "1", "--no-who") as terminal:
+        terminal.expect("UTC")
+        lab.client("ec2").create_tags(Resources=[lab.id("aws_vpc.main")], Tags=[{"Key": "New", "Value": "1"}])
+        terminal.expect("*new", "tags.New").send("e").until((lab.home / "edited").exists, "the editor").settle()
+        terminal.send("?").expect("Help")
+    assert (lab.home / "edited").read_text().strip().endswith("network.tf")

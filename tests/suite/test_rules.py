@@ -1,0 +1,161 @@
+"""Each diagnosis fires where it should. The sets are exact, so each scenario's near misses must stay silent."""
+
+import json
+
+import pytest
+from harness.lab import codes, finding
+
+PLAIN_DRIFT = {"not-applied", "changed-in-aws"}
+REDIS, TARGET_GROUP = "module.redis.aws_elasticache_replication_group.default", "module.balancer.aws_lb_target_group.main[0]"
+
+DIAGNOSES = {
+    "sg-swap": {"hidden-change": [REDIS], "delete-blocked": ["module.redis.aws_security_group.default"]},
+    "perpetual-diff": {"perpetual-diff": ["aws_instance.ids_where_names_go", "aws_instance.names_where_ids_go"]},
+    "legacy-state": {"perpetual-diff": ["aws_instance.nodes[0]", "aws_instance.nodes[1]"]},
+    "target-group-cascade": {"unknown-forces-replacement": [TARGET_GROUP], "create-collides": [TARGET_GROUP]},
+    "target-group-current": {},
+    "stale-cache-nodes": {
+        "stale-output": ["output.session_nodes"],
+        "pending-maintenance": ["module.pages.aws_elasticache_cluster.this"],
+    },
+    "cache-resize": {"stale-output": ["output.now"]},
+    "sg-forces-replacement": {"avoidable-replacement": ["aws_instance.web"]},
+    "blocked-deletes": {
+        "delete-blocked": [
+            "aws_elasticache_parameter_group.redis",
+            "aws_lb_target_group.forwarded",
+            "aws_security_group.held",
+            "aws_security_group.named",
+            "aws_subnet.occupied",
+            "aws_volume_attachment.mounted",
+        ]
+    },
+    "two-owners": {
+        "two-owners": [
+            "aws_instance.grouped",
+            "aws_instance.inline_disk",
+            "aws_instance.tagging",
+            "aws_route_table.contested",
+            "aws_security_group.contested",
+        ],
+        "delete-blocked": ['aws_volume_attachment.data["inline_disk"]'],
+    },
+    "collisions": {
+        "create-collides": [
+            "aws_instance.fixed_address",
+            "aws_lb_listener_rule.taken_priority",
+            "aws_lb_target_group.same_name",
+            "aws_security_group.made_by_hand",
+            "aws_subnet.overlapping",
+        ],
+        "rule-collision": [
+            "aws_security_group_rule.gap",
+            "aws_security_group_rule.half_removed",
+            "aws_security_group_rule.overlapping",
+            "aws_vpc_security_group_ingress_rule.made_by_hand",
+        ],
+    },
+    "surprises": {
+        "will-be-refused": ["aws_ebs_volume.grown_by_hand", "aws_instance.protected"],
+        "replacement-without-edit": [
+            "aws_elasticache_replication_group.upgraded",
+            "aws_instance.elastic",
+            "aws_instance.newest_image",
+        ],
+        "unknown-forces-replacement": ["aws_ebs_volume.zone_of_instance", "module.deferred.aws_security_group.this"],
+        "interrupts-service": ["aws_instance.resized"],
+        "undoes-controller": ["aws_lb_listener.swapped", "aws_subnet.kubernetes"],
+        "hidden-change": ["aws_security_group.last_block_removed"],
+    },
+    "renames": {
+        "address-changed": [
+            "aws_ebs_volume.data[0]",
+            "aws_ebs_volume.data[1]",
+            "aws_instance.web",
+            "aws_lb_target_group.site",
+            "aws_security_group.web",
+            "aws_subnet.listed[2]",
+        ],
+        "create-collides": ["aws_security_group.frontend", "aws_subnet.listed[1]", "module.site.aws_lb_target_group.this"],
+    },
+}
+
+# The resource whose apply is predicted to fail, and the call that AWS then refuses.
+FAILURES = {
+    "blocked-deletes": {
+        "aws_security_group.held": "ec2:DeleteSecurityGroup",
+        "aws_lb_target_group.forwarded": "elasticloadbalancing:DeleteTargetGroup",
+        "aws_elasticache_parameter_group.redis": "elasticache:DeleteCacheParameterGroup",
+        "aws_subnet.occupied": "ec2:DeleteSubnet",
+    },
+    "collisions": {
+        "aws_lb_listener_rule.taken_priority": "elasticloadbalancing:CreateRule",
+        "aws_security_group.made_by_hand": "ec2:CreateSecurityGroup",
+        "aws_subnet.overlapping": "ec2:CreateSubnet",
+        "aws_security_group_rule.overlapping": "ec2:AuthorizeSecurityGroupIngress",
+        "aws_vpc_security_group_ingress_rule.made_by_hand": "ec2:AuthorizeSecurityGroupIngress",
+    },
+    "surprises": {"aws_ebs_volume.grown_by_hand": "ec2:ModifyVolume", "aws_instance.protected": "ec2:TerminateInstances"},
+}
+
+
+def diagnose(lab):
+    return lab.audit(*(["--plan", "plan.json"] if (lab.directory / "plan.json").exists() else []))
+
+
+def text_of(*arguments):
+    return json.dumps(finding(*arguments), ensure_ascii=False)
+
+
+@pytest.mark.parametrize("scenario", DIAGNOSES)
+def test_diagnoses(start, scenario):
+    lab = start(scenario)
+    expected = {(code, address) for code, addresses in DIAGNOSES[scenario].items() for address in addresses}
+    assert {pair for pair in codes(diagnose(lab)) if pair[0] not in PLAIN_DRIFT} == expected
+
+
+def test_sg_swap_names_the_call_and_the_outage(start):
+    report = diagnose(start("sg-swap"))
+    assert [one["code"] for one in report["findings"][:2]] == ["hidden-change", "delete-blocked"]
+    assert "compact(" in text_of(report, "hidden-change", REDIS)
+    blocked = text_of(report, "delete-blocked", "module.redis.aws_security_group.default")
+    assert "first" in blocked and "cut off" in blocked
+
+
+def test_legacy_state_says_that_aws_is_right(start):
+    assert "AWS is right and the old provider misread it" in text_of(diagnose(start("legacy-state")), "perpetual-diff", "aws_instance.nodes[0]")
+
+
+def test_the_chain_leads_from_the_image_to_the_target_group(start):
+    lab = start("target-group-cascade")
+    chain = finding(diagnose(lab), "unknown-forces-replacement", TARGET_GROUP)["chain"]
+    parts = ["ami", "aws_instance.web.id", "var.target_groups", "try()", "port", "replaced"]
+    assert len(chain) == len(parts) and all(part in link for part, link in zip(parts, chain, strict=True)), chain
+    assert "already exists" in lab.init().terraform("apply", "-auto-approve", status=1).stderr
+
+
+def test_stale_nodes_need_no_plan(start):
+    report = start("stale-cache-nodes").audit()
+    assert "sun:05:00-sun:06:00" in text_of(report, "pending-maintenance", "module.pages.aws_elasticache_cluster.this")
+    assert {address for _, address in codes(report) if address.startswith("output.")} == {"output.session_nodes"}
+
+
+def test_a_refresh_is_enough_when_code_and_aws_agree(start):
+    lab = start("console-changes")
+    lab.edit("main.tf", "idle_timeout    = 300", "idle_timeout    = 600")
+    assert finding(lab.audit(), "stale-state", "aws_lb.public")
+
+
+def test_a_computed_value_counts_only_when_something_reads_it(start):
+    lab = start("rotation")
+    lab.client("ec2").stop_instances(InstanceIds=[lab.id("aws_instance.client")])
+    assert "computed-value-moved" not in str(codes(lab.audit()))
+    lab.edit("main.tf", 'name   = "empty"', 'name   = "empty"\n  tags = { State = aws_instance.client.instance_state }')
+    assert finding(lab.audit(), "computed-value-moved", "aws_instance.client")
+
+
+@pytest.mark.parametrize("scenario", FAILURES)
+def test_predicted_failures_happen(start, scenario):
+    lab = start(scenario).init()
+    for address, refused in FAILURES[scenario].items():
+        lab.apply_until_refused(refused, f"-target={address}")
