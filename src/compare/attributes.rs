@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Row, Status, Verdict};
+use super::{Row, Verdict};
 use crate::model::value::NULL;
 use crate::model::{Value, secrets};
 use crate::resources::ResourceType;
@@ -33,12 +33,13 @@ struct Cursor<'a> {
 struct Walk<'a> {
     resource: &'a Resource,
     known: Option<&'a ResourceType>,
-    status: Status,
+    /// Whether the object is in AWS, and every read of it succeeded.
+    is_whole: bool,
     path: Vec<String>,
     rows: Vec<Row>,
 }
 
-pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceType>, status: Status) -> Vec<Row> {
+pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceType>, is_whole: bool) -> Vec<Row> {
     fn side(value: &Value) -> Option<&Value> {
         value.is_map().then_some(value)
     }
@@ -51,7 +52,7 @@ pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceTy
         live: side(live),
         pending: side(pending),
     };
-    let mut walk = Walk { resource, known, status, path: Vec::new(), rows: Vec::new() };
+    let mut walk = Walk { resource, known, is_whole, path: Vec::new(), rows: Vec::new() };
     walk.fields(cursor);
     walk.rows
 }
@@ -94,7 +95,7 @@ impl Walk<'_> {
                 field.live = field.live.filter(|value| !value.is_null());
             }
             // What state does not have, this version of the provider does not know.
-            if field.state.is_some() || field.config.is_some() || self.status == Status::Planned {
+            if field.state.is_some() || field.config.is_some() || self.resource.stored.is_none() {
                 self.below(name, |walk| walk.value(field));
             }
         }
@@ -146,7 +147,7 @@ impl Walk<'_> {
             (Some(config), Some(planned)) if planned.has_unknown() && config.has_unknown() => Some(config.clone()),
             (Some(_), Some(planned)) => Some(planned.clone()),
             (None, Some(planned))
-                if is_planned || self.resource.declared.is_none() && (plan_changes || self.status == Status::Planned) =>
+                if is_planned || self.resource.declared.is_none() && (plan_changes || self.resource.stored.is_none()) =>
             {
                 Some(planned.clone())
             }
@@ -174,12 +175,13 @@ impl Walk<'_> {
     }
 
     fn verdict(&self, row: &Row, is_computed: bool, is_planned: bool) -> Verdict {
-        let is_there = self.status == Status::InSync;
         // Without a reader there is no telling one spelling from another, so only the plan's word on the config counts.
         let config = row.wanted().filter(|_| self.known.is_some() || self.resource.change.is_some());
         let verdict = match &row.reality {
             // AWS never gives some arguments back. For those, state is all there is.
-            None if is_there && config.is_some_and(|config| (is_planned || config.is_secret()) && !config.same(&row.state)) => {
+            None if self.is_whole
+                && config.is_some_and(|config| (is_planned || config.is_secret()) && !config.same(&row.state)) =>
+            {
                 Verdict::NotApplied
             }
             None => Verdict::NotChecked,

@@ -100,7 +100,9 @@ pub fn compare(lookup: &Lookup, claims: &Claims, stack: usize) -> Comparison {
         live: spelled(&live.attributes, Side::Live),
         pending: spelled(&live.pending, Side::Live),
     };
-    comparison.rows = attributes::rows(&sides, resource, Some(known), status);
+    // An attribute that a failed read left out must not pass for one that AWS never gives back.
+    let is_whole = status == Status::InSync && comparison.gap.is_none();
+    comparison.rows = attributes::rows(&sides, resource, Some(known), is_whole);
     comparison.rows.extend(live.unread.iter().filter(|name| sides.state[**name].is_blank()).map(|name| Row::unread(name)));
     for collection in known.collections {
         let found = (status == Status::InSync).then(|| (collection.live)(lookup));
@@ -136,7 +138,7 @@ fn compare_by_plan(lookup: &Lookup) -> Comparison {
     };
     Comparison {
         status,
-        rows: attributes::rows(&sides, resource, None, status),
+        rows: attributes::rows(&sides, resource, None, status == Status::InSync),
         live: Live { attributes: refreshed, ..Live::default() },
         gap: (status == Status::NotChecked)
             .then(|| Gap::Failed(format!("there is no reader for {}; give a plan to compare it", resource.kind()))),

@@ -115,9 +115,10 @@ impl<'a> Draft<'a> {
             }
             _ => vec![self.command(scope, &call.command())],
         };
-        let title = topology::with_names(&self.reader(scope), &change.describe());
+        let describe = |change: &Change| topology::with_names(&self.reader(scope), &change.describe());
+        let (title, undo) = (describe(&change), change.inverse().as_ref().map(describe).unwrap_or_default());
         rehearsal::play(&mut self.inventory, scope, &call);
-        Ok(Some(self.push(Step { commands, ..Step::new(title, why, Action::Write { scope: scope.clone(), change }) })))
+        Ok(Some(self.push(Step { commands, undo, ..Step::new(title, why, Action::Write { scope: scope.clone(), change }) })))
     }
 
     pub fn wait_command(&self, scope: &Scope, cache: &crate::model::Holder) -> String {

@@ -16,6 +16,9 @@ pub struct Step {
     pub why: String,
     /// What traffic it affects.
     pub traffic: String,
+    /// The title of the step that undoes a write.
+    #[serde(default)]
+    pub undo: String,
     /// Shell commands that do the same without driftscope.
     pub commands: Vec<String>,
     pub action: Action,
@@ -94,7 +97,17 @@ pub struct Expected {
 impl Step {
     pub fn new(title: impl Into<String>, why: &str, action: Action) -> Self {
         let (traffic, why) = ("None.".to_owned(), why.to_owned());
-        Self { title: title.into(), why, traffic, commands: Vec::new(), action, risks: Vec::new(), cuts: false, spares: 0 }
+        Self {
+            title: title.into(),
+            why,
+            traffic,
+            undo: String::new(),
+            commands: Vec::new(),
+            action,
+            risks: Vec::new(),
+            cuts: false,
+            spares: 0,
+        }
     }
 
     pub fn is_final(&self) -> bool {
@@ -105,7 +118,7 @@ impl Step {
     pub fn reversed(&self) -> Option<Self> {
         let (title, action) = match &self.action {
             Action::Write { scope, change } => {
-                change.inverse().map(|change| (change.describe(), Action::Write { scope: scope.clone(), change }))?
+                change.inverse().map(|change| (self.undo.clone(), Action::Write { scope: scope.clone(), change }))?
             }
             Action::Edit(edit) => (format!("Take back: {}", self.title), Action::Edit(edit.inverse())),
             _ => return None,
@@ -120,9 +133,7 @@ impl Step {
     pub fn how_undone(&self) -> String {
         match &self.action {
             _ if self.is_final() => "It cannot be undone.".to_owned(),
-            Action::Write { change, .. } => {
-                change.inverse().map(|inverse| format!("{}.", inverse.describe())).unwrap_or_default()
-            }
+            Action::Write { .. } => format!("{}.", self.undo),
             Action::Edit(edit) => format!("Take the edit out of {} again.", edit.file),
             _ => "It changes nothing.".to_owned(),
         }
@@ -134,12 +145,12 @@ impl Edit {
     pub fn apply(&self, text: &str) -> Option<String> {
         let (mut edited, mut copied) = (String::new(), 0);
         for Splice { start, old, new } in &self.splices {
-            text.get(*start..).filter(|rest| rest.starts_with(old) && text.len() == self.length)?;
+            text.get(*start..).filter(|rest| rest.starts_with(old))?;
             edited += text.get(copied..*start)?;
             edited += new;
             copied = start + old.len();
         }
-        Some(edited + text.get(copied..)?)
+        Some(edited + text.get(copied..).filter(|_| text.len() == self.length)?)
     }
 
     pub fn inverse(&self) -> Self {

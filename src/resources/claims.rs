@@ -31,6 +31,10 @@ fn claims_of(stack: &Stack, resource: &Resource, attributes: &Value) -> Vec<Clai
             keys.chain(masked.then(|| ALL.to_owned())).map(|key| (text("security_group_id"), direction, key)).collect()
         }
         "aws_route" => vec![(text("route_table_id"), "route", route::destination(attributes))],
+        // One that is about to be imported has no id yet.
+        "aws_lb_listener_rule" if resource.stored.is_none() && resource.handed_over => {
+            vec![(text("listener_arn"), "rule", attributes["priority"].to_string())]
+        }
         "aws_lb_listener_rule" => vec![(text("listener_arn"), "rule", text("id"))],
         "aws_lb_target_group_attachment" => {
             vec![(

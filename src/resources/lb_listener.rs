@@ -49,7 +49,7 @@ fn rules(lookup: &Lookup) -> Read<Members> {
             lb_listener_rule::conditions(&rule["condition"]),
             actions::describe(&rule["action"])
         );
-        (rule["id"].to_string(), Member { text, alias: None, data: rule.clone() })
+        (rule["id"].to_string(), Member { text, alias: rule["priority"].scalar(), data: rule.clone() })
     };
     Ok(lookup.reader.list(Kind::ListenerRules, lookup.resource.id())?.iter().map(member).collect())
 }

@@ -6,6 +6,8 @@ mod fetch;
 pub mod ignore;
 mod load;
 pub mod snapshot;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::path::PathBuf;

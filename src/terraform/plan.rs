@@ -28,6 +28,8 @@ pub enum Action {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Change {
+    /// Empty for an output.
+    #[serde(skip_serializing_if = "is_empty")]
     pub address: Address,
     pub previous_address: Option<Address>,
     pub deposed: Option<String>,
@@ -97,6 +99,10 @@ impl fmt::Display for Action {
             Self::DeleteThenCreate | Self::CreateThenDelete => "replace",
         })
     }
+}
+
+fn is_empty(address: &Address) -> bool {
+    *address == Address::default()
 }
 
 impl Change {
@@ -256,8 +262,10 @@ impl Plan {
         {
             seen.insert((change.previous_address.as_ref().unwrap_or(&change.address), &change.deposed), &change.before);
         }
+        // Two stacks can share a few names. An apply since the plan leaves most of one side or the other in place.
         let ids: std::collections::BTreeSet<_> = stored.values().map(|attributes| attributes["id"].text()).collect();
-        if !seen.is_empty() && !seen.values().any(|before| ids.contains(before["id"].text())) {
+        let shared = seen.values().filter(|before| ids.contains(before["id"].text())).count();
+        if !seen.is_empty() && (shared == 0 || 2 * shared < seen.len().min(stored.len())) {
             return Fit::Foreign;
         }
         let created = |change: &Change| {

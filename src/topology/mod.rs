@@ -5,6 +5,7 @@ pub mod graph;
 pub mod holders;
 pub mod unmanaged;
 
+use crate::model::call::is_symbol;
 use crate::model::inventory::all_of;
 use crate::model::{By, Kind, Read, Reader, Rule, Value};
 use crate::resources::actions;
@@ -48,6 +49,7 @@ pub fn named(reader: &Reader, id: &str) -> String {
     let object = kinds.into_iter().find_map(|kind| reader.peek(kind, id));
     match object.and_then(|object| object["name"].some_text().or(object["tags"]["Name"].some_text())) {
         Some(name) if id.starts_with("arn:") => name.to_owned(),
+        Some(name) if is_symbol(id) => format!("{name} (new)"),
         Some(name) => format!("{name} ({id})"),
         None => id.to_owned(),
     }
@@ -56,7 +58,7 @@ pub fn named(reader: &Reader, id: &str) -> String {
 /// Gives every id in a text its name.
 pub fn with_names(reader: &Reader, text: &str) -> String {
     static ID: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        regex::Regex::new(r"arn:[\w:/.-]+|\(?\b(sg|i|subnet|vpc|vol)-[0-9a-f]{8,17}\b").expect("a valid pattern")
+        regex::Regex::new(r"arn:[\w:/.-]+|\$SG_\w+_ID|\(?\b(sg|i|subnet|vpc|vol)-[0-9a-f]{8,17}\b").expect("a valid pattern")
     });
     ID.replace_all(text, |id: &regex::Captures| named(reader, &id[0])).into_owned()
 }

@@ -75,8 +75,9 @@ pub fn in_vpc(stacks: &[Stack], reader: &Reader, vpc: &str) -> BTreeSet<Unmanage
     if reader.value(Kind::Vpc, vpc).is_ok_and(|vpc| !vpc["is_default"].is_true()) {
         listed(Kind::InternetGateway).into_iter().for_each(|gateway| add("aws_internet_gateway", gateway));
     }
-    let addresses = all(Kind::Address);
-    for interface in within(Kind::Interface) {
+    let (addresses, gateways) = (all(Kind::Address), within(Kind::NatGateway));
+    let is_a_gateways = |interface: &Value| gateways.iter().any(|nat| nat["network_interface_id"] == interface["id"]);
+    for interface in within(Kind::Interface).into_iter().filter(|interface| !is_a_gateways(interface)) {
         if holding_of(reader, interface).is_ok_and(|holding| holding.changeable && holding.holder.kind == Kind::Interface) {
             addresses
                 .iter()

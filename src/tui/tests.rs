@@ -1,1 +1,193 @@
+//! Screens and keys, on recordings.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use proptest::prelude::*;
+use ratatui::backend::TestBackend;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::actions::Keys;
+use super::theme::Theme;
+use super::*;
+use crate::aws::{self, Aws};
+use crate::model::value::tests::seeded;
+use crate::permit::Mode;
+
+struct Driver {
+    app: App,
+    tasks: Tasks,
+    inbox: UnboundedReceiver<Message>,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Driver {
+    fn new(start: Start) -> Self {
+        let options = Options {
+            directories: Vec::new(),
+            recursive: false,
+            state: None,
+            plan: None,
+            made_plan: None,
+            snapshot: Some(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/version-1.snapshot").into()),
+            workspace: None,
+            given: Vec::new(),
+            ignore_file: None,
+            mode: Mode::ReadOnly("--snapshot"),
+            who_budget: Duration::ZERO,
+            soak: None,
+            profile: None,
+            region: None,
+            aws: Arc::new(Aws::new(aws::Settings { profile: None, region: None, timeout: Duration::ZERO, share: 1.0 })),
+        };
+        let settings =
+            Settings { theme: Theme::load("default", None).unwrap(), keys: Keys::new(&Default::default()).unwrap(), mouse: true };
+        let ((tasks, inbox), wishes) = (Tasks::new(options.clone()), Wishes { who: true, ..Wishes::default() });
+        let app = App::new(Launch { start, options, wishes, watch: None }, settings).unwrap();
+        let mut driver = Self { app, tasks, inbox, runtime: tokio::runtime::Builder::new_current_thread().build().unwrap() };
+        driver.input(Event::FocusGained);
+        driver
+    }
+
+    fn demo(name: &str) -> Self {
+        Self::new(Start::Demo(Some(name.to_owned())))
+    }
+
+    /// On a recording, each task answers with one message.
+    fn input(&mut self, event: Event) {
+        self.app.update(Message::Input(event));
+        while let Some(effect) = self.app.effects.pop() {
+            if let Effect::Task(task) = effect {
+                let answer = self.runtime.block_on(async {
+                    self.tasks.start(task);
+                    self.inbox.recv().await
+                });
+                self.app.update(answer.unwrap());
+            }
+        }
+    }
+
+    fn press(&mut self, keys: &str) -> &mut Self {
+        for key in keys.chars() {
+            let code = match key {
+                '\r' => KeyCode::Enter,
+                '\x1b' => KeyCode::Esc,
+                other => KeyCode::Char(other),
+            };
+            self.input(Event::Key(code.into()));
+        }
+        self
+    }
+
+    fn screen(&mut self, width: u16, height: u16) -> String {
+        let mut terminal = ratatui::Terminal::new(TestBackend::new(width, height)).unwrap();
+        let cells = terminal.draw(|frame| draw::screen(frame, &mut self.app)).unwrap().buffer.content.clone();
+        let line =
+            |cells: &[ratatui::buffer::Cell]| cells.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned();
+        cells.chunks(width.into()).map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Without the header, which has the time of the recording.
+    fn body(&mut self) -> String {
+        self.screen(100, 30).split_once('\n').unwrap().1.to_owned()
+    }
+
+    #[track_caller]
+    fn shows(&mut self, text: &str) -> &mut Self {
+        let screen = self.screen(160, 45);
+        assert!(screen.contains(text), "no {text}:\n{screen}");
+        self
+    }
+}
+
+#[test]
+fn the_explorer() {
+    let mut driver = Driver::new(Start::Explore);
+    insta::assert_snapshot!("wide", driver.screen(160, 45));
+    insta::assert_snapshot!("narrow", driver.press("/aws_lb.public\r").screen(80, 24));
+    insta::assert_snapshot!("graph", driver.press("g").screen(100, 30));
+    insta::assert_snapshot!("preview", driver.press("\x1bf\r").screen(100, 30));
+}
+
+#[test]
+fn the_walkthrough_is_a_rehearsal_in_the_demo() {
+    let mut driver = Driver::demo("sg-swap");
+    insta::assert_snapshot!("walkthrough", driver.press("m\r").body());
+    driver.press("a").shows("Rehearsed to the end");
+    insta::assert_snapshot!("chain", Driver::demo("target-group-cascade").press("/unknown-forces\rc").body());
+}
+
+#[test]
+fn a_rotation_and_a_refresh_work_by_keys_in_the_demo() {
+    let mut driver = Driver::demo("rotation");
+    driver
+        .press("/aws_security_group.old\rfjjjj")
+        .shows("›   to new")
+        .press("\r")
+        .shows("Attach")
+        .press("E\r")
+        .shows("Type rotation");
+    driver.press("y\r").shows("nothing was changed").press("\rrotation\r").shows("Rehearsed to the end");
+    driver.press("\x1b\x1b/aws_instance.web\r").shows("stale-state").shows("new (sg-");
+
+    let mut driver = Driver::demo("stale-cache-nodes");
+    driver.press("/output.session_nodes\rf\r").shows("terraform plan").press("\ry\r").shows("the finding is gone");
+}
+
+#[test]
+fn a_pasted_id_arn_or_address_lands_on_its_resource() {
+    let mut driver = Driver::new(Start::Explore);
+    let stacks = driver.app.scene.as_ref().unwrap().session.stacks.clone();
+    let cases = [
+        ("aws_security_group.edge", "id"),
+        ("aws_lb.public", "arn"),
+        ("aws_lb.public", "dns_name"),
+        ("aws_instance.bastion", "private_ip"),
+    ];
+    for (address, attribute) in cases {
+        driver.press("\x1b").input(Event::Paste(format!(" {}\n", stacks[0].resource(address).unwrap().state()[attribute])));
+        assert_eq!(driver.press("\r").app.entry().unwrap().address, address);
+    }
+}
+
+#[test]
+fn the_mouse_selects_and_the_toggles_narrow_the_tree() {
+    let mut driver = Driver::new(Start::Explore);
+    driver.screen(160, 45);
+    let click = MouseEvent { kind: MouseEventKind::Down(MouseButton::Left), column: 5, row: 5, modifiers: KeyModifiers::NONE };
+    driver.input(Event::Mouse(click));
+    assert_eq!(driver.app.cursors[0].at, 3);
+    let all = driver.app.visible.len();
+    assert!(driver.press("d").app.visible.len() < all / 2);
+    assert!(!driver.app.update(Message::Input(Event::Mouse(MouseEvent { kind: MouseEventKind::Moved, ..click }))), "no redraw");
+}
+
+#[test]
+fn wide_characters_keep_the_columns_in_line() {
+    let mut driver = Driver::demo("clean");
+    let mut session = driver.app.scene.as_ref().unwrap().session.clone();
+    session
+        .inventory
+        .rewrite(|_, object| object.map_leaves(&|key, _| (key == "Name").then(|| "日本語🦀\x1b[31m".repeat(9).into())));
+    driver.app.read(Some(session));
+    let screen = driver.press("/aws_vpc.main\r").screen(81, 24);
+    assert!(screen.contains('日') && !screen.contains('\x1b'));
+    assert!(screen.lines().filter(|line| line.contains('日')).all(|line| line.chars().count() == 81), "{screen}");
+}
+
+proptest! {
+    #![proptest_config(seeded(12))]
+    #[test]
+    fn any_keys_at_any_size_draw_a_whole_screen(
+        name in prop::sample::select(vec!["console-changes", "sg-same-name", "rotation"]),
+        presses in prop::collection::vec(("[jjkGlh123\r\r\r\x1b\x1b z+/ndffmgcwtvyoiI!asbuCE?日]", 1..130u16, 1..40u16), 80),
+    ) {
+        let mut driver = Driver::demo(name);
+        for (key, width, height) in presses {
+            driver.press(&key).screen(1, 1);
+            driver.screen(40, 12);
+            prop_assert_eq!(driver.screen(width, height).split('\n').count(), usize::from(height));
+        }
+    }
+}

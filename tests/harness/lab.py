@@ -71,7 +71,9 @@ class Lab:
     def shell(self, *command: str | Path, status: int | tuple | None = 0, env: dict | None = None, stdin: str = "") -> Done:
         """Runs a command in the working directory. A variable set to None is removed."""
         merged = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
-        done = subprocess.run(command, cwd=self.directory, env=merged, input=stdin, capture_output=True, text=True, timeout=PATIENCE)
+        done = subprocess.run(
+            command, cwd=self.directory, env=merged, input=stdin, capture_output=True, text=True, timeout=PATIENCE
+        )
         allowed = status if isinstance(status, tuple) else (status,)
         assert status is None or done.returncode in allowed, f"{command}: {done.returncode}\n{done.stdout[-5000:]}\n{done.stderr}"
         return done

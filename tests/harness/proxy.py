@@ -55,7 +55,12 @@ class _Handler(BaseHTTPRequestHandler):
 
         def forward(body: bytes = body) -> Reply:
             connection = http.client.HTTPConnection(self.server.lab.url.removeprefix("http://"))
-            connection.request(self.command, self.path, body, {name.lower(): value for name, value in self.headers.items()} | {"content-length": str(len(body))})
+            connection.request(
+                self.command,
+                self.path,
+                body,
+                {name.lower(): value for name, value in self.headers.items()} | {"content-length": str(len(body))},
+            )
             with connection.getresponse() as reply:
                 return reply.status, dict(reply.headers), reply.read()
 

@@ -59,8 +59,11 @@ class Terminal:
         self.screen.resize(rows, columns)
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
+    def is_readable(self, timeout: float) -> bool:
+        return bool(select.select([self.master], [], [], timeout)[0])
+
     def read(self, timeout: float) -> bool:
-        if not select.select([self.master], [], [], timeout)[0]:
+        if not self.is_readable(timeout):
             return False
         chunk = os.read(self.master, 1 << 16)
         self.output += chunk

@@ -19,7 +19,9 @@ def test_the_event_that_explains_the_attribute_wins_over_a_later_one(start):
         balancer, pages = finding(report, "conflict", "aws_lb.public")["changed_by"], finding(report, *PAGES)["changed_by"]
         assert (balancer["user"], balancer["via"], balancer["guess"]) == ("oncall", "console", False)
         assert (pages["user"], pages["action"], pages["guess"]) == ("capacity-bot", "ModifyCacheCluster", False)
-        lab.client("elbv2", "tidier").modify_load_balancer_attributes(LoadBalancerArn=lab.id("aws_lb.public"), Attributes=deletion)
+        lab.client("elbv2", "tidier").modify_load_balancer_attributes(
+            LoadBalancerArn=lab.id("aws_lb.public"), Attributes=deletion
+        )
         lab.client("elasticache", "tidier").modify_cache_cluster(CacheClusterId="pages", SnapshotRetentionLimit=0)
 
 
@@ -43,7 +45,11 @@ def test_events_in_cloudtrails_nested_shape(start):
         }
         return {"EventName": detail["eventName"], "CloudTrailEvent": json.dumps(detail | more)}
 
-    events = [event(30, "denied", 3389, errorCode="UnauthorizedOperation"), event(20, "other-port", 80), event(10, "night-shift", 3389)]
+    events = [
+        event(30, "denied", 3389, errorCode="UnauthorizedOperation"),
+        event(20, "other-port", 80),
+        event(10, "night-shift", 3389),
+    ]
 
     def trail(call):
         if call.action != "LookupEvents":

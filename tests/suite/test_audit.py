@@ -5,6 +5,7 @@ import json
 import os
 
 import pytest
+
 from harness.lab import BINARY, SCENARIOS, codes, finding
 
 WEB, API = 'module.service["web"]', 'module.service["api.v1"]'

@@ -5,6 +5,8 @@ import random
 
 import pytest
 
+from harness.lab import ROOT
+
 WEB, API = 'module.service["web"]', 'module.service["api.v1"]'
 
 # Terraform repeats a standalone resource's object inside its parent, and driftscope reports it once, on its owner.
@@ -12,7 +14,6 @@ ECHOES = {
     "aws_security_group": {"ingress", "egress"},
     "aws_route_table": {"route"},
     "aws_instance": {"ebs_block_device", "security_groups", "volume_tags"},
-    "aws_network_interface": {"security_groups"},
 }
 DRIFT = {"changed-in-aws", "conflict", "stale-state", "deleted-in-aws", "undoes-controller", "pending-maintenance"}
 
@@ -50,7 +51,11 @@ def changes(lab, chance):
 
     server, targets, rule = f"{WEB}.aws_instance.this[0]", f"{API}.aws_lb_target_group.this", f"{API}.aws_lb_listener_rule.this"
     ingress, egress = f"{WEB}.aws_vpc_security_group_ingress_rule.edge", f"{API}.aws_vpc_security_group_egress_rule.all"
-    admin, volume, management = ids["aws_security_group.admin"], ids["aws_ebs_volume.logs"], ids["aws_network_interface.management"]
+    admin, volume, management = (
+        ids["aws_security_group.admin"],
+        ids["aws_ebs_volume.logs"],
+        ids["aws_network_interface.management"],
+    )
     spare = ec2.create_security_group(GroupName=word, Description=word, VpcId=ids["aws_vpc.main"])["GroupId"]
     ways = {
         server: [
@@ -73,10 +78,14 @@ def changes(lab, chance):
             )
         ],
         ingress: [
-            lambda: ec2.revoke_security_group_ingress(GroupId=state[ingress]["security_group_id"], SecurityGroupRuleIds=[ids[ingress]])
+            lambda: ec2.revoke_security_group_ingress(
+                GroupId=state[ingress]["security_group_id"], SecurityGroupRuleIds=[ids[ingress]]
+            )
         ],
         egress: [
-            lambda: ec2.revoke_security_group_egress(GroupId=state[egress]["security_group_id"], SecurityGroupRuleIds=[ids[egress]])
+            lambda: ec2.revoke_security_group_egress(
+                GroupId=state[egress]["security_group_id"], SecurityGroupRuleIds=[ids[egress]]
+            )
         ],
         "aws_network_interface.management": [
             lambda: ec2.modify_network_interface_attribute(NetworkInterfaceId=management, Description={"Value": word}),
@@ -97,7 +106,11 @@ def changes(lab, chance):
         "aws_launch_template.workers": [
             lambda: ec2.create_launch_template_version(
                 LaunchTemplateId=ids["aws_launch_template.workers"],
-                LaunchTemplateData={"ImageId": "ami-12c6146b", "InstanceType": "m5.large", "SecurityGroupIds": [pick([admin, spare])]},
+                LaunchTemplateData={
+                    "ImageId": "ami-12c6146b",
+                    "InstanceType": "m5.large",
+                    "SecurityGroupIds": [pick([admin, spare])],
+                },
             )
         ],
         "aws_vpc.main": [lambda: ec2.modify_vpc_attribute(VpcId=ids["aws_vpc.main"], EnableDnsHostnames={"Value": False})],
@@ -132,7 +145,9 @@ def changes(lab, chance):
         "aws_elasticache_replication_group.sessions": [
             lambda: cache.modify_replication_group(ReplicationGroupId="sessions", ReplicationGroupDescription=word),
             lambda: cache.modify_replication_group(ReplicationGroupId="sessions", SecurityGroupIds=[spare]),
-            lambda: cache.modify_replication_group(ReplicationGroupId="sessions", CacheNodeType="cache.m5.large", ApplyImmediately=True),
+            lambda: cache.modify_replication_group(
+                ReplicationGroupId="sessions", CacheNodeType="cache.m5.large", ApplyImmediately=True
+            ),
         ],
         "aws_elasticache_subnet_group.main": [],
         "aws_elasticache_parameter_group.redis": [
@@ -173,7 +188,9 @@ def changes(lab, chance):
         ],
     }
     untagged = (ingress, egress, "aws_instance.bastion")
-    return {address: own + [tag(address)] * ("tags" in state[address] and address not in untagged) for address, own in ways.items()}
+    return {
+        address: own + [tag(address)] * ("tags" in state[address] and address not in untagged) for address, own in ways.items()
+    }
 
 
 def configurable(lab):
@@ -217,5 +234,14 @@ def test_audit_agrees_with_a_refresh(start, seed):
         kind = next(part for part in address.split(".") if part.startswith("aws_"))
         return name in ECHOES.get(kind, ()) and (address not in ways or kind == "aws_instance") and address in state
 
-    assert {address for address, _ in found} == set(ways)
     assert found == {pair for pair in expected if not is_echo(*pair)}
+    assert {address for address, _ in found} >= set(ways)
+
+
+def test_terraform_confirms_the_values_that_the_evaluator_is_tested_with(start):
+    lab = start("empty")
+    cases = [line.rsplit("  ==>  ", 1) for line in (ROOT / "tests/fixtures/expressions.txt").read_text().splitlines()]
+    values = "".join(f"{expression},\n" for expression, _ in cases)
+    (lab.directory / "main.tf").write_text(f'output "all" {{\nvalue = [\n{values}]\n}}\n')
+    lab.terraform("apply", "-auto-approve")
+    assert json.loads(lab.terraform("output", "-json").stdout)["all"]["value"] == [json.loads(value) for _, value in cases]

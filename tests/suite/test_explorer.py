@@ -40,7 +40,9 @@ def test_a_rotation_by_keys_alone(start):
 def test_a_node_refresh_by_keys_alone(start):
     lab = start("stale-cache-nodes").init()
     with explore(lab) as terminal:
-        terminal.expect("read ", "UTC").select("output.session_nodes").expect("stale-output").send("f").choose("Refresh the state")
+        terminal.expect("read ", "UTC").select("output.session_nodes").expect("stale-output").send("f").choose(
+            "Refresh the state"
+        )
         terminal.expect("terraform plan").send(ENTER).expect("Type y").send(f"y{ENTER}").expect("the finding is gone")
     assert len(json.loads(lab.terraform("output", "-json").stdout)["session_nodes"]["value"]) == 4
 

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness.lab import codes
 from harness.proxy import Proxy
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from harness.lab import codes, finding, fix_id
 
 WEB, API = 'module.service["web"]', 'module.service["api.v1"]'
@@ -26,7 +27,8 @@ def test_reverting_everything_that_can_be_and_undoing_it(start):
         GroupId=lab.id("aws_security_group.cache"), IpProtocol="tcp", FromPort=11211, ToPort=11211, CidrIp="10.0.10.0/24"
     )
     lab.client("elbv2").modify_target_group_attributes(
-        TargetGroupArn=lab.id(f"{WEB}.aws_lb_target_group.this"), Attributes=[{"Key": "slow_start.duration_seconds", "Value": "60"}]
+        TargetGroupArn=lab.id(f"{WEB}.aws_lb_target_group.this"),
+        Attributes=[{"Key": "slow_start.duration_seconds", "Value": "60"}],
     )
     lab.client("elbv2").deregister_targets(
         TargetGroupArn=lab.id(f"{API}.aws_lb_target_group.this"), Targets=[{"Id": lab.id(f"{API}.aws_instance.this[1]")}]

@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import pytest
+
 from harness.lab import BINARY, PATIENCE
 from harness.proxy import Proxy, after_each_write
 

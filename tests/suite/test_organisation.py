@@ -116,6 +116,8 @@ def test_a_providers_profile_is_followed(start):
     assert {call["user"] for call in lab.calls()} == {"from-profile"}
 
     (lab.home / "aws-credentials").unlink()
-    sso = "sso_start_url = https://example.invalid/start\nsso_region = us-east-1\nsso_account_id = 123456789012\nsso_role_name = r"
+    sso = (
+        "sso_start_url = https://example.invalid/start\nsso_region = us-east-1\nsso_account_id = 123456789012\nsso_role_name = r"
+    )
     (lab.home / "aws-config").write_text(f"[profile shop]\n{sso}\n")
     assert "aws sso login --profile shop" in str(lab.audit(status=3, env={"HOME": str(lab.home)})["incomplete"])

@@ -7,9 +7,10 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import jsonschema
+
 from harness.lab import BINARY, codes, finding, fix_id
 
-HOSTILE = "<img src=x onerror=alert(1)>[a](b)|`${file(\"x\")}`$(touch owned)'\u009b31m\u202e"
+HOSTILE = '<img src=x onerror=alert(1)>[a](b)|`${file("x")}`$(touch owned)\'\u009b31m\u202e'
 
 
 def test_sarif_is_valid_and_points_at_lines(start):
@@ -26,7 +27,10 @@ def test_hostile_tags_stay_text(start):
     lab = start("clean")
     ec2, vpc = lab.client("ec2"), lab.id("aws_vpc.main")
     ec2.create_tags(Resources=[vpc], Tags=[{"Key": "Name", "Value": HOSTILE}, {"Key": "<b>${key}", "Value": "1"}])
-    outputs = {form: lab.run("audit", "--no-who", "--format", form, status=2).stdout for form in ("text", "json", "markdown", "sarif", "html")}
+    outputs = {
+        form: lab.run("audit", "--no-who", "--format", form, status=2).stdout
+        for form in ("text", "json", "markdown", "sarif", "html")
+    }
     assert all("onerror" in text and not set(text) & set("\x1b\u009b\u202e") for text in outputs.values())
     assert "<img" not in outputs["markdown"].replace("\\<", "") and "[a](b)" not in outputs["markdown"]
     tags, parser = set(), HTMLParser()

@@ -4,6 +4,7 @@ import signal
 import subprocess
 
 import pytest
+
 from harness.lab import BINARY
 from harness.proxy import Proxy
 
@@ -96,7 +97,9 @@ def test_other_refusals_come_before_any_write(lab):
     assert "--allow-wider" in refusal("rotate", "--from", OLD, "--to", wide, "--yes")
     stranger = ec2.create_network_interface(SubnetId=subnet, Groups=[lab.id(OLD)])["NetworkInterface"]["NetworkInterfaceId"]
     assert "--include-unmanaged" in refusal(*ROTATE)
-    ec2.modify_network_interface_attribute(NetworkInterfaceId=stranger, Groups=[lab.id(OLD), *(group(name, VpcId=vpc) for name in "abcd")])
+    ec2.modify_network_interface_attribute(
+        NetworkInterfaceId=stranger, Groups=[lab.id(OLD), *(group(name, VpcId=vpc) for name in "abcd")]
+    )
     assert "no room" in refusal(*ROTATE, "--include-unmanaged")
     ec2.delete_network_interface(NetworkInterfaceId=stranger)
     ec2.create_network_interface(SubnetId=subnet, Groups=[lab.id(OLD)], Description="AWS Lambda VPC ENI-resize")

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from harness.lab import codes, finding
 
 PLAIN_DRIFT = {"not-applied", "changed-in-aws"}
@@ -80,7 +81,7 @@ DIAGNOSES = {
     },
 }
 
-# The resource whose apply is predicted to fail, and the call that AWS then refuses.
+# The resource whose apply is predicted to fail, and the call that AWS then refuses; None where the provider checks first.
 FAILURES = {
     "blocked-deletes": {
         "aws_security_group.held": "ec2:DeleteSecurityGroup",
@@ -90,6 +91,7 @@ FAILURES = {
     },
     "collisions": {
         "aws_lb_listener_rule.taken_priority": "elasticloadbalancing:CreateRule",
+        "aws_lb_target_group.same_name": None,
         "aws_security_group.made_by_hand": "ec2:CreateSecurityGroup",
         "aws_subnet.overlapping": "ec2:CreateSubnet",
         "aws_security_group_rule.overlapping": "ec2:AuthorizeSecurityGroupIngress",
@@ -123,7 +125,9 @@ def test_sg_swap_names_the_call_and_the_outage(start):
 
 
 def test_legacy_state_says_that_aws_is_right(start):
-    assert "AWS is right and the old provider misread it" in text_of(diagnose(start("legacy-state")), "perpetual-diff", "aws_instance.nodes[0]")
+    assert "AWS is right and the old provider misread it" in text_of(
+        diagnose(start("legacy-state")), "perpetual-diff", "aws_instance.nodes[0]"
+    )
 
 
 def test_the_chain_leads_from_the_image_to_the_target_group(start):
@@ -131,7 +135,6 @@ def test_the_chain_leads_from_the_image_to_the_target_group(start):
     chain = finding(diagnose(lab), "unknown-forces-replacement", TARGET_GROUP)["chain"]
     parts = ["ami", "aws_instance.web.id", "var.target_groups", "try()", "port", "replaced"]
     assert len(chain) == len(parts) and all(part in link for part, link in zip(parts, chain, strict=True)), chain
-    assert "already exists" in lab.init().terraform("apply", "-auto-approve", status=1).stderr
 
 
 def test_stale_nodes_need_no_plan(start):
@@ -158,4 +161,7 @@ def test_a_computed_value_counts_only_when_something_reads_it(start):
 def test_predicted_failures_happen(start, scenario):
     lab = start(scenario).init()
     for address, refused in FAILURES[scenario].items():
-        lab.apply_until_refused(refused, f"-target={address}")
+        if refused:
+            lab.apply_until_refused(refused, f"-target={address}")
+        else:
+            assert "already exists" in lab.terraform("apply", "-auto-approve", f"-target={address}", status=1).stderr

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import threading
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
@@ -10,6 +12,7 @@ from harness.proxy import Call, Proxy, Reply
 
 DEMO = ROOT / "assets/demo"
 REPLAYED = ["clean", "console-changes", "sg-swap"]
+BATCHED = ("InstanceId.", "ResourceArns.")
 
 
 def record_demo(name: str) -> None:
@@ -20,17 +23,19 @@ def record_demo(name: str) -> None:
 
 
 def record_replies(name: str) -> None:
-    """EC2 is asked without filters, so that one reply serves whichever ids a later run batches together."""
+    """Which ids share a call varies from run to run, so each reply is made to hold them all."""
     replies: dict[str, str] = {}
+    batches: dict[str, set[str]] = defaultdict(set)
+    turn = threading.Lock()
 
     def keep(call: Call) -> Reply:
-        plain = {key: value for key, value in call.parameters.items() if not key.startswith("Filter.")}
-        batch = [key for key in plain if key.rpartition(".")[2].isdigit() and not key.startswith("LaunchTemplateVersion")]
-        fixed = {key: value for key, value in plain.items() if key not in batch}
-        # What can only be asked by id is stored id by id.
-        for asked in [fixed | {key.rpartition(".")[0] + ".1": plain[key]} for key in batch] or [fixed]:
-            question = "&".join(f"{key}={value}" for key, value in sorted(asked.items()))
-            replies[f"{call.region} {question}"] = call.forward(urlencode(asked).encode())[2].decode()
+        batch = [key for key in call.parameters if key.startswith(BATCHED)]
+        asked = {key: value for key, value in call.parameters.items() if not key.startswith(("Filter.", *BATCHED))}
+        question = f"{call.region} " + "&".join(f"{key}={value}" for key, value in sorted(asked.items()))
+        with turn:
+            batches[question] |= {call.parameters[key] for key in batch}
+            asked |= {f"{batch[0].rpartition('.')[0]}.{n}": one for n, one in enumerate(sorted(batches[question]), 1)}
+            replies[question] = call.forward(urlencode(asked).encode())[2].decode()
         return call.forward()
 
     with Lab(name) as lab, Proxy(lab, keep):

@@ -272,7 +272,7 @@ impl<'a> Evaluator<'a> {
         let (call, module) = (parent.block(&format!("module.{name}"))?, parent.children.get(name)?);
         let mut instances = BTreeMap::new();
         for (key, frame) in self.repetitions(scope, call)? {
-            self.spend(200)?;
+            self.spend(200 + 100 * self.scopes[scope].path.len())?;
             let path = [self.scopes[scope].path.clone(), vec![(name.to_owned(), key.clone())]].concat();
             instances.insert(key, self.scopes.len());
             self.scopes.push(Scope {

@@ -10,7 +10,7 @@ use super::{Invalid, Outcome};
 use crate::model::{Map, Value, text};
 
 const LARGEST_RESULT: usize = 64 << 20;
-static VERB: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"%(0\d{1,2})?(.?)").expect("a valid pattern"));
+static VERB: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"%([-0]?)(\d{0,3})(.?)").expect("a valid pattern"));
 
 pub fn call(name: &str, arguments: &[Value]) -> Option<Outcome> {
     let (first, rest) = arguments.split_first()?;
@@ -115,13 +115,21 @@ fn captured(pattern: &Regex, captures: &Captures) -> Value {
 fn format(pattern: &str, arguments: &[Value]) -> Option<String> {
     let (mut arguments, mut understood) = (arguments.iter(), true);
     let text = VERB.replace_all(pattern, |verb: &Captures| {
-        let width = verb.get(1).and_then(|width| width.as_str().parse().ok()).unwrap_or(0);
-        let text = match (&verb[2], width) {
-            ("%", 0) => Some("%".to_owned()),
-            ("s" | "v", 0) => arguments.next().and_then(Value::scalar),
-            ("d", width) => arguments.next().and_then(Value::int).map(|number| format!("{number:0width$}")),
+        let (flag, width) = (&verb[1], verb[2].parse().unwrap_or(0));
+        let text = match (&verb[3], flag) {
+            ("%", "") => Some("%".to_owned()),
+            ("d", "0") => arguments.next().and_then(Value::int).map(|number| format!("{number:0width$}")),
+            (_, "0") => None,
+            ("d", _) => arguments.next().and_then(Value::int).map(|number| number.to_string()),
+            ("s" | "v", _) => arguments.next().and_then(Value::scalar),
+            ("q", _) => arguments
+                .next()
+                .and_then(Value::scalar)
+                .filter(|text| !text.contains(['<', '>', '&']))
+                .map(|text| serde_json::Value::from(text).to_string()),
             _ => None,
         };
+        let text = text.map(|text| if flag == "-" { format!("{text:<width$}") } else { format!("{text:>width$}") });
         understood &= text.is_some();
         text.unwrap_or_default()
     });

@@ -1,0 +1,8 @@
+//! The real binary, against AWS replies that were recorded from the lab and are replayed through the real SDK.
+
+mod audit;
+mod commands;
+mod input;
+mod limits;
+mod stage;
+mod terminal;

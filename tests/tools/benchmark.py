@@ -1,0 +1,130 @@
+"""driftscope beside `terraform plan -refresh-only`, on the lab's `large`. docs/performance.md has the method."""
+
+import gzip
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from harness.lab import BINARY, Lab
+from harness.terminal import Terminal
+
+RUNS = 5
+AUDIT = [BINARY, "audit", "--format", "json"]
+IDS = re.compile(r"\b(?!ami-)([a-z]{1,8}-|[a-z0-9]/)[0-9a-f]([0-9a-f]{7,16})\b")
+
+
+def tree_memory(process: int) -> int:
+    """Peak resident KiB of a process and its descendants, summed."""
+    try:
+        own = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[1])
+        children = [
+            child for task in Path(f"/proc/{process}/task").iterdir() for child in (task / "children").read_text().split()
+        ]
+    except (OSError, TypeError):  # it has just ended
+        return 0
+    return own + sum(tree_memory(int(child)) for child in children)
+
+
+def measure(lab: Lab, command: list) -> tuple[float, float, int]:
+    """Seconds, MB and calls."""
+    lab.forget_calls()
+    began, peak = time.monotonic(), 0
+    process = subprocess.Popen(command, cwd=lab.directory, env=lab.env, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, tree_memory(process.pid))
+        time.sleep(0.005 if command[0] == BINARY else 0.2)
+    assert process.returncode in (0, 2), command
+    return time.monotonic() - began, peak * 1024 / 1e6, len(lab.calls())
+
+
+def median(lab: Lab, command: list) -> list[float]:
+    return [statistics.median(column) for column in zip(*(measure(lab, command) for _ in range(RUNS)), strict=True)]
+
+
+def multiplied(snapshot: dict[str, Any], copies: int) -> bytes:
+    """One stack that calls the configuration as a module several times, each with objects of its own."""
+
+    def copy(value: Any, number: int) -> Any:
+        text = IDS.sub(lambda found: f"{found[1]}{number}{found[2]}", json.dumps(value))
+        return json.loads(text.replace("service-", f"service{number}-"))
+
+    grown = json.loads(json.dumps(snapshot))
+    [stack] = grown["stacks"]
+    state, main = stack["material"]["state"], stack["sources"]["main.tf"]
+    calls = "".join(f'module "copy{number}" {{\n  source = "./copy{number}"\n}}\n' for number in range(copies))
+    stack["sources"] = {"main.tf": calls} | {f"copy{number}/main.tf": copy(main, number) for number in range(copies)}
+    state["objects"] = [
+        one | {"address": f"module.copy{number}.{one['address']}"}
+        for number in range(copies)
+        for one in copy(state["objects"], number)
+    ]
+    for _, shelves in grown["inventory"]:
+        for shelf in shelves.values():
+            parts = [copy(shelf, number) for number in range(copies)]
+            shelf["items"] = {key: item for part in parts for key, item in part["items"].items()}
+            shelf["answered"] = {by: [key for part in parts for key in part["answered"][by]] for by in shelf["answered"]}
+    return gzip.compress(json.dumps(grown).encode())
+
+
+def first_frames(lab: Lab) -> list[float]:
+    lab.forget_calls()
+    began, times = time.monotonic(), []
+    with Terminal(env=lab.env, directory=lab.directory) as terminal:
+        for text in ("Resources", "▲ aws_instance"):
+            terminal.expect(text)
+            times.append(time.monotonic() - began)
+    return times
+
+
+def keys(lab: Lab, snapshot: Path) -> tuple[list[float], int]:
+    """Milliseconds from each key to the first byte of its frame, which is written whole; and bytes written when idle."""
+    with Terminal("--snapshot", str(snapshot), env=lab.env, directory=lab.directory, size=(160, 45)) as terminal:
+        terminal.expect("taken").settle()
+        times = []
+        for key in "jjjjjkkk\x04\x04\x15Gnnndd/service[15\r++" * 3:
+            began = time.monotonic()
+            terminal.send(key)
+            if terminal.is_readable(0.5):
+                times.append((time.monotonic() - began) * 1000)
+            terminal.settle()
+        before = len(terminal.output)
+        terminal.read(5)
+        return times, len(terminal.output) - before
+
+
+with Lab("large") as lab:
+    print(f"{os.cpu_count()} cores, shared with the lab")
+    lab.knobs(latency_ms=30, throttle=True)
+    measure(lab, AUDIT)
+    seconds, memory, calls = median(lab, AUDIT)
+    print(
+        f"audit: {seconds:.2f} s, {memory:.0f} MB, {calls} calls, {sum(call['status'] != 200 for call in lab.calls())} throttled"
+    )
+    frame, drift = (statistics.median(column) for column in zip(*(first_frames(lab) for _ in range(RUNS)), strict=True))
+    print(f"first frame: {frame * 1000:.0f} ms; first drifted instance: {drift * 1000:.0f} ms")
+
+    lab.run("snapshot", "--output", lab.home / "large")
+    recorded, figures = json.loads(gzip.decompress((lab.home / "large").read_bytes())), []
+    for copies in (1, 10):
+        file = lab.home / f"large-{copies}"
+        file.write_bytes(multiplied(recorded, copies))
+        report = lab.audit("--snapshot", file, status=2)
+        assert (len(report["resources"]), len(report["findings"]), report["incomplete"]) == (1000 * copies, 3 * copies, [])
+        figures.append(median(lab, [*AUDIT, "--snapshot", file]))
+        print(f"snapshot of {copies},000: {figures[-1][0]:.2f} s, {figures[-1][1]:.0f} MB")
+    print(f"growth: {figures[1][0] / figures[0][0]:.1f} times the time, {figures[1][1] / figures[0][1]:.1f} times the memory")
+    times, idle = keys(lab, file)
+    print(f"key to frame at 10,000: median {statistics.median(times):.1f} ms, worst {max(times):.1f} ms; idle: {idle} bytes")
+
+    if "--no-terraform" not in sys.argv:
+        refresh = ["terraform", "plan", "-refresh-only"]
+        measure(lab.init(), refresh)
+        theirs = measure(lab, refresh)
+        print(f"terraform: {theirs[0]:.0f} s, {theirs[1]:.0f} MB, {theirs[2]} calls")
+        print(f"driftscope is {theirs[0] / seconds:.1f} times faster, in {memory / theirs[1]:.1%} of the memory")

@@ -1,0 +1,74 @@
+"""Takes the screenshots and the recording in assets/, from the real binary against the lab. Needs DejaVu Sans Mono."""
+
+from functools import cache
+
+from PIL import Image, ImageDraw, ImageFont
+
+from harness.lab import ROOT, Lab
+from harness.terminal import ENTER, Terminal
+
+SIZE, CELL, MARGIN = 15, (9, 18), 10
+BACKGROUND, FOREGROUND = "#14171c", "#d5dae1"
+NAMED = {"brown": "#c4a000", "red": "#e05252", "green": "#4e9a06", "blue": "#5c8fd6", "cyan": "#06989a"}
+
+
+@cache
+def font(bold: bool) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype("DejaVuSansMono-Bold.ttf" if bold else "DejaVuSansMono.ttf", SIZE)
+
+
+def colour(name: str, default: str) -> str:
+    return default if name == "default" else NAMED.get(name, f"#{name}")
+
+
+def render(terminal: Terminal) -> Image.Image:
+    screen, (width, height) = terminal.settle().screen, CELL
+    image = Image.new("RGB", (screen.columns * width + 2 * MARGIN, screen.lines * height + 2 * MARGIN), BACKGROUND)
+    canvas = ImageDraw.Draw(image)
+    for row in range(screen.lines):
+        for column in range(screen.columns):
+            cell, x, y = screen.buffer[row][column], MARGIN + column * width, MARGIN + row * height
+            ink, paper = (colour(cell.fg, FOREGROUND), colour(cell.bg, BACKGROUND))[:: -1 if cell.reverse else 1]
+            canvas.rectangle((x, y, x + width - 1, y + height - 1), paper)
+            canvas.text((x, y), cell.data, ink, font(cell.bold and cell.data.isascii()))
+    return image
+
+
+def save(terminal: Terminal, name: str) -> Image.Image:
+    image = render(terminal)
+    image.quantize(128, dither=Image.Dither.NONE).save(ROOT / f"assets/{name}.png", optimize=True)
+    return image
+
+
+def explore(lab: Lab, *arguments: str, size: tuple[int, int]) -> Terminal:
+    """The directory's name is the stack's, so it gets a real one."""
+    lab.directory = lab.directory.rename(lab.home / "shop")
+    return Terminal("--theme", "dark", *arguments, env=lab.env, directory=lab.directory, size=size)
+
+
+def explorer() -> None:
+    with Lab("console-changes") as lab, explore(lab, size=(132, 30)) as terminal:
+        terminal.expect("UTC").select("aws_lb.public").close_overlay("Resources /")
+        save(terminal.expect("oncall"), "explorer")
+
+
+def walkthrough() -> None:
+    with Lab("sg-swap") as lab, explore(lab, "--plan", "plan.json", size=(120, 32)) as terminal:
+        lab.init()
+        frames = [save(terminal.expect("UTC", "hidden-change"), "sg-swap-finding")]
+        frames.append(save(terminal.send("m").expect("Step 1 of"), "sg-swap-checklist"))
+        while "is done" not in terminal.text:
+            done = terminal.text.count("[✔]")
+            frames.append(render(terminal.send(ENTER).expect("Run step")))
+            terminal.send(("shop" if "Type shop" in terminal.text else "y") + ENTER)
+            terminal.until(lambda done=done: terminal.text.count("[✔]") > done and "stop safely" not in terminal.text, "the step")
+            frames.append(render(terminal))
+        frames.append(save(terminal.expect("✖ 0", "UTC"), "sg-swap-done"))
+    first, *rest = [frame.quantize(64, dither=Image.Dither.NONE) for frame in frames]
+    pauses = [4000, 3000, *[1300] * (len(frames) - 3), 4000]
+    first.save(ROOT / "assets/sg-swap.gif", save_all=True, append_images=rest, duration=pauses, loop=0, optimize=True)
+
+
+if __name__ == "__main__":
+    explorer()
+    walkthrough()
