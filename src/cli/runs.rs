@@ -3,12 +3,12 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::acting::{cancel_on_signals, check_may_act, confirm, drive, listener};
 use super::args::Acting;
 use super::{Exit, emit};
-use crate::fix::journal::{Journal, Outcome, Runs, Standing};
+use crate::fix::journal::{Journal, Outcome, Runs};
 use crate::fix::runner::Runner;
 use crate::fix::{Step, preview};
 use crate::model::text::{count, printable, printable_lines};
@@ -77,11 +77,10 @@ pub async fn undo(options: Options, run: Option<&str>, acting: &Acting) -> Resul
     if journal.outcome == Outcome::Undone {
         return emit(format!("Run {} is undone already.\n", journal.id));
     }
-    let barrier = journal.entries.iter().rfind(|entry| entry.standing.has_effect() && entry.step.is_final());
-    let stays = barrier.map(|entry| format!("\"{}\" cannot be undone, so it and the steps before it stay.", entry.step.title));
+    journal.check_undoable()?;
     let reversed: Vec<_> = journal.undoable().into_iter().filter_map(|index| journal.entries[index].step.reversed()).collect();
-    ensure!(!reversed.is_empty() || barrier.is_none(), "nothing can be undone: {}", stays.unwrap_or_default());
-    emit(preview::text(&format!("Undo {}: {}", journal.id, journal.title), &reversed, stays.as_slice()))?;
+
+    emit(preview::text(&format!("Undo {}: {}", journal.id, journal.title), &reversed, journal.what_stays().as_slice()))?;
     if acting.dry_run {
         return Ok(Exit::Clean);
     }
@@ -92,6 +91,5 @@ pub async fn undo(options: Options, run: Option<&str>, acting: &Acting) -> Resul
         Runner::resume(&journal.id, &session.stacks[0], session.site(0)?, session.mode.permit()?, listener(&titles))?;
     cancel_on_signals(&runner.cancel)?;
     runner.undo().await?;
-    let undone = runner.journal.entries.iter().filter(|entry| entry.standing == Standing::Undone).count();
-    emit(format!("Run {} is undone: {} reversed.\n", journal.id, count(undone, "step")))
+    emit(format!("Run {} is {}: {} reversed.\n", journal.id, runner.journal.outcome.name(), count(reversed.len(), "step")))
 }

@@ -140,7 +140,8 @@ impl Change {
         let mut pending = Value::Null;
         let (progress, seen) = match self {
             Self::Attach(membership) | Self::Detach(membership) => match holders::membership(reader, &membership.holder)? {
-                None => (Progress::Diverged(format!("{} is gone", membership.name)), Value::Null),
+                // One that has gone must not hold up the others.
+                None => (Progress::Done, "gone".into()),
                 Some(now) => {
                     pending = now.pending.clone();
                     (membership.progress(&now, matches!(self, Self::Attach(_))), now.groups.iter().collect())

@@ -138,11 +138,29 @@ impl Journal {
         self.entries.iter().position(|entry| entry.standing.is_open())
     }
 
-    /// The steps that `undo` reverses, last first. It stops at one that cannot be undone.
+    /// The last step that has had an effect and cannot be undone.
+    pub fn barrier(&self) -> Option<usize> {
+        self.entries.iter().rposition(|entry| entry.standing.has_effect() && entry.step.is_final())
+    }
+
+    /// What stays after an undo, in words.
+    pub fn what_stays(&self) -> Option<String> {
+        self.barrier()
+            .map(|index| format!("\"{}\" cannot be undone, so it and the steps before it stay.", self.entries[index].step.title))
+    }
+
+    pub fn check_undoable(&self) -> Result<()> {
+        match self.what_stays().filter(|_| self.undoable().is_empty() && self.outcome != Outcome::Undoing) {
+            Some(stays) => bail!("nothing can be undone: {stays}"),
+            None => Ok(()),
+        }
+    }
+
+    /// The steps that `undo` reverses, last first.
     pub fn undoable(&self) -> Vec<usize> {
-        let effective = (0..self.entries.len()).rev().filter(|index| self.entries[*index].standing.has_effect());
-        let reversible = effective.take_while(|index| !self.entries[*index].step.is_final());
-        reversible
+        (self.barrier().map_or(0, |barrier| barrier + 1)..self.entries.len())
+            .rev()
+            .filter(|index| self.entries[*index].standing.has_effect())
             .filter(|index| matches!(self.entries[*index].step.action, super::Action::Write { .. } | super::Action::Edit(_)))
             .collect()
     }

@@ -30,6 +30,17 @@ pub struct Step {
     /// How many needless destroys it takes out of the plan.
     #[serde(default)]
     pub spares: usize,
+    /// The groups that must be unused when it runs, which may be days after it was planned.
+    #[serde(default)]
+    pub vacancies: BTreeSet<Vacancy>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Vacancy {
+    pub scope: Scope,
+    pub group: String,
+    /// Holders that Terraform takes off the group by itself.
+    pub except: BTreeSet<Holder>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,6 +118,7 @@ impl Step {
             risks: Vec::new(),
             cuts: false,
             spares: 0,
+            vacancies: BTreeSet::new(),
         }
     }
 
@@ -190,6 +202,8 @@ impl Expected {
         let is_listed = |name: &str| self.updates.contains(name) || name == "tags_all" && self.updates.contains("tags");
         match change.action {
             terraform::Action::Update => change.changed_attributes().all(is_listed),
+            // An apply that was stopped leaves what it was creating tainted.
+            _ if self.creates && change.reason == "replace_because_tainted" => true,
             action => (self.creates || !action.creates()) && (self.destroys || !action.destroys()),
         }
     }

@@ -9,9 +9,11 @@ use crate::compare::{Comparison, Row};
 use crate::model::inventory::Misses;
 use crate::model::{Inventory, Reader, Value};
 use crate::resources::claims::Claims;
-use crate::resources::security_group;
+use crate::resources::{has_reader, security_group};
 use crate::terraform::hcl::Place;
 use crate::terraform::{Action, Change, Resource, Stack};
+use crate::topology::graph::owner_of_holding;
+use crate::topology::holders::Holding;
 
 pub struct Context<'a> {
     pub stacks: &'a [Stack],
@@ -116,6 +118,15 @@ impl<'a> Context<'a> {
             .get_or_init(|| security_group::rule_resources(self.stack).flat_map(atoms).collect())
             .get(rule)
             .map(|index| &self.stack.resources[*index])
+    }
+
+    /// Who manages a holder of this group, subnet or VPC. An interface of a service with no reader belongs to whichever
+    /// resource of such a type names the object.
+    pub fn owner_within(&self, id: &str, holding: &Holding) -> Option<(usize, &'a Resource)> {
+        let names_it = |other: &&Resource| !has_reader(other.kind()) && other.state().any(&|value| value.text() == id);
+        let unread =
+            || self.stack.resources.iter().filter(|_| !holding.changeable).find(names_it).map(|other| (self.index, other));
+        owner_of_holding(self.stacks, holding).or_else(unread)
     }
 
     /// "main.tf:12: the line itself".

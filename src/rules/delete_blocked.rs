@@ -4,7 +4,7 @@ use crate::model::text::listed;
 use crate::model::{By, Kind, Read};
 use crate::resources::security_group;
 use crate::terraform::{Action, Resource};
-use crate::topology::graph::{owner_of, owner_of_holding, route_name};
+use crate::topology::graph::{owner_of, route_name};
 use crate::topology::{self, holders};
 
 pub const RULE: Rule = Rule {
@@ -45,17 +45,10 @@ fn lets_go(context: &Context, doomed: &Resource, user: &User) -> bool {
 fn users<'a>(context: &Context<'a>, doomed: &'a Resource) -> Read<Vec<User<'a>>> {
     let (reader, id) = (context.reader(doomed), doomed.id());
     let interfaces = |by| -> Read<Vec<User>> {
-        let user = |holding: holders::Holding| {
-            let owner = owner_of_holding(context.stacks, &holding);
-            // An interface of a service with no reader belongs to whichever resource of another type names the object.
-            let unread =
-                || {
-                    context.stack.resources.iter().find(|other| {
-                        !crate::resources::has_reader(other.kind()) && other.state().any(&|value| value.text() == id)
-                    })
-                };
-            let owner = owner.or_else(|| (!holding.changeable).then(unread).flatten().map(|other| (context.index, other)));
-            User { what: holding.describe(), owner, slow: holding.service == "Lambda" }
+        let user = |holding: holders::Holding| User {
+            what: holding.describe(),
+            owner: context.owner_within(id, &holding),
+            slow: holding.service == "Lambda",
         };
         Ok(holders::holdings(&reader, by, id)?.into_iter().map(user).collect())
     };

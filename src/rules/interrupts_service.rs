@@ -15,6 +15,9 @@ pub const RULE: Rule = Rule {
     check,
 };
 
+/// The arguments whose change stops and starts an instance.
+pub const RESTARTING: [&str; 3] = ["instance_type", "user_data", "user_data_base64"];
+
 fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     let Some(change) = context.change(resource).filter(|change| change.action == Action::Update) else { return Ok(Vec::new()) };
     let strategy = "auth_token_update_strategy";
@@ -33,8 +36,7 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
         let finding = finding.why("If the token was changed outside Terraform, the old one comes back.").explains(strategy);
         return Ok(vec![finding.advice("Check that the code has the current token, or use a later provider.")]);
     }
-    let restarts: Vec<_> =
-        change.changed_attributes().filter(|name| matches!(*name, "instance_type" | "user_data" | "user_data_base64")).collect();
+    let restarts: Vec<_> = change.changed_attributes().filter(|name| RESTARTING.contains(name)).collect();
     if resource.kind() != "aws_instance" || restarts.is_empty() || context.live(resource)["instance_state"].text() != "running" {
         return Ok(Vec::new());
     }

@@ -27,6 +27,7 @@ pub use chain::source_of_unknown;
 pub use context::Context;
 pub use finding::{Finding, Remedy, Severity};
 pub use hidden_change::{group_argument, hidden_group};
+pub use interrupts_service::RESTARTING;
 
 use crate::model::Read;
 use crate::terraform::Resource;

@@ -125,7 +125,7 @@ impl Terraform {
 
     pub async fn apply(&self, file: &Path, _: &WritePermit, cancel: &Cancel, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
         let arguments = ["apply", "-no-color", "-compact-warnings", &file.to_string_lossy()].map(str::to_owned);
-self.stream(&arguments, cancel, progress).await
+        self.stream(&arguments, cancel, progress).await
     }
 
     /// On cancel, Terraform gets one interrupt and the time that it needs to save state and release its lock.

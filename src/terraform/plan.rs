@@ -146,6 +146,22 @@ impl Change {
             .map(|(name, _)| name.as_str())
     }
 
+    /// Of those, the ones that differ in more than a part that is not known yet.
+    pub fn edited_attributes(&self) -> impl Iterator<Item = &str> {
+        fn differs(before: &Value, after: &Value) -> bool {
+            match after {
+                Value::Unknown(_) => false,
+                _ if !after.has_unknown() => !after.same(before),
+                Value::Map(map) => map.iter().any(|(key, value)| differs(&before[key.as_str()], value)),
+                _ => {
+                    before.items().len() != after.items().len()
+                        || before.items().iter().zip(after.items()).any(|(before, after)| differs(before, after))
+                }
+            }
+        }
+        self.changed_attributes().filter(|name| differs(&self.before[*name], &self.after[*name]))
+    }
+
     /// The top-level attributes that force the replacement.
     pub fn forced_by(&self) -> Vec<&str> {
         let mut names: Vec<_> = self.replace_paths.iter().filter_map(|path| path.first()).map(String::as_str).collect();

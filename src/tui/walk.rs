@@ -68,8 +68,9 @@ impl Walk {
         matches!(self.proposal.request, Request::Migrate { .. })
     }
 
+    /// A run that was undone has no next step.
     pub fn next(&self) -> Option<usize> {
-        self.standings.iter().position(|standing| standing.is_open())
+        self.standings.iter().position(|standing| standing.is_open()).filter(|_| !self.standings.contains(&Standing::Undone))
     }
 
     pub fn has_begun(&self) -> bool {

@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl
 from .lab import Lab
 
 Reply = tuple[int, dict[str, str], bytes]
+ENDPOINTS = ("AWS_ENDPOINT_URL", "TF_VAR_lab")  # providers before 5 take theirs from a variable
 
 
 @dataclass
@@ -101,11 +102,11 @@ class Proxy(ThreadingHTTPServer):
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-        self.lab.env["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{self.server_port}"
+        self.lab.env |= dict.fromkeys(ENDPOINTS, f"http://127.0.0.1:{self.server_port}")
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.lab.env["AWS_ENDPOINT_URL"] = self.lab.url
+        self.lab.env |= dict.fromkeys(ENDPOINTS, self.lab.url)
         self.shutdown()
         self.server_close()
         if self.errors:

@@ -92,3 +92,16 @@ def test_watch_marks_what_is_new_and_the_editor_gets_the_line(start):
         terminal.expect("*new", "tags.New").send("e").until((lab.home / "edited").exists, "the editor").settle()
         terminal.send("?").expect("Help")
     assert (lab.home / "edited").read_text().strip().endswith("network.tf")
+
+
+def test_a_run_that_was_rolled_back_does_not_go_on(start):
+    lab = start("rotation")
+    lab.knobs(settle_s=0)
+    with explore(lab, "--soak", "600") as terminal:
+        terminal.expect("read ", "UTC").select("aws_security_group.old").send("f").choose("to new").expect("Attach")
+        terminal.send(ENTER).expect("It can cut traffic").send(lab.directory.name + ENTER).expect("watching for")
+        lab.knobs(unhealthy=[lab.id("aws_instance.web")])
+        terminal.expect("was rolled back")
+        lab.forget_calls()
+        terminal.send(ENTER).until(lambda: "Step " not in terminal.text, "the checklist to close")
+    assert lab.writes() == []

@@ -147,13 +147,13 @@ def finish_or_undo(lab, finishes):
 @pytest.mark.parametrize("carried_out", [True, False], ids=["after", "before"])
 def test_killed_at_every_write(lab, carried_out, finishes):
     lab.knobs(settle_s=0)
+
+    def kill(call):
+        if carried_out:
+            call.forward()
+        process.kill()
+
     for position in range(WRITES):
-
-        def kill(call):
-            if carried_out:
-                call.forward()
-            process.kill()
-
         with Proxy(lab, at_write(position, kill)):
             process = subprocess.Popen([BINARY, *ROTATE], cwd=lab.directory, env=lab.env, stdin=subprocess.DEVNULL)
             assert process.wait() == -signal.SIGKILL
@@ -201,3 +201,12 @@ def test_two_runs_cannot_fix_one_stack_at_once(lab):
     with Proxy(lab, at_write(0, interfere)):
         lab.run(*ROTATE)
     assert "another driftscope is fixing this stack" in said[0]
+
+
+def test_a_holder_that_goes_midway_does_not_hold_up_the_rest(lab):
+    lone = lab.id("aws_network_interface.lone")
+    with Proxy(lab, at_write(3, lambda call: call.refusal("denied"))):
+        lab.run(*ROTATE, status=1)
+    lab.client("ec2").delete_network_interface(NetworkInterfaceId=lone)
+    lab.run("resume", "--yes", "--soak", "0")
+    assert {name for name, groups in lab.groups().items() if lab.id(OLD) in groups} == {lone}

@@ -37,7 +37,10 @@ pub(super) fn find<'a>(migration: &mut Migration<'a>) -> Vec<Resize<'a>> {
         };
         if changed.iter().any(|name| is_edit(name) || is_pending(name)) {
             let immediate = change.after["apply_immediately"].is_true();
-            migration.route(cache);
+            migration.route_for(
+                cache,
+                &[&SIZES[..], &["apply_immediately", "preferred_availability_zones", "parameter_group_name"]].concat(),
+            );
             found.push(Resize { cache, queued: !immediate && changed.iter().all(is_pending), immediate });
         }
     }

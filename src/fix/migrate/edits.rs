@@ -9,7 +9,7 @@ use crate::fix::consent::Risk;
 use crate::fix::step::Expected;
 use crate::fix::{code, draft_remedy};
 use crate::model::Address;
-use crate::rules::{Remedy, source_of_unknown};
+use crate::rules::{RESTARTING, Remedy, source_of_unknown};
 use crate::terraform::{Action, Resource};
 
 impl Migration<'_> {
@@ -22,11 +22,21 @@ impl Migration<'_> {
             .collect();
         let is_other = |name: &&str| resource.sets(name) || change.action == Action::Update;
         let (routed, expected) = (!others.iter().any(is_other), Expected::updating(others.iter().chain(mended)));
-        self.due.insert(resource.address.to_string(), Due { expected, routed, risks: Vec::new() });
+        let risks = self.restart(resource, &resource.address, others.iter().copied().filter(is_other));
+        self.due.insert(resource.address.to_string(), Due { expected, routed, risks, vacancy: None });
         self.handled.insert(resource.label.clone());
         if change.action.destroys() {
             self.count_spared(resource);
         }
+    }
+
+    /// An instance that an edit saves from replacement may still be stopped for its other changes.
+    fn restart<'n>(&self, object: &Resource, address: &Address, mut updates: impl Iterator<Item = &'n str>) -> Vec<Risk> {
+        let is_running = self.context().live(object)["instance_state"].text() == "running";
+        (is_running && updates.any(|name| RESTARTING.contains(&name)))
+            .then(|| Risk::Destroy(address.to_string()))
+            .into_iter()
+            .collect()
     }
 
     fn count_spared(&mut self, resource: &Resource) {
@@ -71,9 +81,10 @@ impl Migration<'_> {
         if self.context().action(old).destroys() {
             self.count_spared(old);
         }
+        let risks = self.restart(old, address, updates.iter().map(|name| name.as_str()));
         self.due.insert(
             address.to_string(),
-            Due { routed: updates.is_empty(), expected: Expected::updating(updates), risks: Vec::new() },
+            Due { routed: updates.is_empty(), expected: Expected::updating(updates), risks, vacancy: None },
         );
     }
 }
@@ -131,14 +142,14 @@ pub(super) fn route(migration: &mut Migration) -> Result<Vec<String>> {
                         let expected = Expected { destroys: true, ..Expected::default() };
                         migration.due.insert(
                             sibling.label.clone(),
-                            Due { expected, routed: true, risks: vec![Risk::Destroy(sibling.label.clone())] },
+                            Due { expected, routed: true, risks: vec![Risk::Destroy(sibling.label.clone())], vacancy: None },
                         );
                         migration.handled.remove(&sibling.label);
                     }
                     if sibling.declared.is_some() && all.iter().all(|(_, to)| *to != renamed) {
                         migration.due.insert(
                             renamed.to_string(),
-                            Due { expected: Expected { creates: true, ..Expected::default() }, routed: false, risks: Vec::new() },
+                            Due { expected: Expected { creates: true, ..Expected::default() }, ..Due::default() },
                         );
                     }
                 }
@@ -152,7 +163,7 @@ pub(super) fn route(migration: &mut Migration) -> Result<Vec<String>> {
                     *migration.route(rule) = Due {
                         expected: Expected::updating(["tags", "description"].into_iter().filter(|_| rule.stored.is_none())),
                         routed: true,
-                        risks: Vec::new(),
+                        ..Due::default()
                     };
                 }
             }

@@ -13,15 +13,16 @@ use crate::fix::consent::Risk;
 use crate::fix::refresh::closure;
 use crate::fix::regroup::{self, Move};
 use crate::fix::rehearsal;
-use crate::fix::step::Stage;
+use crate::fix::step::{Stage, Step, Vacancy};
 use crate::model::call::{is_symbol, symbol_for};
 use crate::model::text::listed;
-use crate::model::{By, Call, Direction, Kind, Peer, Rule, Scope};
-use crate::resources::security_group::{group_id, inline_rules, rule_resources, standalone_rules};
-use crate::rules::{group_argument, hidden_group};
+use crate::model::{By, Call, Direction, Kind, Peer, Read, Rule, Scope, Value};
+use crate::resources::security_group::{RULE_TYPES, group_id, inline_rules, rule_resources, standalone_rules};
+use crate::rules::{Context, group_argument, hidden_group};
 use crate::terraform::{Action, Resource};
 use crate::topology;
-use crate::topology::graph::owner_of_holding;
+use crate::topology::flows::covers;
+
 use crate::topology::holders::{self, Holding};
 
 const GROUP: &str = "aws_security_group";
@@ -32,6 +33,7 @@ struct Doomed<'a> {
     /// Each holder, with the groups that take its place there.
     holders: Vec<(Holding, Vec<String>)>,
     naming: Vec<Rule>,
+    vacancy: Vacancy,
 }
 
 pub(super) fn route(migration: &mut Migration) -> Result<()> {
@@ -43,7 +45,9 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
         let own_rules = rule_resources(stack)
             .filter(|rule| rule.state()["security_group_id"].text() == group.id() && migration.action(rule).destroys());
         for resource in own_rules.chain([group]).collect::<Vec<_>>() {
-            migration.route(resource).risks.clear();
+            let due = migration.route(resource);
+            due.risks.retain(|risk| !matches!(risk, Risk::Destroy(_)));
+            due.vacancy = Some(doomed.vacancy.clone());
         }
         if !doomed.holders.is_empty() || !doomed.naming.is_empty() {
             by_scope.entry(&group.scope).or_default().push(doomed);
@@ -58,7 +62,7 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
             if migration.action(new).creates() {
                 create(migration, &holder.scope, &[new], false)?;
             }
-            migration.route(holder).expected.updates.insert(argument.to_owned());
+            migration.route_for(holder, &[argument]).expected.updates.insert(argument.to_owned());
         }
     }
     Ok(())
@@ -107,13 +111,30 @@ fn survey<'a>(migration: &mut Migration<'a>, group: &'a Resource) -> Result<Doom
     let context = migration.context();
     let reader = context.reader(group);
     let (holdings, naming) = (holders::holdings(&reader, By::Group, group.id()), topology::rules_naming(&reader, group.id()));
-    let (mut managed, mut others) = (Vec::new(), Vec::new());
-    for holding in holdings? {
-        match owner_of_holding(context.stacks, &holding).filter(|(stack, _)| *stack == context.index) {
-            // Terraform destroys it before the group.
-            Some((_, owner))
-                if matches!(migration.action(owner), Action::Delete | Action::DeleteThenCreate)
-                    && migration.action(group) == Action::Delete => {}
+    let (holdings, naming, mut managed, mut others) = (holdings?, naming?, Vec::new(), Vec::new());
+    let mut vacancy = Vacancy { scope: group.scope.clone(), group: group.id().to_owned(), except: BTreeSet::new() };
+    // Terraform takes these off the group in time, and none of them must go on serving while a peer's rule is revoked.
+    let lets_go = |owner: &Resource, holding: &Holding| match migration.action(owner) {
+        Action::Delete => true,
+        Action::DeleteThenCreate if migration.action(group) == Action::Delete => naming.is_empty(),
+        _ => {
+            !holding.changeable
+                && naming.is_empty()
+                && migration.action(group) == Action::CreateThenDelete
+                && context.action(owner).writes()
+        }
+    };
+    let owned = holdings
+        .into_iter()
+        .map(|holding| (context.owner_within(group.id(), &holding).filter(|(stack, _)| *stack == context.index), holding));
+    let is_left = |(owner, holding): &(Option<(usize, &Resource)>, Holding)| {
+        owner.is_some_and(|(_, owner)| lets_go(owner, holding))
+            && (migration.action(group) == Action::Delete || !holding.changeable)
+    };
+    let (left, moving): (Vec<_>, Vec<_>) = owned.partition(is_left);
+    vacancy.except.extend(left.into_iter().map(|(_, holding)| holding.holder));
+    for (owner, holding) in moving {
+        match owner {
             Some((_, owner)) => {
                 let due = migration.route(owner);
                 due.expected.updates.extend(group_argument(owner).map(str::to_owned));
@@ -133,8 +154,8 @@ fn survey<'a>(migration: &mut Migration<'a>, group: &'a Resource) -> Result<Doom
     managed.extend(others.into_iter().map(|holding| (holding, fallback.clone())));
     let leaves_by_itself =
         |rule: &Rule| managed.is_empty() && context.rule_owner(rule).is_some_and(|owner| migration.action(owner).destroys());
-    let naming = naming?.into_iter().map(|(rule, _)| rule).filter(|rule| !leaves_by_itself(rule)).collect();
-    Ok(Doomed { group, holders: managed, naming })
+    let naming = naming.into_iter().map(|(rule, _)| rule).filter(|rule| !leaves_by_itself(rule)).collect();
+    Ok(Doomed { group, holders: managed, naming, vacancy })
 }
 
 /// One move for each holder, off `remove(group)` and onto `add(group, successors)`.
@@ -171,7 +192,14 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
     let is_in_the_way = |one: &Doomed| {
         new.iter().any(|group| group.label == one.group.label || group.wanted()["name"] == one.group.state()["name"])
     };
-    let needs_bridge = doomed.iter().any(|one| !one.holders.is_empty() && (is_in_the_way(one) || !one.naming.is_empty()));
+    // A rule resource that moves to the new group under its old address leaves the old group as it does so.
+    let takes_rules_along = |one: &Doomed| {
+        rule_resources(stack)
+            .any(|rule| rule.state()["security_group_id"].text() == one.group.id() && migration.action(rule).replaces())
+    };
+    let needs_bridge = doomed
+        .iter()
+        .any(|one| !one.holders.is_empty() && (is_in_the_way(one) || !one.naming.is_empty() || takes_rules_along(one)));
     let bridge = |one: &Doomed| {
         let name = format!("driftscope-bridge-{}", one.group.id());
         Group { id: symbol_for(&name), name, vpc: one.group.state()["vpc_id"].to_string() }
@@ -207,13 +235,21 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
         let onto_bridge = moves(migration, scope, doomed, |one| one.group.id().to_owned(), |one, _| vec![bridge(one).id])?;
         regroup::draft(&mut migration.draft, scope, &onto_bridge)?;
     }
-    for rule in doomed.iter().flat_map(|one| &one.naming) {
-        remove_rule(migration, scope, rule, "A group cannot be deleted while a rule names it, and by now nothing is in it.")?;
-        // Terraform finds the rule gone, and so creates it anew where it would have updated or replaced it.
-        if let Some(owner) = migration.context().rule_owner(rule).or_else(|| stack.owner_of(&rule.group)) {
-            let due = migration.route(owner);
-            due.expected.creates |= owner.kind() != GROUP && owner.declared.is_some();
-            due.risks.clear();
+    for one in doomed {
+        // The rehearsal also has the rules that the bridges have copied.
+        let named = topology::rules_naming(&migration.draft.reader(scope), one.group.id())?.into_iter().map(|(rule, _)| rule);
+        for rule in named.filter(|rule| one.naming.contains(rule) || is_symbol(&rule.group)) {
+            if let Some(step) = remove_rule(
+                migration,
+                scope,
+                &rule,
+                "A group cannot be deleted while a rule names it, and by now nothing is in it.",
+            )? {
+                step.vacancies.insert(one.vacancy.clone());
+            }
+            if let Some(owner) = migration.context().rule_owner(&rule).or_else(|| stack.owner_of(&rule.group)) {
+                route_peer(migration, owner, doomed);
+            }
         }
     }
     for one in doomed.iter().filter(|one| is_in_the_way(one)) {
@@ -232,7 +268,9 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
     regroup::draft(&mut migration.draft, scope, &onto_new)?;
     for one in &bridged {
         for (rule, _) in topology::rules_naming(&migration.draft.reader(scope), &bridge(one).id)? {
-            remove_rule(migration, scope, &rule, "Nothing is in the bridge any more.")?;
+            if let Some(step) = remove_rule(migration, scope, &rule, "Nothing is in the bridge any more.")? {
+                step.vacancies.insert(Vacancy { group: bridge(one).id, except: BTreeSet::new(), ..one.vacancy.clone() });
+            }
         }
     }
     for one in &bridged {
@@ -241,19 +279,70 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
     Ok(())
 }
 
-fn change_rule(migration: &mut Migration, scope: &Scope, group: &str, change: Change, why: &str) -> Result<()> {
-    let is_foreign = !is_symbol(group) && migration.context().stack.owner_of(group).is_none();
-    if let Some(step) = migration.draft.write(scope, change, why)? {
-        step.risks.extend(is_foreign.then(|| Risk::Unmanaged(format!("the rules of {group}"))));
+/// The rules that the resource has in the given attributes, standalone or inline.
+fn rules_in(context: &Context, resource: &Resource, attributes: &Value) -> BTreeSet<Rule> {
+    let inline =
+        |direction: Direction| inline_rules(context.stack, resource.id(), direction, &attributes[direction.name()]).atoms();
+    match resource.kind() {
+        GROUP => Direction::BOTH.into_iter().flat_map(inline).collect(),
+        kind if RULE_TYPES.contains(&kind) => standalone_rules(context.stack, resource, attributes).atoms().into_iter().collect(),
+        _ => BTreeSet::new(),
     }
-    Ok(())
+}
+
+/// The ingress from the world that the apply adds to a group that exists.
+pub(super) fn newly_open(context: &Context, resource: &Resource) -> Read<Vec<Risk>> {
+    let mut open = Vec::new();
+    let wanted = rules_in(context, resource, &resource.wanted());
+    for rule in wanted.iter().filter(|rule| rule.opens_to_world() && rule.group.starts_with("sg-")) {
+        let is_new = !topology::rules_of(&context.reader(resource), &rule.group)?.iter().any(|(live, _)| covers(live, rule));
+        open.extend(is_new.then(|| Risk::Wider(format!("{rule} in {}", rule.group))));
+    }
+    Ok(open)
+}
+
+/// Routes the owner of a rule that names a doomed group. Its other rules are no part of the route.
+fn route_peer(migration: &mut Migration, owner: &Resource, doomed: &[Doomed]) {
+    let context = migration.context();
+    let is_swapped = |peer: &str| {
+        is_symbol(peer)
+            || doomed
+                .iter()
+                .any(|one| one.group.id() == peer || one.holders.iter().any(|(_, next)| next.iter().any(|group| group == peer)))
+    };
+    let others: Vec<_> = match context.change(owner).filter(|change| change.action == Action::Update && owner.kind() == GROUP) {
+        Some(change) => {
+            let (before, after) = (rules_in(context, owner, &change.before), rules_in(context, owner, &owner.wanted()));
+            (&before ^ &after).into_iter().filter(|rule| !is_swapped(rule.peer.text())).collect()
+        }
+        None => Vec::new(),
+    };
+    let due = migration.route_for(owner, &["ingress", "egress", "referenced_security_group_id"]);
+    // Terraform finds the rule gone, and so creates it anew where it would have updated or replaced it.
+    due.expected.creates |= owner.kind() != GROUP && owner.declared.is_some();
+    due.risks.retain(|risk| !matches!(risk, Risk::Destroy(_)));
+    due.risks.extend(others.iter().map(|rule| Risk::Rest(format!("change {rule} of {}", owner.label))));
+}
+
+fn change_rule<'m>(
+    migration: &'m mut Migration,
+    scope: &Scope,
+    group: &str,
+    change: Change,
+    why: &str,
+) -> Result<Option<&'m mut Step>> {
+    let is_foreign = !is_symbol(group) && migration.context().stack.owner_of(group).is_none();
+    let mut step = migration.draft.write(scope, change, why)?;
+    step.iter_mut().for_each(|step| step.risks.extend(is_foreign.then(|| Risk::Unmanaged(format!("the rules of {group}")))));
+    Ok(step)
 }
 
 fn add_rule(migration: &mut Migration, scope: &Scope, rule: &Rule, description: &str, why: &str) -> Result<()> {
     change_rule(migration, scope, &rule.group, Change::AddRule { rule: rule.clone(), description: description.to_owned() }, why)
+        .map(drop)
 }
 
-fn remove_rule(migration: &mut Migration, scope: &Scope, rule: &Rule, why: &str) -> Result<()> {
+fn remove_rule<'m>(migration: &'m mut Migration, scope: &Scope, rule: &Rule, why: &str) -> Result<Option<&'m mut Step>> {
     let live = topology::rules_of(&migration.draft.reader(scope), &rule.group)?.into_iter().find(|(live, _)| live == rule);
     let description = live.map(|(_, data)| data["description"].text().to_owned()).unwrap_or_default();
     change_rule(migration, scope, &rule.group, Change::RemoveRule { rule: rule.clone(), description }, why)
@@ -286,22 +375,37 @@ fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'a Resource]
     let mut targets = new.to_vec();
     for resource in rule_resources(stack).filter(|rule| rule.declared.is_some()) {
         let wanted = standalone_rules(stack, resource, &resource.wanted()).known;
-        if wanted.iter().any(|(rule, _)| binds.contains_key(&rule.group) || binds.contains_key(rule.peer.text())) {
+        if !wanted.iter().any(|(rule, _)| binds.contains_key(&rule.group) || binds.contains_key(rule.peer.text())) {
+            continue;
+        }
+        // Applying it takes its old form away, so one that still carries traffic waits for the last apply.
+        let (reader, mut in_use) = (migration.draft.reader(scope), Vec::new());
+        for old in rules_in(migration.context(), resource, resource.state()) {
+            let is_live = topology::rules_of(&reader, &old.group)?.iter().any(|(live, _)| *live == old);
+            if is_live && !reader.find(Kind::Interface, By::Group, &old.group)?.is_empty() {
+                in_use.push(Risk::Downtime(format!("{old} in {}, which {} gives up", old.group, resource.label)));
+            }
+        }
+        if in_use.is_empty() {
             rules.extend(wanted);
             targets.push(resource);
+        } else {
+            migration.route(resource).risks = in_use;
         }
     }
     for resource in &targets {
         let due = migration.route(resource);
         due.expected.creates = true;
-        due.risks.clear();
+        due.risks.retain(|risk| !matches!(risk, Risk::Destroy(_)));
     }
     // An apply of a group with inline rules would take away its rule for the bridge while the holders depend on it.
     let is_untimely = |other: &&Resource| {
-        let is_due = migration
-            .due
-            .get(&other.label)
-            .is_some_and(|due| due.expected.destroys || bridged && other.kind() == GROUP && !due.expected.updates.is_empty());
+        let is_due = migration.due.get(&other.label).is_some_and(|due| {
+            due.expected.destroys
+                || bridged
+                    && other.kind() == GROUP
+                    && Direction::BOTH.iter().any(|direction| due.expected.updates.contains(direction.name()))
+        });
         is_due && targets.iter().all(|target| target.label != other.label)
     };
     let untimely: Vec<_> =

@@ -11,7 +11,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::consent::Risk;
 use super::refresh::{closure, target};
-use super::step::{Expected, Stage};
+use super::step::{Expected, Stage, Vacancy};
 use super::{Draft, Fix, Step};
 use crate::compare::Status;
 use crate::model::text::{count, listed};
@@ -20,12 +20,14 @@ use crate::rules::{Context, Finding, Severity};
 use crate::terraform::{Action, Resource};
 
 /// A change that is still to be applied.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Due {
     expected: Expected,
     /// Whether a route looks after it. The others are "the rest".
     routed: bool,
     risks: Vec<Risk>,
+    /// The group that must be unused by then.
+    vacancy: Option<Vacancy>,
 }
 
 struct Migration<'a> {
@@ -63,20 +65,18 @@ pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix
         renamed: BTreeSet::new(),
     };
     for (resource, change) in stack.resources.iter().filter_map(|resource| Some((resource, context.change(resource)?))) {
-        let due = migration.due.entry(resource.address.to_string()).or_insert(Due {
-            expected: Expected::of(change),
-            routed: false,
-            risks: Vec::new(),
-        });
+        let due =
+            migration.due.entry(resource.address.to_string()).or_insert(Due { expected: Expected::of(change), ..Due::default() });
         due.expected.destroys |= change.action.destroys();
         // What changes only because something that it refers to does, follows that.
         let is_link = RULE_TYPES.contains(&resource.kind()) || resource.kind() == "aws_lb_target_group_attachment";
         let follows = change.forced_by().iter().all(|name| change.after[*name].has_unknown()) && !change.replace_paths.is_empty();
-        due.routed = change.action == Action::Update && change.changed_attributes().next().is_none() || is_link && follows;
+        due.routed = change.action == Action::Update && change.edited_attributes().next().is_none() || is_link && follows;
         let restarts =
             findings.iter().any(|finding| finding.address == resource.label && finding.rule.code == "interrupts-service");
         due.risks
             .extend((change.action.destroys() && !due.routed || restarts).then(|| Risk::Destroy(resource.address.to_string())));
+        due.risks.extend(groups::newly_open(context, resource)?);
     }
     let moves = edits::route(&mut migration)?;
     replacements::route(&mut migration)?;
@@ -116,12 +116,18 @@ impl<'a> Migration<'a> {
 
     fn route(&mut self, resource: &Resource) -> &mut Due {
         self.handled.insert(resource.label.clone());
-        let due = self.due.entry(resource.address.to_string()).or_insert(Due {
-            expected: Expected::default(),
-            routed: true,
-            risks: Vec::new(),
-        });
+        let due = self.due.entry(resource.address.to_string()).or_default();
         due.routed = true;
+        due
+    }
+
+    /// Routes the resource for the sake of these attributes. A change to any other still needs consent.
+    fn route_for(&mut self, resource: &Resource, explained: &[&str]) -> &mut Due {
+        let update = self.context().change(resource).filter(|change| change.action == Action::Update);
+        let others: Vec<_> =
+            update.iter().flat_map(|change| change.edited_attributes()).filter(|name| !explained.contains(name)).collect();
+        let due = self.route(resource);
+        due.risks.extend((!others.is_empty()).then(|| Risk::Rest(format!("change {} of {}", listed(others), resource.label))));
         due
     }
 
@@ -131,6 +137,7 @@ impl<'a> Migration<'a> {
             match finding.rule.code {
                 "two-owners" => true,
                 "will-be-refused" => is_due,
+                "create-collides" if self.due.get(&finding.address).is_some_and(|due| !due.expected.creates) => false,
                 "delete-blocked"
                 | "create-collides"
                 | "rule-collision"
@@ -155,7 +162,7 @@ impl<'a> Migration<'a> {
 
     /// Adds an apply of these changes. They are then no longer due.
     fn apply(&mut self, title: &str, why: &str, addresses: Vec<String>, mut stage: Stage) -> &mut Step {
-        let (mut risks, mut changes) = (Vec::new(), Vec::new());
+        let (mut risks, mut changes, mut vacancies) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (address, due) in addresses.into_iter().filter_map(|address| self.due.remove_entry(&address)) {
             let change = format!("{} {address}", due.expected.verb());
             risks.extend(due.risks.into_iter().chain((!due.routed).then(|| Risk::Rest(change.clone()))));
@@ -163,11 +170,12 @@ impl<'a> Migration<'a> {
                 (due.expected.creates || due.expected.destroys || !due.routed || !due.expected.updates.is_empty())
                     .then_some(change),
             );
+            vacancies.extend(due.vacancy);
             stage.expected.insert(address, due.expected);
         }
         let holds = if changes.is_empty() { "no change to AWS".to_owned() } else { format!("at most: {}", changes.join(", ")) };
         let step = self.draft.terraform(title, &format!("{why} Its plan may hold {holds}."), stage);
-        step.risks = risks;
+        (step.risks, step.vacancies) = (risks, vacancies);
         step
     }
 
@@ -210,7 +218,7 @@ impl<'a> Migration<'a> {
         let title = if rest == 0 {
             "Apply what is left, and check that the plan is empty".to_owned()
         } else {
-            format!("Apply the other {}, and check that the plan is empty", count(rest, "change"))
+            format!("Apply {} that no finding concerns, and check that the plan is empty", count(rest, "change"))
         };
         if !self.due.is_empty() || !self.draft.steps.is_empty() {
             let (all, stage) =

@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use super::Migration;
 use crate::fix::code::{lifecycle, mend};
 use crate::fix::consent::Risk;
+use crate::model::Kind;
 use crate::model::text::listed;
 use crate::terraform::{Action, Resource};
 use crate::topology::{self, graph::route_name};
@@ -28,13 +29,26 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
     for group in parameter_groups {
         parameter_group(migration, group).with_context(|| no_route(group))?;
     }
+    for attachment in stack
+        .of_type(ATTACHMENT)
+        .filter(|attachment| migration.action(attachment) == Action::DeleteThenCreate)
+        .collect::<Vec<_>>()
+    {
+        let group =
+            migration.context().reader(attachment).value(Kind::TargetGroup, attachment.state()["target_group_arn"].text())?;
+        if !migration.handled.contains(&attachment.label) && !group["balancers"].is_blank() {
+            let lost = Risk::Downtime(format!("the target of {} until it is registered again", attachment.label));
+            migration.due.entry(attachment.label.clone()).or_default().risks.push(lost);
+        }
+    }
     Ok(())
 }
 
 fn attachments<'a>(migration: &Migration<'a>, field: &str, resource: &Resource) -> Vec<&'a Resource> {
     let all = migration.context().stack.of_type(ATTACHMENT);
-    all.filter(|attachment| attachment.state()[field].text() == resource.id() && migration.action(attachment).replaces())
-        .collect()
+    let names_it =
+        |attachment: &&Resource| ["id", "private_ip"].iter().any(|own| attachment.state()[field] == resource.state()[*own]);
+    all.filter(names_it).filter(|attachment| migration.action(attachment).replaces()).collect()
 }
 
 /// The new instance is registered before the old one goes.
@@ -97,7 +111,7 @@ fn target_group(migration: &mut Migration, group: &Resource) -> Result<()> {
             .collect();
         if beside.is_empty() {
             let lost = Risk::Downtime(format!("requests through {} until the new group has targets", forwarder.label));
-            migration.route(forwarder).risks.push(lost);
+            migration.route_for(forwarder, &[]).risks.push(lost);
         } else {
             mend::depend_on(
                 &mut migration.draft,
@@ -105,7 +119,7 @@ fn target_group(migration: &mut Migration, group: &Resource) -> Result<()> {
                 &beside.into_iter().collect::<Vec<_>>(),
                 "Traffic then moves only once the new group has its targets.",
             )?;
-            migration.route(forwarder);
+            migration.route_for(forwarder, &[]);
         }
     }
     Ok(())
@@ -119,7 +133,7 @@ fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {
     let in_use = migration
         .context()
         .reader(group)
-        .all(crate::model::Kind::CacheCluster)?
+        .all(Kind::CacheCluster)?
         .into_iter()
         .filter(|cluster| cluster["parameter_group_name"].text() == group.id());
     for cluster in in_use {
@@ -142,7 +156,11 @@ fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {
             "{} would stay on the old group until its maintenance window; keep the old group in the code until then",
             cache.label
         );
-        migration.route(cache).expected.updates.insert("parameter_group_name".to_owned());
+        migration
+            .route_for(cache, &["parameter_group_name", "engine_version", "apply_immediately"])
+            .expected
+            .updates
+            .insert("parameter_group_name".to_owned());
     }
     Ok(())
 }
@@ -151,7 +169,10 @@ fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {
 pub(super) fn traffic(migration: &Migration) -> String {
     let attachments = migration.context().stack.of_type(ATTACHMENT).filter(|attachment| migration.action(attachment).replaces());
     let labels: Vec<_> = attachments.map(|attachment| &attachment.label).collect();
+    let lost: Vec<_> =
+        migration.due.values().flat_map(|due| &due.risks).filter(|risk| matches!(risk, Risk::Downtime(_))).collect();
     match labels.is_empty() {
+        _ if !lost.is_empty() => format!("It {}.", listed(lost.iter().map(|risk| risk.describe()))),
         true => "None that driftscope can see.".to_owned(),
         false => format!(
             "A target stays registered throughout ({}), but Terraform does not wait for health checks: requests can fail until the new target has started and passes them.",

@@ -7,9 +7,11 @@ use anyhow::{Context as _, Result, bail, ensure};
 use super::{Ending, Runner};
 use crate::fix::change::{Change, Inspection, Progress};
 use crate::fix::journal::{Outcome, Standing};
+use crate::fix::step::Vacancy;
 use crate::model::call::is_symbol;
 use crate::model::inventory::{all_of, arn_field};
-use crate::model::{Holder, Kind, Scope, Target, Value};
+use crate::model::text::listed;
+use crate::model::{By, Holder, Kind, Scope, Target, Value};
 use crate::resources::lb_target_group_attachment::is_healthy;
 use crate::topology::holders;
 
@@ -55,6 +57,27 @@ impl Runner {
             self.journal.bindings.insert(group.id.clone(), inspection.seen.to_string());
         }
         Ok(inspection)
+    }
+
+    /// An interface can lag behind its service, so the service has the last word.
+    pub(super) async fn check_vacant(&self, Vacancy { scope, group, except }: &Vacancy) -> Result<()> {
+        let group = self.journal.bindings.get(group).unwrap_or(group);
+        let users = |reader: &crate::model::Reader| {
+            let others =
+                holders::holdings(reader, By::Group, group)?.into_iter().filter(|holding| !except.contains(&holding.holder));
+            all_of(others.map(|holding| {
+                Ok(holders::membership(reader, &holding.holder)?
+                    .filter(|now| now.groups.contains(group))
+                    .map(|_| holding.describe()))
+            }))
+        };
+        let users: Vec<_> = self.site.look(scope, users).await?.into_iter().flatten().collect();
+        ensure!(
+            users.is_empty(),
+            "{group} should be unused by now, but {} has it. Move that off the group, and resume",
+            listed(users)
+        );
+        Ok(())
     }
 
     pub(super) async fn write(&mut self, index: usize, scope: &Scope, change: &Change) -> Result<Ending> {
@@ -107,7 +130,13 @@ impl Runner {
                         Err(failure) if failure.is_passing() && attempts < MOST_ATTEMPTS => {
                             self.say(format!("{failure}; looking again"))
                         }
-                        Err(failure) => return Err(failure.into()),
+                        Err(failure) => {
+                            // A delete that AWS has plainly turned down must not stand in the way of `undo`.
+                            if matches!(change, Change::DeleteGroup(_)) && !is_undo && failure.is_refusal() {
+                                self.journal.entries[index].standing = Standing::Pending;
+                            }
+                            return Err(failure.into());
+                        }
                     }
                 }
             }

@@ -163,10 +163,21 @@ impl Runner {
         }
     }
 
+    /// The steps that are still open rely on those that were taken back.
+    fn check_not_undone(&self) -> Result<()> {
+        let outcome = self.journal.outcome;
+        ensure!(!matches!(outcome, Outcome::Undoing | Outcome::Undone), "this run is {}; plan again to go on", outcome.name());
+        Ok(())
+    }
+
     /// Runs one step. If target health drops, the run is rolled back.
     pub async fn run(&mut self, index: usize) -> Result<()> {
+        self.check_not_undone()?;
         (self.journal.outcome, self.journal.error) = (Outcome::Unfinished, None);
         (self.listener)(Event::Began(index));
+        for vacancy in self.journal.entries[index].step.vacancies.clone() {
+            self.check_vacant(&vacancy).await.map_err(|error| self.failed(error))?;
+        }
         let ending = match self.journal.entries[index].step.action.clone() {
             Action::Write { scope, change } => self.write(index, &scope, &change).await,
             Action::Watch { scope, targets, seconds } => self.watch(&scope, &targets, seconds).await,
@@ -183,8 +194,10 @@ impl Runner {
             }
             Ending::Unhealthy(why) => {
                 self.say(format!("{why}; rolling back"));
+                let extent =
+                    self.journal.barrier().map(|barrier| format!(" to the end of step {}", barrier + 1)).unwrap_or_default();
                 let rolled_back = self.undo().await.context(format!("{why}, and the rollback failed"));
-                Err(self.failed(rolled_back.err().unwrap_or_else(|| anyhow!("{why}, so the run was rolled back"))))
+                Err(self.failed(rolled_back.err().unwrap_or_else(|| anyhow!("{why}, so the run was rolled back{extent}"))))
             }
         }
     }
@@ -192,7 +205,7 @@ impl Runner {
     /// Runs to the end, or to a wait for a maintenance window. A run that was being undone is undone further.
     pub async fn run_all(&mut self) -> Result<Outcome> {
         if self.journal.outcome == Outcome::Undoing {
-            self.undo().await?;
+            return self.undo().await.map(|()| self.journal.outcome);
         }
         while let Some(index) = self.journal.next().filter(|_| self.journal.outcome.is_open()) {
             self.run(index).await?;
@@ -204,11 +217,13 @@ impl Runner {
     }
 
     pub fn skip(&mut self, index: usize) -> Result<()> {
+        self.check_not_undone()?;
         self.mark(index, Standing::Skipped)
     }
 
     /// Checks that the user has done the step by hand.
     pub async fn verify(&mut self, index: usize) -> Result<()> {
+        self.check_not_undone()?;
         let checked = match self.journal.entries[index].step.action.clone() {
             Action::Write { scope, change } => self.verify_write(&scope, &change).await,
             Action::Edit(edit) => self.verify_edit(&edit),
@@ -219,8 +234,9 @@ impl Runner {
         self.mark(index, Standing::ByHand)
     }
 
-    /// Reverses the steps, last first, back to the start or to one that cannot be undone.
+    /// Reverses the steps, last first, back to the start or to one that cannot be undone. From there the run can be resumed.
     pub async fn undo(&mut self) -> Result<()> {
+        self.journal.check_undoable()?;
         (self.journal.outcome, self.journal.error) = (Outcome::Undoing, None);
         self.save()?;
         for index in self.journal.undoable() {
@@ -236,6 +252,10 @@ impl Runner {
             self.mark(index, Standing::Undone)?;
         }
         self.journal.outcome = Outcome::Undone;
+        if let Some(barrier) = self.journal.barrier() {
+            self.journal.entries[barrier + 1..].iter_mut().for_each(|entry| entry.standing = Standing::Pending);
+            self.journal.outcome = Outcome::Unfinished;
+        }
         self.save()
     }
 }
