@@ -57,6 +57,11 @@ pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceTy
     walk.rows
 }
 
+/// Keeps `false` and `0` from counting as blank.
+fn spelled_out(value: &Value) -> Value {
+    value.scalar().filter(|text| !text.is_empty()).map_or_else(|| value.clone(), |text| format!("={text}").into())
+}
+
 impl<'a> Cursor<'a> {
     fn map(self, step: impl Fn(&'a Value) -> Option<&'a Value>) -> Self {
         let step = |side: Option<&'a Value>| side.and_then(|value| if value.is_unknown() { Some(value) } else { step(value) });
@@ -89,7 +94,7 @@ impl Walk<'_> {
 
     /// The fields of one block. A block that is absent has all its fields empty.
     fn fields(&mut self, cursor: Cursor) {
-        for name in cursor.keys().into_iter().filter(|name| *name != "timeouts") {
+        for name in cursor.keys().into_iter().filter(|name| *name != "timeouts" && !name.ends_with("_wo")) {
             let mut field = cursor.map(|block| if block.is_null() { Some(block) } else { block.entries().get(name) });
             if cursor.live.is_some_and(Value::is_map) {
                 field.live = field.live.filter(|value| !value.is_null());
@@ -133,10 +138,37 @@ impl Walk<'_> {
         let text = named.or_else(|| defaults.iter().find(|(name, _)| *name == "*"))?.1;
         let default = serde_json::from_str(text).unwrap_or_else(|_| if text.is_empty() { Value::Null } else { text.into() });
         // Null in state is an attribute that the provider did not read back.
-        (named.is_some() && !state.is_null() || default.same(state)).then_some(default)
+        (named.is_some() && !state.is_null() || default.same(&if self.is_exact() { spelled_out(state) } else { state.clone() })).then_some(default)
     }
 
-    fn leaf(&mut self, cursor: Cursor, is_computed: bool) {
+    fn is_exact(&self) -> bool {
+        self.path
+            .iter()
+            .any(|step| step.ends_with("tags") || self.known.is_some_and(|known| known.exact.contains(&step.as_str())))
+    }
+
+    /// Modules pass an empty value for "let AWS choose", and the provider takes it so wherever AWS has a choice to make.
+    fn stands_for_unset(&self, config: &Value) -> bool {
+        let (name, defaults) = (self.path.last().map_or("", String::as_str), self.known.map_or(&[][..], |known| known.defaults));
+        let can_be_empty = self.is_exact()
+            || name == "description"
+            || name.starts_with("user_data")
+            || defaults.iter().any(|(own, _)| *own == name || *own == "*");
+        !can_be_empty
+            && config.scalar().is_some_and(|text| text.is_empty() || text == "0" && matches!(name, "iops" | "throughput"))
+    }
+
+    fn is_ignored(&self, path: &[String]) -> bool {
+        let synonyms = self.known.map_or(&[][..], |known| known.synonyms);
+        let is_set = |name: &String| self.resource.arguments().any(&|part| part.entries().contains_key(name));
+        let by_synonym =
+            |at: usize| synonyms.iter().any(|name| self.resource.ignores(&[&path[..at], &[(*name).to_owned()]].concat()));
+        self.resource.ignores(path)
+            || path.iter().position(|step| synonyms.contains(&step.as_str()) && !is_set(step)).is_some_and(by_synonym)
+    }
+
+    fn leaf(&mut self, mut cursor: Cursor, is_computed: bool) {
+        cursor.config = cursor.config.filter(|config| !self.stands_for_unset(config));
         let state = cursor.state.unwrap_or(&NULL);
         let plan_changes =
             cursor.planned.zip(cursor.refreshed).is_some_and(|(after, before)| !after.has_unknown() && !after.same(before));
@@ -191,9 +223,12 @@ impl Walk<'_> {
                 Some(pending) if config.into_iter().chain([&row.state]).all(|side| side.same(live) || side.same(pending)) => {
                     Verdict::Waiting
                 }
+                _ if self.is_exact() => {
+                    Verdict::of(config.map(spelled_out).as_ref(), &spelled_out(&row.state), &spelled_out(live))
+                }
                 _ => Verdict::of(config, &row.state, live),
             },
         };
-        if verdict.is_difference() && self.resource.ignores(&row.path) { Verdict::Ignored } else { verdict }
+        if verdict.is_difference() && self.is_ignored(&row.path) { Verdict::Ignored } else { verdict }
     }
 }

@@ -4,9 +4,18 @@ use super::nulls_as_empty;
 use crate::model::Value;
 use crate::object;
 
+/// What `ignore_changes` may call the same thing.
+pub(super) const SYNONYMS: &[&str] = &["forward", "target_group_arn"];
+
+/// The provider ignores the arguments that do not belong to the action's type.
+fn is_of_other_type(action: &Value, block: &str) -> bool {
+    action["type"].scalar().is_some_and(|own| !own.replace('-', "_").eq_ignore_ascii_case(block))
+}
+
 fn forwards(action: &Value) -> Vec<(&Value, i64)> {
     let weighted = action["forward"].block()["target_group"].blocks();
     match &action["target_group_arn"] {
+        _ if is_of_other_type(action, "forward") => Vec::new(),
         arn if weighted.is_empty() && !arn.is_blank() => vec![(arn, 1)],
         _ => weighted.iter().map(|group| (&group["arn"], group["weight"].int().unwrap_or(1))).collect(),
     }
@@ -43,6 +52,11 @@ pub(super) fn normalise(actions: &Value) -> Value {
     }
     for action in sorted.iter_mut().filter(|action| action.is_map()) {
         action.remove("order");
+        for block in ["forward", "redirect", "fixed_response", "authenticate_oidc", "authenticate_cognito"] {
+            if is_of_other_type(action, block) {
+                action.update(block, |_| Vec::new().into());
+            }
+        }
         let original = action.clone();
         let (groups, stickiness) = (forwards(&original), &original["forward"].block()["stickiness"]);
         let is_sticky = stickiness.block()["enabled"].is_true();

@@ -8,6 +8,7 @@ pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
     defaults: &[("description", "Managed by Terraform"), ("parameter", "")],
+    exact: &["parameter"],
     replaces: &["name", "family", "description"],
     ..ResourceType::plain("aws_elasticache_parameter_group", Kind::ParameterGroup)
 };

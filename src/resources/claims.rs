@@ -67,15 +67,21 @@ fn claims_of(stack: &Stack, resource: &Resource, attributes: &Value) -> Vec<Clai
         "aws_internet_gateway_attachment" => whole(text("internet_gateway_id"), &["vpc_id"]),
         "aws_vpc_ipv6_cidr_block_association" => whole(text("vpc_id"), &["ipv6_cidr_block", "assign_generated_ipv6_cidr_block"]),
         "aws_elasticache_cluster" => whole(text("replication_group_id"), &["num_cache_clusters", "replicas_per_node_group"]),
-        "aws_autoscaling_attachment" => whole(text("lb_target_group_arn"), &["target"]),
-        "aws_autoscaling_group" => {
-            attributes["target_group_arns"].texts().flat_map(|arn| whole(arn.to_owned(), &["target"])).collect()
+        // Each has had several arguments for its target groups.
+        "aws_autoscaling_attachment"
+        | "aws_autoscaling_traffic_source_attachment"
+        | "aws_autoscaling_group"
+        | "aws_ecs_service"
+        | "aws_ecs_task_set"
+        | "aws_spot_fleet_request" => {
+            let mut claims = Vec::new();
+            attributes.each_leaf("", &mut |_, leaf| {
+                if leaf.text().contains(":targetgroup/") {
+                    claims.extend(whole(leaf.text().to_owned(), &["target"]))
+                }
+            });
+            claims
         }
-        "aws_ecs_service" => attributes["load_balancer"]
-            .blocks()
-            .iter()
-            .flat_map(|lb| whole(lb["target_group_arn"].text().to_owned(), &["target"]))
-            .collect(),
         _ => Vec::new(),
     }
 }

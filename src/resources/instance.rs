@@ -44,6 +44,10 @@ pub const TYPE: ResourceType = ResourceType {
 /// Each of these costs a call for each instance.
 const COSTLY: [&str; 4] = ["user_data", "disable_api_termination", "disable_api_stop", "instance_initiated_shutdown_behavior"];
 
+pub(super) fn is_burstable(instance: &Value) -> bool {
+    ["t2.", "t3.", "t3a.", "t4g."].iter().any(|family| instance["instance_type"].text().starts_with(family))
+}
+
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
     let is_alive = |instance: &&Value| !matches!(instance["instance_state"].text(), "terminated" | "shutting-down");
     let Some(instance) = lookup.object()?.filter(is_alive) else { return Ok(None) };
@@ -56,8 +60,7 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
             if vpc["is_default"].is_true() { instance["group_names"].clone() } else { Vec::new().into() },
         );
     }
-    let family = instance["instance_type"].text();
-    if ["t2.", "t3.", "t3a.", "t4g."].iter().any(|burstable| family.starts_with(burstable))
+    if is_burstable(instance)
         && let Some(credits) = live.part(reader.value(Kind::CpuCredits, resource.id()))
     {
         live.set("credit_specification", vec![object! { "cpu_credits" => &credits["cpu_credits"] }]);
@@ -103,9 +106,13 @@ fn normalise(instance: &mut Value, resource: &Resource) {
     if instance["ami"].text().starts_with("resolve:ssm:") {
         instance.remove("ami");
     }
-    // The interface's own resource owns this.
+    // The interface's own resource owns these.
     if resource.sets("network_interface") || resource.sets("primary_network_interface") {
-        instance.remove("source_dest_check");
+        for name in
+            ["source_dest_check", "vpc_security_group_ids", "secondary_private_ips", "ipv6_addresses", "ipv6_address_count"]
+        {
+            instance.remove(name);
+        }
     }
     // Providers differ on whether a disk's tags hold the default tags, so those are left out.
     let own_tags = |tags: &Value| {

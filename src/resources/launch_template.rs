@@ -1,6 +1,6 @@
 //! `aws_launch_template`, which the provider reads at its latest version.
 
-use super::{Live, Lookup, ResourceType, key_by, nulls_as_empty, whole_block};
+use super::{Live, Lookup, ResourceType, instance, key_by, nulls_as_empty, whole_block};
 use crate::model::{Kind, Read, Value};
 use crate::terraform::Resource;
 
@@ -9,6 +9,7 @@ pub const TYPE: ResourceType = ResourceType {
     normalise,
     computed: &["latest_version"],
     defaults: &[("*", "")],
+    exact: &["associate_public_ip_address", "associate_carrier_ip_address", "delete_on_termination"],
     replaces: &["name", "name_prefix"],
     ..ResourceType::plain("aws_launch_template", Kind::Template)
 };
@@ -24,6 +25,10 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
 }
 
 fn normalise(template: &mut Value, _: &Resource) {
+    // The provider neither sends nor reads it for other types.
+    if !instance::is_burstable(template) {
+        template.remove("credit_specification");
+    }
     key_by(template, "block_device_mappings", "device_name", whole_block);
     key_by(template, "tag_specifications", "resource_type", |block| block["tags"].clone());
 }

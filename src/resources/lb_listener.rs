@@ -7,6 +7,7 @@ use crate::terraform::Resource;
 pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
+    synonyms: actions::SYNONYMS,
     replaces: &["load_balancer_arn"],
     collections: &[Collection { name: "rule", inline: None, live: rules }],
     ..ResourceType::plain("aws_lb_listener", Kind::Listeners)

@@ -7,6 +7,7 @@ use crate::terraform::Resource;
 pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
+    synonyms: actions::SYNONYMS,
     replaces: &["listener_arn"],
     ..ResourceType::plain("aws_lb_listener_rule", Kind::ListenerRules)
 };

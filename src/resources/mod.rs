@@ -26,6 +26,8 @@ mod route_table_association;
 pub mod security_group;
 mod security_group_rule;
 mod subnet;
+#[cfg(test)]
+mod tests;
 mod volume_attachment;
 mod vpc;
 mod vpc_security_group_rule;
@@ -84,6 +86,10 @@ pub struct ResourceType {
     pub defaults: &'static [(&'static str, &'static str)],
     /// Arguments whose change replaces the object. A plan's own word comes first.
     pub replaces: &'static [&'static str],
+    /// Besides tags, the attributes in which `false` and `0` are not the same as nothing.
+    pub exact: &'static [&'static str],
+    /// Names for one thing. Where one is in `ignore_changes`, the others are ignored too unless the config sets them.
+    pub synonyms: &'static [&'static str],
     pub collections: &'static [Collection],
 }
 
@@ -152,6 +158,8 @@ impl ResourceType {
             mirrors: &[],
             defaults: &[],
             replaces: &[],
+            exact: &[],
+            synonyms: &[],
             collections: &[],
         }
     }

@@ -59,6 +59,13 @@ pub(super) fn normalise(rule: &mut Value, _: &Resource) {
         if !matches!(protocol.as_str(), "tcp" | "udp" | "icmp" | "icmpv6") {
             ["from_port", "to_port"].into_iter().for_each(|port| drop(rule.remove(port)));
         }
+        if protocol.starts_with("icmp") {
+            ["from_port", "to_port"].into_iter().for_each(|port| {
+                if rule[port].is_null() {
+                    rule.set(port, -1)
+                }
+            });
+        }
         rule.set(name, protocol);
     }
 }

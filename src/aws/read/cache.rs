@@ -165,7 +165,7 @@ fn replication_group(group: &ReplicationGroup) -> Value {
         "user_group_ids" => group.user_group_ids(),
         "network_type" => word(group.network_type()),
         "ip_discovery" => word(group.ip_discovery()),
-        "global_replication_group_id" => group.global_replication_group_info().and_then(|global| global.global_replication_group_id()),
+        "global_replication_group_id" => group.global_replication_group_info().and_then(|global| global.global_replication_group_id()).unwrap_or(""),
         "log_delivery_configuration" => list(group.log_delivery_configurations(), log_delivery),
         "port" => clustered.or(primary).and_then(Endpoint::port),
         "configuration_endpoint_address" => clustered.and_then(Endpoint::address),
