@@ -138,7 +138,8 @@ impl Walk<'_> {
         let text = named.or_else(|| defaults.iter().find(|(name, _)| *name == "*"))?.1;
         let default = serde_json::from_str(text).unwrap_or_else(|_| if text.is_empty() { Value::Null } else { text.into() });
         // Null in state is an attribute that the provider did not read back.
-        (named.is_some() && !state.is_null() || default.same(&if self.is_exact() { spelled_out(state) } else { state.clone() })).then_some(default)
+        (named.is_some() && !state.is_null() || default.same(&if self.is_exact() { spelled_out(state) } else { state.clone() }))
+            .then_some(default)
     }
 
     fn is_exact(&self) -> bool {

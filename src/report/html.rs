@@ -45,7 +45,7 @@ fn entry(report: &Report, entry: &Entry) -> String {
             .collect();
         let _ = write!(
             out,
-            "<p><code>{} {}</code> {}</p><dl>{lines}</dl>",
+            "<p><code class=\"{0}\">{0} {1}</code> {2}</p><dl>{lines}</dl>",
             finding.severity.name(),
             finding.rule.code,
             escape(&finding.summary)

@@ -131,7 +131,11 @@ impl<'a> Context<'a> {
 
     /// "main.tf:12: the line itself".
     pub(super) fn quote(&self, place: &Place) -> String {
-        format!("{place}: {}", self.stack.config.excerpt(place).first().map_or("", |line| line.trim()))
+        let line = self.stack.config.excerpt(place).first().map_or("", |line| line.trim());
+        match line.split_once(" = ") {
+            Some((name, value)) => format!("{place}: {} = {value}", name.trim_end()),
+            None => format!("{place}: {line}"),
+        }
     }
 
     /// A finding about one argument, with its rows and its line; or, with "", about the whole resource.

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::process::Command;
 
 use super::hcl::Config;
@@ -130,6 +130,7 @@ impl Terraform {
 
     /// On cancel, Terraform gets one interrupt and the time that it needs to save state and release its lock.
     async fn stream(&self, arguments: &[String], cancel: &Cancel, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
+        ensure!(!cancel.is_set(), "interrupted");
         let program = self.program();
         crate::log::debug(format!("run {program} {}", arguments[0]));
         // A file, not a pipe: if driftscope is killed, a broken pipe must not kill an apply halfway.

@@ -73,8 +73,10 @@ pub fn demos() -> Menu {
 
 pub fn help(keys: &Keys) -> Menu {
     let legend = [
-        "Resources   ✖ error  ▲ warning  • note  ✔ in sync  + planned  ? not checked  … being read  * new",
-        "Rows        ≠ differs  + in no state  ◔ waiting  ~ computed value moved  · ignored  ? not read",
+        "Resources   ✖ error  ▲ warning  • note  ✔ in sync  + planned",
+        "            ? not checked  … being read  * new",
+        "Rows        ≠ differs  + in no state  ◔ waiting  · ignored",
+        "            ~ computed value moved  ? not read, or AWS does not tell",
         "",
     ];
     let actions =

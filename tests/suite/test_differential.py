@@ -74,7 +74,8 @@ def changes(lab, chance):
         ],
         "aws_security_group_rule.memcached": [
             lambda: ec2.revoke_security_group_ingress(
-                GroupId=ids["aws_security_group.cache"], IpPermissions=permission(11211, "10.0.10.0/24")
+                GroupId=ids["aws_security_group.cache"],
+                IpPermissions=permission(11211, "10.0.10.0/24") + permission(11211, "10.0.11.0/24"),
             )
         ],
         ingress: [

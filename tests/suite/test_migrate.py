@@ -253,7 +253,7 @@ def test_an_interrupt_lets_terraform_release_its_lock(start):
     lab = ready(start, "sg-swap")
 
     def interrupt(call):
-        if call.action == "CreateSecurityGroup":
+        if (lab.directory / ".terraform.tfstate.lock.info").exists():
             process.send_signal(signal.SIGINT)
         return call.forward()
 

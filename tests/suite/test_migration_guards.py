@@ -1,7 +1,8 @@
 """Variations of the routes in which going ahead would do harm. Each is made by editing a scenario."""
 
-from harness.proxy import Proxy
 from test_migrate import MIGRATE, admits, assert_settled, ready
+
+from harness.proxy import Proxy
 
 
 def refusal(lab, *options):
@@ -38,7 +39,9 @@ def test_a_rule_that_moves_to_the_new_group_keeps_its_traffic(start):
     lab = ready(start, "rotation")
     main = lab.directory / "main.tf"
     renamed = main.read_text().replace('"aws_security_group" "database"', '"aws_security_group" "store"')
-    main.write_text(renamed.replace("aws_security_group.database.", "aws_security_group.store.").replace('= "database"', '= "store"'))
+    main.write_text(
+        renamed.replace("aws_security_group.database.", "aws_security_group.store.").replace('= "database"', '= "store"')
+    )
     ec2, client, seen = lab.client("ec2"), lab.id("aws_security_group.client"), []
     database = lab.state()["aws_instance.database"]["primary_network_interface_id"]
 

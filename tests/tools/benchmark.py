@@ -17,6 +17,7 @@ from harness.terminal import Terminal
 RUNS = 5
 AUDIT = [BINARY, "audit", "--format", "json"]
 IDS = re.compile(r"\b(?!ami-)([a-z]{1,8}-|[a-z0-9]/)[0-9a-f]([0-9a-f]{7,16})\b")
+NAMES = re.compile(r"\b(service(?=-)|main\b)")  # caches and their subnet group have names for ids
 
 
 def tree_memory(process: int) -> int:
@@ -52,7 +53,7 @@ def multiplied(snapshot: dict[str, Any], copies: int) -> bytes:
 
     def copy(value: Any, number: int) -> Any:
         text = IDS.sub(lambda found: f"{found[1]}{number}{found[2]}", json.dumps(value))
-        return json.loads(text.replace("service-", f"service{number}-"))
+        return json.loads(NAMES.sub(rf"\g<0>{number}", text))
 
     grown = json.loads(json.dumps(snapshot))
     [stack] = grown["stacks"]
@@ -115,7 +116,7 @@ with Lab("large") as lab:
         file = lab.home / f"large-{copies}"
         file.write_bytes(multiplied(recorded, copies))
         report = lab.audit("--snapshot", file, status=2)
-        assert (len(report["resources"]), len(report["findings"]), report["incomplete"]) == (1000 * copies, 3 * copies, [])
+        assert (len(report["resources"]), len(report["findings"]), report["incomplete"]) == (1000 * copies, 6 * copies, [])
         figures.append(median(lab, [*AUDIT, "--snapshot", file]))
         print(f"snapshot of {copies},000: {figures[-1][0]:.2f} s, {figures[-1][1]:.0f} MB")
     print(f"growth: {figures[1][0] / figures[0][0]:.1f} times the time, {figures[1][1] / figures[0][1]:.1f} times the memory")

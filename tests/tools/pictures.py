@@ -36,7 +36,7 @@ def render(terminal: Terminal) -> Image.Image:
 
 def save(terminal: Terminal, name: str) -> Image.Image:
     image = render(terminal)
-    image.quantize(128, dither=Image.Dither.NONE).save(ROOT / f"assets/{name}.png", optimize=True)
+    image.save(ROOT / f"assets/{name}.png", optimize=True)
     return image
 
 
@@ -49,7 +49,7 @@ def explore(lab: Lab, *arguments: str, size: tuple[int, int]) -> Terminal:
 def explorer() -> None:
     with Lab("console-changes") as lab, explore(lab, size=(132, 30)) as terminal:
         terminal.expect("UTC").select("aws_lb.public").close_overlay("Resources /")
-        save(terminal.expect("oncall"), "explorer")
+        save(terminal.send(" ").expect("oncall", "dns_name"), "explorer")
 
 
 def walkthrough() -> None:
@@ -64,7 +64,7 @@ def walkthrough() -> None:
             terminal.until(lambda done=done: terminal.text.count("[✔]") > done and "stop safely" not in terminal.text, "the step")
             frames.append(render(terminal))
         frames.append(save(terminal.expect("✖ 0", "UTC"), "sg-swap-done"))
-    first, *rest = [frame.quantize(64, dither=Image.Dither.NONE) for frame in frames]
+    first, *rest = [frame.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE) for frame in frames]
     pauses = [4000, 3000, *[1300] * (len(frames) - 3), 4000]
     first.save(ROOT / "assets/sg-swap.gif", save_all=True, append_images=rest, duration=pauses, loop=0, optimize=True)
 

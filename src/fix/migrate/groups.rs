@@ -8,20 +8,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 
 use super::Migration;
+use super::group_rules::{add_rule, remove_rule, rules_in};
 use crate::fix::change::{Change, Group};
 use crate::fix::consent::Risk;
 use crate::fix::refresh::closure;
 use crate::fix::regroup::{self, Move};
 use crate::fix::rehearsal;
-use crate::fix::step::{Stage, Step, Vacancy};
+use crate::fix::step::{Stage, Vacancy};
 use crate::model::call::{is_symbol, symbol_for};
 use crate::model::text::listed;
-use crate::model::{By, Call, Direction, Kind, Peer, Read, Rule, Scope, Value};
-use crate::resources::security_group::{RULE_TYPES, group_id, inline_rules, rule_resources, standalone_rules};
-use crate::rules::{Context, group_argument, hidden_group};
+use crate::model::{By, Call, Direction, Kind, Peer, Rule, Scope};
+use crate::resources::security_group::{group_id, inline_rules, rule_resources, standalone_rules};
+use crate::rules::{group_argument, hidden_group};
 use crate::terraform::{Action, Resource};
 use crate::topology;
-use crate::topology::flows::covers;
 
 use crate::topology::holders::{self, Holding};
 
@@ -201,7 +201,7 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
         .iter()
         .any(|one| !one.holders.is_empty() && (is_in_the_way(one) || !one.naming.is_empty() || takes_rules_along(one)));
     let bridge = |one: &Doomed| {
-        let name = format!("driftscope-bridge-{}", one.group.id());
+        let name = format!("driftscope-bridge-{}", one.group.id().trim_start_matches("sg-"));
         Group { id: symbol_for(&name), name, vpc: one.group.state()["vpc_id"].to_string() }
     };
     let bridged: Vec<_> = doomed.iter().filter(|one| needs_bridge && !one.holders.is_empty()).collect();
@@ -279,28 +279,6 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
     Ok(())
 }
 
-/// The rules that the resource has in the given attributes, standalone or inline.
-fn rules_in(context: &Context, resource: &Resource, attributes: &Value) -> BTreeSet<Rule> {
-    let inline =
-        |direction: Direction| inline_rules(context.stack, resource.id(), direction, &attributes[direction.name()]).atoms();
-    match resource.kind() {
-        GROUP => Direction::BOTH.into_iter().flat_map(inline).collect(),
-        kind if RULE_TYPES.contains(&kind) => standalone_rules(context.stack, resource, attributes).atoms().into_iter().collect(),
-        _ => BTreeSet::new(),
-    }
-}
-
-/// The ingress from the world that the apply adds to a group that exists.
-pub(super) fn newly_open(context: &Context, resource: &Resource) -> Read<Vec<Risk>> {
-    let mut open = Vec::new();
-    let wanted = rules_in(context, resource, &resource.wanted());
-    for rule in wanted.iter().filter(|rule| rule.opens_to_world() && rule.group.starts_with("sg-")) {
-        let is_new = !topology::rules_of(&context.reader(resource), &rule.group)?.iter().any(|(live, _)| covers(live, rule));
-        open.extend(is_new.then(|| Risk::Wider(format!("{rule} in {}", rule.group))));
-    }
-    Ok(open)
-}
-
 /// Routes the owner of a rule that names a doomed group. Its other rules are no part of the route.
 fn route_peer(migration: &mut Migration, owner: &Resource, doomed: &[Doomed]) {
     let context = migration.context();
@@ -322,30 +300,6 @@ fn route_peer(migration: &mut Migration, owner: &Resource, doomed: &[Doomed]) {
     due.expected.creates |= owner.kind() != GROUP && owner.declared.is_some();
     due.risks.retain(|risk| !matches!(risk, Risk::Destroy(_)));
     due.risks.extend(others.iter().map(|rule| Risk::Rest(format!("change {rule} of {}", owner.label))));
-}
-
-fn change_rule<'m>(
-    migration: &'m mut Migration,
-    scope: &Scope,
-    group: &str,
-    change: Change,
-    why: &str,
-) -> Result<Option<&'m mut Step>> {
-    let is_foreign = !is_symbol(group) && migration.context().stack.owner_of(group).is_none();
-    let mut step = migration.draft.write(scope, change, why)?;
-    step.iter_mut().for_each(|step| step.risks.extend(is_foreign.then(|| Risk::Unmanaged(format!("the rules of {group}")))));
-    Ok(step)
-}
-
-fn add_rule(migration: &mut Migration, scope: &Scope, rule: &Rule, description: &str, why: &str) -> Result<()> {
-    change_rule(migration, scope, &rule.group, Change::AddRule { rule: rule.clone(), description: description.to_owned() }, why)
-        .map(drop)
-}
-
-fn remove_rule<'m>(migration: &'m mut Migration, scope: &Scope, rule: &Rule, why: &str) -> Result<Option<&'m mut Step>> {
-    let live = topology::rules_of(&migration.draft.reader(scope), &rule.group)?.into_iter().find(|(live, _)| live == rule);
-    let description = live.map(|(_, data)| data["description"].text().to_owned()).unwrap_or_default();
-    change_rule(migration, scope, &rule.group, Change::RemoveRule { rule: rule.clone(), description }, why)
 }
 
 /// Applies the new groups, their rules and the standalone rules that name them, and rehearses the result.

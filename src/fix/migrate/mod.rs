@@ -2,6 +2,7 @@
 
 mod caches;
 mod edits;
+mod group_rules;
 mod groups;
 mod replacements;
 
@@ -76,7 +77,7 @@ pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix
             findings.iter().any(|finding| finding.address == resource.label && finding.rule.code == "interrupts-service");
         due.risks
             .extend((change.action.destroys() && !due.routed || restarts).then(|| Risk::Destroy(resource.address.to_string())));
-        due.risks.extend(groups::newly_open(context, resource)?);
+        due.risks.extend(group_rules::newly_open(context, resource)?);
     }
     let moves = edits::route(&mut migration)?;
     replacements::route(&mut migration)?;

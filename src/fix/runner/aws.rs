@@ -31,12 +31,15 @@ impl Runner {
 
     /// Puts the real ids in place of symbols.
     fn bound(&self, change: &Change) -> Result<Change> {
+        // A group that is made again after an undo gets a new id.
+        if matches!(change, Change::CreateGroup(_)) {
+            return Ok(change.clone());
+        }
         let mut text = serde_json::to_string(change)?;
         for (symbol, id) in &self.journal.bindings {
             text = text.replace(&format!("\"{symbol}\""), &serde_json::to_string(id)?);
         }
-        let is_missing = !matches!(change, Change::CreateGroup(_) | Change::DeleteGroup(_) | Change::Tag { .. })
-            && text.split('"').any(is_symbol);
+        let is_missing = !matches!(change, Change::DeleteGroup(_) | Change::Tag { .. }) && text.split('"').any(is_symbol);
         ensure!(!is_missing, "this step needs a group that an earlier step creates; run that first");
         Ok(serde_json::from_str(&text)?)
     }
