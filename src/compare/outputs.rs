@@ -59,6 +59,9 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
             reality: evaluated.or(quiet_plan).filter(|value| !value.has_unknown()).map(masked),
             ..Row::default()
         };
+        // A source that was read only in part lends its state to the rest, so it can show drift but not rule it out.
+        let partial = sources.iter().find_map(|index| resources[*index].gap.clone());
+        row.reality = row.reality.filter(|reality| partial.is_none() || !reality.same(&row.state));
         let (status, verdict) = match &row.reality {
             Some(reality) if reality.same(&row.state) => (Status::InSync, Verdict::InSync),
             _ if !stored.contains_key(name) => (Status::Planned, Verdict::NotChecked),
@@ -67,7 +70,7 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
         };
         row.verdict = verdict;
         let gap = (status == Status::NotChecked)
-            .then(|| unchecked.unwrap_or_else(|| Gap::Failed("its expression cannot be evaluated".to_owned())));
+            .then(|| partial.unwrap_or_else(|| Gap::Failed("its expression cannot be evaluated".to_owned())));
         let comparison = Comparison { status, rows: vec![row], gap, ..Comparison::default() };
         Output { name: name.clone(), comparison, origin, sources: sources.into_iter().collect() }
     };

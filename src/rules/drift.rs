@@ -201,11 +201,9 @@ fn deleted(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
 fn stray(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     let finding = |row: &Row| {
         let Verdict::Stray { managed } = row.verdict else { return None };
-        let is_web = row.member.as_ref().is_some_and(|member| {
-            member.1["from_port"] == member.1["to_port"] && matches!(member.1["to_port"].int(), Some(80 | 443))
-        });
+
         let severity = match managed {
-            _ if row.opens_to_world() && (managed || !is_web) => Severity::Error,
+            _ if row.exposes_more_than_web() || managed && row.opens_to_world() => Severity::Error,
             true => Severity::Warning,
             false => Severity::Note,
         };

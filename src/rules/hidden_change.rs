@@ -83,7 +83,9 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
                     let advice = format!(
                         "If another stack owns these rules, load it too. If nobody does, set `{name} = []` or revoke them."
                     );
-                    findings.push(found.explains(name).advice(advice).remedy(Remedy::Revert));
+                    let severity =
+                        if left.iter().any(|row| row.exposes_more_than_web()) { Severity::Error } else { Severity::Warning };
+                    findings.push(Finding { severity, ..found.explains(name).advice(advice).remedy(Remedy::Revert) });
                 }
             }
         }

@@ -11,7 +11,7 @@ OPTIONS = ["--deep", "--plan", "plan.json"]
 
 
 def statuses(report):
-    return {one["address"]: one["status"] for one in report["resources"]}
+    return {one["address"]: one["status"] for one in report["resources"] + report["outputs"]}
 
 
 @pytest.mark.parametrize("fault", ["denied", "unavailable", "throttled", "hang", "dropped"])

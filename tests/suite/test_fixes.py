@@ -139,3 +139,15 @@ def test_every_write_path_is_refused_when_read_only(start, way):
     assert "modify-network-interface-attribute" in lab.run(*rotate, "--dry-run", *options, env=env).stdout
     assert "revoke-security-group-ingress" in lab.run("fix", stopped, "--dry-run", *options, env=env).stdout
     assert (lab.writes(), lab.files()) == ([], before)
+
+
+def test_a_stray_route_is_adopted_and_a_misplaced_gateway_is_mended(start):
+    lab = start("clean").init()
+    table, gateway = lab.id("aws_route_table.private"), lab.id("aws_internet_gateway.main")
+    lab.client("ec2").create_route(RouteTableId=table, DestinationCidrBlock="192.0.2.0/24", GatewayId=gateway)
+    lab.edit("network.tf", "nat_gateway_id  ", "gateway_id      ")
+    report = lab.audit()
+    lab.run("fix", fix_id(finding(report, "stray-member", "aws_route_table.private"), "import"), "--yes")
+    lab.run("fix", fix_id(finding(report, "perpetual-diff", "aws_route.nat"), "nat_gateway_id"), "--yes")
+    assert {tuple(change["change"]["actions"]) for change in lab.plan()["resource_changes"]} == {("no-op",)}
+    assert codes(lab.audit("--plan", "plan.json")) == set()

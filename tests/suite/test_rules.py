@@ -165,3 +165,14 @@ def test_predicted_failures_happen(start, scenario):
             lab.apply_until_refused(refused, f"-target={address}")
         else:
             assert "already exists" in lab.terraform("apply", "-auto-approve", f"-target={address}", status=1).stderr
+
+
+def test_an_open_port_stays_an_error_after_a_refresh_has_absorbed_it(start):
+    lab = start("rotation").init()
+    group = lab.id("aws_security_group.empty")
+    lab.client("ec2").authorize_security_group_ingress(
+        GroupId=group, IpProtocol="tcp", FromPort=22, ToPort=22, CidrIp="0.0.0.0/0"
+    )
+    assert finding(lab.audit(), "stray-member", "aws_security_group.empty")["severity"] == "error"
+    lab.terraform("apply", "-refresh-only", "-auto-approve", "-target=aws_security_group.empty")
+    assert finding(lab.audit(), "hidden-change", "aws_security_group.empty")["severity"] == "error"

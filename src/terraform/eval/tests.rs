@@ -36,6 +36,11 @@ fn what_cannot_be_known_is_never_guessed() {
 }
 
 #[test]
+fn a_fraction_is_read_back_exactly() {
+    assert_eq!(json("0.09090909090909091"), value_of("3 / 33"));
+}
+
+#[test]
 fn modules_counts_defaults_and_dynamic_blocks() {
     let root = r#"module "m" {
                     source   = "./m"
