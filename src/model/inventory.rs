@@ -215,11 +215,6 @@ impl Inventory {
             Arc::make_mut(shelf).items.iter_mut().for_each(|(key, item)| *item = change(key, item));
         }
     }
-
-    /// Forgets all but the kinds given, so that the rest is read again.
-    pub fn keep_only(&mut self, keep: impl Fn(Kind) -> bool) {
-        self.scopes.values_mut().for_each(|shelves| shelves.retain(|kind, shelf| keep(*kind) && shelf.failed.is_empty()));
-    }
 }
 
 impl From<Vec<(Scope, Shelves)>> for Inventory {

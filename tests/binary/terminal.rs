@@ -69,7 +69,7 @@ fn drift_shows_in_three_panes_and_quitting_restores_the_terminal() {
     let stage = Stage::of("console-changes");
     let mut terminal = Terminal::open(&stage, &["--no-who"], &[]);
     terminal.press("", &["CONFIG", "STATE", "REALITY"]);
-    terminal.press("/aws_lb.public\r", &["idle_timeout", "300", "120", "600"]);
+    terminal.press("/aws_lb.public\r", &["idle_timeout", "│ 300", "│ 120", "│ 600", "[conflict]"]);
     terminal.press("q", &[]);
     terminal.assert_restored();
 }

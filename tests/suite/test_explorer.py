@@ -13,7 +13,9 @@ def test_an_investigation(start):
     lab = start("console-changes")
     with explore(lab, size=(80, 24)) as terminal:
         terminal.expect("CONFIG", "STATE", "REALITY", "123456789012")
-        terminal.select(lab.state()["aws_lb.public"]["dns_name"]).expect("aws_lb.public", "idle_timeout", "300", "120", "600")
+        terminal.select(lab.state()["aws_lb.public"]["dns_name"]).expect(
+            "aws_lb.public", "idle_timeout", "│ 300", "│ 120", "│ 600", "[conflict]"
+        )
         terminal.send("w").expect("Who changed", "oncall", "ModifyLoadBalancerAttributes").close_overlay("Who changed")
         terminal.send("g").expect("What holds", "listener", "healthy").close_overlay("What holds")
         terminal.send("o").expect("console.aws.amazon.com").close_overlay("AWS console")
