@@ -261,5 +261,5 @@ def test_an_interrupt_lets_terraform_release_its_lock(start):
         process = subprocess.Popen([BINARY, *MIGRATE], cwd=lab.directory, env=lab.env, stderr=subprocess.PIPE, text=True)
         assert "interrupted" in process.communicate(timeout=PATIENCE)[1]
     assert not list(lab.directory.glob(".*.lock.info"))
-    lab.run("resume", "--yes")
+    lab.run(*MIGRATE)
     assert_settled(lab)
