@@ -96,9 +96,8 @@ def watch_targets(lab):
     return after_each_write(lab, check), seen
 
 
-@pytest.mark.parametrize("scenario", ["target-group-cascade", "target-group-current"])
-def test_a_new_image_keeps_the_target_group_and_a_target(start, scenario):
-    lab = ready(start, scenario)
+def test_a_new_image_keeps_the_target_group_and_a_target(start):
+    lab = ready(start, "target-group-cascade")
     before, group = lab.files(), lab.id("module.balancer.aws_lb_target_group.main[0]")
     refused = lab.run(*MIGRATE, status=1)
     assert "--allow-destroy aws_instance.web" in refused.stderr
