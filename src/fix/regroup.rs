@@ -12,7 +12,7 @@ use super::consent::Risk;
 use super::{Action, Draft, Step};
 use crate::model::inventory::all_of;
 use crate::model::text::{listed, shell_word};
-use crate::model::{By, Kind, Peer, Read, Reader, Scope, Target, Value};
+use crate::model::{By, Kind, Peer, Read, Reader, Rule, Scope, Target, Value};
 use crate::resources::lb_target_group_attachment::is_healthy;
 use crate::topology::flows::{Flow, Network, Node};
 use crate::topology::graph::owner_of_holding;
@@ -92,7 +92,7 @@ impl Outlook {
 /// One line for each rule, with the holders that it concerns.
 fn describe(reader: &Reader, flows: &[Flow]) -> Vec<String> {
     let rules: BTreeSet<_> = flows.iter().map(|flow| &flow.rule).collect();
-    let line = |rule: &crate::model::Rule| {
+    let line = |rule: &Rule| {
         let nodes: BTreeSet<_> = flows.iter().filter(|flow| flow.rule == *rule).map(|flow| &flow.node).collect();
         let data = topology::rules_of(reader, &rule.group).unwrap_or_default().into_iter().find(|(live, _)| live == rule);
         let id = data
@@ -161,13 +161,16 @@ fn check(moves: &[Move]) -> Result<()> {
     Ok(())
 }
 
-pub fn draft(draft: &mut Draft, scope: &Scope, moves: &[Move]) -> Result<()> {
+/// `covering` are the rules that this same fix has just added: a flow that only they allowed is no loss.
+pub fn draft(draft: &mut Draft, scope: &Scope, moves: &[Move], covering: &[Rule]) -> Result<()> {
     check(moves)?;
     let reader = draft.reader(scope);
     let (outlook, signals) =
         (Outlook::new(&reader, moves), all_of(moves.iter().map(|moved| health_signal(&reader, &moved.holding))));
-    let (outlook, signals) = (outlook?, signals?);
-    let (gained, lost) = (outlook.gained(), describe(&reader, &outlook.lost()));
+    let (mut outlook, signals) = (outlook?, signals?);
+    let gained = outlook.gained();
+    outlook.before.rules.retain(|rule| !covering.contains(rule));
+    let lost = describe(&reader, &outlook.lost());
     let wider = describe(&reader, &gained.iter().filter(|flow| flow.rule.opens_to_world()).cloned().collect::<Vec<_>>());
     let gained = describe(&reader, &gained);
     let unmanaged = moves.iter().filter(|moved| owner_of_holding(draft.context.stacks, &moved.holding).is_none());

@@ -105,10 +105,8 @@ pub(super) fn draft(draft: &mut Draft, request: &Request) -> Result<()> {
         return Ok(());
     }
     let templates = templates_naming(&draft.reader(&scope), &old);
-    if request.cover {
-        cover(draft, &scope, &moves, &from, &to)?;
-    }
-    regroup::draft(draft, &scope, &moves)?;
+    let covering = if request.cover { cover(draft, &scope, &moves, &from, &to)? } else { Vec::new() };
+    regroup::draft(draft, &scope, &moves, &covering)?;
     if draft.steps.iter().flat_map(|step| &step.risks).any(|risk| matches!(risk, Risk::Downtime(_))) {
         draft.note("--cover first adds the rules that keep these flows.");
     }
@@ -126,8 +124,9 @@ pub(super) fn draft(draft: &mut Draft, request: &Request) -> Result<()> {
     mind_the_code(draft, owners.map(|(_, owner)| owner).collect(), &old, &new, request.edit)
 }
 
-/// Adds the rules without which flows would be lost.
-pub(super) fn cover(draft: &mut Draft, scope: &Scope, moves: &[Move], from: &str, to: &str) -> Result<()> {
+/// Adds the rules without which flows would be lost, and returns them.
+fn cover(draft: &mut Draft, scope: &Scope, moves: &[Move], from: &str, to: &str) -> Result<Vec<Rule>> {
+    let mut added = Vec::new();
     let is_moving = |name: &String| moves.iter().any(|moved| moved.holding.describe() == *name);
     for flow in Outlook::new(&draft.reader(scope), moves)?.lost() {
         let group = if flow.rule.group == from && is_moving(&flow.node) { to } else { &flow.rule.group };
@@ -153,9 +152,10 @@ pub(super) fn cover(draft: &mut Draft, scope: &Scope, moves: &[Move], from: &str
             step.risks.extend(exposes_others.then(|| Risk::Wider(format!("{rule} for the present holders of {group}"))));
             step.risks.extend(is_foreign.then(|| Risk::Unmanaged(format!("the rules of {group}"))));
             draft.note("The added rules are not in the code. Adopt them afterwards, or an apply may remove them.");
+            added.push(rule);
         }
     }
-    Ok(())
+    Ok(added)
 }
 
 fn templates_naming(reader: &Reader, group: &Value) -> Read<Vec<String>> {

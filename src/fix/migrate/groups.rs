@@ -22,7 +22,6 @@ use crate::resources::security_group::{group_id, inline_rules, rule_resources, s
 use crate::rules::{group_argument, hidden_group};
 use crate::terraform::{Action, Resource};
 use crate::topology;
-
 use crate::topology::holders::{self, Holding};
 
 const GROUP: &str = "aws_security_group";
@@ -46,7 +45,7 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
             .filter(|rule| rule.state()["security_group_id"].text() == group.id() && migration.action(rule).destroys());
         for resource in own_rules.chain([group]).collect::<Vec<_>>() {
             let due = migration.route(resource);
-            due.risks.retain(|risk| !matches!(risk, Risk::Destroy(_)));
+            due.allow_destroy();
             due.vacancy = Some(doomed.vacancy.clone());
         }
         if !doomed.holders.is_empty() || !doomed.naming.is_empty() {
@@ -233,7 +232,7 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
     }
     if needs_bridge {
         let onto_bridge = moves(migration, scope, doomed, |one| one.group.id().to_owned(), |one, _| vec![bridge(one).id])?;
-        regroup::draft(&mut migration.draft, scope, &onto_bridge)?;
+        regroup::draft(&mut migration.draft, scope, &onto_bridge, &[])?;
     }
     for one in doomed {
         // The rehearsal also has the rules that the bridges have copied.
@@ -265,7 +264,7 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
     }
     follow_peers(migration, scope, doomed, &new)?;
     let onto_new = moves(migration, scope, doomed, |one| stand_in(one.group.id()), |_, next| next.to_vec())?;
-    regroup::draft(&mut migration.draft, scope, &onto_new)?;
+    regroup::draft(&mut migration.draft, scope, &onto_new, &[])?;
     for one in &bridged {
         for (rule, _) in topology::rules_naming(&migration.draft.reader(scope), &bridge(one).id)? {
             if let Some(step) = remove_rule(migration, scope, &rule, "Nothing is in the bridge any more.")? {
@@ -298,7 +297,7 @@ fn route_peer(migration: &mut Migration, owner: &Resource, doomed: &[Doomed]) {
     let due = migration.route_for(owner, &["ingress", "egress", "referenced_security_group_id"]);
     // Terraform finds the rule gone, and so creates it anew where it would have updated or replaced it.
     due.expected.creates |= owner.kind() != GROUP && owner.declared.is_some();
-    due.risks.retain(|risk| !matches!(risk, Risk::Destroy(_)));
+    due.allow_destroy();
     due.risks.extend(others.iter().map(|rule| Risk::Rest(format!("change {rule} of {}", owner.label))));
 }
 
@@ -350,7 +349,7 @@ fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'a Resource]
     for resource in &targets {
         let due = migration.route(resource);
         due.expected.creates = true;
-        due.risks.retain(|risk| !matches!(risk, Risk::Destroy(_)));
+        due.allow_destroy();
     }
     // An apply of a group with inline rules would take away its rule for the bridge while the holders depend on it.
     let is_untimely = |other: &&Resource| {

@@ -31,6 +31,13 @@ struct Due {
     vacancy: Option<Vacancy>,
 }
 
+impl Due {
+    /// For what a route has made harmless to destroy.
+    fn allow_destroy(&mut self) {
+        self.risks.retain(|risk| !matches!(risk, Risk::Destroy(_)));
+    }
+}
+
 struct Migration<'a> {
     draft: Draft<'a>,
     findings: &'a [Finding],
