@@ -116,7 +116,7 @@ impl State {
                     provider: provider_key(instance["provider"].some_text().unwrap_or(resource["provider"].text())),
                     attributes: match &instance["attributes"] {
                         Value::Null => unflatten(instance["attributes_flat"].entries(), "", 0),
-                        attributes => attributes.clone(),
+                        attributes => without_types(attributes),
                     },
                     sensitive: instance["sensitive_attributes"].items().iter().map(steps).collect(),
                     dependencies: instance["dependencies"].texts().map(str::to_owned).collect(),
@@ -180,6 +180,20 @@ impl State {
         }
         Ok(())
     }
+}
+
+/// State keeps an attribute of no fixed type, such as a remote state's `outputs`, as its value beside its type.
+fn without_types(attributes: &Value) -> Value {
+    let is_type = |spelled: &Value| match spelled.items() {
+        [kind, _] => matches!(kind.text(), "object" | "tuple" | "list" | "set" | "map"),
+        _ => matches!(spelled.text(), "string" | "number" | "bool" | "dynamic"),
+    };
+    let is_typed = |value: &Value| value.entries().keys().eq(["type", "value"]) && is_type(&value["type"]);
+    let mut plain = attributes.clone();
+    for (name, typed) in attributes.entries().iter().filter(|(name, value)| is_typed(value) && !name.starts_with("tags")) {
+        plain.set(name, &typed["value"]);
+    }
+    plain
 }
 
 fn sensitive_step(step: &Value) -> String {
@@ -259,6 +273,18 @@ mod tests {
         assert_eq!(state.objects[0].provider, "aws.west");
         assert_eq!(state.objects[0].attributes, json(r#"{"id": "i-1", "tags": {"a.b": "c"}, "disks": [{"size": "8"}]}"#));
         assert!(state.objects[1].deposed.is_some());
+    }
+
+    #[test]
+    fn attributes_of_no_fixed_type_lose_their_wrapping() {
+        let state = State::parse(
+            br#"{"version": 4, "resources": [{"type": "terraform_data", "name": "n", "instances": [{"attributes": {
+                "input": {"value": {"a": 1}, "type": ["object", {"a": "number"}]}, "output": {"value": "x", "type": "string"},
+                "labels": {"value": "x", "type": "web"}, "tags": {"value": "x", "type": "string"}}}]}]}"#,
+        )
+        .unwrap();
+        let plain = r#"{"input": {"a": 1}, "output": "x", "labels": {"value": "x", "type": "web"}, "tags": {"value": "x", "type": "string"}}"#;
+        assert_eq!(state.objects[0].attributes, json(plain));
     }
 
     #[test]
