@@ -44,11 +44,10 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
                 .block(&format!("output.{name}"))
                 .is_some_and(|output| output.body.literal("sensitive").is_true());
         let masked = |value: &Value| if is_sensitive { secrets::conceal(value) } else { stack.secrets.scrub(value) };
-        let unchecked = sources
-            .iter()
-            .find_map(|index| resources[*index].gap.clone().filter(|_| resources[*index].live.attributes.is_null()));
+        let gaps: Vec<_> = sources.iter().map(|index| &resources[*index]).filter(|source| source.gap.is_some()).collect();
+        let is_unchecked = gaps.iter().any(|source| source.live.attributes.is_null());
         let planned = stack.material.plan.as_ref().and_then(|plan| plan.outputs.get(name)).map(|change| &change.after);
-        let evaluated = by_reality.get(name).map(|(value, _)| value).filter(|value| unchecked.is_none() && !value.has_unknown());
+        let evaluated = by_reality.get(name).map(|(value, _)| value).filter(|value| !is_unchecked && !value.has_unknown());
         // With no HCL, a plan that changes nothing still shows what the output would be after a refresh.
         let quiet_plan =
             planned.filter(|_| stack.resources.iter().all(|resource| !resource.action().writes()) && !stack.config.exists());
@@ -59,8 +58,11 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
             reality: evaluated.or(quiet_plan).filter(|value| !value.has_unknown()).map(masked),
             ..Row::default()
         };
+        if let Some(evaluated) = stack.material.evaluated_outputs.get(name) {
+            (row.config, row.reality) = evaluated.clone();
+        }
         // A source that was read only in part lends its state to the rest, so it can show drift but not rule it out.
-        let partial = sources.iter().find_map(|index| resources[*index].gap.clone());
+        let partial = gaps.first().and_then(|source| source.gap.clone());
         row.reality = row.reality.filter(|reality| partial.is_none() || !reality.same(&row.state));
         let (status, verdict) = match &row.reality {
             Some(reality) if reality.same(&row.state) => (Status::InSync, Verdict::InSync),

@@ -12,6 +12,7 @@ use flate2::read::MultiGzDecoder;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::analysis::Entry;
 use super::ignore::Ignores;
 use super::{Analysis, Session};
 use crate::model::inventory::Misses;
@@ -80,12 +81,13 @@ pub fn survey(session: &Session, inventory: &Inventory, misses: &RefCell<Misses>
 }
 
 /// Types with no reader have no schema here, so nothing tells which of their values are secret. All are masked.
-fn save(stack: &Stack, ignores: &Ignores) -> Saved {
+fn save<'a>(stack: &Stack, ignores: &Ignores, entries: impl Iterator<Item = &'a Entry>) -> Saved {
     let mut material = stack.material.clone();
     let hide = |type_name: &str, value: &mut Value| {
         if !has_reader(type_name) {
             *value = value.map_leaves(&|key, leaf| {
-                (key != "most_recent" && !secrets::is_aws_name(leaf.text())).then(|| secrets::conceal(leaf))
+                let is_plain = key == "most_recent" || leaf.text() == "$Default" || secrets::is_aws_name(leaf.text());
+                (!is_plain).then(|| secrets::conceal(leaf))
             });
         }
     };
@@ -128,6 +130,14 @@ fn save(stack: &Stack, ignores: &Ignores) -> Saved {
             .collect();
         arguments.extend((!lost.is_empty()).then(|| (resource.label.clone(), lost.into())));
     }
+    let [original, restored] = [stack, &again].map(|stack| stack.outputs(|_, resource| resource.state().clone()));
+    for (name, entry) in entries.filter_map(|entry| Some((entry.address.strip_prefix("output.")?, entry))) {
+        let is_lost = original.get(name).map(|(value, _)| value) != restored.get(name).map(|(value, _)| value);
+        // Tokens differ from run to run, so a sensitive output cannot be masked again to match.
+        if let Some(row) = entry.comparison.rows.first().filter(|row| is_lost || row.has_secret()) {
+            material.evaluated_outputs.insert(name.to_owned(), (row.config.clone(), row.reality.clone()));
+        }
+    }
     Saved { material, sources, arguments, ignores: ignores.clone() }
 }
 
@@ -162,7 +172,9 @@ impl Snapshot {
                 (name != "id" && leaves.iter().any(|secret| secret.same(leaf))).then(|| secrets::conceal(leaf))
             })
         });
-        let stacks = session.stacks.iter().zip(&session.ignores).map(|(stack, ignores)| save(stack, ignores)).collect();
+        let entries = |index| analysis.entries.iter().filter(move |entry| entry.stack == index);
+        let stacks = session.stacks.iter().zip(&session.ignores).enumerate();
+        let stacks = stacks.map(|(index, (stack, ignores))| save(stack, ignores, entries(index))).collect();
         Self { format_version: FORMAT_VERSION, taken: session.read_at, stacks, broken: session.broken.clone(), inventory }
     }
 

@@ -35,6 +35,8 @@ pub struct Material {
     /// Who holds the state lock.
     pub lock: Option<String>,
     pub notices: Vec<String>,
+    /// In a snapshot, the config and reality of the outputs that cannot be evaluated again from masked values.
+    pub evaluated_outputs: BTreeMap<String, (Option<Value>, Option<Value>)>,
 }
 
 #[derive(Clone)]
