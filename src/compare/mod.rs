@@ -103,6 +103,7 @@ pub fn compare(lookup: &Lookup, claims: &Claims, stack: usize) -> Comparison {
     // An attribute that a failed read left out must not pass for one that AWS never gives back.
     let is_whole = status == Status::InSync && comparison.gap.is_none();
     comparison.rows = attributes::rows(&sides, resource, Some(known), is_whole);
+    comparison.rows.retain(|row| !live.outdated.iter().any(|path| row.path.starts_with(path)));
     comparison.rows.extend(live.unread.iter().filter(|name| sides.state[**name].is_blank()).map(|name| Row::unread(name)));
     for collection in known.collections {
         let found = (status == Status::InSync).then(|| (collection.live)(lookup));

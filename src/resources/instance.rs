@@ -36,6 +36,8 @@ pub const TYPE: ResourceType = ResourceType {
         "ipv6_addresses",
         "launch_template",
         "ebs_block_device",
+        "root_block_device.encrypted",
+        "root_block_device.kms_key_id",
         "network_interface",
     ],
     ..ResourceType::plain("aws_instance", Kind::Instance)
@@ -81,6 +83,13 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
         let own = disks.iter().filter(|(_, volume)| lookup.stack.owner_of(volume["id"].text()).is_none());
         live.set("volume_tags", own.flat_map(|(_, volume)| volume["tags"].entries().clone()).collect::<Map>());
     }
+    if !resource.sets("ebs_block_device") {
+        // A refresh copies an attached volume into state, where it stays after its attachment is destroyed.
+        let is_attached = |disk: &Value| instance["devices"].items().iter().any(|now| now["device_name"] == disk["device_name"]);
+        let is_left = |disk: &&Value| lookup.stack.owner_of(disk["volume_id"].text()).is_some() && !is_attached(disk);
+        let left = lookup.state()["ebs_block_device"].blocks().iter().filter(is_left);
+        live.outdated = left.map(|disk| vec!["ebs_block_device".to_owned(), disk["device_name"].to_string()]).collect();
+    }
     for name in COSTLY {
         let is_encoded =
             name == "user_data" && (resource.sets("user_data_base64") || !lookup.state()["user_data_base64"].is_blank());
@@ -115,10 +124,13 @@ fn normalise(instance: &mut Value, resource: &Resource) {
         }
     }
     // Providers differ on whether a disk's tags hold the default tags, so those are left out.
+    let is_default = |key: &str, value: &Value| {
+        let (in_code, state) = (&resource.provider.default_tags[key], resource.state());
+        let in_state = state["tags"][key].is_null().then(|| &state["tags_all"][key]);
+        in_state.into_iter().chain([in_code]).any(|default| !default.is_null() && default.scalar() == value.scalar())
+    };
     let own_tags = |tags: &Value| {
-        let defaults = &resource.provider.default_tags;
-        let own =
-            tags.entries().iter().filter(|(key, value)| !resource.provider.ignores_tag(key) && defaults[key.as_str()] != **value);
+        let own = tags.entries().iter().filter(|(key, value)| !resource.provider.ignores_tag(key) && !is_default(key, value));
         Value::from(own.map(|(key, value)| (key.clone(), value.clone())).collect::<Map>())
     };
     let tags_are_shared = resource.sets("volume_tags") || !resource.state()["volume_tags"].is_blank();

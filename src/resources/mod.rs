@@ -8,6 +8,7 @@ mod cache_subnet_group;
 pub mod claims;
 mod ebs_volume;
 mod eip;
+mod eip_association;
 pub mod elb_attributes;
 mod instance;
 mod internet_gateway;
@@ -45,6 +46,7 @@ pub const TYPES: &[ResourceType] = &[
     cache_subnet_group::TYPE,
     ebs_volume::TYPE,
     eip::TYPE,
+    eip_association::TYPE,
     instance::TYPE,
     internet_gateway::TYPE,
     launch_template::TYPE,
@@ -133,6 +135,8 @@ pub struct Live {
     pub pending: Value,
     /// Attributes that were skipped to save calls.
     pub unread: Vec<&'static str>,
+    /// Paths at which state only mirrors another resource, and has not caught up with it.
+    pub outdated: Vec<Vec<String>>,
     /// Why a part that should have been read was not.
     pub gap: Option<Gap>,
 }

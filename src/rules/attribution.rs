@@ -51,6 +51,7 @@ fn actions(resource: &Resource, row: Option<&Row>) -> &'static [&'static str] {
             "ebs_volume" => &["DeleteVolume"],
             "volume_attachment" => &["DetachVolume"],
             "eip" => &["ReleaseAddress"],
+            "eip_association" => &["DisassociateAddress", "AssociateAddress"],
             "launch_template" => &["DeleteLaunchTemplate"],
             "vpc" => &["DeleteVpc"],
             "subnet" => &["DeleteSubnet"],
@@ -173,7 +174,7 @@ fn names<'a>(resource: &'a Resource, row: Option<&Row>) -> Vec<&'a str> {
     let parent = parents
         .iter()
         .find_map(|name| state[*name].some_text())
-        .filter(|_| !matches!(resource.kind(), "aws_instance" | "aws_nat_gateway"));
+        .filter(|_| !matches!(resource.kind(), "aws_instance" | "aws_nat_gateway" | "aws_eip_association"));
     let part = match row.map(Row::attribute) {
         Some("tags") => state["arn"].some_text().filter(|arn| arn.contains(":elasticache:")),
         Some("root_block_device") => state["root_block_device"].block()["volume_id"].some_text(),

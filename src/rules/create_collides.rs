@@ -126,8 +126,11 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     }
     let Some((argument, id, importable)) = clash(context, resource, change)? else { return Ok(Vec::new()) };
     let holder = context.stack.of_type(resource.kind()).find(|other| other.id() == id || other.label == id);
-    let value =
-        if change.after[argument].is_list() { argument.to_owned() } else { format!("{argument} {}", change.after[argument]) };
+    let value = match argument {
+        "subnet_mapping" => "Elastic IP".to_owned(),
+        _ if change.after[argument].is_list() => argument.to_owned(),
+        _ => format!("{argument} {}", change.after[argument]),
+    };
     let finding = |severity, summary: String| {
         context.finding(&RULE, resource, argument, severity, summary).evidence([format!("taken by {id}")]).explains("")
     };

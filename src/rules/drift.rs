@@ -96,6 +96,18 @@ fn sentence(row: &Row) -> String {
     }
 }
 
+/// The keyed block, such as one disk, that the row is a field of, if AWS has gained or lost all of it.
+fn whole_block<'r>(row: &'r Row, all: &[Row]) -> Option<(&'r [String], &'static str)> {
+    let block = row.path.get(..2).filter(|_| row.path.len() > 2 && row.verdict == Verdict::ChangedInAws)?;
+    let fields: Vec<_> = all.iter().filter(|field| field.path.starts_with(block)).collect();
+    match () {
+        () if fields.len() < 3 => None,
+        () if fields.iter().all(|field| field.state.is_null()) => Some((block, "added")),
+        () if fields.iter().all(|field| field.actual().is_null()) => Some((block, "removed")),
+        () => None,
+    }
+}
+
 fn differing(context: &Context, resource: &Resource, rule: &'static Rule, verdict: Verdict) -> Vec<Finding> {
     let comparison = context.comparison(resource);
     let rows: Vec<_> = comparison.differences().filter(|row| row.verdict == verdict).cloned().collect();
@@ -108,14 +120,18 @@ fn differing(context: &Context, resource: &Resource, rule: &'static Rule, verdic
         _ if comparison.from_plan && resource.declared.is_some() && !rows.iter().any(|row| is_undone(&row)) => Severity::Note,
         _ => Severity::Warning,
     };
-    let summary = if rows.len() <= 2 {
-        rows.iter().map(sentence).collect::<Vec<_>>().join("; ")
-    } else {
-        format!("{}, and {} more", sentence(first), rows.len() - 1)
+    let told = |row| match whole_block(row, &comparison.rows) {
+        Some((block, verb)) => format!("{} was {verb} in AWS", block.join(" ")),
+        None => sentence(row),
     };
+    let mut sentences: Vec<_> = rows.iter().map(told).collect();
+    sentences.dedup();
+    let summary =
+        if sentences.len() <= 2 { sentences.join("; ") } else { format!("{}, and {} more", sentences[0], sentences.len() - 1) };
     let mut finding = context.finding(rule, resource, first.attribute(), severity, summary).case("");
     let (undone, kept): (Vec<_>, Vec<_>) = rows.iter().partition(is_undone);
-    let names = |rows: &[&Row]| listed(rows.iter().map(|row| row.label()).collect::<std::collections::BTreeSet<_>>());
+    let name = |row: &&Row| whole_block(row, &comparison.rows).map_or_else(|| row.label(), |(block, _)| block.join(" "));
+    let names = |rows: &[&Row]| listed(rows.iter().map(name).collect::<std::collections::BTreeSet<_>>());
     let by_replacing =
         if context.action(resource).replaces() { format!(", by replacing the {}", chain::noun(resource)) } else { String::new() };
     match verdict {

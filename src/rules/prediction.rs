@@ -1,6 +1,6 @@
 //! What a plan would do to one resource, as far as the code and AWS tell. On call there is seldom a plan.
 
-use crate::compare::{Comparison, Status, Verdict};
+use crate::compare::{Comparison, Row, Status, Verdict};
 use crate::model::Value;
 use crate::resources;
 use crate::terraform::{Action, Change, Resource, Stack};
@@ -10,17 +10,18 @@ pub fn change(stack: &Stack, resource: &Resource, comparison: &Comparison) -> Op
     let lifecycle = stack.block_of(resource).and_then(|block| block.body.block("lifecycle"));
     let creates_first = lifecycle.is_some_and(|lifecycle| lifecycle.body.literal("create_before_destroy").is_true())
         || resource.stored.as_ref().is_some_and(|stored| stored.create_before_destroy);
-    let unwanted = |row: &&crate::compare::Row| {
+    let unwanted = |row: &&Row| {
         !matches!(row.verdict, Verdict::Stray { .. })
             && row.wanted().is_some_and(|wanted| !wanted.same(row.reality.as_ref().unwrap_or(&row.state)))
     };
-    let mut changed: Vec<_> = comparison.differences().filter(unwanted).map(|row| row.attribute()).collect();
-    changed.dedup();
-    let forces = |name: &&&str| {
-        known.is_some_and(|known| known.replaces.contains(name))
-            || name.starts_with("user_data") && resource.arguments()["user_data_replace_on_change"].is_true()
+    let changed: Vec<_> = comparison.differences().filter(unwanted).map(Row::attribute).collect();
+    let forces = |row: &&Row| {
+        known.is_some_and(|known| [row.attribute(), &row.label()].iter().any(|name| known.replaces.contains(name)))
+            || row.attribute().starts_with("user_data") && resource.arguments()["user_data_replace_on_change"].is_true()
     };
-    let forced: Vec<_> = changed.iter().filter(forces).map(|name| vec![(*name).to_owned()]).collect();
+    let mut forced: Vec<_> =
+        comparison.differences().filter(unwanted).filter(forces).map(|row| vec![row.attribute().to_owned()]).collect();
+    forced.dedup();
     let action = match comparison.status {
         _ if resource.handed_over => return None,
         Status::Planned | Status::Missing => resource.declared.as_ref().map(|_| Action::Create)?,

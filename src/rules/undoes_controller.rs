@@ -27,7 +27,13 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     };
     let (reader, live) = (context.reader(resource), context.live(resource));
     let finding = |argument: &str, severity, summary: String| {
-        context.finding(&RULE, resource, argument, severity, summary).remedy(Remedy::IgnoreChanges(vec![argument.to_owned()]))
+        let found = context.finding(&RULE, resource, argument, severity, summary);
+        match change.action.replaces() {
+            true => found
+                .why("It is replaced, and a create takes the code's value whatever `ignore_changes` says.")
+                .advice("Set the code to what is live before the apply."),
+            false => found.remedy(Remedy::IgnoreChanges(vec![argument.to_owned()])),
+        }
     };
     let mut findings = Vec::new();
 

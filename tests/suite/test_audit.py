@@ -46,6 +46,28 @@ def test_every_spelling_is_in_sync(start):
         assert codes(lab.audit(*options, status=0)) == set()
 
 
+def test_module_idioms_raise_no_alarm_and_hide_no_edit(start):
+    lab = start("idioms")
+    assert codes(lab.audit("--deep", status=0)) == set()
+    assert codes(lab.audit("--plan", "plan.json", status=0)) == {("changed-in-aws", "aws_iam_role.servers")}
+    lab.edit("terraform.tfvars", "worker = {}", 'worker = { size = "m5.large" }')
+    lab.edit("modules/network/main.tf", 'Empty = ""', "Empty = var.tags.Team")
+    changes = {(one["address"], row["path"], row["config"]) for one in lab.audit()["findings"] for row in one["attributes"]}
+    assert changes == {
+        ('module.server["worker"].aws_instance.this[0]', "instance_type", "m5.large"),
+        ("module.network.aws_subnet.this[0]", "tags.Empty", "payments"),
+        ("module.network.aws_subnet.this[1]", "tags.Empty", "payments"),
+    }
+
+
+def test_an_address_taken_off_its_server_is_found_on_its_association(start):
+    lab, association = start("idioms"), 'module.server["api"].aws_eip_association.this'
+    lab.client("ec2").disassociate_address(AssociationId=lab.id(association))
+    report = lab.audit(who=True)
+    assert codes(report) == {("deleted-in-aws", association)}
+    assert finding(report, "deleted-in-aws", association)["changed_by"]["user"] == "oncall"
+
+
 def test_console_changes_with_and_without_a_plan(start):
     lab = start("console-changes").init()
     without_terraform = {"PATH": os.path.dirname(BINARY)}
@@ -58,6 +80,11 @@ def test_console_changes_with_and_without_a_plan(start):
         assert finding(report, "stray-member", "aws_security_group.cache")["severity"] == "error"
 
 
+def unmasked(report):
+    """A snapshot masks the values of types with no reader."""
+    return [one for one in report["findings"] if not one["address"].startswith(("terraform_data.", "aws_iam_role."))]
+
+
 @pytest.mark.parametrize("scenario", sorted(path.name for path in SCENARIOS.iterdir()))
 def test_every_scenario_opens_with_no_secret_no_write_and_within_the_policy(start, scenario):
     lab = start(scenario)
@@ -67,7 +94,8 @@ def test_every_scenario_opens_with_no_secret_no_write_and_within_the_policy(star
         live = lab.audit("--unmanaged", "--log", log, *options)
         lab.run("snapshot", "--no-who", "--output", saved, *options)
         assert b"canary-secret" not in gzip.decompress(saved.read_bytes()) + log.read_bytes()
-        assert lab.audit("--snapshot", saved, env={"AWS_ENDPOINT_URL": "http://127.0.0.1:1"})["findings"] == live["findings"]
+        opened = lab.audit("--snapshot", saved, env={"AWS_ENDPOINT_URL": "http://127.0.0.1:1"})
+        assert (codes(opened), unmasked(opened)) == (codes(live), unmasked(live))
     for form in ("text", "markdown", "sarif", "html"):
         assert lab.run("audit", "--snapshot", saved, "--format", form, status=(0, 2)).stdout
     assert (lab.writes(), lab.files()) == ([], before)

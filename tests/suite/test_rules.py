@@ -68,6 +68,27 @@ DIAGNOSES = {
         "undoes-controller": ["aws_lb_listener.swapped", "aws_subnet.kubernetes"],
         "hidden-change": ["aws_security_group.last_block_removed"],
     },
+    "rare-traps": {
+        "two-owners": ["aws_elasticache_replication_group.counted"],
+        "delete-blocked": ["aws_elasticache_subnet_group.renamed"],
+        "create-collides": ["aws_lb.fixed_address"],
+        "will-be-refused": ["aws_lb.protected"],
+        "replacement-without-edit": ["aws_instance.first_subnet", 'aws_instance.public["stopped"]'],
+        "undoes-controller": ["aws_lb_listener_rule.replaced", "aws_route.failed_over"],
+        "perpetual-diff": [
+            "aws_ebs_volume.stamped",
+            "aws_elasticache_replication_group.emptied",
+            'aws_instance.key["id"]',
+            "aws_route.nat_as_gateway",
+            "aws_route_table.nat_as_gateway",
+        ],
+        "hidden-change": [
+            "aws_instance.larger_disk",
+            'aws_launch_template.workers["left_behind"]',
+            'aws_lb_target_group_attachment.green["spare"]',
+        ],
+        "deleted-in-aws": ['aws_lb_target_group_attachment.green["spare"]'],
+    },
     "renames": {
         "address-changed": [
             "aws_ebs_volume.data[0]",
@@ -96,6 +117,10 @@ FAILURES = {
         "aws_subnet.overlapping": "ec2:CreateSubnet",
         "aws_security_group_rule.overlapping": "ec2:AuthorizeSecurityGroupIngress",
         "aws_vpc_security_group_ingress_rule.made_by_hand": "ec2:AuthorizeSecurityGroupIngress",
+    },
+    "rare-traps": {
+        "aws_lb.fixed_address": "elasticloadbalancing:CreateLoadBalancer",
+        "aws_lb.protected": "elasticloadbalancing:DeleteLoadBalancer",
     },
     "surprises": {"aws_ebs_volume.grown_by_hand": "ec2:ModifyVolume", "aws_instance.protected": "ec2:TerminateInstances"},
 }
@@ -141,6 +166,33 @@ def test_stale_nodes_need_no_plan(start):
     report = start("stale-cache-nodes").audit()
     assert "sun:05:00-sun:06:00" in text_of(report, "pending-maintenance", "module.pages.aws_elasticache_cluster.this")
     assert {address for _, address in codes(report) if address.startswith("output.")} == {"output.session_nodes"}
+
+
+def test_a_replacement_is_not_mended_by_ignore_changes(start):
+    lab = start("rare-traps")
+    assert finding(diagnose(lab), "undoes-controller", "aws_lb_listener_rule.replaced")["fixes"] == []
+    assert "Every apply replaces it" in text_of(lab.audit(), "perpetual-diff", 'aws_instance.key["id"]')
+
+
+def test_a_disk_is_drift_only_when_terraform_did_not_move_it(start):
+    lab = start("rare-traps")
+    instance, ec2 = "aws_instance.detached_from", lab.client("ec2")
+    assert lab.state()[instance]["ebs_block_device"] and instance not in {address for _, address in codes(lab.audit())}
+    volume = ec2.create_volume(AvailabilityZone="us-east-1a", Size=5)["VolumeId"]
+    ec2.attach_volume(InstanceId=lab.id(instance), VolumeId=volume, Device="/dev/sdh")
+    assert finding(lab.audit(), "changed-in-aws", instance)["summary"] == "ebs_block_device /dev/sdh was added in AWS"
+    ec2.attach_volume(InstanceId=lab.id(instance), VolumeId=lab.id("aws_ebs_volume.stamped"), Device="/dev/sdg")
+    assert "ebs_block_device./dev/sdg.volume_id" in text_of(lab.audit(), "changed-in-aws", instance)
+
+
+def test_a_busy_cache_refuses_its_update(start):
+    lab = start("rare-traps")
+    lab.knobs(settle_s=3600)
+    for group in ("emptied", "uncounted"):
+        lab.client("elasticache").modify_replication_group(ReplicationGroupId=group, SnapshotRetentionLimit=0)
+    report = lab.audit("--plan", "plan.json", status=(2, 3))
+    waiting = {address for code, address in codes(report) if code == "pending-maintenance"}
+    assert waiting == {"aws_elasticache_replication_group.emptied"}
 
 
 def test_a_refresh_is_enough_when_code_and_aws_agree(start):
