@@ -1,8 +1,12 @@
+import os
 from contextlib import ExitStack
 
 import pytest
 
 from harness.lab import Lab
+
+# Most of the suite's time goes to starting Terraform and its provider, which is quicker with less garbage collection.
+os.environ["GOGC"] = "400"
 
 
 @pytest.fixture
