@@ -64,4 +64,11 @@ mod tests {
         assert_eq!(wait_of_call_48(1.0), 1000);
         assert_eq!(wait_of_call_48(0.25), 15_400);
     }
+
+    #[test]
+    fn cloudtrail_gets_under_two_calls_a_second() {
+        let (pacer, now) = (Pacer::new(1.0), Instant::now());
+        let waits: Vec<_> = (0..10).map(|_| pacer.reserve("cloudtrail:LookupEvents", now)).collect();
+        assert!(waits.windows(2).all(|pair| pair[1] - pair[0] > Duration::from_millis(500)));
+    }
 }

@@ -205,6 +205,9 @@ pub struct Global {
     /// How long to wait for one reply from AWS
     #[arg(long, global = true, value_name = "SECONDS", default_value = "12", value_parser = seconds)]
     pub aws_timeout: Duration,
+    /// How long to ask CloudTrail who changed things
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "20", value_parser = seconds)]
+    pub who_timeout: Duration,
     /// How long a fix watches target health after the first detach [default: as long as a health check takes to fail]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     pub soak: Option<Duration>,
@@ -267,7 +270,7 @@ impl Global {
             ignore_file: self.ignore_file.clone(),
             mode: self.mode(),
             soak: self.soak,
-            who_budget: Duration::from_secs(20),
+            who_budget: self.who_timeout,
             aws: Arc::new(Aws::new(Settings {
                 profile: profile.clone(),
                 region: region.clone(),

@@ -68,7 +68,7 @@ impl Reads<'_> {
                         kind,
                         by,
                         keys,
-                        found: Err("CloudTrail's time budget ran out".to_owned()),
+                        found: Err("CloudTrail's time budget ran out; --who-timeout sets it".to_owned()),
                     });
                     answer.found.iter_mut().flatten().for_each(|(_, object)| *object = secrets.scrub(object));
                     answer

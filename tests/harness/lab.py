@@ -85,8 +85,8 @@ class Lab:
         return done
 
     def audit(self, *arguments: str | Path, who: bool = False, status: int | tuple = (0, 2), **options: Any) -> dict[str, Any]:
-        quick = [] if who else ["--no-who"]
-        return json.loads(self.run("audit", "--format", "json", *quick, *arguments, status=status, **options).stdout)
+        asking = ["--who-timeout", str(PATIENCE)] if who else ["--no-who"]
+        return json.loads(self.run("audit", "--format", "json", *asking, *arguments, status=status, **options).stdout)
 
     def terraform(self, *arguments: str, **options: Any) -> Done:
         return self.shell(self.env.get("DRIFTSCOPE_TERRAFORM", "terraform"), *arguments, "-no-color", **options)

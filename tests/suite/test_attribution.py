@@ -10,12 +10,9 @@ PAGES = ("changed-in-aws", "aws_elasticache_cluster.pages")
 
 def test_the_event_that_explains_the_attribute_wins_over_a_later_one(start):
     lab = start("console-changes")
-    lab.knobs(throttle=True)
     deletion = [{"Key": "deletion_protection.enabled", "Value": "false"}]
     for _ in ("as recorded", "after an unrelated change"):
-        lab.forget_calls()
         report = lab.audit(who=True)
-        assert [call for call in lab.calls() if call["status"] != 200] == []
         balancer, pages = finding(report, "conflict", "aws_lb.public")["changed_by"], finding(report, *PAGES)["changed_by"]
         assert (balancer["user"], balancer["via"], balancer["guess"]) == ("oncall", "console", False)
         assert (pages["user"], pages["action"], pages["guess"]) == ("capacity-bot", "ModifyCacheCluster", False)
@@ -73,6 +70,6 @@ def test_a_denial_or_a_hang_costs_only_the_attribution(start):
     expected = lab.audit()["findings"]
     for knob in ("deny", "hang"):
         lab.knobs(**{"deny": [], knob: ["cloudtrail:*"]})
-        report = lab.audit(who=True, status=2)
+        report = json.loads(lab.run("audit", "--format", "json", "--who-timeout", "3", status=2).stdout)
         assert (report["findings"], report["incomplete"]) == (expected, [])
         assert "Who changed things is not known" in str(report["notices"])

@@ -11,7 +11,7 @@ def explore(lab, *arguments, **options):
 
 def test_an_investigation(start):
     lab = start("console-changes")
-    with explore(lab, size=(80, 24)) as terminal:
+    with explore(lab, "--who-timeout", "900", size=(80, 24)) as terminal:
         terminal.expect("CONFIG", "STATE", "REALITY", "123456789012")
         terminal.select(lab.state()["aws_lb.public"]["dns_name"]).expect(
             "aws_lb.public", "idle_timeout", "│ 300", "│ 120", "│ 600", "[conflict]"

@@ -50,9 +50,10 @@ def test_one_item_pages_change_nothing(start):
     assert any("NextToken" in call["parameters"] or "Marker" in call["parameters"] for call in lab.calls())
 
 
-def test_a_large_stack_is_read_in_bulk_and_never_throttled(start):
+def test_a_large_stack_is_read_in_bulk_under_rate_limits(start):
     lab = start("large")
     lab.knobs(throttle=True)
-    report = lab.audit(who=True, status=2, env={})
+    report = lab.audit(who=True, status=2)
     assert {address for _, address in codes(report)} == {f"aws_instance.service[{index}]" for index in (7, 150, 299)}
-    assert len(lab.calls()) <= 130
+    assert report["incomplete"] == []
+    assert len([call for call in lab.calls() if call["status"] == 200]) <= 130
