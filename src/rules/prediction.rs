@@ -14,13 +14,12 @@ pub fn change(stack: &Stack, resource: &Resource, comparison: &Comparison) -> Op
         !matches!(row.verdict, Verdict::Stray { .. })
             && row.wanted().is_some_and(|wanted| !wanted.same(row.reality.as_ref().unwrap_or(&row.state)))
     };
-    let changed: Vec<_> = comparison.differences().filter(unwanted).map(Row::attribute).collect();
-    let forces = |row: &&Row| {
+    let changed: Vec<_> = comparison.differences().filter(unwanted).collect();
+    let forces = |row: &&&Row| {
         known.is_some_and(|known| [row.attribute(), &row.label()].iter().any(|name| known.replaces.contains(name)))
             || row.attribute().starts_with("user_data") && resource.arguments()["user_data_replace_on_change"].is_true()
     };
-    let mut forced: Vec<_> =
-        comparison.differences().filter(unwanted).filter(forces).map(|row| vec![row.attribute().to_owned()]).collect();
+    let mut forced: Vec<_> = changed.iter().filter(forces).map(|row| vec![row.attribute().to_owned()]).collect();
     forced.dedup();
     let action = match comparison.status {
         _ if resource.handed_over => return None,
@@ -38,8 +37,11 @@ pub fn change(stack: &Stack, resource: &Resource, comparison: &Comparison) -> Op
         before.set(row.attribute(), row.actual());
     }
     let mut after = if action == Action::Update { before.clone() } else { Value::Null };
-    for (name, value) in
-        resource.arguments().entries().iter().filter(|(name, _)| action != Action::Update || changed.contains(&name.as_str()))
+    for (name, value) in resource
+        .arguments()
+        .entries()
+        .iter()
+        .filter(|(name, _)| action != Action::Update || changed.iter().any(|row| row.attribute() == *name))
     {
         after.set(name, value);
     }
