@@ -56,4 +56,4 @@ def test_a_large_stack_is_read_in_bulk_under_rate_limits(start):
     report = lab.audit(who=True, status=2)
     assert {address for _, address in codes(report)} == {f"aws_instance.service[{index}]" for index in (7, 150, 299)}
     assert report["incomplete"] == []
-    assert len([call for call in lab.calls() if call["status"] == 200]) <= 130
+    assert len(lab.calls()) <= 130
