@@ -120,9 +120,9 @@ impl Network {
 
 #[test]
 fn a_flow_that_only_a_covering_rule_allowed_is_not_lost() {
-    let all = |direction, peer| Rule::new("sg-old", direction, "-1", (Some(0), Some(0)), peer);
-    let rules = Direction::BOTH.map(|direction| all(direction, Peer::Group("sg-old".to_owned()))).into();
-    let members = ["sg-old", "sg-old", "sg-new"].map(|group| [group.to_owned()].into()).into();
+    let out = |group, peer: &str| Rule::new(group, Direction::Egress, "-1", (Some(0), Some(0)), Peer::Group(peer.to_owned()));
+    let rules = [out("sg-old", "sg-old"), out("sg-new", "sg-a")].into();
+    let members = ["sg-a sg-old", "sg-new", "sg-old"].map(|groups| groups.split(' ').map(str::to_owned).collect()).into();
     let fix = Network { rules, members }.rotation(true, true);
     assert!(fix.steps.iter().flat_map(|step| &step.risks).all(|risk| !matches!(risk, Risk::Downtime(_))));
 }
