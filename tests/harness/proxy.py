@@ -10,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import parse_qsl
 
+from lab.labaws import wire
+
 from .lab import Lab
 
 Reply = tuple[int, dict[str, str], bytes]
@@ -75,12 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
         if reply is None:
             self.close_connection = True
             return
-        status, headers, payload = reply
-        self.send_response_only(status)
-        for name, value in (headers | {"Content-Length": str(len(payload))}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(payload)
+        self.wfile.write(wire.encode(*reply))
 
     do_GET = do_POST = serve
 
