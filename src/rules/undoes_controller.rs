@@ -26,14 +26,14 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
         return Ok(Vec::new());
     };
     let (reader, live) = (context.reader(resource), context.live(resource));
+    let ignoring = |found: Finding, paths: Vec<String>| match change.action.replaces() {
+        true => found
+            .why("It is replaced, and a create takes the code's value whatever `ignore_changes` says.")
+            .advice("Set the code to what is live before the apply."),
+        false => found.remedy(Remedy::IgnoreChanges(paths)),
+    };
     let finding = |argument: &str, severity, summary: String| {
-        let found = context.finding(&RULE, resource, argument, severity, summary);
-        match change.action.replaces() {
-            true => found
-                .why("It is replaced, and a create takes the code's value whatever `ignore_changes` says.")
-                .advice("Set the code to what is live before the apply."),
-            false => found.remedy(Remedy::IgnoreChanges(vec![argument.to_owned()])),
-        }
+        ignoring(context.finding(&RULE, resource, argument, severity, summary), vec![argument.to_owned()])
     };
     let mut findings = Vec::new();
 
@@ -52,9 +52,7 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
             format!("the apply strips {}, by which a controller finds this resource", listed(&stripped)),
         );
         let ignored = stripped.iter().map(|key| format!("tags[{}]", crate::model::text::hcl_string(key))).collect();
-        findings.push(
-            found.advice("Declare the tags, or add them to the provider's `ignore_tags`.").remedy(Remedy::IgnoreChanges(ignored)),
-        );
+        findings.push(ignoring(found.advice("Declare the tags, or add them to the provider's `ignore_tags`."), ignored));
     }
     match resource.kind() {
         "aws_lb_listener" | "aws_lb_listener_rule" => {
