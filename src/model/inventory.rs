@@ -210,6 +210,16 @@ impl Inventory {
         }
     }
 
+    /// Makes CloudTrail's failed lookups unread again. Says whether there were any.
+    pub fn forget_trail_failures(&mut self) -> bool {
+        let shelves = self.scopes.values_mut().flat_map(BTreeMap::iter_mut);
+        let failed = shelves.filter(|(kind, shelf)| kind.is_trail() && !shelf.failed.is_empty());
+        failed.fold(false, |_, (_, shelf)| {
+            Arc::make_mut(shelf).failed.clear();
+            true
+        })
+    }
+
     pub fn rewrite(&mut self, change: impl Fn(&str, &Value) -> Value) {
         for shelf in self.scopes.values_mut().flat_map(BTreeMap::values_mut) {
             Arc::make_mut(shelf).items.iter_mut().for_each(|(key, item)| *item = change(key, item));

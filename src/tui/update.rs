@@ -360,7 +360,9 @@ impl App {
 
     fn trace(&mut self, live: Live) {
         let is_new = matches!(&live, Live::Who(key) if self.wishes.traced.insert(key.clone()));
-        if is_new | !std::mem::replace(&mut self.wishes.who, true) {
+        let session = self.scene.as_mut().map(|scene| &mut scene.session).filter(|session| session.snapshot.is_none());
+        let is_retry = session.is_some_and(|session| session.inventory.forget_trail_failures());
+        if is_new | is_retry | !std::mem::replace(&mut self.wishes.who, true) {
             self.read_more();
         }
         self.menu = Some(menus::history(self, live));

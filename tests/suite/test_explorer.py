@@ -26,6 +26,18 @@ def test_an_investigation(start):
     assert lab.writes() == []
 
 
+def test_who_is_asked_again_after_a_failure(start):
+    lab = start("clean")
+    timeout = [{"Key": "idle_timeout.timeout_seconds", "Value": "600"}]
+    lab.client("elbv2").modify_load_balancer_attributes(LoadBalancerArn=lab.id("aws_lb.public"), Attributes=timeout)
+    lab.knobs(deny=["cloudtrail:*"])
+    with explore(lab, "--who-timeout", "900") as terminal:
+        terminal.expect("UTC").select(lab.state()["aws_lb.public"]["dns_name"]).expect("[changed-in-aws]")
+        terminal.send("w").expect("Who changed things is not known").close_overlay("Who changed aws_lb")
+        lab.knobs(deny=[])
+        terminal.send("w").expect("oncall", "ModifyLoadBalancerAttributes")
+
+
 def test_a_rotation_by_keys_alone(start):
     lab = start("rotation")
     lab.knobs(settle_s=0.2)
