@@ -35,6 +35,12 @@ pub struct Draft<'a> {
     with_diffs: bool,
 }
 
+/// A moment in a draft.
+pub struct Mark {
+    steps: usize,
+    edits: BTreeMap<String, Vec<Splice>>,
+}
+
 fn spliced(file: &str, text: &str, mut splices: Vec<Splice>) -> Option<(Edit, String)> {
     splices.sort_by_key(|splice| splice.start);
     let edit = Edit { file: file.to_owned(), length: text.len(), splices, diff: String::new() };
@@ -183,6 +189,18 @@ impl<'a> Draft<'a> {
             edit.diff = diff.unified_diff().context_radius(2).header(&format!("a/{file}"), &format!("b/{file}")).to_string();
         }
         Ok(Some(self.push(Step::new(format!("{title} in {file}"), why, Action::Edit(edit)))))
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { steps: self.steps.len(), edits: self.edits.clone() }
+    }
+
+    /// Adds the steps that reverse the edits made since the mark.
+    pub fn take_back_edits(&mut self, mark: Mark, why: &str) {
+        let edits = self.steps[mark.steps..].iter().rev().filter(|step| matches!(step.action, Action::Edit(_)));
+        let reversed: Vec<_> = edits.filter_map(Step::reversed).map(|step| Step::new(step.title, why, step.action)).collect();
+        self.steps.extend(reversed);
+        self.edits = mark.edits;
     }
 
     /// The stack as the edits so far would leave it.

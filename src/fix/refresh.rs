@@ -1,47 +1,16 @@
 //! Refreshes stale values through Terraform, from a plan that changes no infrastructure.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
 use super::Draft;
 use super::step::Stage;
 use crate::compare::{Status, Verdict};
 use crate::model::text::listed;
-use crate::terraform::eval::Step;
-use crate::terraform::{Resource, Stack};
+use crate::terraform::Resource;
+use crate::terraform::graph::closure;
 
 pub fn target(resource: &Resource) -> String {
     format!("-target={}", resource.address)
-}
-
-/// The resources that Terraform takes in when these are targeted: they and all that they depend on.
-pub fn closure<'a>(stack: &'a Stack, targets: impl IntoIterator<Item = &'a Resource>) -> Vec<&'a Resource> {
-    let mut all: Vec<_> = targets.into_iter().collect();
-    let (mut blocks, mut next) = (BTreeSet::new(), 0);
-    while let Some(resource) = all.get(next) {
-        // Terraform tracks dependencies between blocks, not between their instances.
-        let origins = resource.declared.iter().flat_map(|declared| declared.origins.values()).flat_map(|origin| origin.all());
-        let read = origins.filter_map(|origin| {
-            if let Step::Read { resource, .. } = &origin.step { crate::model::Address::parse(resource) } else { None }
-        });
-        let stored = resource
-            .stored
-            .iter()
-            .filter(|_| !resource.action().replaces() && !resource.dropped)
-            .flat_map(|stored| stored.dependencies.clone());
-        let new: BTreeSet<_> =
-            read.map(|address| address.block()).chain(stored).filter(|block| blocks.insert(block.clone())).collect();
-        if !new.is_empty() {
-            let known: BTreeSet<_> = all.iter().map(|resource| &resource.label).collect();
-            let needed = |other: &&Resource| {
-                other.declared.is_some() && !known.contains(&other.label) && new.contains(&other.address.block())
-            };
-            all.extend(stack.resources.iter().filter(needed).collect::<Vec<_>>());
-        }
-        next += 1;
-    }
-    all
 }
 
 pub fn draft(draft: &mut Draft, addresses: &[String]) -> Result<()> {

@@ -176,7 +176,10 @@ impl Edit {
         let flipped = |line: &str| match line.split_at_checked(1) {
             Some(("+", rest)) if !rest.starts_with("++ ") => format!("-{rest}\n"),
             Some(("-", rest)) if !rest.starts_with("-- ") => format!("+{rest}\n"),
-            _ => format!("{line}\n"),
+            _ => match line.strip_prefix("@@ -").and_then(|ranges| ranges.strip_suffix(" @@")?.split_once(" +")) {
+                Some((old, new)) => format!("@@ -{new} +{old} @@\n"),
+                None => format!("{line}\n"),
+            },
         };
         Self {
             file: self.file.clone(),

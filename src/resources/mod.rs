@@ -20,7 +20,7 @@ mod lb_target_group;
 pub mod lb_target_group_attachment;
 mod nat_gateway;
 mod network_interface;
-mod network_interface_sg_attachment;
+pub mod network_interface_sg_attachment;
 pub mod route;
 mod route_table;
 mod route_table_association;

@@ -2,6 +2,7 @@ use super::{Context, Finding, Remedy, Rule, Severity, chain};
 use crate::compare::Status;
 use crate::model::text::listed;
 use crate::model::{By, Kind, Read};
+use crate::resources::network_interface_sg_attachment::TYPE as ATTACHMENT;
 use crate::resources::security_group;
 use crate::terraform::{Action, Resource};
 use crate::topology::graph::{owner_of, route_name};
@@ -38,16 +39,23 @@ fn lets_go(context: &Context, doomed: &Resource, user: &User) -> bool {
     // Without a plan, references still resolve to the old object.
     let follows = !context.has_plan()
         && owner.declared.iter().flat_map(|declared| declared.origins.values()).any(|origin| origin.reads(&doomed.address));
-    let is_replaced_too = follows && (owner.kind() == "aws_security_group_rule" || doomed.kind() == "aws_subnet");
+    let is_replaced_too =
+        follows && (["aws_security_group_rule", ATTACHMENT.name].contains(&owner.kind()) || doomed.kind() == "aws_subnet");
     context.action(owner).destroys() || is_replaced_too || goes_last && (!keeps_it || follows)
 }
 
 fn users<'a>(context: &Context<'a>, doomed: &'a Resource) -> Read<Vec<User<'a>>> {
     let (reader, id) = (context.reader(doomed), doomed.id());
     let interfaces = |by| -> Read<Vec<User>> {
+        let attachment = |holding: &holders::Holding| {
+            let mut all = context.stack.of_type(ATTACHMENT.name);
+            all.find(|one| {
+                one.state()["security_group_id"].text() == id && one.state()["network_interface_id"].text() == holding.holder.id
+            })
+        };
         let user = |holding: holders::Holding| User {
             what: holding.describe(),
-            owner: context.owner_within(id, &holding),
+            owner: attachment(&holding).map(|one| (context.index, one)).or_else(|| context.owner_within(id, &holding)),
             slow: holding.service == "Lambda",
         };
         Ok(holders::holdings(&reader, by, id)?.into_iter().map(user).collect())

@@ -3,6 +3,7 @@
 pub mod backend;
 pub mod cli;
 pub mod eval;
+pub mod graph;
 pub mod hcl;
 pub mod input;
 mod masking;

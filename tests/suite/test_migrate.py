@@ -184,6 +184,59 @@ def test_routes_combine_and_the_rest_needs_consent(start):
     assert_settled(lab)
 
 
+def test_no_holder_is_dragged_onto_a_group_before_its_rules(start):
+    lab = ready(start, "entangled")
+    ec2, elb, state, before, seen = lab.client("ec2"), lab.client("elbv2"), lab.state(), lab.files(), []
+    instances = ["aws_instance.store", *(f'module.service["{name}"].aws_instance.this' for name in ("api", "jobs"))]
+    store, *services = (state[address]["primary_network_interface_id"] for address in instances)
+    tools, listener = lab.id("aws_network_interface.tools"), lab.id("aws_lb_listener.http")
+
+    def check():
+        now = lab.groups()
+        flows = [(tools, 22, set()), *((one, 8080, set()) for one in services), *((store, 5432, now[one]) for one in services)]
+        forward = elb.describe_listeners(ListenerArns=[listener])["Listeners"][0]["DefaultActions"][0]["ForwardConfig"]
+        targets = [elb.describe_target_health(TargetGroupArn=group["TargetGroupArn"]) for group in forward["TargetGroups"]]
+        served = [bool(reply["TargetHealthDescriptions"]) for reply in targets]
+        seen.append([admits(ec2, now[server], port, clients) for server, port, clients in flows] + served)
+
+    consent = [f"--allow-destroy=module.{pool}.aws_lb_target_group.this" for pool in ("blue", "green")]
+    with after_each_write(lab, check):
+        lab.run(*MIGRATE, *consent)
+    assert seen and [flows for flows in seen if not all(flows)] == []
+    assert len(lab.groups()[store]) == 3
+    assert lab.files()["service/main.tf"] == before["service/main.tf"]
+    assert_settled(lab)
+
+
+def test_an_edit_for_one_apply_is_taken_back_in_the_runbook_too(start):
+    lab = start("entangled")
+    before = lab.files()["service/main.tf"]
+    diffs = re.findall(
+        r"```diff\n(--- a/service/.*?)```", lab.run("migrate", "--dry-run", "--plan", "plan.json").stdout, re.DOTALL
+    )
+    for diff, is_ignoring in zip(diffs, (True, False), strict=True):
+        lab.shell("patch", "-p1", stdin=diff)
+        assert (b"ignore_changes" in lab.files()["service/main.tf"]) == is_ignoring
+    assert lab.files()["service/main.tf"] == before
+
+
+def test_a_holder_that_cannot_be_kept_in_place_stops_it(start):
+    lab = start("entangled")
+    override = 'resource "aws_instance" "this" {\n  instance_type = "t3.micro"\n}\n'
+    (lab.directory / "service/override.tf").write_text(override)
+    refused = lab.run("migrate", "--dry-run", "--plan", "plan.json", status=1).stderr
+    assert "no safe route" in refused and "would be moved before they exist" in refused
+
+
+def test_state_learns_of_a_move_that_left_terraform_nothing_to_do(start):
+    lab = ready(start, "entangled")
+    lab.edit("balancer.tf", "port = 8080", "port = 8000")
+    lab.edit("groups.tf", '["logs", "metrics"]', "[]")
+    lab.edit("service/main.tf", '"The ${var.name} service"', '"Managed"')
+    lab.run(*MIGRATE)
+    assert lab.audit()["findings"] == []
+
+
 def test_a_finding_with_no_route_stops_it_before_any_write(start):
     lab = ready(start, "two-owners")
     before = lab.files()

@@ -19,6 +19,15 @@ DIAGNOSES = {
         "stale-output": ["output.session_nodes"],
         "pending-maintenance": ["module.pages.aws_elasticache_cluster.this"],
     },
+    "entangled": {
+        "delete-blocked": [
+            "module.blue.aws_lb_target_group.this",
+            "module.green.aws_lb_target_group.this",
+            'module.service["api"].aws_security_group.this',
+            'module.service["jobs"].aws_security_group.this',
+        ],
+        "hidden-change": ["aws_instance.store"],
+    },
     "cache-resize": {"stale-output": ["output.now"]},
     "sg-forces-replacement": {"avoidable-replacement": ["aws_instance.web"]},
     "blocked-deletes": {
@@ -172,6 +181,10 @@ def test_a_replacement_is_not_mended_by_ignore_changes(start):
     lab = start("rare-traps")
     assert finding(diagnose(lab), "undoes-controller", "aws_lb_listener_rule.replaced")["fixes"] == []
     assert "Every apply replaces it" in text_of(lab.audit(), "perpetual-diff", 'aws_instance.key["id"]')
+    lab = start("surprises")
+    assert finding(lab.audit(), "undoes-controller", "aws_subnet.kubernetes")["fixes"] != []
+    lab.edit("main.tf", "10.0.60.0/24", "10.0.160.0/24")
+    assert finding(lab.audit(), "undoes-controller", "aws_subnet.kubernetes")["fixes"] == []
 
 
 def test_a_disk_is_drift_only_when_terraform_did_not_move_it(start):

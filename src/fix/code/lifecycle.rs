@@ -17,14 +17,15 @@ fn set(draft: &mut Draft, resource: &Resource, line: &str, title: &str, why: &st
 }
 
 pub fn ignore_changes(draft: &mut Draft, resource: &Resource, paths: &[String]) -> Result<()> {
-    let (block, source) = editable(draft.context.stack, resource)?;
-    let (title, why) = (
-        format!("Ignore {} of {}", paths.join(", "), resource.address.local_name()),
-        "The next apply then leaves it as AWS has it.",
-    );
     if resource.address.to_string() != resource.address.block() {
         draft.note(format!("Every instance of {} then ignores it.", resource.address.block()));
     }
+    ignore(draft, resource, paths, "The next apply then leaves it as AWS has it.")
+}
+
+pub fn ignore(draft: &mut Draft, resource: &Resource, paths: &[String], why: &str) -> Result<()> {
+    let (block, source) = editable(draft.context.stack, resource)?;
+    let title = format!("Ignore {} of {}", paths.join(", "), resource.address.local_name());
     match block.body.block("lifecycle").and_then(|lifecycle| lifecycle.body.expr("ignore_changes")) {
         None => set(draft, resource, &format!("ignore_changes = [{}]", paths.join(", ")), &title, why),
         Some(list) if matches!(list.form, Form::List(_)) => draft

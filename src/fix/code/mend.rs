@@ -190,13 +190,20 @@ pub fn try_to_lookup(draft: &mut Draft, resource: &Resource) -> Result<()> {
 pub fn new_name(draft: &mut Draft, resource: &Resource, longest: usize) -> Result<()> {
     let (attribute, source) = argument(draft, resource, "name")?;
     let name = format!("{}-2", resource.state()["name"]);
-    let is_shared = draft
-        .context
-        .stack
-        .of_type(resource.kind())
-        .any(|other| other.label != resource.label && other.address.block() == resource.address.block());
-    ensure!(!is_shared, "the name at {} is shared by several instances; give the new one a name of its own", attribute.place);
-    ensure!(name.len() <= longest, "the name at {} has no room for a suffix; choose a new one", attribute.place);
+    let context = draft.context;
+    // The edit renames every instance of the block, and a new name replaces.
+    for sibling in context.stack.of_type(resource.kind()).filter(|other| other.address.block() == resource.address.block()) {
+        let place = &attribute.place;
+        ensure!(
+            context.action(sibling).replaces(),
+            "the name at {place} is shared with {}, which is not replaced; give the new one a name of its own",
+            sibling.label
+        );
+        ensure!(
+            sibling.wanted()["name"].text().len() + 2 <= longest,
+            "the name at {place} has no room for a suffix; choose a new one"
+        );
+    }
     let span = &attribute.value.span;
     let splice = match source.slice(span) {
         text if text.starts_with('"')

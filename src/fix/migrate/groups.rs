@@ -5,26 +5,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::Migration;
 use super::group_rules::{add_rule, remove_rule, rules_in};
+use super::new_groups::{self, GROUP};
 use crate::fix::change::{Change, Group};
 use crate::fix::consent::Risk;
-use crate::fix::refresh::closure;
 use crate::fix::regroup::{self, Move};
 use crate::fix::rehearsal;
-use crate::fix::step::{Stage, Vacancy};
+use crate::fix::step::Vacancy;
 use crate::model::call::{is_symbol, symbol_for};
-use crate::model::text::listed;
-use crate::model::{By, Call, Direction, Kind, Peer, Rule, Scope};
-use crate::resources::security_group::{group_id, inline_rules, rule_resources, standalone_rules};
+use crate::model::{By, Direction, Peer, Rule, Scope};
+use crate::resources::network_interface_sg_attachment::TYPE as ATTACHMENT;
+use crate::resources::security_group::{group_id, inline_rules, rule_resources};
 use crate::rules::{group_argument, hidden_group};
-use crate::terraform::{Action, Resource};
+use crate::terraform::{Action, Resource, Stack};
 use crate::topology;
 use crate::topology::holders::{self, Holding};
-
-const GROUP: &str = "aws_security_group";
 
 /// A group that the plan destroys, with what must first let go of it.
 struct Doomed<'a> {
@@ -41,9 +39,8 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
     for group in stack.of_type(GROUP).filter(|group| migration.action(group).destroys()).collect::<Vec<_>>() {
         let doomed = survey(migration, group)?;
         // Once it is unused, deleting it and its rules needs no further consent.
-        let own_rules = rule_resources(stack)
-            .filter(|rule| rule.state()["security_group_id"].text() == group.id() && migration.action(rule).destroys());
-        for resource in own_rules.chain([group]).collect::<Vec<_>>() {
+        let parts = parts_of(stack, group).filter(|part| migration.action(part).destroys());
+        for resource in parts.chain([group]).collect::<Vec<_>>() {
             let due = migration.route(resource);
             due.allow_destroy();
             due.vacancy = Some(doomed.vacancy.clone());
@@ -57,14 +54,28 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
     }
     // A change that was only hidden shows once its group exists.
     for (_, holder) in migration.with_code("hidden-change") {
-        if let Some(((new, _), argument)) = hidden_group(migration.context(), holder).zip(group_argument(holder)) {
-            if migration.action(new).creates() {
-                create(migration, &holder.scope, &[new], false)?;
+        if let Some(argument) = hidden_group(migration.context(), holder).and(group_argument(holder)) {
+            let is_read = |group: &Resource| holder.origin(argument).is_some_and(|origin| origin.reads(&group.address));
+            let new: Vec<_> = stack.of_type(GROUP).filter(|group| migration.action(group).creates() && is_read(group)).collect();
+            if !new.is_empty() {
+                new_groups::create(migration, &holder.scope, &new, false)?;
             }
             migration.route_for(holder, &[argument]).expected.updates.insert(argument.to_owned());
         }
     }
     Ok(())
+}
+
+/// The rule and attachment resources that are on the group now.
+fn parts_of<'a>(stack: &'a Stack, group: &'a Resource) -> impl Iterator<Item = &'a Resource> {
+    let all = rule_resources(stack).chain(stack.of_type(ATTACHMENT.name));
+    all.filter(|part| part.state()["security_group_id"].text() == group.id())
+}
+
+/// The attachment resources that the plan creates on the holder.
+fn new_attachments<'a>(migration: &Migration<'a>, holding: &Holding) -> Vec<&'a Resource> {
+    let all = migration.context().stack.of_type(ATTACHMENT.name).filter(|attachment| migration.action(attachment).creates());
+    all.filter(|attachment| attachment.wanted()["network_interface_id"].text() == holding.holder.id).collect()
 }
 
 /// The groups that the holder's code has and the holder lacks. Those that do not exist yet are symbols.
@@ -94,6 +105,13 @@ fn successors(migration: &Migration, owner: &Resource, holding: &Holding) -> Vec
             Some(groups) => found.extend(groups),
             None => found.extend(read().map(as_id)),
         }
+    }
+    for attachment in new_attachments(migration, holding) {
+        let wanted = &attachment.wanted()["security_group_id"];
+        let is_read =
+            |group: &&Resource| attachment.origin("security_group_id").is_some_and(|origin| origin.reads(&group.address));
+        let awaited = stack.awaited(wanted).or_else(|| stack.of_type(GROUP).filter(|_| wanted.is_unknown()).find(is_read));
+        found.extend(awaited.map(as_id).or_else(|| group_id(stack, wanted)));
     }
     found.retain(|group| !held.has(group));
     found
@@ -191,14 +209,11 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
     let is_in_the_way = |one: &Doomed| {
         new.iter().any(|group| group.label == one.group.label || group.wanted()["name"] == one.group.state()["name"])
     };
-    // A rule resource that moves to the new group under its old address leaves the old group as it does so.
-    let takes_rules_along = |one: &Doomed| {
-        rule_resources(stack)
-            .any(|rule| rule.state()["security_group_id"].text() == one.group.id() && migration.action(rule).replaces())
-    };
+    // A rule or attachment that moves to the new group under its old address leaves the old group as it does so.
+    let takes_parts_along = |one: &Doomed| parts_of(stack, one.group).any(|part| migration.action(part).replaces());
     let needs_bridge = doomed
         .iter()
-        .any(|one| !one.holders.is_empty() && (is_in_the_way(one) || !one.naming.is_empty() || takes_rules_along(one)));
+        .any(|one| !one.holders.is_empty() && (is_in_the_way(one) || !one.naming.is_empty() || takes_parts_along(one)));
     let bridge = |one: &Doomed| {
         let name = format!("driftscope-bridge-{}", one.group.id().trim_start_matches("sg-"));
         Group { id: symbol_for(&name), name, vpc: one.group.state()["vpc_id"].to_string() }
@@ -260,7 +275,13 @@ fn swap<'a>(migration: &mut Migration<'a>, scope: &Scope, doomed: &[Doomed<'a>])
         )?;
     }
     if !new.is_empty() {
-        create(migration, scope, &new, needs_bridge)?;
+        new_groups::create(migration, scope, &new, needs_bridge)?;
+    }
+    let holdings = doomed.iter().flat_map(|one| &one.holders).map(|(holding, _)| (&holding.holder, holding));
+    let attachments: Vec<_> =
+        holdings.collect::<BTreeMap<_, _>>().into_values().flat_map(|holding| new_attachments(migration, holding)).collect();
+    if !attachments.is_empty() {
+        new_groups::attach(migration, &attachments, needs_bridge)?;
     }
     follow_peers(migration, scope, doomed, &new)?;
     let onto_new = moves(migration, scope, doomed, |one| stand_in(one.group.id()), |_, next| next.to_vec())?;
@@ -299,87 +320,6 @@ fn route_peer(migration: &mut Migration, owner: &Resource, doomed: &[Doomed]) {
     due.expected.creates |= owner.kind() != GROUP && owner.declared.is_some();
     due.allow_destroy();
     due.risks.extend(others.iter().map(|rule| Risk::Rest(format!("change {rule} of {}", owner.label))));
-}
-
-/// Applies the new groups, their rules and the standalone rules that name them, and rehearses the result.
-fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'a Resource], bridged: bool) -> Result<()> {
-    let stack = migration.context().stack;
-    let binds: BTreeMap<_, _> = new.iter().map(|group| (symbol_for(&group.label), group.label.clone())).collect();
-    let mut rules = Vec::new();
-    for group in new {
-        let (symbol, wanted) = (symbol_for(&group.label), group.wanted());
-        let vpc = wanted["vpc_id"].some_text().or(group.state()["vpc_id"].some_text());
-        let any_vpc =
-            || stack.of_type(GROUP).find_map(|other| other.state()["vpc_id"].some_text().filter(|_| !other.sets("vpc_id")));
-        rehearsal::add_group(
-            &mut migration.draft.inventory,
-            scope,
-            &symbol,
-            wanted["name"].text(),
-            vpc.or_else(any_vpc).unwrap_or(""),
-            "",
-        );
-        rules.extend(
-            Direction::BOTH
-                .into_iter()
-                .flat_map(|direction| inline_rules(stack, &symbol, direction, &group.arguments()[direction.name()]).known),
-        );
-    }
-    let mut targets = new.to_vec();
-    for resource in rule_resources(stack).filter(|rule| rule.declared.is_some()) {
-        let wanted = standalone_rules(stack, resource, &resource.wanted()).known;
-        if !wanted.iter().any(|(rule, _)| binds.contains_key(&rule.group) || binds.contains_key(rule.peer.text())) {
-            continue;
-        }
-        // Applying it takes its old form away, so one that still carries traffic waits for the last apply.
-        let (reader, mut in_use) = (migration.draft.reader(scope), Vec::new());
-        for old in rules_in(migration.context(), resource, resource.state()) {
-            let is_live = topology::rules_of(&reader, &old.group)?.iter().any(|(live, _)| *live == old);
-            if is_live && !reader.find(Kind::Interface, By::Group, &old.group)?.is_empty() {
-                in_use.push(Risk::Downtime(format!("{old} in {}, which {} gives up", old.group, resource.label)));
-            }
-        }
-        if in_use.is_empty() {
-            rules.extend(wanted);
-            targets.push(resource);
-        } else {
-            migration.route(resource).risks = in_use;
-        }
-    }
-    for resource in &targets {
-        let due = migration.route(resource);
-        due.expected.creates = true;
-        due.allow_destroy();
-    }
-    // An apply of a group with inline rules would take away its rule for the bridge while the holders depend on it.
-    let is_untimely = |other: &&Resource| {
-        let is_due = migration.due.get(&other.label).is_some_and(|due| {
-            due.expected.destroys
-                || bridged
-                    && other.kind() == GROUP
-                    && Direction::BOTH.iter().any(|direction| due.expected.updates.contains(direction.name()))
-        });
-        is_due && targets.iter().all(|target| target.label != other.label)
-    };
-    let untimely: Vec<_> =
-        closure(stack, targets.iter().copied()).into_iter().filter(is_untimely).map(|other| &other.label).collect();
-    ensure!(
-        untimely.is_empty(),
-        "there is no safe route, so nothing was changed: the new group cannot be created without changing {} too early",
-        listed(untimely)
-    );
-    let title = format!("Create {} with its rules", listed(new.iter().map(|group| &group.label)));
-    migration.apply_targeted(
-        &title,
-        "The rules must be in force before any holder depends on them.",
-        &targets,
-        Stage { binds, ..Stage::default() },
-    );
-    for (rule, description) in rules {
-        migration.draft.reader(scope).list(Kind::Rules, &rule.group)?;
-        rehearsal::play(&mut migration.draft.inventory, scope, &Call::Authorize { rule, description });
-    }
-    Ok(())
 }
 
 /// Gives the new groups the place that the old ones had in inline rules and in groups that this stack does not manage.

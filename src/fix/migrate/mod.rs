@@ -4,6 +4,7 @@ mod caches;
 mod edits;
 mod group_rules;
 mod groups;
+mod new_groups;
 mod replacements;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,13 +12,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail, ensure};
 
 use super::consent::Risk;
-use super::refresh::{closure, target};
+use super::refresh::target;
 use super::step::{Expected, Stage, Vacancy};
 use super::{Draft, Fix, Step};
 use crate::compare::Status;
 use crate::model::text::{count, listed};
 use crate::resources::security_group::RULE_TYPES;
 use crate::rules::{Context, Finding, Severity};
+use crate::terraform::graph::closure;
 use crate::terraform::{Action, Resource};
 
 /// A change that is still to be applied.

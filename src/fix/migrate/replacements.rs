@@ -1,6 +1,6 @@
 //! Routes for what really is replaced while in use: targets, target groups and cache parameter groups.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, ensure};
 
@@ -8,11 +8,16 @@ use super::Migration;
 use crate::fix::code::{lifecycle, mend};
 use crate::fix::consent::Risk;
 use crate::model::Kind;
+use crate::model::address::is_within;
 use crate::model::text::listed;
-use crate::terraform::{Action, Resource};
+use crate::terraform::graph::dependencies;
+use crate::terraform::{Action, Resource, Stack};
 use crate::topology::{self, graph::route_name};
 
 const ATTACHMENT: &str = "aws_lb_target_group_attachment";
+
+/// By block: a listener or rule, and what its one `depends_on` must name.
+type Waits<'a> = BTreeMap<String, (&'a Resource, BTreeSet<String>)>;
 
 pub(super) fn route(migration: &mut Migration) -> Result<()> {
     let stack = migration.context().stack;
@@ -23,8 +28,13 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
     for instance in instances {
         target(migration, instance);
     }
+    let mut waits = Waits::new();
     for group in target_groups {
-        target_group(migration, group).with_context(|| no_route(group))?;
+        target_group(migration, group, &mut waits).with_context(|| no_route(group))?;
+    }
+    for (forwarder, names) in waits.into_values() {
+        let why = "Traffic then moves only once the new group has its targets.";
+        mend::depend_on(&mut migration.draft, forwarder, &Vec::from_iter(names), why).with_context(|| no_route(forwarder))?;
     }
     for group in parameter_groups {
         parameter_group(migration, group).with_context(|| no_route(group))?;
@@ -84,7 +94,7 @@ fn side_by_side(migration: &mut Migration, resource: &Resource, longest_name: us
     Ok(())
 }
 
-fn target_group(migration: &mut Migration, group: &Resource) -> Result<()> {
+fn target_group<'a>(migration: &mut Migration<'a>, group: &Resource, waits: &mut Waits<'a>) -> Result<()> {
     let context = migration.context();
     let forwarders = topology::forwarders_to(&context.reader(group), group.id())?;
     if forwarders.is_empty() && migration.action(group) == Action::DeleteThenCreate {
@@ -104,25 +114,26 @@ fn target_group(migration: &mut Migration, group: &Resource) -> Result<()> {
         let forwarder = context.stack.owner_of(live["id"].text()).filter(|owner| context.action(owner).writes());
         let forwarder =
             forwarder.with_context(|| format!("{} forwards to it, and the plan does not change that", route_name(live)))?;
-        let beside: BTreeSet<_> = attachments
-            .iter()
-            .filter(|attachment| attachment.address.modules == forwarder.address.modules)
-            .map(|attachment| attachment.address.local_name())
-            .collect();
-        if beside.is_empty() {
-            let lost = Risk::Downtime(format!("requests through {} until the new group has targets", forwarder.label));
-            migration.route_for(forwarder, &[]).risks.push(lost);
-        } else {
-            mend::depend_on(
-                &mut migration.draft,
-                forwarder,
-                &beside.into_iter().collect::<Vec<_>>(),
-                "Traffic then moves only once the new group has its targets.",
-            )?;
-            migration.route_for(forwarder, &[]);
+        let awaited = dependencies(&context.stack.config, [&forwarder.address]);
+        let is_awaited = attachments.iter().any(|attachment| awaited.contains(&attachment.address.block()));
+        let others = attachments.iter().filter(|attachment| !awaited.contains(&attachment.address.block()));
+        let names: BTreeSet<_> = others.filter_map(|attachment| name_to_wait_for(context.stack, forwarder, attachment)).collect();
+        if !names.is_empty() {
+            waits.entry(forwarder.address.block()).or_insert((forwarder, BTreeSet::new())).1.extend(names.clone());
         }
+        let lost = Risk::Downtime(format!("requests through {} until the new group has targets", forwarder.label));
+        migration.route_for(forwarder, &[]).risks.extend((names.is_empty() && !is_awaited).then_some(lost));
     }
     Ok(())
+}
+
+/// How the forwarder's `depends_on` can name the attachment or its module, if that makes no cycle.
+fn name_to_wait_for(stack: &Stack, forwarder: &Resource, attachment: &Resource) -> Option<String> {
+    let below = attachment.address.modules.strip_prefix(&forwarder.address.modules[..])?;
+    let name = below.first().map_or_else(|| attachment.address.local_name(), |(call, _)| format!("module.{call}"));
+    let whole = forwarder.address.block().strip_suffix(&forwarder.address.local_name())?.to_owned() + &name;
+    let named = stack.resources.iter().map(|other| &other.address).filter(|other| is_within(&other.block(), &whole));
+    (!dependencies(&stack.config, named).contains(&forwarder.address.block())).then_some(name)
 }
 
 fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {

@@ -58,11 +58,8 @@ impl Runner {
     pub(super) fn verify_edit(&mut self, edit: &Edit) -> Result<()> {
         let (text, squeezed) = (self.read(&edit.file)?, |text: &str| text.split_whitespace().collect::<String>());
         let is_changed = self.journal.digests.get(&edit.file) != Some(&digest(&text));
-        ensure!(
-            is_changed && edit.splices.iter().all(|splice| squeezed(&text).contains(&squeezed(&splice.new))),
-            "{} does not have the edit yet",
-            edit.file
-        );
+        let has = |new: &str| if new.is_empty() { text.len() < edit.length } else { squeezed(&text).contains(&squeezed(new)) };
+        ensure!(is_changed && edit.splices.iter().all(|splice| has(&splice.new)), "{} does not have the edit yet", edit.file);
         self.journal.digests.insert(edit.file.clone(), digest(&text));
         Ok(())
     }

@@ -91,7 +91,9 @@ impl Runner {
             surprises = stage.surprises(&plan);
             let only_outputs = is_refresh_only(options) && plan.drift.is_empty() && position + 1 < stage.attempts.len();
             if surprises.is_empty() && !only_outputs {
-                chosen = Some(has_work(&plan, options));
+                // Earlier steps may have done all of it through AWS, and state must still learn of that.
+                let is_unrecorded = plan.drift.iter().any(|drift| stage.expected.contains_key(&drift.address.to_string()));
+                chosen = Some(has_work(&plan, options) || stage.settles && is_unrecorded);
                 break;
             }
         }

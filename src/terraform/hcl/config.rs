@@ -99,7 +99,7 @@ impl Files {
     }
 }
 
-fn key_of(block: &Block) -> String {
+pub fn key_of(block: &Block) -> String {
     let alias = block.body.literal("alias").some_text().filter(|_| block.kind == "provider");
     [block.kind.as_str()].into_iter().chain(block.labels.iter().map(String::as_str)).chain(alias).collect::<Vec<_>>().join(".")
 }
