@@ -20,9 +20,19 @@ pub const RULE: Rule = Rule {
 const MOST_PAIRS: usize = 250_000;
 
 /// An object that is destroyed, and the new addresses that describe it.
+#[derive(PartialEq)]
 pub struct Move {
     pub from: String,
     pub to: Vec<String>,
+}
+
+/// What an unknown value comes to, if it is an attribute of a resource that is itself just moving.
+fn after_moves<'a>(context: &Context<'a>, value: &Value, moves: &[Move]) -> Option<&'a Value> {
+    let Value::Unknown(reference) = value else { return None };
+    let (address, attribute) = reference.rsplit_once('.')?;
+    let mut sources = moves.iter().filter(|moved| moved.to == [address]);
+    let only = sources.next().filter(|_| sources.next().is_none())?;
+    Some(&context.stack.resource(&only.from)?.state()[attribute])
 }
 
 /// Whether the new resource describes the old object. With `strict`, tags and other changeable arguments count too.
@@ -40,13 +50,9 @@ fn describes(context: &Context, new: &Resource, old: &Resource, moves: &[Move], 
     let agrees = after.entries().iter().all(|(name, value)| {
         let (name, is_fixed) = (name.as_str(), fixed.contains(&name.as_str()));
         if value.has_unknown() {
-            // An unknown id is the same one only if its resource is itself just moving.
-            let awaited = context.stack.awaited(&new.arguments()[name]);
-            let was = context.stack.owner_of(before[name].text());
-            let follows = |(new, old): (&Resource, &Resource)| {
-                moves.iter().any(|moved| moved.from == old.label && moved.to == [new.label.clone()])
-            };
-            return !is_fixed || !new.sets(name) || awaited.zip(was).is_some_and(follows);
+            let is_same = after_moves(context, &new.arguments()[name], moves).map(|value| value.same(&before[name]));
+            compared += usize::from(is_same == Some(true) && !before[name].is_blank());
+            return if is_fixed && new.sets(name) { is_same == Some(true) } else { !strict || is_same != Some(false) };
         }
         let is_plain = !value.any(&Value::is_map)
             && !name.starts_with("tags")
@@ -93,7 +99,7 @@ pub(super) fn detect(context: &Context) -> Vec<Move> {
             .map(|old| Move { from: old.label.clone(), to: candidates(old) })
             .filter(|moved| !moved.to.is_empty())
             .collect();
-        let settled = found.len() == moves.len();
+        let settled = found == moves;
         moves = found;
         if settled {
             break;

@@ -149,8 +149,11 @@ def test_renames_destroy_only_what_was_removed(start):
 
 def test_rules_are_imported_and_never_revoked(start):
     lab = ready(start, "rule-import")
+    before = lab.client("ec2").describe_security_group_rules()["SecurityGroupRules"]
     lab.run(*MIGRATE)
-    assert lab.writes() == []
+    # The provider writes the ICMP rule's -1 back, since an import leaves it out.
+    assert [call["action"] for call in lab.writes()] == ["ec2:ModifySecurityGroupRules"]
+    assert lab.client("ec2").describe_security_group_rules()["SecurityGroupRules"] == before
     assert_settled(lab)
 
 
@@ -218,6 +221,12 @@ def test_an_edit_for_one_apply_is_taken_back_in_the_runbook_too(start):
         lab.shell("patch", "-p1", stdin=diff)
         assert (b"ignore_changes" in lab.files()["service/main.tf"]) == is_ignoring
     assert lab.files()["service/main.tf"] == before
+
+
+def test_a_group_with_a_generated_name_goes_by_its_address(start):
+    lab = start("entangled").init()
+    lab.edit("groups.tf", 'name        = "tools"', 'name_prefix = "tools-"')
+    assert "Attach aws_security_group.tools (new) to interface" in lab.run("migrate", "--dry-run").stdout
 
 
 def test_a_holder_that_cannot_be_kept_in_place_stops_it(start):

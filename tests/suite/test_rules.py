@@ -106,7 +106,9 @@ DIAGNOSES = {
             "aws_lb_target_group.site",
             "aws_security_group.web",
             "aws_subnet.listed[2]",
+            *(f"aws_{kind}.node[{index}]" for kind in ("instance", "ebs_volume", "volume_attachment", "eip") for index in (0, 1)),
         ],
+        "delete-blocked": ["aws_volume_attachment.node[0]", "aws_volume_attachment.node[1]"],
         "create-collides": ["aws_security_group.frontend", "aws_subnet.listed[1]", "module.site.aws_lb_target_group.this"],
     },
 }

@@ -160,8 +160,12 @@ pub(super) fn route(migration: &mut Migration) -> Result<Vec<String>> {
                     if rule.stored.is_some() {
                         migration.count_spared(rule);
                     }
+                    // An import leaves out the ports that stand for "all", so code that spells them out is an update.
+                    let wanted = rule.wanted();
+                    let is_all = |port: &&str| [*port, "ip_protocol"].iter().any(|name| wanted[*name].int() == Some(-1));
+                    let updates = ["tags", "description"].into_iter().chain(["from_port", "to_port"].into_iter().filter(is_all));
                     *migration.route(rule) = Due {
-                        expected: Expected::updating(["tags", "description"].into_iter().filter(|_| rule.stored.is_none())),
+                        expected: Expected::updating(updates.filter(|_| rule.stored.is_none())),
                         routed: true,
                         ..Due::default()
                     };

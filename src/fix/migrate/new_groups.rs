@@ -35,7 +35,7 @@ pub(super) fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'
             &mut migration.draft.inventory,
             scope,
             &symbol,
-            wanted["name"].text(),
+            wanted["name"].some_text().unwrap_or(&group.label),
             vpc.or_else(any_vpc).unwrap_or(""),
             "",
         );

@@ -1,4 +1,4 @@
-"""A rename, a move into a module, `count` to `for_each` and a shifted index, beside a move that is declared."""
+"""A rename, a move into a module, `count` to `for_each` with what follows it, and a shifted index, beside a declared move."""
 
 
 def build(lab):

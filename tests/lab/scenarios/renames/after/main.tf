@@ -44,3 +44,31 @@ moved {
   from = aws_launch_template.first
   to   = aws_launch_template.second
 }
+
+resource "aws_instance" "node" {
+  for_each      = toset(["x", "y"])
+  ami           = "ami-12c6146b"
+  instance_type = "t3.micro"
+  subnet_id     = aws_subnet.private[1].id
+  tags          = { Name = each.key }
+}
+
+resource "aws_ebs_volume" "node" {
+  for_each          = toset(["x", "y"])
+  availability_zone = aws_instance.node[each.key].availability_zone
+  size              = 5
+  tags              = { Name = each.key }
+}
+
+resource "aws_volume_attachment" "node" {
+  for_each    = toset(["x", "y"])
+  device_name = "/dev/sdf"
+  volume_id   = aws_ebs_volume.node[each.key].id
+  instance_id = aws_instance.node[each.key].id
+}
+
+resource "aws_eip" "node" {
+  for_each = toset(["x", "y"])
+  domain   = "vpc"
+  instance = aws_instance.node[each.key].id
+}

@@ -41,3 +41,31 @@ resource "aws_launch_template" "first" {
   name     = "declared"
   image_id = "ami-12c6146b"
 }
+
+resource "aws_instance" "node" {
+  count         = 2
+  ami           = "ami-12c6146b"
+  instance_type = "t3.micro"
+  subnet_id     = aws_subnet.private[1].id
+  tags          = { Name = ["x", "y"][count.index] }
+}
+
+resource "aws_ebs_volume" "node" {
+  count             = 2
+  availability_zone = aws_instance.node[count.index].availability_zone
+  size              = 5
+  tags              = { Name = ["x", "y"][count.index] }
+}
+
+resource "aws_volume_attachment" "node" {
+  count       = 2
+  device_name = "/dev/sdf"
+  volume_id   = aws_ebs_volume.node[count.index].id
+  instance_id = aws_instance.node[count.index].id
+}
+
+resource "aws_eip" "node" {
+  count    = 2
+  domain   = "vpc"
+  instance = aws_instance.node[count.index].id
+}

@@ -24,6 +24,14 @@ resource "aws_vpc_security_group_ingress_rule" "https" {
   cidr_ipv4         = "10.1.0.0/16"
 }
 
+resource "aws_vpc_security_group_ingress_rule" "ping" {
+  security_group_id = aws_security_group.inline.id
+  ip_protocol       = "icmp"
+  from_port         = -1
+  to_port           = -1
+  cidr_ipv4         = "10.1.0.0/16"
+}
+
 resource "aws_vpc_security_group_ingress_rule" "ssh" {
   security_group_id = aws_security_group.standalone.id
   ip_protocol       = "tcp"

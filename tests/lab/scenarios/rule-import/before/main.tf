@@ -8,6 +8,13 @@ resource "aws_security_group" "inline" {
     protocol    = "tcp"
     cidr_blocks = ["10.1.0.0/16"]
   }
+
+  ingress {
+    from_port   = -1
+    to_port     = -1
+    protocol    = "icmp"
+    cidr_blocks = ["10.1.0.0/16"]
+  }
 }
 
 resource "aws_security_group" "standalone" {
