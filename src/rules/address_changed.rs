@@ -62,7 +62,12 @@ fn describes(context: &Context, new: &Resource, old: &Resource, moves: &[Move], 
         compared += usize::from(counts && !value.is_blank());
         !counts || value.same(&before[name])
     });
-    agrees && compared > 0
+    agrees && (compared > 0 || is_namesake(new, old))
+}
+
+/// Whether only the modules around them differ.
+fn is_namesake(new: &Resource, old: &Resource) -> bool {
+    (&new.address.name, &new.address.key) == (&old.address.name, &old.address.key)
 }
 
 pub(super) fn detect(context: &Context) -> Vec<Move> {
@@ -77,7 +82,7 @@ pub(super) fn detect(context: &Context) -> Vec<Move> {
     let (doomed, created) = (with(Action::destroys), with(Action::creates));
     let mut moves: Vec<Move> = Vec::new();
     // A move can explain the unknown ids of those that depend on it, so this goes round until nothing is new.
-    for _ in (0..6).filter(|_| doomed.len() * created.len() <= MOST_PAIRS) {
+    for _ in (0..12).filter(|_| doomed.len() * created.len() <= MOST_PAIRS) {
         let candidates = |old: &Resource| {
             let is_possible = |new: &&&Resource| {
                 let is_shift = new.address.without_key() == old.address.without_key() && new.address.key != old.address.key;
@@ -85,14 +90,13 @@ pub(super) fn detect(context: &Context) -> Vec<Move> {
                 new.kind() == old.kind() && new.scope == old.scope && (is_fresh || is_shift && context.action(new).replaces())
             };
             let matching = |strict| {
-                created
-                    .iter()
-                    .filter(is_possible)
-                    .filter(|new| describes(context, new, old, &moves, strict))
-                    .map(|new| new.label.clone())
-                    .collect::<Vec<_>>()
+                created.iter().filter(is_possible).filter(|new| describes(context, new, old, &moves, strict)).collect::<Vec<_>>()
             };
-            Some(matching(true)).filter(|exact| !exact.is_empty()).unwrap_or_else(|| matching(false))
+            let mut alike = Some(matching(true)).filter(|exact| !exact.is_empty()).unwrap_or_else(|| matching(false));
+            if alike.iter().any(|new| is_namesake(new, old)) {
+                alike.retain(|new| is_namesake(new, old));
+            }
+            alike.into_iter().map(|new| new.label.clone()).collect::<Vec<_>>()
         };
         let found: Vec<_> = doomed
             .iter()

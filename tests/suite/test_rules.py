@@ -102,6 +102,8 @@ DIAGNOSES = {
         "address-changed": [
             "aws_ebs_volume.data[0]",
             "aws_ebs_volume.data[1]",
+            "aws_eip.spare[0]",
+            "aws_eip.spare[1]",
             "aws_instance.web",
             "aws_lb_target_group.site",
             "aws_security_group.web",

@@ -69,3 +69,7 @@ resource "aws_eip" "node" {
   domain   = "vpc"
   instance = aws_instance.node[count.index].id
 }
+
+resource "aws_eip" "spare" {
+  count = 2
+}

@@ -6,3 +6,7 @@ resource "aws_lb_target_group" "this" {
   vpc_id   = var.vpc_id
   port     = 80
 }
+
+resource "aws_eip" "spare" {
+  count = 2
+}
