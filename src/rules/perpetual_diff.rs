@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::{Context, Finding, Remedy, Rule, Severity};
 use crate::compare::Status;
 use crate::model::{Direction, Kind, Read, Value};
@@ -8,13 +10,25 @@ pub const RULE: Rule = Rule {
     code: "perpetual-diff",
     title: "The same value is spelled two ways, so the plan never settles",
     explanation: "AWS has what the code means, but gives it back in another form: group ids for names or names for ids, a NAT gateway in \
-        its own field, a key's ARN for its id or alias, one target group without its `forward` block. Every plan shows the change again, \
-        and some replace the resource each time. The same goes for an empty list of cache groups, which is never sent; for tags that read \
-        the clock; and for state from providers before 1.9, which misread the groups of an instance in a default VPC.",
-    silent: "AWS really has something else, which is ordinary drift.",
+        its own field, a key's ARN for its id or alias, a rule's source without its account, or, before provider 5.36, one target group \
+        without its `forward` block. Every plan shows the change again, and some replace the resource each time. The same goes for an \
+        empty list of cache groups, which is never sent; for tags that read the clock or, before provider 5, repeat a default tag; and \
+        for state from providers before 1.9, which misread the groups of an instance in a default VPC.",
+    silent: "AWS really has something else, which is ordinary drift; or an edit, such as splitting a block, settles after one apply.",
     advice: "Write the value the way AWS reports it.",
     check,
 };
+
+/// Each source of the blocks with its ports, as written.
+fn spellings(blocks: &Value) -> BTreeSet<(Option<i64>, Option<i64>, &str)> {
+    let mut spellings = BTreeSet::new();
+    for block in blocks.blocks() {
+        let sources = block.entries().values().filter(|value| value.is_list()).flat_map(Value::texts);
+        let sources = sources.chain(block["self"].is_true().then_some("self"));
+        spellings.extend(sources.map(|source| (block["from_port"].int(), block["to_port"].int(), source)));
+    }
+    spellings
+}
 
 fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     if !matches!(context.comparison(resource).status, Status::InSync | Status::Drifted) || context.comparison(resource).from_plan
@@ -129,32 +143,37 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     if let Some(change) = resource.change.as_ref().filter(|change| change.action == Action::Update) {
         let is_idle =
             |name: &str| change.changes(name) && !change.after[name].has_unknown() && context.rows(resource, name).is_empty();
-        let atoms = |direction, side: &Value| {
-            let rules = security_group::inline_rules(context.stack, resource.id(), direction, &side[Direction::name(direction)]);
-            rules.known.into_iter().collect::<std::collections::BTreeSet<_>>()
-        };
+        let is_older_than = |fixed: &[_]| !context.stack.provider_version.is_empty() && *context.stack.provider_version < *fixed;
         let routing = actions::attribute_of(resource.kind());
-        if resource.kind().starts_with("aws_lb_listener") && is_idle(routing) && !change.after[routing].has_secret() {
+        let forwards_to_one = |action: &Value| action["forward"].block()["target_group"].blocks().len() == 1;
+        if resource.kind().starts_with("aws_lb_listener")
+            && is_older_than(&[5, 36])
+            && is_idle(routing)
+            && !change.after[routing].has_secret()
+            && change.after[routing].blocks().iter().any(forwards_to_one)
+        {
             findings.push(
-                finding(routing, "the plan rewrites an action into a form that sends the same traffic")
+                finding(routing, "this provider reads a forward block with one target group back as target_group_arn")
                     .advice("Use `target_group_arn` for one group, or a provider from 5.36 on."),
             );
         }
         for direction in
             Direction::BOTH.into_iter().filter(|direction| resource.kind() == "aws_security_group" && is_idle(direction.name()))
         {
-            if atoms(direction, &change.before) == atoms(direction, &change.after) {
+            let (before, after) = (&change.before[direction.name()], &change.after[direction.name()]);
+            let atoms = |blocks| {
+                let rules = security_group::inline_rules(context.stack, resource.id(), direction, blocks);
+                rules.known.into_iter().collect::<BTreeSet<_>>()
+            };
+            // Blocks that are only split or merged settle after one apply.
+            if atoms(before) == atoms(after) && !spellings(after).is_subset(&spellings(before)) {
                 findings.push(
-                    finding(direction.name(), "the plan rewrites blocks into the same rules")
-                        .advice("Merge blocks that differ only in their sources, and use ports 0 with protocol -1."),
+                    finding(direction.name(), "AWS has these rules, but reports a source or ports in another form")
+                        .advice("Name a group by its id alone, and use ports 0 with a protocol that has none."),
                 );
             }
         }
-        if context.stack.provider_version < vec![5]
-            && !context.stack.provider_version.is_empty()
-            && is_idle("tags")
-            && !change.changes("tags_all")
-        {
+        if is_older_than(&[5]) && is_idle("tags") && !change.changes("tags_all") {
             findings.push(
                 finding("tags", "a tag repeats one in default_tags")
                     .advice("Remove the repeated tag, or use provider 5 or later."),
