@@ -13,10 +13,11 @@ def rewriting(lab, action, old, new):
 
     def hook(call):
         status, headers, body = call.forward()
-        headers = {name.lower(): value for name, value in headers.items()}
-        if headers.pop("content-encoding", None):
-            body = gzip.decompress(body)
-        return status, headers, body.replace(old.encode(), new.encode()) if call.action == action else body
+        if call.action != action:
+            return status, headers, body
+        # A packed reply stays packed, so that it still fits a provider's first read.
+        unpack, pack = (gzip.decompress, gzip.compress) if "content-encoding" in headers else (bytes, bytes)
+        return status, headers, pack(unpack(body).replace(old.encode(), new.encode()))
 
     return Proxy(lab, hook)
 
