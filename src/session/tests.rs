@@ -18,7 +18,7 @@ const SCENARIOS: [&str; 6] = ["sg-swap", "renames", "legacy-state", "target-grou
 static SESSIONS: LazyLock<[Session; 6]> = LazyLock::new(|| SCENARIOS.map(|name| demo::open(name).unwrap()));
 
 fn recorded(scenario: &str, file: &str) -> Option<Json> {
-    let path = format!("{}/tests/lab/scenarios/{scenario}/recorded/workspace/{file}", env!("CARGO_MANIFEST_DIR"));
+    let path = format!("tests/lab/scenarios/{scenario}/recorded/workspace/{file}");
     Some(serde_json::from_slice(&std::fs::read(path).ok()?).unwrap())
 }
 

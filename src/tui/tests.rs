@@ -30,7 +30,7 @@ impl Driver {
             state: None,
             plan: None,
             made_plan: None,
-            snapshot: Some(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/version-1.snapshot").into()),
+            snapshot: Some("tests/fixtures/version-1.snapshot".into()),
             workspace: None,
             given: Vec::new(),
             ignore_file: None,

@@ -10,7 +10,8 @@ use serde_json::Value;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_driftscope");
 
 pub fn in_project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+    // Not a path fixed at compile time, which in a shared target folder may be another checkout's.
+    std::env::current_dir().unwrap().join(path)
 }
 
 pub struct Stage {
