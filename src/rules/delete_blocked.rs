@@ -155,7 +155,7 @@ fn check(context: &Context, doomed: &Resource) -> Read<Vec<Finding>> {
     let stuck = blocking
         .iter()
         .filter_map(|user| user.owner)
-        .find(|(stack, owner)| *stack == context.index && super::hidden_change::hidden_group(context, owner).is_some());
+        .find(|(stack, owner)| *stack == context.index && super::hidden_change::hidden_groups(context, owner).is_some());
     let wanted = blocking.iter().filter_map(|user| user.owner).find_map(|(_, owner)| successor(context, doomed, owner));
     let finding = context
         .finding(&RULE, doomed, "", Severity::Error, summary)

@@ -27,27 +27,30 @@ pub fn group_argument(resource: &Resource) -> Option<&'static str> {
     }
 }
 
-/// The new group that the resource's code names and its plan does not, with the call that hides it.
-pub fn hidden_group<'a>(context: &Context<'a>, resource: &'a Resource) -> Option<(&'a Resource, &'a Origin)> {
+/// The new groups that the resource's code names and its plan does not, if any, each with the call that hides it.
+pub fn hidden_groups<'a>(context: &Context<'a>, resource: &'a Resource) -> Option<Vec<(&'a Resource, &'a Origin)>> {
     let argument = group_argument(resource).filter(|name| resource.stored.is_some() && !resource.ignores(&[name]))?;
     let is_shown = resource.change.as_ref().is_some_and(|change| change.changes(argument) || change.action.destroys());
     let origin = resource.origin(argument).filter(|origin| origin.unknown && !is_shown)?;
     let hides = |origin: &&Origin| {
         origin.unknown && (origin.step == Step::Filter || ["compact", "distinct", "split"].iter().any(|name| origin.calls(name)))
     };
-    let mut new_groups = context.stack.of_type("aws_security_group").filter(|group| context.action(group).creates());
-    new_groups.find_map(|group| Some((group, origin.all().into_iter().filter(hides).find(|hider| hider.reads(&group.address))?)))
+    let hiders: Vec<_> = origin.all().into_iter().filter(hides).collect();
+    let new_groups = context.stack.of_type("aws_security_group").filter(|group| context.action(group).creates());
+    let hidden = new_groups.filter_map(|group| Some((group, *hiders.iter().find(|hider| hider.reads(&group.address))?)));
+    Some(hidden.collect::<Vec<_>>()).filter(|hidden| !hidden.is_empty())
 }
 
 fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     let mut findings = Vec::new();
     let finding = |argument: &str, summary: String| context.finding(&RULE, resource, argument, Severity::Warning, summary);
-    if let Some(((group, hider), argument)) = hidden_group(context, resource).zip(group_argument(resource)) {
+    if let Some((hidden, argument)) = hidden_groups(context, resource).zip(group_argument(resource)) {
+        let (group, hider) = hidden[0];
         let (function, place) = (hider.label().unwrap_or_default(), context.stack.place_of_origin(hider));
         let summary = format!(
             "the plan never moves this {} to {}: {function} hides the change to {argument}",
             chain::noun(resource),
-            group.label
+            listed(hidden.iter().map(|(group, _)| &group.label))
         );
         let outcome = match context.action(resource) {
             Action::Update => "It is updated for another reason, so the apply fails with an inconsistent final plan.",

@@ -26,7 +26,7 @@ mod will_be_refused;
 pub use chain::source_of_unknown;
 pub use context::Context;
 pub use finding::{Finding, Remedy, Severity};
-pub use hidden_change::{group_argument, hidden_group};
+pub use hidden_change::{group_argument, hidden_groups};
 pub use interrupts_service::RESTARTING;
 
 use crate::model::Read;

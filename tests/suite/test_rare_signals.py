@@ -121,3 +121,13 @@ def test_provider_4_never_settles_on_a_lone_forward_block_or_a_repeated_tag(star
     # AWS reports a lone target group in both forms.
     with rewriting(lab, "DescribeListeners", "<ForwardConfig>", f"<TargetGroupArn>{arn}</TargetGroupArn><ForwardConfig>"):
         assert planned(lab) == diagnosed(lab, "perpetual-diff") == {listener, "aws_security_group.web"}
+
+
+def test_every_new_group_that_a_function_hides_is_named(start):
+    lab, cache = start("sg-swap").init(), "module.redis.aws_elasticache_replication_group.default"
+    groups = 'resource "aws_security_group" "%s" {\n  vpc_id = aws_vpc.main.id\n}\n'
+    (lab.directory / "groups.tf").write_text(groups % "backup" + groups % "unrelated")
+    lab.edit("main.tf", "  client_group =", "  extra_groups = [aws_security_group.backup.id]\n  client_group =")
+    lab.plan()
+    summary = finding(lab.audit("--plan", "plan.json"), "hidden-change", cache)["summary"]
+    assert [name in summary for name in ("module.firewall", "group.backup", "group.unrelated")] == [True, True, False]

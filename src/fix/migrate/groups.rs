@@ -19,7 +19,7 @@ use crate::model::call::{is_symbol, symbol_for};
 use crate::model::{By, Direction, Peer, Rule, Scope};
 use crate::resources::network_interface_sg_attachment::TYPE as ATTACHMENT;
 use crate::resources::security_group::{group_id, inline_rules, rule_resources};
-use crate::rules::{group_argument, hidden_group};
+use crate::rules::{group_argument, hidden_groups};
 use crate::terraform::{Action, Resource, Stack};
 use crate::topology;
 use crate::topology::holders::{self, Holding};
@@ -54,7 +54,7 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
     }
     // A change that was only hidden shows once its group exists.
     for (_, holder) in migration.with_code("hidden-change") {
-        if let Some(argument) = hidden_group(migration.context(), holder).and(group_argument(holder)) {
+        if let Some(argument) = hidden_groups(migration.context(), holder).and(group_argument(holder)) {
             let is_read = |group: &Resource| holder.origin(argument).is_some_and(|origin| origin.reads(&group.address));
             let new: Vec<_> = stack.of_type(GROUP).filter(|group| migration.action(group).creates() && is_read(group)).collect();
             if !new.is_empty() {

@@ -14,7 +14,7 @@ use crate::model::call::symbol_for;
 use crate::model::text::listed;
 use crate::model::{By, Call, Direction, Kind, Scope};
 use crate::resources::security_group::{inline_rules, rule_resources, standalone_rules};
-use crate::rules::{group_argument, hidden_group};
+use crate::rules::{group_argument, hidden_groups};
 use crate::terraform::Resource;
 use crate::terraform::graph::closure;
 use crate::topology;
@@ -112,7 +112,7 @@ fn apply_early<'a>(
 
     let (mark, mut held) = (migration.draft.mark(), Vec::new());
     for (holder, argument) in others.into_iter().filter_map(|other| Some((other, group_argument(other)?))) {
-        let is_hidden = hidden_group(context, holder).is_some();
+        let is_hidden = hidden_groups(context, holder).is_some();
         let is_due = migration.due.get_mut(&holder.label).is_some_and(|due| due.expected.updates.remove(argument));
         if is_due {
             let Due { expected, routed, .. } = migration.due[&holder.label].clone();
