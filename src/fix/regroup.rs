@@ -38,11 +38,7 @@ pub struct Outlook {
 
 fn node(holding: &Holding) -> Node {
     let groups = holding.interfaces.iter().flat_map(|interface| interface["security_groups"].texts()).map(str::to_owned);
-    let addresses = holding
-        .interfaces
-        .iter()
-        .flat_map(|interface| interface["private_ips"].texts().chain(interface["ipv6_addresses"].texts()));
-    Node { groups: groups.collect(), addresses: addresses.filter_map(|address| address.parse().ok()).collect() }
+    Node { groups: groups.collect(), addresses: holding.interfaces.iter().flat_map(topology::addresses_of).collect() }
 }
 
 impl Outlook {
@@ -117,7 +113,8 @@ fn health_signal(reader: &Reader, holding: &Holding) -> Read<(Vec<Target>, u64)>
     let (mut targets, mut seconds) = (Vec::new(), 0);
     for (group, listed) in all_of(groups.map(|group| Ok((group, reader.list(Kind::Targets, group["id"].text())?))))? {
         let is_its = |target: &Value| {
-            is_balancer || target["id"].text() == holding.owner || holding.interfaces[0]["private_ips"].has(target["id"].text())
+            let id = target["id"].text();
+            is_balancer || id == holding.owner || topology::has_address(&holding.interfaces[0], id)
         };
         for target in listed.iter().filter(|target| is_healthy(target) && is_its(target)) {
             let check = group["health_check"].block();

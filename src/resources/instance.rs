@@ -43,6 +43,14 @@ pub const TYPE: ResourceType = ResourceType {
     ..ResourceType::plain("aws_instance", Kind::Instance)
 };
 
+/// The arguments that hold an instance's private addresses.
+pub const ADDRESSES: [&str; 3] = ["private_ip", "secondary_private_ips", "ipv6_addresses"];
+
+/// The one or many addresses in such an argument.
+pub fn addresses(argument: &Value) -> impl Iterator<Item = &str> {
+    argument.some_text().into_iter().chain(argument.texts())
+}
+
 /// Each of these costs a call for each instance.
 const COSTLY: [&str; 4] = ["user_data", "disable_api_termination", "disable_api_stop", "instance_initiated_shutdown_behavior"];
 

@@ -10,7 +10,7 @@ mod ebs_volume;
 mod eip;
 mod eip_association;
 pub mod elb_attributes;
-mod instance;
+pub mod instance;
 mod internet_gateway;
 mod launch_template;
 mod lb;

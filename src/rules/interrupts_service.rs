@@ -1,14 +1,16 @@
 use super::{Context, Finding, Rule, Severity};
+use crate::model::inventory::all_of;
 use crate::model::text::listed;
 use crate::model::{Kind, Read};
 use crate::resources::lb_target_group_attachment::is_healthy;
-use crate::terraform::{Action, Resource};
+use crate::terraform::{Action, Change, Resource};
+use crate::topology::behind_target;
 
 pub const RULE: Rule = Rule {
     code: "interrupts-service",
     title: "An update in place interrupts the service",
     explanation: "A new instance type or new user data stops and starts the instance, and the script does not run again. That is an \
-        outage when the instance is the only healthy target of a group. Separately, provider 5.27 gave `auth_token_update_strategy` a \
+        outage when the apply stops every healthy target of a group. Separately, provider 5.27 gave `auth_token_update_strategy` a \
         default, and adding it sends the token in the code to the cache again.",
     silent: "The instance is stopped, only tags or groups change, or user data only changed its stored form.",
     advice: "Apply it at a quiet time, or bring up another target first. For user data, choose with `user_data_replace_on_change`.",
@@ -36,30 +38,39 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
         let finding = finding.why("If the token was changed outside Terraform, the old one comes back.").explains(strategy);
         return Ok(vec![finding.advice("Check that the code has the current token, or use a later provider.")]);
     }
-    let restarts: Vec<_> = change.changed_attributes().filter(|name| RESTARTING.contains(name)).collect();
+    let restarts = restarts(change);
     if resource.kind() != "aws_instance" || restarts.is_empty() || context.live(resource)["instance_state"].text() != "running" {
         return Ok(Vec::new());
     }
-    let alone_in = context.stack.of_type("aws_lb_target_group").filter(|group| group.stored.is_some()).filter_map(|group| {
-        let healthy: Vec<_> = context
-            .reader(group)
-            .list(Kind::Targets, group.id())
-            .unwrap_or_default()
-            .iter()
-            .filter(|target| is_healthy(target))
-            .collect();
-        (!healthy.is_empty() && healthy.iter().all(|target| target["id"].text() == resource.id())).then_some(&group.label)
-    });
-    let alone_in: Vec<_> = alone_in.collect();
-    let summary = format!("changing {} stops and starts the instance", listed(&restarts));
-    Ok(vec![match alone_in.is_empty() {
-        true => context.finding(&RULE, resource, restarts[0], Severity::Warning, summary),
-        false => context.finding(
-            &RULE,
-            resource,
-            restarts[0],
-            Severity::Error,
-            format!("{summary}, the only healthy target of {}", listed(alone_in)),
-        ),
-    }])
+    let emptied = emptied_groups(context, resource);
+    let groups = listed(emptied.iter().map(|(group, _)| &group.label));
+    let (severity, outage) = match emptied.iter().all(|(_, is_alone)| *is_alone) {
+        _ if emptied.is_empty() => (Severity::Warning, String::new()),
+        true => (Severity::Error, format!(", the only healthy target of {groups}")),
+        false => (Severity::Error, format!(", and this apply also stops every other healthy target of {groups}")),
+    };
+    let summary = format!("changing {} stops and starts the instance{outage}", listed(&restarts));
+    Ok(vec![context.finding(&RULE, resource, restarts[0], severity, summary)])
+}
+
+fn restarts(change: &Change) -> Vec<&str> {
+    change.changed_attributes().filter(|name| RESTARTING.contains(name)).collect()
+}
+
+/// The instance's target groups in which no healthy target stays up through the apply, and whether it is alone in each.
+fn emptied_groups<'a>(context: &Context<'a>, instance: &Resource) -> Vec<(&'a Resource, bool)> {
+    let goes_down = |id: &&str| {
+        context.stack.owner_of(id).and_then(|owner| context.change(owner)).is_some_and(|change| match change.action {
+            Action::Update => !restarts(change).is_empty(),
+            action => matches!(action, Action::Delete | Action::DeleteThenCreate),
+        })
+    };
+    let emptied = |group: &'a Resource| {
+        let reader = context.reader(group);
+        // A read that fails is reported as a gap, and must not cost the warning.
+        let healthy = reader.list(Kind::Targets, group.id()).ok()?.iter().filter(|target| is_healthy(target));
+        let ids = all_of(healthy.map(|target| behind_target(&reader, group.id(), target["id"].text()))).ok()?;
+        (ids.contains(&instance.id()) && ids.iter().all(goes_down)).then(|| (group, ids.iter().all(|id| *id == instance.id())))
+    };
+    context.stack.of_type("aws_lb_target_group").filter(|group| group.stored.is_some()).filter_map(emptied).collect()
 }

@@ -1,7 +1,7 @@
 //! "What holds this?": the live objects around a resource, as an outline whose lines lead to other resources.
 
 use super::holders::holdings;
-use super::{forwarders_to, named, routing_of, rules_naming, rules_of, with_names};
+use super::{behind_target, forwarders_to, named, routing_of, rules_naming, rules_of, with_names};
 use crate::model::inventory::all_of;
 use crate::model::{By, Kind, Read, Reader, Value};
 use crate::resources::{actions, security_group};
@@ -158,7 +158,8 @@ impl Outline<'_> {
     fn targets(&mut self, group: &str, depth: usize) -> Read<()> {
         for target in self.reader.list(Kind::Targets, group)? {
             let id = target["id"].text();
-            self.add(depth, format!("{} port {}: {}", named(&self.reader, id), target["port"], target["state"]), id);
+            let behind = behind_target(&self.reader, group, id).unwrap_or(id);
+            self.add(depth, format!("{} port {}: {}", named(&self.reader, id), target["port"], target["state"]), behind);
         }
         Ok(())
     }

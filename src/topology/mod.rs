@@ -5,6 +5,8 @@ pub mod graph;
 pub mod holders;
 pub mod unmanaged;
 
+use std::net::IpAddr;
+
 use crate::model::call::is_symbol;
 use crate::model::inventory::all_of;
 use crate::model::{By, Kind, Read, Reader, Rule, Value};
@@ -41,6 +43,25 @@ pub fn forwarders_to<'a>(reader: &Reader<'a>, group: &str) -> Read<Vec<&'a Value
         all_of(reader.value(Kind::TargetGroup, group)?["balancers"].texts().map(|balancer| routing_of(reader, balancer)))?;
     let forwards = |all: &Value| actions::target_groups(all).iter().any(|(arn, _)| arn.text() == group);
     Ok(routing.concat().into_iter().filter(|(_, all)| forwards(all)).map(|(forwarder, _)| forwarder).collect())
+}
+
+/// Whether the interface has this private address, however it is spelled.
+pub fn has_address(interface: &Value, address: &str) -> bool {
+    address.parse::<IpAddr>().is_ok_and(|wanted| addresses_of(interface).any(|own| own == wanted))
+}
+
+pub fn addresses_of(interface: &Value) -> impl Iterator<Item = IpAddr> {
+    interface["private_ips"].texts().chain(interface["ipv6_addresses"].texts()).filter_map(|address| address.parse().ok())
+}
+
+/// The id of what answers for a target. For an address in the group's VPC, that is its instance or else its interface.
+pub fn behind_target<'a>(reader: &Reader<'a>, group: &str, target: &'a str) -> Read<&'a str> {
+    if target.parse::<IpAddr>().is_err() {
+        return Ok(target);
+    }
+    let interfaces = reader.find(Kind::Interface, By::Vpc, reader.value(Kind::TargetGroup, group)?["vpc_id"].text())?;
+    let interface = interfaces.into_iter().find(|interface| has_address(interface, target));
+    Ok(interface.map_or(target, |interface| interface["instance_id"].some_text().unwrap_or(interface["id"].text())))
 }
 
 /// "edge (sg-…)" for an id whose name is at hand. It causes no read.

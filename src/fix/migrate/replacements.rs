@@ -10,6 +10,7 @@ use crate::fix::consent::Risk;
 use crate::model::Kind;
 use crate::model::address::is_within;
 use crate::model::text::listed;
+use crate::resources::instance::{ADDRESSES, addresses};
 use crate::terraform::graph::dependencies;
 use crate::terraform::{Action, Resource, Stack};
 use crate::topology::{self, graph::route_name};
@@ -56,15 +57,16 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
 
 fn attachments<'a>(migration: &Migration<'a>, field: &str, resource: &Resource) -> Vec<&'a Resource> {
     let all = migration.context().stack.of_type(ATTACHMENT);
-    let names_it =
-        |attachment: &&Resource| ["id", "private_ip"].iter().any(|own| attachment.state()[field] == resource.state()[*own]);
+    let names: Vec<_> = ADDRESSES.iter().flat_map(|name| addresses(&resource.state()[*name])).chain([resource.id()]).collect();
+    let names_it = |attachment: &&Resource| names.contains(&attachment.state()[field].text());
     all.filter(names_it).filter(|attachment| migration.action(attachment).replaces()).collect()
 }
 
 /// The new instance is registered before the old one goes.
 fn target(migration: &mut Migration, instance: &Resource) {
     const WHY: &str = "Otherwise the apply deregisters the old target before the new one exists.";
-    let is_pinned = ["private_ip", "network_interface", "primary_network_interface"].iter().any(|name| instance.sets(name));
+    let mut pins = ADDRESSES.iter().chain(&["network_interface", "primary_network_interface"]);
+    let is_pinned = pins.any(|name| !instance.arguments()[*name].is_blank());
     for attachment in attachments(migration, "target_id", instance) {
         // Terraform passes the order on from the attachment to the instance, and to all else that it depends on.
         let edited = if is_pinned {
