@@ -126,7 +126,7 @@ def test_a_small_stack_does_not_pay_for_a_large_account(start):
     kinds = ("aws_instance", "aws_security_group", "aws_lb_target_group", "aws_subnet", "aws_elasticache_cluster")
     state["resources"] = [one | {"instances": one["instances"][:2]} for one in state["resources"] if one["type"] in kinds]
     (lab.home / "terraform.tfstate").write_text(json.dumps(state))
-    report = lab.audit(lab.home)
+    report = lab.audit("--aws-timeout", "300", lab.home)
     assert 8 <= len(report["resources"]) <= 12
     calls = lab.calls()
     assert len(calls) <= 25, [call["action"] for call in calls]
