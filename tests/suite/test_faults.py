@@ -56,5 +56,4 @@ def test_a_large_stack_is_read_in_bulk_under_rate_limits(start):
     report = lab.audit("--aws-timeout", "300", who=True, status=2)
     assert {address for _, address in codes(report)} == {f"aws_instance.service[{index}]" for index in (7, 150, 299)}
     assert report["incomplete"] == []
-    # A busy lab takes paced calls in bunches and throttles some, so retries are left to the benchmark to count.
-    assert sum(call["status"] == 200 for call in lab.calls()) <= 130
+    assert len(lab.calls()) <= 130
