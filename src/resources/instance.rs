@@ -51,6 +51,10 @@ pub fn addresses(argument: &Value) -> impl Iterator<Item = &str> {
     argument.some_text().into_iter().chain(argument.texts())
 }
 
+pub fn all_addresses(instance: &Value) -> impl Iterator<Item = &str> {
+    ADDRESSES.into_iter().flat_map(|name| addresses(&instance[name]))
+}
+
 /// Each of these costs a call for each instance.
 const COSTLY: [&str; 4] = ["user_data", "disable_api_termination", "disable_api_stop", "instance_initiated_shutdown_behavior"];
 

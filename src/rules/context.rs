@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
-use super::{Finding, Rule, Severity, address_changed, chain, prediction};
+use super::{Finding, Rule, Severity, address_changed, chain, interrupts_service, prediction};
 use crate::compare::outputs::Output;
 use crate::compare::{Comparison, Row};
 use crate::model::inventory::Misses;
@@ -27,6 +27,7 @@ pub struct Context<'a> {
     /// What the next plan would hold, when none was given.
     predicted: HashMap<&'a str, Change>,
     moves: OnceCell<Vec<address_changed::Move>>,
+    emptied_groups: OnceCell<Vec<interrupts_service::EmptiedGroup>>,
     rule_owners: OnceCell<HashMap<crate::model::Rule, usize>>,
 }
 
@@ -44,7 +45,7 @@ impl<'a> Context<'a> {
         let predicted = unplanned.filter_map(|(resource, comparison)| {
             Some((resource.label.as_str(), prediction::change(stack, resource, comparison)?))
         });
-        let (moves, rule_owners) = Default::default();
+        let (moves, emptied_groups, rule_owners) = Default::default();
         Self {
             stacks,
             index,
@@ -56,6 +57,7 @@ impl<'a> Context<'a> {
             misses,
             predicted: predicted.collect(),
             moves,
+            emptied_groups,
             rule_owners,
         }
     }
@@ -99,6 +101,10 @@ impl<'a> Context<'a> {
 
     pub(super) fn moves(&self) -> &[address_changed::Move] {
         self.moves.get_or_init(|| address_changed::detect(self))
+    }
+
+    pub(super) fn emptied_groups(&self) -> &[interrupts_service::EmptiedGroup] {
+        self.emptied_groups.get_or_init(|| interrupts_service::emptied_groups(self))
     }
 
     /// The resource that has the object now, if this one is only its new address.

@@ -1,7 +1,7 @@
 use super::chain::noun;
 use super::{Context, Finding, Remedy, Rule, Severity};
 use crate::model::{By, Kind, Read, Value};
-use crate::resources::instance::{ADDRESSES, addresses};
+use crate::resources::instance::{ADDRESSES, addresses, all_addresses};
 use crate::resources::{self, route};
 use crate::terraform::{Action, Change, Resource};
 
@@ -58,8 +58,7 @@ fn clash<'a>(context: &Context<'a>, resource: &'a Resource, change: &Change) -> 
                 resource.sets(name)
                     && after[*name].block()["network_interface_id"] == change.before[*name].block()["network_interface_id"]
             });
-            let is_held =
-                |wanted: &str| ADDRESSES.iter().flat_map(|name| addresses(&change.before[*name])).any(|old| old == wanted);
+            let is_held = |wanted: &str| all_addresses(&change.before).any(|old| old == wanted);
             let address =
                 ADDRESSES.into_iter().find(|name| !change.changes("subnet_id") && addresses(&after[*name]).any(is_held));
             address.or(interface).map(|argument| (argument, resource.id().to_owned(), false))

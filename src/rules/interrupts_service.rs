@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::{Context, Finding, Rule, Severity};
 use crate::model::inventory::all_of;
 use crate::model::text::listed;
@@ -42,9 +44,9 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     if resource.kind() != "aws_instance" || restarts.is_empty() || context.live(resource)["instance_state"].text() != "running" {
         return Ok(Vec::new());
     }
-    let emptied = emptied_groups(context, resource);
-    let groups = listed(emptied.iter().map(|(group, _)| &group.label));
-    let (severity, outage) = match emptied.iter().all(|(_, is_alone)| *is_alone) {
+    let emptied: Vec<_> = context.emptied_groups().iter().filter(|group| group.targets.contains(resource.id())).collect();
+    let groups = listed(emptied.iter().map(|group| &group.label));
+    let (severity, outage) = match emptied.iter().all(|group| group.targets.len() == 1) {
         _ if emptied.is_empty() => (Severity::Warning, String::new()),
         true => (Severity::Error, format!(", the only healthy target of {groups}")),
         false => (Severity::Error, format!(", and this apply also stops every other healthy target of {groups}")),
@@ -57,20 +59,27 @@ fn restarts(change: &Change) -> Vec<&str> {
     change.changed_attributes().filter(|name| RESTARTING.contains(name)).collect()
 }
 
-/// The instance's target groups in which no healthy target stays up through the apply, and whether it is alone in each.
-fn emptied_groups<'a>(context: &Context<'a>, instance: &Resource) -> Vec<(&'a Resource, bool)> {
+/// A target group in which no healthy target stays up through the apply.
+pub(super) struct EmptiedGroup {
+    label: String,
+    /// The ids of what answers for its healthy targets.
+    targets: BTreeSet<String>,
+}
+
+pub(super) fn emptied_groups(context: &Context) -> Vec<EmptiedGroup> {
     let goes_down = |id: &&str| {
         context.stack.owner_of(id).and_then(|owner| context.change(owner)).is_some_and(|change| match change.action {
             Action::Update => !restarts(change).is_empty(),
             action => matches!(action, Action::Delete | Action::DeleteThenCreate),
         })
     };
-    let emptied = |group: &'a Resource| {
+    let emptied = |group: &Resource| {
         let reader = context.reader(group);
         // A read that fails is reported as a gap, and must not cost the warning.
         let healthy = reader.list(Kind::Targets, group.id()).ok()?.iter().filter(|target| is_healthy(target));
         let ids = all_of(healthy.map(|target| behind_target(&reader, group.id(), target["id"].text()))).ok()?;
-        (ids.contains(&instance.id()) && ids.iter().all(goes_down)).then(|| (group, ids.iter().all(|id| *id == instance.id())))
+        let targets = ids.iter().map(ToString::to_string).collect();
+        ids.iter().all(goes_down).then(|| EmptiedGroup { label: group.label.clone(), targets })
     };
     context.stack.of_type("aws_lb_target_group").filter(|group| group.stored.is_some()).filter_map(emptied).collect()
 }

@@ -10,7 +10,7 @@ use crate::fix::consent::Risk;
 use crate::model::Kind;
 use crate::model::address::is_within;
 use crate::model::text::listed;
-use crate::resources::instance::{ADDRESSES, addresses};
+use crate::resources::instance::{ADDRESSES, all_addresses};
 use crate::terraform::graph::dependencies;
 use crate::terraform::{Action, Resource, Stack};
 use crate::topology::{self, graph::route_name};
@@ -57,7 +57,7 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
 
 fn attachments<'a>(migration: &Migration<'a>, field: &str, resource: &Resource) -> Vec<&'a Resource> {
     let all = migration.context().stack.of_type(ATTACHMENT);
-    let names: Vec<_> = ADDRESSES.iter().flat_map(|name| addresses(&resource.state()[*name])).chain([resource.id()]).collect();
+    let names: Vec<_> = all_addresses(resource.state()).chain([resource.id()]).collect();
     let names_it = |attachment: &&Resource| names.contains(&attachment.state()[field].text());
     all.filter(names_it).filter(|attachment| migration.action(attachment).replaces()).collect()
 }
