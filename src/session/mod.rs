@@ -5,6 +5,8 @@ pub mod demo;
 mod fetch;
 pub mod ignore;
 mod load;
+#[cfg(test)]
+mod pins;
 pub mod snapshot;
 #[cfg(test)]
 mod tests;
