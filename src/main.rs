@@ -1,19 +1,8 @@
-//! driftscope: Terraform config, state and live AWS side by side. `docs/architecture.md` maps the modules.
+//! driftscope: Terraform config, state and live AWS side by side. `docs/architecture.md` maps the crates.
 
-mod aws;
 mod cli;
-mod compare;
-mod fix;
-mod log;
-mod model;
-mod permit;
-mod report;
-mod resources;
-mod rules;
-mod session;
-mod storage;
-mod terraform;
-mod topology;
+mod debug_log;
+mod demo;
 mod tui;
 
 use std::process::ExitCode;

@@ -4,14 +4,18 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use driftscope_core::ReadOptions;
+use driftscope_core::fix::consent::Consent;
+use driftscope_core::fix::journal::Outcome;
+use driftscope_core::fix::{self, Fix, Step, rotate};
+use driftscope_core::report::preview;
+use driftscope_engine::runner::{Event, Listener, Runner};
+use driftscope_engine::runs::Runs;
+use driftscope_engine::{Options, Session};
+use driftscope_model::permit::Cancel;
 
 use super::args::Acting;
 use super::{Exit, emit, runs, say};
-use crate::fix::journal::{Outcome, Runs};
-use crate::fix::runner::{Event, Listener, Runner};
-use crate::fix::{self, Fix, Step, preview, rotate};
-use crate::permit::Cancel;
-use crate::session::{Options, Session, Wishes};
 
 /// Refuses early what could never be carried out.
 pub fn check_may_act(options: &Options, acting: &Acting) -> Result<()> {
@@ -27,10 +31,11 @@ pub fn check_may_act(options: &Options, acting: &Acting) -> Result<()> {
 
 /// With `--yes`, each risk needs its flag. Otherwise the user is asked, and the default is no.
 pub fn confirm(acting: &Acting, steps: &[Step], name: &str) -> Result<()> {
+    let consent = Consent::from(acting.risks.clone());
     if acting.yes {
-        return acting.consent.check(steps);
+        return consent.check(steps);
     }
-    let is_grave = steps.iter().any(|step| step.cuts) || !acting.consent.missing(steps).is_empty();
+    let is_grave = steps.iter().any(|step| step.cuts) || !consent.missing(steps).is_empty();
     say(if is_grave { format!("\nThis can cut traffic. Type {name} to go ahead:") } else { "\nGo ahead? [y/N]".to_owned() });
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
@@ -81,8 +86,8 @@ async fn carry_out(session: &Session, fix: &Fix, is_migration: bool, acting: &Ac
     if acting.dry_run {
         return Ok(Exit::Clean);
     }
-    let stack = &session.stacks[fix.stack];
-    confirm(acting, &fix.steps, &stack.material.name)?;
+    let stack = &session.estate.stacks[fix.stack];
+    confirm(acting, &fix.steps, &stack.inputs.name)?;
     drive(Runner::start(fix, is_migration, stack, session.site(fix.stack)?, session.mode.permit()?, listener(&fix.steps))?).await
 }
 
@@ -90,20 +95,24 @@ pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
     check_may_act(&options, acting)?;
     let mut session = options.load().await?;
     // The audit may have been a deep one.
-    for wishes in [Wishes::default(), Wishes { deep: session.snapshot.is_none(), ..Wishes::default() }] {
-        let analysis = session.analyse(&wishes).await;
+    for read_options in
+        [ReadOptions::default(), ReadOptions { deep: session.estate.snapshot.is_none(), ..ReadOptions::default() }]
+    {
+        let analysis = session.analyse(&read_options).await;
         let offered =
             analysis.findings.iter().find_map(|finding| Some((finding, finding.fixes.iter().find(|offer| offer.id == id)?)));
         if let Some((finding, offer)) = offered {
-            let fix = session.plan_fix(finding.stack, &wishes, |context, _| fix::plan(context, finding, &offer.remedy)).await?;
+            let fix =
+                session.plan_fix(finding.stack, &read_options, |context, _| fix::plan(context, finding, &offer.remedy)).await?;
             let exit = carry_out(&session, &fix, false, acting).await?;
             if acting.dry_run || exit != Exit::Clean {
                 return Ok(exit);
             }
-            let after = Options { plan: None, ..options }.load().await?.analyse(&wishes).await;
+            let after = Options { plan: None, ..options }.load().await?.analyse(&read_options).await;
             return match after.findings.iter().find(|left| left.id == finding.id) {
                 Some(left) => emit(
-                    crate::model::text::printable(&format!("Read again: {} is left: {}.", left.rule.code, left.summary)) + "\n",
+                    driftscope_model::text::printable(&format!("Read again: {} is left: {}.", left.rule.code, left.summary))
+                        + "\n",
                 )
                 .map(|_| Exit::Findings),
                 None if after.incomplete.is_empty() => emit("Read again: the finding is gone.\n"),
@@ -118,10 +127,10 @@ pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
     bail!("no finding offers the fix {id}: it is outdated, or the audit had other options, such as --plan. Run the audit again")
 }
 
-pub async fn rotate(options: Options, request: &rotate::Request, acting: &Acting) -> Result<Exit> {
+pub async fn rotate(options: Options, request: &rotate::Rotation, acting: &Acting) -> Result<Exit> {
     check_may_act(&options, acting)?;
     let mut session = options.load().await?;
-    let fix = session.plan_fix(0, &Wishes::default(), |context, _| rotate::plan(context, request)).await?;
+    let fix = session.plan_fix(0, &ReadOptions::default(), |context, _| rotate::plan(context, request)).await?;
     carry_out(&session, &fix, false, acting).await
 }
 
@@ -129,20 +138,20 @@ pub async fn migrate(options: Options, restart: bool, acting: &Acting) -> Result
     check_may_act(&options, acting)?;
     let mut session = options.load().await?;
     if let Some(site) = session.sites.first().filter(|_| !restart)
-        && let Some(open) = Runs::of(&site.directory, &session.stacks[0].material.workspace)?.open_migration()?
+        && let Some(open) = Runs::of(&site.directory, &session.estate.stacks[0].inputs.workspace)?.open_migration()?
     {
         say(format!("Going on with the unfinished walkthrough {}; --restart plans afresh.", open.id));
         return runs::go_on(&session, open, acting).await;
     }
-    if let Some(holder) = session.stacks[0].material.lock.as_ref().filter(|_| !acting.dry_run) {
+    if let Some(holder) = session.estate.stacks[0].inputs.lock.as_ref().filter(|_| !acting.dry_run) {
         bail!("the state lock is held by {holder}; try again when it is released");
     }
-    if options.plan.is_none() && session.snapshot.is_none() {
+    if options.plan.is_none() && session.estate.snapshot.is_none() {
         say("Making a plan…");
         let cancel = Cancel::default();
         cancel_on_signals(&cancel)?;
         session = session.with_new_plan(&options, 0, &cancel).await?;
     }
-    let fix = session.plan_fix(0, &Wishes::default(), fix::migrate::plan).await?;
+    let fix = session.plan_fix(0, &ReadOptions::default(), fix::migrate::plan).await?;
     carry_out(&session, &fix, true, acting).await
 }

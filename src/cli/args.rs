@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
+use driftscope_aws::{Aws, AwsSettings};
+use driftscope_core::ReadOptions;
+use driftscope_core::report::Format;
+use driftscope_core::rules::Severity;
+use driftscope_engine::Options;
+use driftscope_model::permit::Mode;
+use driftscope_terraform::variables::Given;
 
-use crate::aws::{Aws, Settings};
-use crate::fix::consent::Consent;
-use crate::fix::rotate;
-use crate::permit::Mode;
-use crate::report::Format;
-use crate::rules::Severity;
-use crate::session::{Options, Wishes};
-use crate::terraform::variables::Given;
+use super::flags::{RiskFlags, RotationFlags, one_of};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,7 +66,7 @@ pub enum Command {
     )]
     Rotate {
         #[command(flatten)]
-        request: rotate::Request,
+        request: RotationFlags,
         #[command(flatten)]
         acting: Acting,
     },
@@ -140,10 +140,10 @@ pub struct Reading {
 pub struct Audit {
     #[command(flatten)]
     pub reading: Reading,
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, default_value = "text", value_parser = one_of(&Format::ALL, Format::name))]
     pub format: Format,
     /// The least severity that gives exit code 2
-    #[arg(long, value_enum, default_value_t = Severity::Warning)]
+    #[arg(long, default_value = "warning", value_parser = one_of(&Severity::ALL, Severity::name))]
     pub fail_on: Severity,
     /// Show the findings that the ignore file covers too
     #[arg(long)]
@@ -160,7 +160,7 @@ pub struct Acting {
     pub yes: bool,
 
     #[command(flatten)]
-    pub consent: Consent,
+    pub risks: RiskFlags,
 }
 
 #[derive(Args)]
@@ -241,8 +241,8 @@ fn variables(mut arguments: impl Iterator<Item = String>) -> Vec<Given> {
 }
 
 impl Reading {
-    pub fn wishes(&self) -> Wishes {
-        Wishes { deep: self.deep, who: !self.no_who, unmanaged: self.unmanaged, ..Wishes::default() }
+    pub fn read_options(&self) -> ReadOptions {
+        ReadOptions { deep: self.deep, who: !self.no_who, unmanaged: self.unmanaged, ..ReadOptions::default() }
     }
 }
 
@@ -271,7 +271,10 @@ impl Global {
             mode: self.mode(),
             soak: self.soak,
             who_budget: self.who_timeout,
-            aws: Arc::new(Aws::new(Settings {
+            environment: std::env::vars_os()
+                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+                .collect(),
+            cloud: Arc::new(Aws::new(AwsSettings {
                 profile: profile.clone(),
                 region: region.clone(),
                 timeout: self.aws_timeout,

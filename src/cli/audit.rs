@@ -5,25 +5,36 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use driftscope_core::Analysis;
+use driftscope_core::report::{Colour, Format, Report, text};
+use driftscope_core::snapshot::{self, Snapshot};
+use driftscope_engine::{Options, Session};
+use driftscope_model::permit::Mode;
 
 use super::args::{Audit, Global, Reading};
 use super::{Exit, emit, say};
-use crate::permit::Mode;
-use crate::report::{Format, Report, text};
-use crate::session::snapshot::{self, Snapshot};
-use crate::session::{Analysis, Options, Session};
 
 fn read_only(global: &Global, reading: &Reading) -> Options {
     Options { mode: Mode::ReadOnly("the command"), ..global.options(reading) }
 }
 
-fn has_colour() -> bool {
-    std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+fn colour() -> Colour {
+    let is_wanted = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    if is_wanted { Colour::On } else { Colour::Off }
 }
 
 pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analysis)> {
-    let analysis = session.analyse(&audit.reading.wishes()).await;
-    emit(Report { session: &session, analysis: &analysis, show_ignored: audit.show_ignored }.render(audit.format, has_colour()))?;
+    let analysis = session.analyse(&audit.reading.read_options()).await;
+    emit(
+        Report {
+            estate: &session.estate,
+            analysis: &analysis,
+            show_ignored: audit.show_ignored,
+            now: session.now(),
+            here: &std::env::current_dir().unwrap_or_default(),
+        }
+        .render(audit.format, colour()),
+    )?;
     if audit.format != Format::Text {
         let reasons: std::collections::BTreeSet<_> = analysis.incomplete.iter().map(|gap| &gap.why).collect();
         analysis.notices.iter().chain(reasons).for_each(|line| say(format!("warning: {line}")));
@@ -44,14 +55,17 @@ pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
     loop {
         tokio::time::sleep(interval).await;
         let Ok(mut session) = options.load().await.inspect_err(|error| say(format!("warning: {error:#}"))) else { continue };
-        let analysis = session.analyse(&audit.reading.wishes()).await;
+        let analysis = session.analyse(&audit.reading.read_options()).await;
         let (known, report): (HashSet<_>, _) = (
             last.findings.iter().map(|old| (&old.id, &old.summary)).collect(),
-            Report { session: &session, analysis: &analysis, show_ignored: false },
+            Report { estate: &session.estate, analysis: &analysis, show_ignored: false, now: session.now(), here: Path::new("") },
         );
         for finding in analysis.open_findings().filter(|finding| !known.contains(&(&finding.id, &finding.summary))) {
-            let line =
-                format!("NEW at {}\n{}", session.read_at.strftime("%H:%M:%S UTC"), text::finding(&report, finding, has_colour()));
+            let line = format!(
+                "NEW at {}\n{}",
+                session.estate.read_at.strftime("%H:%M:%S UTC"),
+                text::finding(&report, finding, colour())
+            );
             // Here a closed pipe ends the watch.
             if std::io::Write::write_all(&mut std::io::stdout(), line.as_bytes()).is_err() {
                 return Ok(exit);
@@ -64,10 +78,13 @@ pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
 
 pub async fn snapshot(global: &Global, reading: &Reading, file: &Path) -> Result<Exit> {
     let mut session = read_only(global, reading).load().await?;
-    let analysis = session.analyse(&reading.wishes()).await;
+    let analysis = session.analyse(&reading.read_options()).await;
     session.settle(snapshot::survey, |(), _, _| {}).await;
-    Snapshot::take(&session, &analysis).write(file)?;
+    driftscope_engine::storage::write_atomically(file, &Snapshot::take(&session.estate, &analysis).to_bytes()?, 0o600)?;
     analysis.incomplete.iter().for_each(|gap| say(format!("warning: {}: {}", gap.what, gap.why)));
-    say(format!("Saved. Open it with: driftscope --snapshot {}", crate::model::text::shell_word(&file.display().to_string())));
+    say(format!(
+        "Saved. Open it with: driftscope --snapshot {}",
+        driftscope_model::text::shell_word(&file.display().to_string())
+    ));
     Ok(if analysis.incomplete.is_empty() { Exit::Clean } else { Exit::Incomplete })
 }

@@ -3,6 +3,7 @@
 mod acting;
 mod args;
 mod audit;
+mod flags;
 mod runs;
 
 use std::io::{IsTerminal, Write};
@@ -10,14 +11,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
+use driftscope_aws::guard;
+use driftscope_core::report::{Format, explain};
+use driftscope_core::rules::{self, Severity};
+use driftscope_model::text::printable_lines;
 
 use self::args::{Audit, Cli, Command, Reading};
-use crate::aws::guard;
-use crate::model::text::printable_lines;
-use crate::report::{Format, explain};
-use crate::rules::{self, Severity};
-use crate::session::demo;
-use crate::tui;
+use crate::{demo, tui};
 
 /// The exit codes of `terraform plan -detailed-exitcode`, and one more.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +45,7 @@ fn say(line: impl AsRef<str>) {
 pub async fn run() -> ExitCode {
     let exit = match Cli::try_parse() {
         Ok(cli) => dispatch(cli).await.unwrap_or_else(|error| {
-            crate::log::debug("ended with an error");
+            log::debug!("ended with an error");
             say(format!("driftscope: {error:#}"));
             Exit::Error
         }),
@@ -58,7 +58,7 @@ pub async fn run() -> ExitCode {
 }
 
 async fn dispatch(Cli { command, reading, global }: Cli) -> Result<Exit> {
-    global.log.iter().try_for_each(|file| crate::log::open(file))?;
+    global.log.iter().try_for_each(|file| crate::debug_log::open(file))?;
     global.chdir.iter().try_for_each(|directory| {
         std::env::set_current_dir(directory).with_context(|| format!("cannot enter {}", directory.display()))
     })?;
@@ -66,9 +66,12 @@ async fn dispatch(Cli { command, reading, global }: Cli) -> Result<Exit> {
     let (has_screen, here) = (std::io::stdout().is_terminal(), global.options(&reading));
     let explore = async |start| {
         let settings = tui::Settings::load(global.theme.as_deref())?;
-        tui::run(tui::Launch { start, options: here.clone(), wishes: reading.wishes(), watch: reading.watch }, settings)
-            .await
-            .map(|()| Exit::Clean)
+        tui::run(
+            tui::Launch { start, options: here.clone(), read_options: reading.read_options(), watch: reading.watch },
+            settings,
+        )
+        .await
+        .map(|()| Exit::Clean)
     };
     match command {
         None if has_screen => explore(tui::Start::Explore).await,
@@ -88,13 +91,18 @@ async fn dispatch(Cli { command, reading, global }: Cli) -> Result<Exit> {
             rules::rule_named(&code).with_context(|| format!("there is no code {code}; `driftscope explain` lists them"))?,
         )),
         Some(Command::Fix { id, acting }) => acting::fix(here, &id, &acting).await,
-        Some(Command::Rotate { request, acting }) => acting::rotate(here, &request, &acting).await,
+        Some(Command::Rotate { request, acting }) => acting::rotate(here, &request.into(), &acting).await,
         Some(Command::Migrate { directory, restart, acting }) => {
-            let options = crate::session::Options { directories: directory.into_iter().collect(), ..here };
+            let options = driftscope_engine::Options { directories: directory.into_iter().collect(), ..here };
             if !has_screen || acting.yes || acting.dry_run {
                 return acting::migrate(options, restart, &acting).await;
             }
-            let launch = tui::Launch { start: tui::Start::Migrate { restart }, options, wishes: reading.wishes(), watch: None };
+            let launch = tui::Launch {
+                start: tui::Start::Migrate { restart },
+                options,
+                read_options: reading.read_options(),
+                watch: None,
+            };
             tui::run(launch, tui::Settings::load(global.theme.as_deref())?).await.map(|()| Exit::Clean)
         }
         Some(Command::Journal { run }) => runs::journal(&here, run.as_deref()),

@@ -4,16 +4,17 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use driftscope_core::fix::Step;
+use driftscope_core::fix::journal::{Journal, Outcome};
+use driftscope_core::report::preview;
+use driftscope_engine::runner::Runner;
+use driftscope_engine::runs::Runs;
+use driftscope_engine::{Options, Session, backend};
+use driftscope_model::text::{count, printable, printable_lines};
 
 use super::acting::{cancel_on_signals, check_may_act, confirm, drive, listener};
 use super::args::Acting;
 use super::{Exit, emit};
-use crate::fix::journal::{Journal, Outcome, Runs};
-use crate::fix::runner::Runner;
-use crate::fix::{Step, preview};
-use crate::model::text::{count, printable, printable_lines};
-use crate::session::{Options, Session};
-use crate::terraform::backend;
 
 fn runs(options: &Options) -> Result<Runs> {
     let directory = options.directories.first().map_or(Path::new("."), |directory| directory);
@@ -65,9 +66,15 @@ pub async fn go_on(session: &Session, journal: Journal, acting: &Acting) -> Resu
     if acting.dry_run {
         return Ok(Exit::Clean);
     }
-    confirm(acting, &left, &session.stacks[0].material.name)?;
-    drive(Runner::resume(&journal.id, &session.stacks[0], session.site(0)?, session.mode.permit()?, listener(&steps(&journal)))?)
-        .await
+    confirm(acting, &left, &session.estate.stacks[0].inputs.name)?;
+    drive(Runner::resume(
+        &journal.id,
+        &session.estate.stacks[0],
+        session.site(0)?,
+        session.mode.permit()?,
+        listener(&steps(&journal)),
+    )?)
+    .await
 }
 
 /// An undo restores how things were before the run, so the flows that it loses or opens need no further flag.
@@ -85,10 +92,10 @@ pub async fn undo(options: Options, run: Option<&str>, acting: &Acting) -> Resul
         return Ok(Exit::Clean);
     }
     let session = Options { plan: None, ..options }.load().await?;
-    confirm(acting, &reversed, &session.stacks[0].material.name)?;
+    confirm(acting, &reversed, &session.estate.stacks[0].inputs.name)?;
     let titles: Vec<_> = steps(&journal).iter().map(|step| step.reversed().unwrap_or_else(|| step.clone())).collect();
     let mut runner =
-        Runner::resume(&journal.id, &session.stacks[0], session.site(0)?, session.mode.permit()?, listener(&titles))?;
+        Runner::resume(&journal.id, &session.estate.stacks[0], session.site(0)?, session.mode.permit()?, listener(&titles))?;
     cancel_on_signals(&runner.cancel)?;
     runner.undo().await?;
     emit(format!("Run {} is {}: {} reversed.\n", journal.id, runner.journal.outcome.name(), count(reversed.len(), "step")))

@@ -8,10 +8,10 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 macro_rules! actions {
     ($($action:ident $name:literal [$($key:literal),*] $help:literal;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Action { $($action),* }
+        pub enum KeyAction { $($action),* }
 
         /// Each action with its name in the config file, its default keys and its help.
-        pub const ACTIONS: &[(Action, &str, &[&str], &str)] = &[$((Action::$action, $name, &[$($key),*], $help)),*];
+        pub const ACTIONS: &[(KeyAction, &str, &[&str], &str)] = &[$((KeyAction::$action, $name, &[$($key),*], $help)),*];
     };
 }
 
@@ -62,7 +62,7 @@ actions! {
 
 type Chord = (KeyCode, bool, bool);
 
-pub struct Keys(Vec<(Chord, String, Action)>);
+pub struct Keys(Vec<(Chord, String, KeyAction)>);
 
 fn chord(text: &str) -> Option<Chord> {
     let (control, text) = text.strip_prefix("ctrl-").map_or((false, text), |rest| (true, rest));
@@ -111,16 +111,16 @@ impl Keys {
         Ok(keys)
     }
 
-    pub fn action(&self, key: KeyEvent) -> Option<Action> {
+    pub fn action(&self, key: KeyEvent) -> Option<KeyAction> {
         let pressed = (key.code, key.modifiers.contains(KeyModifiers::CONTROL), key.modifiers.contains(KeyModifiers::ALT));
         self.0.iter().find(|(chord, ..)| *chord == pressed).map(|(.., action)| *action)
     }
 
-    pub fn of(&self, action: Action) -> impl Iterator<Item = &str> {
+    pub fn of(&self, action: KeyAction) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |(.., bound)| *bound == action).map(|(_, name, _)| name.as_str())
     }
 
-    pub fn first(&self, action: Action) -> &str {
+    pub fn first(&self, action: KeyAction) -> &str {
         self.of(action).next().unwrap_or("(unbound)")
     }
 }

@@ -5,6 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use driftscope_core::ReadOptions;
+use driftscope_core::analysis::Entry;
+use driftscope_core::rules::Finding;
+use driftscope_engine::{ReadProgress, Session};
+use driftscope_model::permit::{Cancel, Mode};
+use driftscope_terraform::Resource;
 use ratatui::layout::Rect;
 use tui_input::Input;
 
@@ -13,11 +19,7 @@ use super::tasks::{Scene, Task};
 use super::tree::{Node, NodeKey};
 use super::walk::{Job, Request, Walk};
 use super::{Launch, Settings, Start};
-use crate::permit::{Cancel, Mode};
-use crate::rules::Finding;
-use crate::session::analysis::Entry;
-use crate::session::{Progress, Session, Wishes, demo};
-use crate::terraform::Resource;
+use crate::demo;
 
 /// What the update function asks of the world outside.
 pub enum Effect {
@@ -60,8 +62,8 @@ pub struct App {
     pub settings: Settings,
     pub mode: Mode,
     pub scene: Option<Box<Scene>>,
-    pub progress: Option<Progress>,
-    pub wishes: Wishes,
+    pub progress: Option<ReadProgress>,
+    pub read_options: ReadOptions,
     pub watch: Option<Duration>,
     pub effects: Vec<Effect>,
     /// Tags reads and proposals, so that the answers to older ones are dropped.
@@ -104,7 +106,7 @@ impl App {
             mode: if matches!(launch.start, Start::Demo(_)) { Mode::Demo } else { launch.options.mode },
             scene: None,
             progress: None,
-            wishes: launch.wishes,
+            read_options: launch.read_options,
             watch: launch.watch,
             effects: Vec::new(),
             reading: 0,
@@ -145,12 +147,12 @@ impl App {
 
     /// Goes on from the session, or with none loads everything anew.
     pub fn read(&mut self, session: Option<Session>) {
-        (self.reading, self.progress, self.reloading) = (self.reading + 1, Some(Progress::default()), session.is_none());
-        let (session, wishes) = (session.map(Box::new), self.wishes.clone());
+        (self.reading, self.progress, self.reloading) = (self.reading + 1, Some(ReadProgress::default()), session.is_none());
+        let (session, read_options) = (session.map(Box::new), self.read_options.clone());
         self.effects.push(Effect::Task(Task::Read {
             generation: self.reading,
             session,
-            wishes,
+            read_options,
             without_plan: self.without_plan,
         }));
     }
@@ -170,7 +172,7 @@ impl App {
 
     pub fn resource(&self) -> Option<&Resource> {
         let entry = self.entry()?;
-        self.scene.as_ref()?.session.stacks[entry.stack].resources.get(entry.resource?)
+        self.scene.as_ref()?.session.estate.stacks[entry.stack].resources.get(entry.resource?)
     }
 
     pub fn findings(&self) -> Vec<&Finding> {
@@ -183,9 +185,9 @@ impl App {
     }
 
     /// Where the selected resource or output is declared, at the line of its first finding.
-    pub fn place(&self) -> Option<crate::terraform::hcl::Place> {
+    pub fn place(&self) -> Option<driftscope_terraform::hcl::Place> {
         let (entry, scene) = self.entry().zip(self.scene.as_ref())?;
-        let stack = &scene.session.stacks[entry.stack];
+        let stack = &scene.session.estate.stacks[entry.stack];
         let block =
             || self.resource().map_or_else(|| stack.config.root.block(&entry.address), |resource| stack.block_of(resource));
         self.findings().first().and_then(|finding| finding.place.clone()).or_else(|| block().map(|block| block.place.clone()))
@@ -223,6 +225,6 @@ impl App {
 
     pub fn copy(&mut self, text: String) {
         self.say(format!("Sent to the clipboard: {}", text.lines().next().unwrap_or("")));
-        self.effects.push(Effect::Copy(crate::model::text::printable_lines(&text)));
+        self.effects.push(Effect::Copy(driftscope_model::text::printable_lines(&text)));
     }
 }

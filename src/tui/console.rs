@@ -1,11 +1,11 @@
 //! Links to the AWS console.
 
-use crate::model::inventory::arn_field;
-use crate::terraform::Resource;
+use driftscope_model::inventory::arn_field;
+use driftscope_terraform::Resource;
 
 pub fn link(resource: &Resource) -> Option<String> {
     let state = resource.state();
-    let (service, page, field) = match resource.kind().strip_prefix("aws_")? {
+    let (service, page, field) = match resource.type_name().strip_prefix("aws_")? {
         "instance" => ("ec2", "InstanceDetails:instanceId=", "id"),
         "security_group" | "default_security_group" => ("ec2", "SecurityGroup:groupId=", "id"),
         kind if kind.contains("security_group") && kind.ends_with("rule") => {

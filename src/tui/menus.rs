@@ -1,17 +1,18 @@
 //! The overlays: each is a list of lines, some of which can be chosen.
 
+use driftscope_core::fix::rotate;
+use driftscope_core::rules::Finding;
+use driftscope_core::topology::graph;
+use driftscope_model::permit::Mode;
+use driftscope_model::text::age;
+use driftscope_model::{Kind, Value};
+
 use super::actions::{ACTIONS, Keys};
 use super::app::{App, Cursor};
 use super::tasks::Scene;
 use super::tree::NodeKey;
 use super::walk::Request;
-use crate::fix::rotate;
-use crate::model::text::age;
-use crate::model::{Kind, Value};
-use crate::permit::Mode;
-use crate::rules::Finding;
-use crate::session::demo;
-use crate::topology::graph;
+use crate::demo;
 
 #[derive(Clone)]
 pub enum Choice {
@@ -24,7 +25,7 @@ pub enum Choice {
 
 /// What a menu shows, if it is to change as answers come in.
 #[derive(Clone, PartialEq)]
-pub enum Live {
+pub enum LiveMenu {
     Graph(String),
     Who(NodeKey),
     Timeline,
@@ -40,7 +41,7 @@ pub struct Menu {
     pub title: String,
     pub items: Vec<Item>,
     pub cursor: Cursor,
-    pub live: Option<Live>,
+    pub live: Option<LiveMenu>,
 }
 
 fn line(role: &'static str, text: impl Into<String>) -> Item {
@@ -107,7 +108,7 @@ pub fn graph(address: &str, lines: Option<Vec<graph::Line>>) -> Menu {
     };
     let otherwise = if lines.is_none() { "Reading AWS…" } else { "An output holds nothing." };
     Menu {
-        live: Some(Live::Graph(address.to_owned())),
+        live: Some(LiveMenu::Graph(address.to_owned())),
         ..menu(format!("What holds {address}?"), lines.into_iter().flatten().map(item), otherwise)
     }
 }
@@ -122,7 +123,7 @@ pub fn chain(app: &App) -> Menu {
 
 pub fn source(app: &App) -> Menu {
     let found = app.scene.as_ref().zip(app.entry()).and_then(|(scene, entry)| {
-        let stack = &scene.session.stacks[entry.stack];
+        let stack = &scene.session.estate.stacks[entry.stack];
         Some((
             &stack.config,
             app.resource().map_or_else(|| stack.config.root.block(&entry.address), |resource| stack.block_of(resource))?,
@@ -143,17 +144,16 @@ pub fn source(app: &App) -> Menu {
     menu(block.place.to_string(), numbered, "")
 }
 
-pub fn history(app: &App, live: Live) -> Menu {
+pub fn history(app: &App, live: LiveMenu) -> Menu {
     let Some(scene) = &app.scene else { return menu("", [], "") };
-    let entries = scene
-        .analysis
-        .entries
-        .iter()
-        .filter(|entry| !matches!(&live, Live::Who((stack, address)) if (*stack, address) != (entry.stack, &entry.address)));
+    let entries =
+        scene.analysis.entries.iter().filter(
+            |entry| !matches!(&live, LiveMenu::Who((stack, address)) if (*stack, address) != (entry.stack, &entry.address)),
+        );
     let mut events = Vec::new();
     for entry in entries {
         let blamed = entry.findings.iter().filter_map(|index| scene.analysis.findings[*index].changed_by.as_ref());
-        let is_blamed = |event: &crate::rules::attribution::Attribution| {
+        let is_blamed = |event: &driftscope_core::rules::attribution::Attribution| {
             blamed.clone().any(|other| (other.time, &other.action) == (event.time, &event.action))
         };
         events.extend(
@@ -166,7 +166,7 @@ pub fn history(app: &App, live: Live) -> Menu {
     events.sort_by_key(|(event, _, explains)| std::cmp::Reverse((event.time, *explains)));
     let items = events.into_iter().take(500).map(|(event, entry, explains)| {
         let (mark, guess) = (if explains { "≠" } else { " " }, if event.guess { ", a guess" } else { "" });
-        let subject = if live == Live::Timeline { format!("  {}", entry.address) } else { String::new() };
+        let subject = if live == LiveMenu::Timeline { format!("  {}", entry.address) } else { String::new() };
         let text = format!(
             "{mark} {}  {}  {} ({}{guess}){subject}",
             age(event.time, scene.session.now()),
@@ -182,7 +182,7 @@ pub fn history(app: &App, live: Live) -> Menu {
     } else {
         failure.unwrap_or("CloudTrail shows no change. It lags by some minutes.")
     };
-    let title = if let Live::Who((_, address)) = &live {
+    let title = if let LiveMenu::Who((_, address)) = &live {
         format!("Who changed {address}?")
     } else {
         "Recent changes to what has drifted".to_owned()
@@ -219,9 +219,14 @@ pub fn fixes(app: &App) -> Menu {
                 Choice::Propose(Request::Migrate { stack: entry.stack, restart: false }),
             ));
         }
-        if resource.kind().ends_with("security_group") && resource.stored.is_some() {
-            let groups =
-                scene.session.inventory.shelf(&resource.scope, Kind::Group).into_iter().flat_map(|shelf| shelf.items.values());
+        if resource.type_name().ends_with("security_group") && resource.stored.is_some() {
+            let groups = scene
+                .session
+                .estate
+                .inventory
+                .table(&resource.scope, Kind::Group)
+                .into_iter()
+                .flat_map(|table| table.items.values());
             let is_sibling = |group: &&Value| {
                 group["vpc_id"] == resource.state()["vpc_id"]
                     && group["id"].text() != resource.id()
@@ -232,7 +237,7 @@ pub fn fixes(app: &App) -> Menu {
             items.push(line("title", "Rotate every holder of this group"));
             items.extend(siblings.into_iter().map(|group| {
                 let rotation =
-                    rotate::Request { from: resource.label.clone(), to: group["id"].to_string(), ..Default::default() };
+                    rotate::Rotation { from: resource.label.clone(), to: group["id"].to_string(), ..Default::default() };
                 option(
                     format!("  to {} ({})", group["name"], group["id"]),
                     Choice::Propose(Request::Rotate { stack: entry.stack, rotation }),

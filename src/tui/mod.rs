@@ -18,14 +18,14 @@ mod walk;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
-
+use driftscope_core::ReadOptions;
+use driftscope_engine::Options;
 pub use settings::Settings;
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::app::{App, Effect};
 use self::tasks::{Message, Tasks};
 use self::terminal::Screen;
-use crate::session::{Options, Wishes};
 
 pub enum Start {
     Explore,
@@ -36,7 +36,7 @@ pub enum Start {
 pub struct Launch {
     pub start: Start,
     pub options: Options,
-    pub wishes: Wishes,
+    pub read_options: ReadOptions,
     pub watch: Option<Duration>,
 }
 

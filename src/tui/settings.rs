@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use driftscope_engine::disk;
 use serde::Deserialize;
 
 use super::actions::Keys;
 use super::theme::Theme;
-use crate::terraform::input;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-struct File {
+struct SettingsFile {
     theme: Option<String>,
     mouse: Option<bool>,
     keys: BTreeMap<String, Vec<String>>,
@@ -26,11 +26,11 @@ pub struct Settings {
 impl Settings {
     /// `--theme` comes first, then `NO_COLOR`, then the file.
     pub fn load(theme: Option<&str>) -> Result<Self> {
-        let folder = crate::storage::config_directory().unwrap_or_default();
+        let folder = driftscope_engine::storage::config_directory().unwrap_or_default();
         let path = folder.join("config.toml");
-        let read = || -> Result<(File, Keys)> {
-            let file: File =
-                if path.exists() { toml::from_str(&input::decode(&input::read_file(&path, 1 << 20)?))? } else { File::default() };
+        let read = || -> Result<(SettingsFile, Keys)> {
+            let file: SettingsFile =
+                if path.exists() { toml::from_str(&disk::read_text(&path, 1 << 20)?)? } else { SettingsFile::default() };
             Keys::new(&file.keys).map(|keys| (file, keys))
         };
         let (file, keys) = read().with_context(|| format!("cannot use {}", path.display()))?;

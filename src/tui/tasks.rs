@@ -4,25 +4,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use driftscope_core::fix::{self, Fix};
+use driftscope_core::topology::graph;
+use driftscope_core::{Analysis, Estate, ReadOptions, analysis};
+use driftscope_engine::runner::{Event, Runner};
+use driftscope_engine::runs::Runs;
+use driftscope_engine::{Options, ReadProgress, Session};
+use driftscope_model::permit::Cancel;
+use driftscope_model::{Inventory, Reader};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
 
 use super::tree::Tree;
 use super::walk::{Job, Proposal, Request};
-use crate::fix::journal::Runs;
-use crate::fix::runner::{Event, Runner};
-use crate::fix::{self, Fix};
-use crate::model::{Inventory, Reader};
-use crate::permit::Cancel;
-use crate::session::{Analysis, Options, Progress, Session, Wishes, analysis};
-use crate::topology::graph;
 
 /// All that the screen shows of the stacks, as of one moment.
 pub struct Scene {
     pub session: Session,
     pub analysis: Analysis,
     pub tree: Tree,
-    pub progress: Progress,
+    pub progress: ReadProgress,
 }
 
 pub enum Message {
@@ -46,7 +47,7 @@ pub enum Task {
     Read {
         generation: u64,
         session: Option<Box<Session>>,
-        wishes: Wishes,
+        read_options: ReadOptions,
         without_plan: bool,
     },
     Graph {
@@ -57,7 +58,7 @@ pub enum Task {
     Propose {
         generation: u64,
         session: Box<Session>,
-        wishes: Wishes,
+        read_options: ReadOptions,
         request: Request,
         cancel: Cancel,
     },
@@ -83,7 +84,7 @@ impl Outbox {
 }
 
 impl Scene {
-    pub fn new(session: Session, analysis: Analysis, progress: Progress) -> Box<Self> {
+    pub fn new(session: Session, analysis: Analysis, progress: ReadProgress) -> Box<Self> {
         Box::new(Self { tree: Tree::new(&session, &analysis), session, analysis, progress })
     }
 }
@@ -97,9 +98,9 @@ impl Tasks {
     pub fn start(&mut self, task: Task) {
         let (outbox, mut options) = (self.outbox.clone(), self.options.clone());
         match task {
-            Task::Read { generation, session, wishes, without_plan } => {
+            Task::Read { generation, session, read_options, without_plan } => {
                 options.plan = options.plan.filter(|_| !without_plan);
-                let reading = tokio::spawn(read(outbox, options, generation, session, wishes));
+                let reading = tokio::spawn(read(outbox, options, generation, session, read_options));
                 self.reading.replace(reading.abort_handle()).inspect(AbortHandle::abort);
             }
             Task::Wake(interval) => {
@@ -110,16 +111,18 @@ impl Tasks {
                 self.waking.replace(waking.abort_handle()).inspect(AbortHandle::abort);
             }
             Task::Graph { mut session, stack, address } => drop(tokio::spawn(async move {
-                let around = |session: &Session, inventory: &Inventory, misses: &std::cell::RefCell<_>| {
-                    let resource = session.stacks[stack].resource(&address)?;
-                    Some(graph::around(&session.stacks, stack, resource, Reader { inventory, scope: &resource.scope, misses }))
+                let around = |estate: &Estate, inventory: &Inventory, misses: &std::cell::RefCell<_>| {
+                    let resource = estate.stacks[stack].resource(&address)?;
+                    Some(graph::around(&estate.stacks, stack, resource, Reader { inventory, scope: &resource.scope, misses }))
                 };
                 let lines = session.settle(around, |_, _, _| {}).await;
                 outbox.send(Message::Graph(address, lines.unwrap_or_default()));
             })),
-            Task::Propose { generation, session, wishes, request, cancel } => drop(tokio::spawn(async move {
-                outbox
-                    .send(Message::Proposed(generation, Box::new(propose(*session, &options, &wishes, request, &cancel).await)));
+            Task::Propose { generation, session, read_options, request, cancel } => drop(tokio::spawn(async move {
+                outbox.send(Message::Proposed(
+                    generation,
+                    Box::new(propose(*session, &options, &read_options, request, &cancel).await),
+                ));
             })),
             Task::Run(mut runner, job) => drop(tokio::spawn(async move {
                 let events = outbox.clone();
@@ -137,7 +140,7 @@ impl Tasks {
     }
 }
 
-async fn read(outbox: Outbox, options: Options, generation: u64, session: Option<Box<Session>>, wishes: Wishes) {
+async fn read(outbox: Outbox, options: Options, generation: u64, session: Option<Box<Session>>, read_options: ReadOptions) {
     let mut session = match session {
         Some(session) => *session,
         None => match options.load().await {
@@ -149,29 +152,33 @@ async fn read(outbox: Outbox, options: Options, generation: u64, session: Option
     let on_round = |analysis, inventory: &Inventory, progress| {
         outbox.send(Message::Scene(
             generation,
-            Scene::new(Session { inventory: inventory.clone(), ..base.clone() }, analysis, progress),
+            Scene::new(
+                Session { estate: Estate { inventory: inventory.clone(), ..base.estate.clone() }, ..base.clone() },
+                analysis,
+                progress,
+            ),
         ));
     };
     let analysis =
-        session.settle(|session, inventory, misses| analysis::analyse(session, inventory, misses, &wishes), on_round).await;
-    outbox.send(Message::Scene(generation, Scene::new(session, analysis, Progress::default())));
+        session.settle(|estate, inventory, misses| analysis::analyse(estate, inventory, misses, &read_options), on_round).await;
+    outbox.send(Message::Scene(generation, Scene::new(session, analysis, ReadProgress::default())));
 }
 
 async fn propose(
     mut session: Session,
     options: &Options,
-    wishes: &Wishes,
+    read_options: &ReadOptions,
     request: Request,
     cancel: &Cancel,
 ) -> Result<Proposal> {
     // What is on screen may be hours old, and a preview must not be.
-    if session.snapshot.is_none() {
+    if session.estate.snapshot.is_none() {
         session = options.load().await?;
     }
     let (stack, mut resumed) = (request.stack(), None);
     let fix = match &request {
         Request::Offer { finding, offer, .. } => {
-            let plan = |context: &crate::rules::Context, findings: &[crate::rules::Finding]| {
+            let plan = |context: &driftscope_core::rules::Context, findings: &[driftscope_core::rules::Finding]| {
                 let found = findings
                     .iter()
                     .filter(|found| found.id == *finding)
@@ -179,14 +186,14 @@ async fn propose(
                 let (found, offer) = found.context("the finding has changed since it was read; refresh, and look again")?;
                 fix::plan(context, found, &offer.remedy)
             };
-            session.plan_fix(stack, wishes, plan).await?
+            session.plan_fix(stack, read_options, plan).await?
         }
         Request::Rotate { rotation, .. } => {
-            session.plan_fix(stack, wishes, |context, _| fix::rotate::plan(context, rotation)).await?
+            session.plan_fix(stack, read_options, |context, _| fix::rotate::plan(context, rotation)).await?
         }
         Request::Migrate { restart, .. } => {
             if let Some(site) = session.sites.get(stack).filter(|_| !restart) {
-                resumed = Runs::of(&site.directory, &session.stacks[stack].material.workspace)?.open_migration()?;
+                resumed = Runs::of(&site.directory, &session.estate.stacks[stack].inputs.workspace)?.open_migration()?;
             }
             match &resumed {
                 Some(journal) => {
@@ -200,10 +207,10 @@ async fn propose(
                     }
                 }
                 None => {
-                    if session.stacks[stack].material.plan.is_none() && session.snapshot.is_none() {
+                    if session.estate.stacks[stack].inputs.plan.is_none() && session.estate.snapshot.is_none() {
                         session = session.with_new_plan(options, stack, cancel).await?;
                     }
-                    session.plan_fix(stack, wishes, fix::migrate::plan).await?
+                    session.plan_fix(stack, read_options, fix::migrate::plan).await?
                 }
             }
         }

@@ -4,6 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use driftscope_aws::{Aws, AwsSettings};
+use driftscope_model::permit::Mode;
+use driftscope_testkit::seeded;
 use proptest::prelude::*;
 use ratatui::backend::TestBackend;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -11,9 +14,6 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::actions::Keys;
 use super::theme::Theme;
 use super::*;
-use crate::aws::{self, Aws};
-use crate::model::value::tests::seeded;
-use crate::permit::Mode;
 
 struct Driver {
     app: App,
@@ -39,12 +39,13 @@ impl Driver {
             soak: None,
             profile: None,
             region: None,
-            aws: Arc::new(Aws::new(aws::Settings { profile: None, region: None, timeout: Duration::ZERO, share: 1.0 })),
+            environment: Default::default(),
+            cloud: Arc::new(Aws::new(AwsSettings { profile: None, region: None, timeout: Duration::ZERO, share: 1.0 })),
         };
         let settings =
             Settings { theme: Theme::load("default", None).unwrap(), keys: Keys::new(&Default::default()).unwrap(), mouse: true };
-        let ((tasks, inbox), wishes) = (Tasks::new(options.clone()), Wishes { who: true, ..Wishes::default() });
-        let app = App::new(Launch { start, options, wishes, watch: None }, settings).unwrap();
+        let ((tasks, inbox), read_options) = (Tasks::new(options.clone()), ReadOptions { who: true, ..ReadOptions::default() });
+        let app = App::new(Launch { start, options, read_options, watch: None }, settings).unwrap();
         let mut driver = Self { app, tasks, inbox, runtime: tokio::runtime::Builder::new_current_thread().build().unwrap() };
         driver.input(Event::FocusGained);
         driver
@@ -138,7 +139,7 @@ fn a_rotation_and_a_refresh_work_by_keys_in_the_demo() {
 #[test]
 fn a_pasted_id_arn_or_address_lands_on_its_resource() {
     let mut driver = Driver::new(Start::Explore);
-    let stacks = driver.app.scene.as_ref().unwrap().session.stacks.clone();
+    let stacks = driver.app.scene.as_ref().unwrap().session.estate.stacks.clone();
     let cases = [
         ("aws_security_group.edge", "id"),
         ("aws_lb.public", "arn"),
@@ -168,6 +169,7 @@ fn wide_characters_keep_the_columns_in_line() {
     let mut driver = Driver::demo("clean");
     let mut session = driver.app.scene.as_ref().unwrap().session.clone();
     session
+        .estate
         .inventory
         .rewrite(|_, object| object.map_leaves(&|key, _| (key == "Name").then(|| "日本語🦀\x1b[31m".repeat(9).into())));
     driver.app.read(Some(session));

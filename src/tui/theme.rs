@@ -12,15 +12,15 @@ static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-struct File {
+struct ThemeFile {
     inherits: Option<String>,
     palette: BTreeMap<String, String>,
-    roles: BTreeMap<String, Role>,
+    roles: BTreeMap<String, RoleStyle>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-struct Role {
+struct RoleStyle {
     fg: Option<String>,
     bg: Option<String>,
     modifiers: Vec<String>,
@@ -33,7 +33,7 @@ pub fn bundled() -> Vec<&'static str> {
 }
 
 /// A path, else the user's theme of that name, else a bundled one. A theme that inherits its own name gets the bundled one.
-fn read(name: &str, own: Option<&Path>, ancestry: &[&str]) -> Result<File> {
+fn read(name: &str, own: Option<&Path>, ancestry: &[&str]) -> Result<ThemeFile> {
     let seen = ancestry.iter().filter(|earlier| **earlier == name).count();
     ensure!(seen < 2, "themes inherit in a circle: {}", ancestry.join(", "));
     let path = if name.ends_with(".toml") {
@@ -42,7 +42,7 @@ fn read(name: &str, own: Option<&Path>, ancestry: &[&str]) -> Result<File> {
         own.map(|folder| folder.join(format!("{name}.toml"))).filter(|file| file.exists() && seen == 0)
     };
     let text = match &path {
-        Some(path) => crate::terraform::input::decode(&crate::terraform::input::read_file(path, 1 << 20)?).into_owned(),
+        Some(path) => driftscope_engine::disk::read_text(path, 1 << 20)?,
         None => {
             ensure!(seen == 0 || BUNDLED.contains(format!("{name}.toml")), "themes inherit in a circle: {}", ancestry.join(", "));
             let file = BUNDLED
@@ -51,7 +51,7 @@ fn read(name: &str, own: Option<&Path>, ancestry: &[&str]) -> Result<File> {
             String::from_utf8_lossy(file.contents()).into_owned()
         }
     };
-    let theme: File = toml::from_str(&text)
+    let theme: ThemeFile = toml::from_str(&text)
         .with_context(|| format!("cannot read {}", path.map_or(name.to_owned(), |path| path.display().to_string())))?;
     let mut base =
         theme.inherits.as_ref().map(|parent| read(parent, own, &[ancestry, &[name]].concat())).transpose()?.unwrap_or_default();
@@ -62,11 +62,11 @@ fn read(name: &str, own: Option<&Path>, ancestry: &[&str]) -> Result<File> {
 
 impl Theme {
     pub fn load(name: &str, own: Option<&Path>) -> Result<Self> {
-        let File { palette, roles, .. } = read(name, own, &[])?;
+        let ThemeFile { palette, roles, .. } = read(name, own, &[])?;
         let colour = |name: &String| {
             palette.get(name).unwrap_or(name).parse::<Color>().map_err(|_| anyhow!("{name} is not a colour or in the palette"))
         };
-        let style = |role: &Role| -> Result<Style> {
+        let style = |role: &RoleStyle| -> Result<Style> {
             let plain = Style {
                 fg: role.fg.as_ref().map(colour).transpose()?,
                 bg: role.bg.as_ref().map(colour).transpose()?,

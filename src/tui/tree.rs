@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::compare::Status;
-use crate::model::Value;
-use crate::rules::Severity;
-use crate::session::analysis::Entry;
-use crate::session::{Analysis, Session};
+use driftscope_core::Analysis;
+use driftscope_core::analysis::Entry;
+use driftscope_core::compare::Status;
+use driftscope_core::rules::Severity;
+use driftscope_engine::Session;
+use driftscope_model::Value;
 
 /// Names a node across rebuilds: its stack, and its address or module path.
 pub type NodeKey = (usize, String);
@@ -67,14 +68,14 @@ impl Tree {
     pub fn new(session: &Session, analysis: &Analysis) -> Self {
         let mut root = Branch::default();
         for (index, entry) in analysis.entries.iter().enumerate() {
-            let stack = &session.stacks[entry.stack];
+            let stack = &session.estate.stacks[entry.stack];
             let modules = entry
                 .resource
                 .into_iter()
                 .flat_map(|index| &stack.resources[index].address.modules)
                 .map(|(name, key)| format!("module.{name}{key}"));
             let mut branch = &mut root;
-            for step in (session.stacks.len() > 1).then(|| stack.material.name.clone()).into_iter().chain(modules) {
+            for step in (session.estate.stacks.len() > 1).then(|| stack.inputs.name.clone()).into_iter().chain(modules) {
                 branch = branch.branches.entry(step).or_default();
                 branch.worst = branch.worst.max(rank(entry));
             }
@@ -148,8 +149,8 @@ impl Tree {
 
 fn leaf(index: usize, depth: usize, end: usize, session: &Session, analysis: &Analysis) -> Node {
     let entry = &analysis.entries[index];
-    let resource = entry.resource.map(|index| &session.stacks[entry.stack].resources[index]);
-    let prefix = resource.map_or(0, |resource| crate::model::address::module_prefix(&resource.address.modules).len());
+    let resource = entry.resource.map(|index| &session.estate.stacks[entry.stack].resources[index]);
+    let prefix = resource.map_or(0, |resource| driftscope_model::address::module_prefix(&resource.address.modules).len());
     let mut haystack = format!("\n{}\n", entry.address);
     resource.into_iter().for_each(|resource| identifiers(resource.state(), &mut haystack));
     identifiers(&entry.comparison.live.attributes, &mut haystack);

@@ -3,30 +3,30 @@
 use std::collections::HashSet;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use driftscope_core::fix::rotate;
 use ratatui::layout::Position;
 use tui_input::InputRequest;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::actions::Action;
+use super::actions::KeyAction;
 use super::app::{App, Effect, Pane, Prompt, Purpose};
-use super::menus::{self, Choice, Live};
+use super::menus::{self, Choice, LiveMenu};
 use super::tasks::{Message, Scene, Task};
 use super::walk::Request;
 use super::{console, draw};
-use crate::fix::rotate;
-use crate::session::demo;
+use crate::demo;
 
 const PANES: [Pane; 3] = [Pane::Tree, Pane::Rows, Pane::Why];
 
 /// Where a movement leads in a list; `None` for any other action. Drawing holds it to the list's length.
-pub fn moved(at: usize, action: Action, page: usize) -> Option<usize> {
+pub fn moved(at: usize, action: KeyAction, page: usize) -> Option<usize> {
     Some(match action {
-        Action::Down => at.saturating_add(1),
-        Action::Up => at.saturating_sub(1),
-        Action::PageDown => at.saturating_add(page.max(1)),
-        Action::PageUp => at.saturating_sub(page.max(1)),
-        Action::Top => 0,
-        Action::Bottom => usize::MAX / 2,
+        KeyAction::Down => at.saturating_add(1),
+        KeyAction::Up => at.saturating_sub(1),
+        KeyAction::PageDown => at.saturating_add(page.max(1)),
+        KeyAction::PageUp => at.saturating_sub(page.max(1)),
+        KeyAction::Top => 0,
+        KeyAction::Bottom => usize::MAX / 2,
         _ => return None,
     })
 }
@@ -53,7 +53,7 @@ impl App {
                 self.effects.extend(self.watch.map(|interval| Effect::Task(Task::Wake(interval))));
             }
             Message::Graph(address, lines) => {
-                if self.menu.as_ref().is_some_and(|menu| menu.live == Some(Live::Graph(address.clone()))) {
+                if self.menu.as_ref().is_some_and(|menu| menu.live == Some(LiveMenu::Graph(address.clone()))) {
                     self.menu = Some(menus::graph(&address, Some(lines)));
                 }
             }
@@ -81,7 +81,9 @@ impl App {
         if let Some(request) = self.queued.take() {
             self.propose(request);
         }
-        if let Some(live) = self.menu.as_ref().and_then(|menu| menu.live.clone()).filter(|live| !matches!(live, Live::Graph(_))) {
+        if let Some(live) =
+            self.menu.as_ref().and_then(|menu| menu.live.clone()).filter(|live| !matches!(live, LiveMenu::Graph(_)))
+        {
             let cursor = self.menu.as_ref().map(|menu| menu.cursor).unwrap_or_default();
             self.menu = Some(menus::Menu { cursor, ..menus::history(self, live) });
         }
@@ -93,7 +95,7 @@ impl App {
 
     fn refresh(&mut self) {
         match &self.scene {
-            Some(scene) if scene.session.snapshot.is_some() => self.say("A recording does not change."),
+            Some(scene) if scene.session.estate.snapshot.is_some() => self.say("A recording does not change."),
             Some(_) => self.read(None),
             None => {}
         }
@@ -117,16 +119,16 @@ impl App {
             return self.type_into(prompt, key);
         }
         match self.settings.keys.action(key) {
-            Some(Action::Suspend) => self.effects.push(Effect::Suspend),
+            Some(KeyAction::Suspend) => self.effects.push(Effect::Suspend),
             Some(action) => self.dispatch(action),
             None => {}
         }
     }
 
-    fn dispatch(&mut self, action: Action) {
+    fn dispatch(&mut self, action: KeyAction) {
         match action {
             _ if self.menu.is_some() => self.in_menu(action),
-            Action::Help => self.menu = Some(menus::help(&self.settings.keys)),
+            KeyAction::Help => self.menu = Some(menus::help(&self.settings.keys)),
             _ if self.walk.is_some() => self.in_walk(action),
             _ => self.in_explorer(action),
         }
@@ -156,7 +158,7 @@ impl App {
         let text = prompt.input.value().trim().to_owned();
         let is_cancel = key.code == KeyCode::Esc || key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL;
         match prompt.purpose {
-            Purpose::Filter if is_cancel => self.in_explorer(Action::Back),
+            Purpose::Filter if is_cancel => self.in_explorer(KeyAction::Back),
             _ if is_cancel => {}
             _ if key.code != KeyCode::Enter => {
                 prompt.input.handle_event(&Event::Key(key));
@@ -167,11 +169,11 @@ impl App {
             _ if text.is_empty() => self.say("Nothing was changed."),
             Purpose::Confirm(expected, _) => self.say(format!("That was not {expected}, so nothing was changed.")),
             Purpose::RotateFrom(stack, from) => {
-                self.propose(Request::Rotate { stack, rotation: rotate::Request { from, to: text, ..Default::default() } })
+                self.propose(Request::Rotate { stack, rotation: rotate::Rotation { from, to: text, ..Default::default() } })
             }
             Purpose::Ignore(finding) => {
                 let Some(scene) = &mut self.scene else { return };
-                match self.mode.permit().and_then(|permit| scene.session.ignores[finding.stack].add(&finding, &text, &permit)) {
+                match scene.session.ignore(&finding, &text) {
                     Ok(()) => self.say("Added to the ignore file."),
                     Err(error) => self.say(format!("{error:#}")),
                 }
@@ -188,8 +190,8 @@ impl App {
             .filter(|_| self.menu.is_none() && self.walk.is_none());
         let action = match mouse.kind {
             _ if self.prompt.is_some() => return false,
-            MouseEventKind::ScrollDown => Some(Action::Down),
-            MouseEventKind::ScrollUp => Some(Action::Up),
+            MouseEventKind::ScrollDown => Some(KeyAction::Down),
+            MouseEventKind::ScrollUp => Some(KeyAction::Up),
             MouseEventKind::Down(MouseButton::Left) => None,
             _ => return false,
         };
@@ -200,7 +202,7 @@ impl App {
                 let row = self.cursors[0].offset + usize::from(mouse.row.saturating_sub(self.areas[0].y + 1));
                 self.select(row);
                 if self.entry().is_none() {
-                    self.in_explorer(Action::Fold);
+                    self.in_explorer(KeyAction::Fold);
                 }
             }
             (None, _) => {}
@@ -208,7 +210,7 @@ impl App {
         true
     }
 
-    fn in_menu(&mut self, action: Action) {
+    fn in_menu(&mut self, action: KeyAction) {
         let Some(menu) = &mut self.menu else { return };
         if let Some(at) = moved(menu.cursor.at, action, 8) {
             menu.cursor.at = at.min(menu.items.len().saturating_sub(1));
@@ -216,14 +218,14 @@ impl App {
         }
         let item = menu.items.get(menu.cursor.at);
         match (action, item.and_then(|item| item.choice.clone())) {
-            (Action::Copy, _) => item.map(|item| item.text.trim().to_owned()).into_iter().for_each(|text| self.copy(text)),
-            (Action::Open, Some(choice)) => {
-                let was_graph = matches!(self.menu.take().and_then(|menu| menu.live), Some(Live::Graph(_)));
+            (KeyAction::Copy, _) => item.map(|item| item.text.trim().to_owned()).into_iter().for_each(|text| self.copy(text)),
+            (KeyAction::Open, Some(choice)) => {
+                let was_graph = matches!(self.menu.take().and_then(|menu| menu.live), Some(LiveMenu::Graph(_)));
                 match choice {
                     Choice::GoTo(key) => {
                         self.go_to(key);
                         if was_graph {
-                            self.in_explorer(Action::Graph);
+                            self.in_explorer(KeyAction::Graph);
                         }
                     }
                     Choice::Propose(request) => self.propose(request),
@@ -237,8 +239,8 @@ impl App {
                     },
                 }
             }
-            (Action::Quit | Action::Back, _) if self.scene.is_none() && self.progress.is_none() => self.quit(),
-            (Action::Back | Action::Quit | Action::Help, _) => {
+            (KeyAction::Quit | KeyAction::Back, _) if self.scene.is_none() && self.progress.is_none() => self.quit(),
+            (KeyAction::Back | KeyAction::Quit | KeyAction::Help, _) => {
                 self.cancel_proposal.set();
                 (self.menu, self.proposing) = (None, self.proposing + 1);
             }
@@ -246,63 +248,63 @@ impl App {
         }
     }
 
-    fn in_explorer(&mut self, action: Action) {
+    fn in_explorer(&mut self, action: KeyAction) {
         let (pane, key) = (self.focus as usize, self.node().map(|node| node.key.clone()));
         if let Some(at) = moved(self.cursors[pane].at, action, usize::from(self.areas[pane].height / 2)) {
             return if self.focus == Pane::Tree { self.select(at) } else { self.cursors[pane].at = at };
         }
         match action {
-            Action::Quit => self.quit(),
-            Action::NextPane => self.focus_on(PANES[(pane + 1) % 3]),
-            Action::PreviousPane => self.focus_on(PANES[(pane + 2) % 3]),
-            Action::Tree => self.focus_on(Pane::Tree),
-            Action::Panes => self.focus_on(Pane::Rows),
-            Action::Why => self.focus_on(Pane::Why),
-            Action::Open | Action::Fold if self.entry().is_none() => {
+            KeyAction::Quit => self.quit(),
+            KeyAction::NextPane => self.focus_on(PANES[(pane + 1) % 3]),
+            KeyAction::PreviousPane => self.focus_on(PANES[(pane + 2) % 3]),
+            KeyAction::Tree => self.focus_on(Pane::Tree),
+            KeyAction::Panes => self.focus_on(Pane::Rows),
+            KeyAction::Why => self.focus_on(Pane::Why),
+            KeyAction::Open | KeyAction::Fold if self.entry().is_none() => {
                 if let Some(key) = key.filter(|key| !self.folded.remove(key)) {
                     self.folded.insert(key);
                 }
                 self.select(self.cursors[0].at);
                 self.refilter();
             }
-            Action::Open if self.focus == Pane::Tree => self.focus_on(Pane::Rows),
-            Action::Open | Action::Fold => self.all_rows = !self.all_rows,
-            Action::Back if self.zoomed || self.focus != Pane::Tree => (self.zoomed, self.focus) = (false, Pane::Tree),
-            Action::Back => {
+            KeyAction::Open if self.focus == Pane::Tree => self.focus_on(Pane::Rows),
+            KeyAction::Open | KeyAction::Fold => self.all_rows = !self.all_rows,
+            KeyAction::Back if self.zoomed || self.focus != Pane::Tree => (self.zoomed, self.focus) = (false, Pane::Tree),
+            KeyAction::Back => {
                 (self.filter, self.pinned) = (String::new(), key);
                 self.fresh.clear();
                 self.refilter();
             }
-            Action::Zoom => self.zoomed = !self.zoomed,
-            Action::Filter => {
+            KeyAction::Zoom => self.zoomed = !self.zoomed,
+            KeyAction::Filter => {
                 self.focus = Pane::Tree;
                 self.ask("/", &self.filter.clone(), Purpose::Filter);
             }
-            Action::DriftOnly => {
+            KeyAction::DriftOnly => {
                 self.drift_only = !self.drift_only;
                 self.refilter();
             }
-            Action::ShowIgnored => self.show_ignored = !self.show_ignored,
-            Action::NextFinding | Action::PreviousFinding => self.jump(action == Action::NextFinding),
-            Action::Refresh => self.refresh(),
-            Action::Notices => self.menu = self.scene.as_deref().map(menus::notices),
-            Action::Migrate => self.propose(Request::Migrate { stack: key.map_or(0, |key| key.0), restart: false }),
-            Action::Timeline => self.trace(Live::Timeline),
+            KeyAction::ShowIgnored => self.show_ignored = !self.show_ignored,
+            KeyAction::NextFinding | KeyAction::PreviousFinding => self.jump(action == KeyAction::NextFinding),
+            KeyAction::Refresh => self.refresh(),
+            KeyAction::Notices => self.menu = self.scene.as_deref().map(menus::notices),
+            KeyAction::Migrate => self.propose(Request::Migrate { stack: key.map_or(0, |key| key.0), restart: false }),
+            KeyAction::Timeline => self.trace(LiveMenu::Timeline),
             _ if self.entry().is_some() => self.on_resource(action),
             _ => {}
         }
     }
 
-    fn on_resource(&mut self, action: Action) {
+    fn on_resource(&mut self, action: KeyAction) {
         let (Some(scene), Some((stack, address))) = (self.scene.as_deref(), self.node().map(|node| node.key.clone())) else {
             return;
         };
         match action {
-            Action::Fix => self.menu = Some(menus::fixes(self)),
-            Action::Chain => self.menu = Some(menus::chain(self)),
-            Action::Source => self.menu = Some(menus::source(self)),
-            Action::Who => self.trace(Live::Who((stack, address))),
-            Action::Graph => {
+            KeyAction::Fix => self.menu = Some(menus::fixes(self)),
+            KeyAction::Chain => self.menu = Some(menus::chain(self)),
+            KeyAction::Source => self.menu = Some(menus::source(self)),
+            KeyAction::Who => self.trace(LiveMenu::Who((stack, address))),
+            KeyAction::Graph => {
                 self.effects.push(Effect::Task(Task::Graph {
                     session: Box::new(scene.session.clone()),
                     stack,
@@ -310,25 +312,25 @@ impl App {
                 }));
                 self.menu = Some(menus::graph(&address, None));
             }
-            Action::Ignore => match self.mode.permit() {
+            KeyAction::Ignore => match self.mode.permit() {
                 Ok(_) => self.menu = Some(menus::ignorable(self)),
                 Err(off) => self.say(format!("Ignoring is off: {off}.")),
             },
-            Action::Edit => match scene.session.stacks[stack].directory.as_ref().zip(self.place()) {
+            KeyAction::Edit => match scene.session.estate.stacks[stack].directory.as_ref().zip(self.place()) {
                 Some((directory, place)) => self.effects.push(Effect::Edit(directory.join(&*place.file), place.line)),
                 None => self.say("There is no file to open."),
             },
-            Action::Link => match self.resource().and_then(console::link) {
+            KeyAction::Link => match self.resource().and_then(console::link) {
                 Some(link) => {
                     self.menu = Some(menus::page("AWS console", [link.clone()]));
                     self.copy(link);
                 }
                 None => self.say("No console link is known for this."),
             },
-            Action::Copy => {
+            KeyAction::Copy => {
                 let row = self.entry().and_then(|entry| draw::shown_rows(entry, self.all_rows).get(self.cursors[1].at));
                 let text = match self.focus {
-                    Pane::Rows => row.map(|row| crate::report::cell(row.reality.as_ref().or(Some(&row.state)), "")),
+                    Pane::Rows => row.map(|row| driftscope_core::report::cell(row.reality.as_ref().or(Some(&row.state)), "")),
                     Pane::Why => Some(
                         self.findings()
                             .iter()
@@ -351,18 +353,18 @@ impl App {
         let unread = self.entry().filter(|entry| pane == Pane::Rows && !entry.comparison.live.unread.is_empty());
         if let Some(key) = unread
             .map(|entry| (entry.stack, entry.address.clone()))
-            .filter(|_| self.scene.as_ref().is_some_and(|scene| scene.session.snapshot.is_none()))
-            && self.wishes.opened.insert(key)
+            .filter(|_| self.scene.as_ref().is_some_and(|scene| scene.session.estate.snapshot.is_none()))
+            && self.read_options.opened.insert(key)
         {
             self.read_more();
         }
     }
 
-    fn trace(&mut self, live: Live) {
-        let is_new = matches!(&live, Live::Who(key) if self.wishes.traced.insert(key.clone()));
-        let session = self.scene.as_mut().map(|scene| &mut scene.session).filter(|session| session.snapshot.is_none());
-        let is_retry = session.is_some_and(|session| session.inventory.forget_trail_failures());
-        if is_new | is_retry | !std::mem::replace(&mut self.wishes.who, true) {
+    fn trace(&mut self, live: LiveMenu) {
+        let is_new = matches!(&live, LiveMenu::Who(key) if self.read_options.traced.insert(key.clone()));
+        let session = self.scene.as_mut().map(|scene| &mut scene.session).filter(|session| session.estate.snapshot.is_none());
+        let is_retry = session.is_some_and(|session| session.estate.inventory.forget_trail_failures());
+        if is_new | is_retry | !std::mem::replace(&mut self.read_options.who, true) {
             self.read_more();
         }
         self.menu = Some(menus::history(self, live));

@@ -3,22 +3,24 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use driftscope_core::fix::journal::{Journal, Outcome, Standing};
+use driftscope_core::fix::{Fix, rotate};
+use driftscope_core::playback;
+use driftscope_core::report::preview;
+use driftscope_engine::Session;
+use driftscope_engine::runner::{Event, Runner};
+use driftscope_model::permit::{Cancel, Mode};
 
-use super::actions::Action;
+use super::actions::KeyAction;
 use super::app::{App, Cursor, Effect, Purpose};
 use super::menus;
 use super::tasks::Task;
 use super::update::moved;
-use crate::fix::journal::{Journal, Outcome, Standing};
-use crate::fix::runner::{Event, Runner};
-use crate::fix::{Fix, preview, rotate};
-use crate::permit::{Cancel, Mode};
-use crate::session::{Session, demo};
 
 #[derive(Clone)]
 pub enum Request {
     Offer { stack: usize, finding: String, offer: String },
-    Rotate { stack: usize, rotation: rotate::Request },
+    Rotate { stack: usize, rotation: rotate::Rotation },
     Migrate { stack: usize, restart: bool },
 }
 
@@ -96,8 +98,9 @@ impl App {
             "Reading AWS and rehearsing…"
         };
         self.menu = Some(menus::page("Preview", [doing.to_owned()]));
-        let (session, wishes, cancel) = (Box::new(scene.session.clone()), self.wishes.clone(), self.cancel_proposal.clone());
-        self.effects.push(Effect::Task(Task::Propose { generation: self.proposing, session, wishes, request, cancel }));
+        let (session, read_options, cancel) =
+            (Box::new(scene.session.clone()), self.read_options.clone(), self.cancel_proposal.clone());
+        self.effects.push(Effect::Task(Task::Propose { generation: self.proposing, session, read_options, request, cancel }));
     }
 
     pub fn proposed(&mut self, proposal: Result<Proposal>) {
@@ -133,36 +136,36 @@ impl App {
         }
     }
 
-    pub fn in_walk(&mut self, action: Action) {
+    pub fn in_walk(&mut self, action: KeyAction) {
         let Some(walk) = &mut self.walk else { return };
-        if matches!(action, Action::PageDown | Action::PageUp) {
+        if matches!(action, KeyAction::PageDown | KeyAction::PageUp) {
             return walk.scroll = moved(walk.scroll, action, 4).unwrap_or(0);
         }
         if let Some(at) = moved(walk.cursor.at, action, 0) {
             return (walk.cursor.at, walk.scroll) = (at.min(walk.standings.len() - 1), 0);
         }
         if let Some(cancel) = &walk.running {
-            if matches!(action, Action::Quit | Action::Back) {
+            if matches!(action, KeyAction::Quit | KeyAction::Back) {
                 cancel.set();
                 walk.verdict = Some(("warning", "Stopping at a safe point…".to_owned()));
             }
             return;
         }
         match (action, walk.next(), walk.proposal.request.clone()) {
-            (Action::Back | Action::Quit, ..) | (Action::Open, None, _) => self.walk = None,
-            (Action::Copy, ..) => {
+            (KeyAction::Back | KeyAction::Quit, ..) | (KeyAction::Open, None, _) => self.walk = None,
+            (KeyAction::Copy, ..) => {
                 let exact = preview::exact(&walk.proposal.fix.steps[walk.cursor.at]);
                 self.copy(exact);
             }
-            (Action::Cover | Action::EditToo, _, Request::Rotate { stack, mut rotation }) if !walk.has_begun() => {
-                *if action == Action::Cover { &mut rotation.cover } else { &mut rotation.edit } ^= true;
+            (KeyAction::Cover | KeyAction::EditToo, _, Request::Rotate { stack, mut rotation }) if !walk.has_begun() => {
+                *if action == KeyAction::Cover { &mut rotation.cover } else { &mut rotation.edit } ^= true;
                 self.propose(Request::Rotate { stack, rotation });
             }
-            (Action::Open, Some(next), Request::Migrate { .. }) => self.confirm(Job::Step(next)),
-            (Action::Open | Action::RunAll, Some(_), _) => self.confirm(Job::All),
-            (Action::Skip, Some(next), Request::Migrate { .. }) => self.confirm(Job::Skip(next)),
-            (Action::ByHand, Some(next), Request::Migrate { .. }) => self.run(Job::Verify(next)),
-            (Action::Undo, ..) if walk.has_begun() => self.confirm(Job::Undo),
+            (KeyAction::Open, Some(next), Request::Migrate { .. }) => self.confirm(Job::Step(next)),
+            (KeyAction::Open | KeyAction::RunAll, Some(_), _) => self.confirm(Job::All),
+            (KeyAction::Skip, Some(next), Request::Migrate { .. }) => self.confirm(Job::Skip(next)),
+            (KeyAction::ByHand, Some(next), Request::Migrate { .. }) => self.run(Job::Verify(next)),
+            (KeyAction::Undo, ..) if walk.has_begun() => self.confirm(Job::Undo),
             _ => {}
         }
     }
@@ -181,14 +184,17 @@ impl App {
             Job::Step(index) => (format!("Run step {}?", index + 1), &steps[index..=index]),
             Job::Skip(index) => (format!("Skip step {}? Later steps may rely on it.", index + 1), &steps[..0]),
             Job::Undo => ("Undo the run?".to_owned(), &steps[..]),
-            _ => (format!("Run {}?", crate::model::text::count(steps.len() - next, "step")), &steps[next..]),
+            _ => (format!("Run {}?", driftscope_model::text::count(steps.len() - next, "step")), &steps[next..]),
         };
         // The step with the risk is brought into view, so that it is read before it is accepted.
         let risky = concerned.iter().position(|step| !step.risks.is_empty()).filter(|_| job != Job::Undo);
         (walk.cursor.at, walk.scroll) = (next + risky.unwrap_or(0), 0);
         let is_grave = risky.is_some() || concerned.iter().any(|step| step.cuts);
-        let expected =
-            if is_grave { walk.proposal.session.stacks[walk.proposal.fix.stack].material.name.clone() } else { "y".to_owned() };
+        let expected = if is_grave {
+            walk.proposal.session.estate.stacks[walk.proposal.fix.stack].inputs.name.clone()
+        } else {
+            "y".to_owned()
+        };
         let label =
             if is_grave { format!("{question} It can cut traffic. Type {expected}:") } else { format!("{question} Type y:") };
         self.ask(label, "", Purpose::Confirm(expected, job));
@@ -202,7 +208,7 @@ impl App {
         let Proposal { session, fix, resumed, .. } = &walk.proposal;
         let open = || {
             let (stack, site, permit, quiet) =
-                (&session.stacks[fix.stack], session.site(fix.stack)?, self.mode.permit()?, Arc::new(|_| {}));
+                (&session.estate.stacks[fix.stack], session.site(fix.stack)?, self.mode.permit()?, Arc::new(|_| {}));
             match resumed {
                 Some(journal) => Runner::resume(&journal.id, stack, site, permit, quiet),
                 None => Runner::start(fix, walk.is_migration(), stack, site, permit, quiet),
@@ -234,7 +240,8 @@ impl App {
             let played = if job == Job::Undo {
                 Ok(walk.proposal.session.clone())
             } else {
-                demo::play(&walk.proposal.session, &scene.analysis, &walk.proposal.fix)
+                playback::play(&walk.proposal.session.estate, &scene.analysis, &walk.proposal.fix)
+                    .map(|estate| Session::recorded(estate, Mode::Demo))
             };
             walk.awaits_reading = job != Job::Undo;
             match played {

@@ -9,7 +9,7 @@ fn every_demo_opens() {
     assert!(listed.lines().count() > 8);
     for name in listed.lines().filter_map(|line| line.split_whitespace().next()) {
         let outcome = stage.run(&["demo", name]);
-        assert_eq!(outcome.code, if matches!(name, "clean" | "every-type" | "idioms" | "rotation") { 0 } else { 2 }, "{name}");
+        assert_eq!(outcome.code, if matches!(name, "clean" | "rotation") { 0 } else { 2 }, "{name}");
         assert!(!outcome.out.contains("incomplete"), "{}", outcome.out);
     }
 }

@@ -5,14 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+pub use driftscope_testkit::in_project;
 use serde_json::Value;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_driftscope");
-
-pub fn in_project(path: &str) -> PathBuf {
-    // Not a path fixed at compile time, which in a shared target folder may be another checkout's.
-    std::env::current_dir().unwrap().join(path)
-}
 
 pub struct Stage {
     home: tempfile::TempDir,

@@ -1,4 +1,4 @@
-"""Records the demo into assets/demo, and into tests/replies the AWS replies that `cargo test` replays."""
+"""Records each scenario as a snapshot, and into tests/replies the AWS replies that `cargo test` replays."""
 
 import gzip
 import json
@@ -11,15 +11,18 @@ from harness.lab import ROOT, SCENARIOS, Lab
 from harness.proxy import Call, Proxy, Reply
 
 DEMO = ROOT / "assets/demo"
+DEMOS = [line.partition(":")[0] for line in (DEMO / "index.txt").read_text().splitlines()]
 REPLAYED = ["clean", "console-changes", "sg-swap"]
 BATCHED = ("InstanceId.", "ResourceArns.")
 
 
-def record_demo(name: str) -> None:
+def record_snapshot(name: str) -> None:
+    """Only what the demo lists is built into the binary."""
+    file = (DEMO if name in DEMOS else ROOT / "tests/recordings") / f"{name}.snapshot"
     with Lab(name) as lab:
         plan = ["--plan", "plan.json"] if (lab.directory / "plan.json").exists() else []
-        lab.run("snapshot", "--deep", *plan, "--output", DEMO / f"{name}.snapshot")
-    (DEMO / f"{name}.snapshot").chmod(0o644)
+        lab.run("snapshot", "--deep", *plan, "--output", file)
+    file.chmod(0o644)
 
 
 def record_replies(name: str) -> None:
@@ -45,8 +48,7 @@ def record_replies(name: str) -> None:
     (ROOT / f"tests/replies/{name}.json.gz").write_bytes(packed)
 
 
-names = [line.partition(":")[0] for line in (DEMO / "index.txt").read_text().splitlines()]
-assert set(names) == {path.name for path in SCENARIOS.iterdir()} - {"large"}, "assets/demo/index.txt must list every scenario"
+names = sorted(path.name for path in SCENARIOS.iterdir() if path.name != "large")
 with ThreadPoolExecutor(3) as pool:
     list(pool.map(record_replies, REPLAYED))
-    list(pool.map(record_demo, names))
+    list(pool.map(record_snapshot, names))

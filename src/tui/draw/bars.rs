@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use driftscope_core::compare::Status;
+use driftscope_core::rules::Severity;
+use driftscope_model::inventory::arn_field;
+use driftscope_model::permit::Mode;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::{Ink, fit};
-use crate::compare::Status;
-use crate::model::inventory::arn_field;
-use crate::permit::Mode;
-use crate::rules::Severity;
-use crate::tui::actions::Action;
+use crate::tui::actions::KeyAction;
 use crate::tui::app::App;
 use crate::tui::walk::Request;
 
@@ -25,18 +25,21 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
     let (mut facts, mut counts) = (Vec::new(), Vec::new());
     if let Some(scene) = &app.scene {
         let (session, analysis) = (&scene.session, &scene.analysis);
-        facts.push(if session.stacks.len() == 1 {
-            session.stacks[0].material.name.clone()
+        facts.push(if session.estate.stacks.len() == 1 {
+            session.estate.stacks[0].inputs.name.clone()
         } else {
-            format!("{} stacks", session.stacks.len())
+            format!("{} stacks", session.estate.stacks.len())
         });
         facts.extend(brief(analysis.identities.iter().filter_map(|(_, arn)| arn_field(arn, 4)).collect()));
         let regions: BTreeSet<_> =
-            session.inventory.shelves().map(|(scope, ..)| &*scope.region).filter(|region| !region.is_empty()).collect();
+            session.estate.inventory.tables().map(|(scope, ..)| &*scope.region).filter(|region| !region.is_empty()).collect();
         let main = app.resource().map(|resource| &*resource.scope.region).filter(|region| regions.contains(region));
         facts.extend(main.map(str::to_owned).or_else(|| brief(regions)));
-        let read =
-            session.read_at.strftime(if session.snapshot.is_some() { "taken %Y-%m-%d %H:%M UTC" } else { "read %H:%M:%S UTC" });
+        let read = session.estate.read_at.strftime(if session.estate.snapshot.is_some() {
+            "taken %Y-%m-%d %H:%M UTC"
+        } else {
+            "read %H:%M:%S UTC"
+        });
         facts.extend(app.progress.is_none().then(|| read.to_string()));
         let numbers = [
             ("error", "✖", analysis.count(Severity::Error)),
@@ -85,7 +88,7 @@ pub fn banner(app: &App, width: u16) -> Vec<Line<'static>> {
     };
     let (ink, hint) = (
         Ink(&app.settings.theme),
-        format!(" {} all {}", app.settings.keys.first(Action::Notices), analysis.incomplete.len() + analysis.notices.len()),
+        format!(" {} all {}", app.settings.keys.first(KeyAction::Notices), analysis.incomplete.len() + analysis.notices.len()),
     );
     vec![Line::from(vec![
         ink.span(role, fit(&format!(" {text}"), usize::from(width).saturating_sub(hint.width() + 1))),
@@ -93,8 +96,8 @@ pub fn banner(app: &App, width: u16) -> Vec<Line<'static>> {
     ])]
 }
 
-fn hints(app: &App) -> Vec<(Action, &'static str)> {
-    use Action::*;
+fn hints(app: &App) -> Vec<(KeyAction, &'static str)> {
+    use KeyAction::*;
     match (&app.menu, &app.walk) {
         (Some(menu), _) if menu.items.iter().any(|item| item.choice.is_some()) => {
             vec![(Open, "choose"), (Down, "down"), (Up, "up"), (Back, "close")]

@@ -1,14 +1,15 @@
 //! A fix or a walkthrough: its steps, the selected one in full, and progress.
 
+use driftscope_core::fix::Operation;
+use driftscope_core::fix::journal::Standing;
+use driftscope_core::report::preview;
+use driftscope_model::permit::Mode;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use super::{Ink, fit};
-use crate::fix::journal::Standing;
-use crate::fix::{Action, preview};
-use crate::permit::Mode;
 use crate::tui::app::App;
 use crate::tui::walk::Walk;
 
@@ -44,7 +45,7 @@ fn details(ink: Ink, walk: &Walk, width: usize) -> Vec<Line<'static>> {
         .into_iter()
         .flat_map(|(label, text)| item(label, "text", &text)),
     );
-    let is_diff = matches!(step.action, Action::Edit(_));
+    let is_diff = matches!(step.action, Operation::Edit(_));
     for (index, line) in preview::exact(step).lines().enumerate() {
         let role = match line.chars().next().filter(|_| is_diff) {
             Some('+') => "drift.added",

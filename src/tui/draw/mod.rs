@@ -7,17 +7,16 @@ mod rows;
 mod tree;
 mod why;
 
+use driftscope_model::text::printable;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
 pub use rows::shown_rows;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::app::{App, Cursor, Pane};
 use super::theme::Theme;
-use crate::model::text::printable;
 
 const SMALLEST: (u16, u16) = (40, 12);
 /// Below this width the tree goes above the panes, so that three columns still fit.

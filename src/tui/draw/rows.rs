@@ -2,6 +2,11 @@
 
 use std::cell::RefCell;
 
+use driftscope_core::analysis::Entry;
+use driftscope_core::compare::{Row, Status, Verdict};
+use driftscope_core::report::cells;
+use driftscope_core::topology::with_names;
+use driftscope_model::{Reader, Value, text};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
@@ -9,12 +14,7 @@ use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Ink, fit, wrap};
-use crate::compare::{Row, Status, Verdict};
-use crate::model::{Reader, Value, text};
-use crate::report::cells;
-use crate::session::analysis::Entry;
-use crate::topology::with_names;
-use crate::tui::actions::Action;
+use crate::tui::actions::KeyAction;
 use crate::tui::app::{App, Pane};
 
 const TALLEST_ROW: usize = 12;
@@ -72,8 +72,8 @@ fn table(app: &App, width: u16) -> Option<Table> {
         let cells = cells.into_iter().flat_map(|(role, text)| [ink.span("border", " │ "), ink.span(role, fit(text, column))]);
         head.into_iter().chain(cells).collect::<Line>()
     };
-    let made = scene.session.stacks[entry.stack]
-        .material
+    let made = scene.session.estate.stacks[entry.stack]
+        .inputs
         .plan
         .as_ref()
         .and_then(|plan| plan.made)
@@ -84,8 +84,11 @@ fn table(app: &App, width: u16) -> Option<Table> {
         join(vec![Span::raw(" ".repeat(label_width + 3))], [("title", "CONFIG"), ("title", "STATE"), ("title", &reality)]);
 
     let misses = RefCell::default();
-    let reader =
-        app.resource().map(|resource| Reader { inventory: &scene.session.inventory, scope: &resource.scope, misses: &misses });
+    let reader = app.resource().map(|resource| Reader {
+        inventory: &scene.session.estate.inventory,
+        scope: &resource.scope,
+        misses: &misses,
+    });
     let absent = match comparison.status {
         Status::Missing => "(gone)",
         Status::Planned => "(not created)",
@@ -149,7 +152,7 @@ fn table(app: &App, width: u16) -> Option<Table> {
             format!(
                 "   … {} more in sync{unread_text} ({} unfolds)",
                 hidden.len() - unread,
-                app.settings.keys.first(Action::Fold)
+                app.settings.keys.first(KeyAction::Fold)
             ),
         ))]);
     }

@@ -1,5 +1,8 @@
 //! The resource tree.
 
+use driftscope_core::analysis::Entry;
+use driftscope_core::compare::Status;
+use driftscope_model::Gap;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
@@ -7,9 +10,6 @@ use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Ink, fit};
-use crate::compare::Status;
-use crate::model::Gap;
-use crate::session::analysis::Entry;
 use crate::tui::app::{App, Pane};
 use crate::tui::tasks::Scene;
 use crate::tui::tree::Node;

@@ -1,15 +1,15 @@
 //! The explanation, in plain words.
 
+use driftscope_core::compare::Status;
+use driftscope_core::report::details;
+use driftscope_model::Gap;
+use driftscope_model::text::{count, listed};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::Ink;
-use crate::compare::Status;
-use crate::model::Gap;
-use crate::model::text::{count, listed};
-use crate::report::details;
-use crate::tui::actions::Action;
+use crate::tui::actions::KeyAction;
 use crate::tui::app::{App, Pane};
 
 fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
@@ -43,12 +43,12 @@ fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
                 "fix",
                 format!(
                     "{}: {}.",
-                    keys.first(Action::Fix),
+                    keys.first(KeyAction::Fix),
                     finding.fixes.iter().map(|offer| offer.title.as_str()).collect::<Vec<_>>().join(" · ")
                 ),
             )
         });
-        for (label, text) in details(finding, &scene.session).into_iter().chain(fixes) {
+        for (label, text) in details(finding, scene.session.now()).into_iter().chain(fixes) {
             lines.extend(ink.labelled(
                 ink.span("key", format!(" {label:>5} ")),
                 if label == "see" { "dim" } else { "text" },
@@ -71,15 +71,15 @@ fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
     let is_replaced = !entry.chain.is_empty() && findings.iter().all(|finding| finding.chain.len() <= 2);
     let replaced = is_replaced.then(|| ("warning", format!("The next apply replaces it: {}.", entry.chain.join(" → "))));
     let unread = &comparison.live.unread;
-    let how = if scene.session.snapshot.is_some() {
+    let how = if scene.session.estate.snapshot.is_some() {
         "not in the recording".to_owned()
     } else {
-        format!("{} reads them", keys.first(Action::Open))
+        format!("{} reads them", keys.first(KeyAction::Open))
     };
     let unread = (!unread.is_empty()).then(|| ("dim", format!("Unread, since each costs a call: {} ({how}).", listed(unread))));
     let hidden = entry.findings.len() - findings.len();
     let ignored = (hidden > 0)
-        .then(|| ("dim", format!("{} ignored; {} shows.", count(hidden, "finding"), keys.first(Action::ShowIgnored))));
+        .then(|| ("dim", format!("{} ignored; {} shows.", count(hidden, "finding"), keys.first(KeyAction::ShowIgnored))));
     lines.extend([state, replaced, unread, ignored].into_iter().flatten().flat_map(|(role, text)| plain(role, &text)));
     lines
 }

@@ -1,0 +1,132 @@
+//! The operations that driftscope may call. The guard beneath the SDK and `driftscope policy` share these lists.
+
+use aws_smithy_runtime_api::box_error::BoxError;
+use aws_smithy_runtime_api::client::interceptors::Intercept;
+use aws_smithy_runtime_api::client::interceptors::context::BeforeSerializationInterceptorContextRef;
+use aws_smithy_runtime_api::client::orchestrator::Metadata;
+use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
+use aws_smithy_types::config_bag::ConfigBag;
+use driftscope_model::permit::WritePermit;
+
+pub const READS: &[&str] = &[
+    "cloudtrail:LookupEvents",
+    "ec2:DescribeAddresses",
+    "ec2:DescribeInstanceAttribute",
+    "ec2:DescribeInstanceCreditSpecifications",
+    "ec2:DescribeInstances",
+    "ec2:DescribeInternetGateways",
+    "ec2:DescribeLaunchTemplateVersions",
+    "ec2:DescribeLaunchTemplates",
+    "ec2:DescribeNatGateways",
+    "ec2:DescribeNetworkInterfaces",
+    "ec2:DescribeRouteTables",
+    "ec2:DescribeSecurityGroupRules",
+    "ec2:DescribeSecurityGroups",
+    "ec2:DescribeSubnets",
+    "ec2:DescribeVolumes",
+    "ec2:DescribeVolumesModifications",
+    "ec2:DescribeVpcAttribute",
+    "ec2:DescribeVpcs",
+    "elasticache:DescribeCacheClusters",
+    "elasticache:DescribeCacheParameterGroups",
+    "elasticache:DescribeCacheParameters",
+    "elasticache:DescribeCacheSubnetGroups",
+    "elasticache:DescribeReplicationGroups",
+    "elasticache:ListTagsForResource",
+    "elasticloadbalancing:DescribeListenerAttributes",
+    "elasticloadbalancing:DescribeListeners",
+    "elasticloadbalancing:DescribeLoadBalancerAttributes",
+    "elasticloadbalancing:DescribeLoadBalancers",
+    "elasticloadbalancing:DescribeRules",
+    "elasticloadbalancing:DescribeTags",
+    "elasticloadbalancing:DescribeTargetGroupAttributes",
+    "elasticloadbalancing:DescribeTargetGroups",
+    "elasticloadbalancing:DescribeTargetHealth",
+    "sts:GetCallerIdentity",
+];
+
+/// Reads that belong on the state's own bucket and table only. Listing tells a missing lock from a forbidden one.
+pub const STATE_READS: &[&str] = &["dynamodb:GetItem", "s3:GetObject", "s3:ListBucket"];
+
+/// Made by the credential chain, for the roles that providers and backends name.
+pub const ROLE_READS: &[&str] = &["sts:AssumeRole"];
+
+pub const WRITES: &[&str] = &[
+    "ec2:AuthorizeSecurityGroupEgress",
+    "ec2:AuthorizeSecurityGroupIngress",
+    "ec2:CreateSecurityGroup",
+    "ec2:CreateTags",
+    "ec2:DeleteSecurityGroup",
+    "ec2:DeleteTags",
+    "ec2:ModifyNetworkInterfaceAttribute",
+    "ec2:ModifySecurityGroupRules",
+    "ec2:RevokeSecurityGroupEgress",
+    "ec2:RevokeSecurityGroupIngress",
+    "elasticache:AddTagsToResource",
+    "elasticache:ModifyCacheCluster",
+    "elasticache:ModifyReplicationGroup",
+    "elasticache:RemoveTagsFromResource",
+    "elasticloadbalancing:AddTags",
+    "elasticloadbalancing:DeregisterTargets",
+    "elasticloadbalancing:ModifyLoadBalancerAttributes",
+    "elasticloadbalancing:ModifyTargetGroup",
+    "elasticloadbalancing:ModifyTargetGroupAttributes",
+    "elasticloadbalancing:RegisterTargets",
+    "elasticloadbalancing:RemoveTags",
+    "elasticloadbalancing:SetSecurityGroups",
+];
+
+/// Stops any operation that is not listed, before it is even serialised.
+#[derive(Debug)]
+pub(super) struct Guard {
+    service: &'static str,
+    writes: bool,
+}
+
+impl Guard {
+    pub fn new(service: &'static str, permit: Option<&WritePermit>) -> Self {
+        Self { service, writes: permit.is_some() }
+    }
+}
+
+impl Intercept for Guard {
+    fn name(&self) -> &'static str {
+        "driftscope guard"
+    }
+
+    fn read_before_serialization(
+        &self,
+        _: &BeforeSerializationInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        bag: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let action = format!("{}:{}", self.service, bag.load::<Metadata>().map_or("", Metadata::name));
+        let listed = |list: &[&str]| list.contains(&action.as_str());
+        if listed(READS) || listed(STATE_READS) || self.writes && listed(WRITES) {
+            return Ok(());
+        }
+        Err(format!("{action} is not among the operations that driftscope may call here").into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_sdk_ec2::config::{BehaviorVersion, Credentials, Region};
+    use aws_sdk_ec2::error::DisplayErrorContext;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_write_without_a_permit_never_leaves_the_process() {
+        let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+        let config = aws_sdk_ec2::Config::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .region(Region::new("us-east-1"))
+            .credentials_provider(Credentials::new("test", "test", None, None, "test"))
+            .endpoint_url(format!("http://{}", server.server_addr()))
+            .interceptor(Guard::new("ec2", None));
+        let error = aws_sdk_ec2::Client::from_conf(config.build()).delete_tags().resources("i-1").send().await.unwrap_err();
+        assert!(DisplayErrorContext(error).to_string().contains("ec2:DeleteTags is not among"));
+        assert!(server.try_recv().unwrap().is_none());
+    }
+}

@@ -1,0 +1,242 @@
+//! Turns a plan's findings into an ordered runbook that ends in an empty plan.
+
+mod caches;
+mod edits;
+mod group_rules;
+mod groups;
+mod new_groups;
+mod replacements;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail, ensure};
+use driftscope_model::text::{count, listed};
+use driftscope_terraform::graph::closure;
+use driftscope_terraform::{Action, Resource};
+
+use super::consent::Risk;
+use super::refresh::target;
+use super::step::{Expected, Stage, Vacancy};
+use super::{Draft, Fix, Step};
+use crate::compare::Status;
+use crate::resources::security_group::RULE_TYPES;
+use crate::rules::{Context, Finding, InMigration, Severity};
+
+/// A change that is still to be applied.
+#[derive(Clone, Default)]
+struct Due {
+    expected: Expected,
+    /// Whether a route looks after it. The others are "the rest".
+    routed: bool,
+    risks: Vec<Risk>,
+    /// The group that must be unused by then.
+    vacancy: Option<Vacancy>,
+}
+
+impl Due {
+    /// For what a route has made harmless to destroy.
+    fn allow_destroy(&mut self) {
+        self.risks.retain(|risk| !matches!(risk, Risk::Destroy(_)));
+    }
+}
+
+struct Migration<'a> {
+    draft: Draft<'a>,
+    findings: &'a [Finding],
+    /// By address, as it will be after the edits.
+    due: BTreeMap<String, Due>,
+    /// The addresses whose findings a route has dealt with.
+    handled: BTreeSet<String>,
+    /// Those that the plan would destroy, and the edits save.
+    spared: BTreeSet<String>,
+    /// Blocks that an edit has renamed, and that can so no longer be targeted by their address in the plan.
+    renamed: BTreeSet<String>,
+}
+
+pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix> {
+    let stack = context.stack;
+    let plan = stack.inputs.plan.as_ref().filter(|plan| !plan.errored);
+    let is_current = plan.is_some_and(|plan| matches!(plan.fit(&stack.inputs.state), driftscope_terraform::plan::Fit::Current));
+    ensure!(is_current, "the walkthrough needs a complete plan of the present state; leave out --plan to have one made");
+    ensure!(stack.config.exists(), "the walkthrough needs the configuration; use --chdir");
+    for resource in
+        stack.resources.iter().filter(|resource| resource.action().writes() && crate::resources::has_reader(resource.type_name()))
+    {
+        if let (Status::NotChecked, Some(gap)) = (context.comparison(resource).status, &context.comparison(resource).gap) {
+            bail!("{} changes, and could not be checked: {gap}", resource.label);
+        }
+    }
+    let mut migration = Migration {
+        draft: Draft::new(context),
+        findings,
+        due: BTreeMap::new(),
+        handled: BTreeSet::new(),
+        spared: BTreeSet::new(),
+        renamed: BTreeSet::new(),
+    };
+    for (resource, change) in stack.resources.iter().filter_map(|resource| Some((resource, context.change(resource)?))) {
+        let due =
+            migration.due.entry(resource.address.to_string()).or_insert(Due { expected: Expected::of(change), ..Due::default() });
+        due.expected.destroys |= change.action.destroys();
+        // What changes only because something that it refers to does, follows that.
+        let is_link = RULE_TYPES.contains(&resource.type_name()) || resource.type_name() == "aws_lb_target_group_attachment";
+        let follows = change.forced_by().iter().all(|name| change.after[*name].has_unknown()) && !change.replace_paths.is_empty();
+        due.routed = change.action == Action::Update && change.edited_attributes().next().is_none() || is_link && follows;
+        let restarts = findings
+            .iter()
+            .any(|finding| finding.address == resource.label && finding.rule.in_migration == InMigration::NeedsDestroyConsent);
+        due.risks
+            .extend((change.action.destroys() && !due.routed || restarts).then(|| Risk::Destroy(resource.address.to_string())));
+        due.risks.extend(group_rules::newly_open(context, resource)?);
+    }
+    let moves = edits::route(&mut migration)?;
+    replacements::route(&mut migration)?;
+    if !moves.is_empty() {
+        let options =
+            ["-refresh-only".to_owned()].into_iter().chain(moves.iter().map(|address| format!("-target={address}"))).collect();
+        let why = "Terraform refuses a targeted plan while moves outside its targets are pending.";
+        migration.draft.terraform("Record the moves in state", why, Stage { attempts: vec![options], ..Stage::default() });
+    }
+    groups::route(&mut migration)?;
+    let caches = caches::find(&mut migration);
+    migration.refuse_the_unrouted()?;
+    migration.finish(&caches)
+}
+
+impl<'a> Migration<'a> {
+    fn context(&self) -> &'a Context<'a> {
+        self.draft.context
+    }
+
+    fn with_part(&self, part: InMigration) -> impl Iterator<Item = (&'a Finding, &'a Resource)> + use<'a> {
+        let stack = self.context().stack;
+        self.findings
+            .iter()
+            .filter(move |finding| finding.rule.in_migration == part)
+            .filter_map(|finding| Some((finding, stack.resource(&finding.address)?)))
+    }
+
+    /// How the next apply creates or destroys it, now that the edits have saved what they can.
+    fn action(&self, resource: &Resource) -> Action {
+        if self.due.get(&resource.address.to_string()).is_none_or(|due| !due.expected.creates && !due.expected.destroys) {
+            Action::NoOp
+        } else {
+            self.context().action(resource)
+        }
+    }
+
+    fn route(&mut self, resource: &Resource) -> &mut Due {
+        self.handled.insert(resource.label.clone());
+        let due = self.due.entry(resource.address.to_string()).or_default();
+        due.routed = true;
+        due
+    }
+
+    /// Routes the resource for the sake of these attributes. A change to any other still needs consent.
+    fn route_for(&mut self, resource: &Resource, explained: &[&str]) -> &mut Due {
+        let update = self.context().change(resource).filter(|change| change.action == Action::Update);
+        let others: Vec<_> =
+            update.iter().flat_map(|change| change.edited_attributes()).filter(|name| !explained.contains(name)).collect();
+        let due = self.route(resource);
+        due.risks.extend((!others.is_empty()).then(|| Risk::Rest(format!("change {} of {}", listed(others), resource.label))));
+        due
+    }
+
+    fn refuse_the_unrouted(&self) -> Result<()> {
+        let stops = |finding: &&Finding| {
+            let is_due = self.due.contains_key(&finding.address) && !self.spared.contains(&finding.address);
+            let is_unrouted = is_due && finding.severity > Severity::Note && !self.handled.contains(&finding.address);
+            match finding.rule.in_migration {
+                InMigration::Blocks => true,
+                InMigration::BlocksItsChange => is_due,
+                InMigration::BlocksItsCreation => is_unrouted && self.due[&finding.address].expected.creates,
+                InMigration::BlocksUnlessRouted | InMigration::NeedsEdit => is_unrouted,
+                InMigration::TakesEdit
+                | InMigration::MovesHolder
+                | InMigration::NeedsDestroyConsent
+                | InMigration::RefreshesAfter
+                | InMigration::Informs => false,
+            }
+        };
+        let reasons: Vec<_> = self
+            .findings
+            .iter()
+            .filter(stops)
+            .map(|finding| format!("\n  {} [{}]: {}. {}", finding.address, finding.rule.code, finding.summary, finding.advice))
+            .collect();
+        ensure!(reasons.is_empty(), "there is no safe route, so nothing was changed:{}", reasons.concat());
+        Ok(())
+    }
+
+    /// Adds an apply of these changes. They are then no longer due.
+    fn apply(&mut self, title: &str, why: &str, addresses: Vec<String>, mut stage: Stage) -> &mut Step {
+        let (mut risks, mut changes, mut vacancies) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for (address, due) in addresses.into_iter().filter_map(|address| self.due.remove_entry(&address)) {
+            let change = format!("{} {address}", due.expected.verb());
+            risks.extend(due.risks.into_iter().chain((!due.routed).then(|| Risk::Rest(change.clone()))));
+            changes.extend(
+                (due.expected.creates || due.expected.destroys || !due.routed || !due.expected.updates.is_empty())
+                    .then_some(change),
+            );
+            vacancies.extend(due.vacancy);
+            stage.expected.insert(address, due.expected);
+        }
+        let holds = if changes.is_empty() { "no change to AWS".to_owned() } else { format!("at most: {}", changes.join(", ")) };
+        let step = self.draft.terraform(title, &format!("{why} Its plan may hold {holds}."), stage);
+        (step.risks, step.vacancies) = (risks, vacancies);
+        step
+    }
+
+    /// An apply of these resources and, as Terraform would have it, of what they depend on.
+    fn apply_targeted(&mut self, title: &str, why: &str, targets: &[&'a Resource], stage: Stage) -> &mut Step {
+        let addresses = closure(self.context().stack, targets.iter().copied())
+            .into_iter()
+            .map(|resource| resource.address.to_string())
+            .collect();
+        self.apply(
+            title,
+            why,
+            addresses,
+            Stage { attempts: vec![targets.iter().map(|resource| target(resource)).collect()], ..stage },
+        )
+    }
+
+    fn finish(mut self, caches: &[caches::Resize<'a>]) -> Result<Fix> {
+        let stack = self.context().stack;
+        let is_queued = |resource: &Resource| caches.iter().any(|resize| resize.queued && resize.cache.label == resource.label);
+        let is_routed = |resource: &&Resource| {
+            self.due.get(&resource.address.to_string()).is_some_and(|due| due.routed)
+                && !is_queued(resource)
+                && !self.renamed.contains(&resource.address.without_key())
+        };
+        let routed: Vec<_> = stack.resources.iter().filter(is_routed).collect();
+        let traffic = replacements::traffic(&self);
+        // With nothing to keep apart from it, the routed changes are the last step.
+        if !routed.is_empty() && (!caches.is_empty() || self.due.values().any(|due| !due.routed)) {
+            self.apply_targeted(
+                "Apply the changes that were made safe",
+                "The earlier steps have cleared their way.",
+                &routed,
+                Stage::default(),
+            )
+            .traffic = traffic.clone();
+        }
+        caches::follow(&mut self, caches)?;
+        let rest = self.due.values().filter(|due| !due.routed).count();
+        let title = if rest == 0 {
+            "Apply what is left, and check that the plan is empty".to_owned()
+        } else {
+            format!("Apply {} that no finding concerns, and check that the plan is empty", count(rest, "change"))
+        };
+        if !self.due.is_empty() || !self.draft.steps.is_empty() {
+            let (all, stage) =
+                (self.due.keys().cloned().collect(), Stage { attempts: vec![Vec::new()], settles: true, ..Stage::default() });
+            let step = self.apply(&title, "Nothing that it destroys is still in use.", all, stage);
+            step.traffic = if rest == 0 { traffic } else { "Not analysed for the changes that no finding concerns.".to_owned() };
+        }
+        if !self.spared.is_empty() {
+            self.draft.note(format!("Needless destroys avoided: {}.", listed(&self.spared)));
+        }
+        Ok(self.draft.finish(format!("Migrate {}", stack.inputs.name)))
+    }
+}

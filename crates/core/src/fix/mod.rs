@@ -1,0 +1,107 @@
+//! Fixes as lists of steps. Planning is pure and rehearses each write on a copy of the inventory.
+
+pub mod aws_cli;
+pub mod change;
+mod code;
+pub mod consent;
+mod draft;
+pub mod journal;
+pub mod migrate;
+mod refresh;
+mod regroup;
+pub mod rehearsal;
+mod revert;
+pub mod rotate;
+pub mod step;
+#[cfg(test)]
+mod tests;
+
+use anyhow::{Context as _, Result};
+pub use draft::{Draft, Fix};
+use driftscope_model::{secrets, text};
+pub use step::{Edit, Operation, Step};
+
+use crate::rules::{Context, Finding, Offer, Remedy};
+
+fn title(remedy: &Remedy) -> String {
+    match remedy {
+        Remedy::Revert => "Revert AWS to the config".to_owned(),
+        Remedy::AdoptValues => "Adopt AWS's value into the code".to_owned(),
+        Remedy::IgnoreChanges(paths) => format!("Add {} to ignore_changes", text::listed(paths)),
+        Remedy::ImportMember => "Adopt it with an import block".to_owned(),
+        Remedy::Import(id) => format!("Adopt {id} with an import block"),
+        Remedy::ImportRules => "Import the existing rules".to_owned(),
+        Remedy::Refresh(_) => "Refresh the state".to_owned(),
+        Remedy::UseGroupIds => "Use vpc_security_group_ids with group ids".to_owned(),
+        Remedy::RenameArgument { from, to } => format!("Write {to} for {from}"),
+        Remedy::Move(_) => "Add a moved block".to_owned(),
+        Remedy::Reindex(_) => "Rename the resource and add moved blocks".to_owned(),
+        Remedy::Unwrap(_) => "Remove the call that hides the change".to_owned(),
+        Remedy::TryToLookup => "Write lookup() for try()".to_owned(),
+        Remedy::Rotate { from, to } => format!("Rotate {from} to {to}"),
+    }
+}
+
+/// Adds the remedy's steps to the draft.
+fn draft_remedy(draft: &mut Draft, finding: &Finding, remedy: &Remedy) -> Result<()> {
+    let stack = draft.context.stack;
+    let resource = || stack.resource(&finding.address).context("the finding is not about a resource");
+    match remedy {
+        Remedy::Revert => revert::draft(draft, resource()?, finding),
+        Remedy::Refresh(addresses) => refresh::draft(draft, addresses),
+        Remedy::Rotate { from, to } => {
+            rotate::draft(draft, &rotate::Rotation { from: from.clone(), to: to.clone(), ..Default::default() })
+        }
+        Remedy::AdoptValues => code::adopt::values(draft, resource()?, &finding.attributes),
+        Remedy::IgnoreChanges(paths) => code::lifecycle::ignore_changes(draft, resource()?, paths),
+        Remedy::ImportMember => code::import::member(draft, resource()?, &finding.attributes[0]),
+        Remedy::Import(id) => code::import::object(draft, resource()?, id),
+        Remedy::ImportRules => code::import::rules(draft).map(drop),
+        Remedy::UseGroupIds => code::mend::use_group_ids(draft, resource()?),
+        Remedy::RenameArgument { from, to } => code::mend::rename_argument(draft, resource()?, from, to),
+        Remedy::Unwrap(place) => code::mend::unwrap(draft, resource()?, place),
+        Remedy::TryToLookup => code::mend::try_to_lookup(draft, resource()?),
+        Remedy::Move(pairs) => code::moved::blocks(draft, pairs),
+        Remedy::Reindex(pairs) => code::moved::reindex(draft, pairs).map(drop),
+    }
+}
+
+pub fn plan(context: &Context, finding: &Finding, remedy: &Remedy) -> Result<Fix> {
+    let mut draft = Draft::new(context);
+    draft_remedy(&mut draft, finding, remedy)?;
+    Ok(draft.finish(format!("{}: {}", title(remedy), finding.address)))
+}
+
+/// Lists the remedies that can be carried out. Where an edit cannot, the finding says why.
+pub fn add_offers(context: &Context, finding: &mut Finding) {
+    for remedy in finding.remedies.clone() {
+        let is_possible = match &remedy {
+            Remedy::Revert => {
+                context.stack.resource(&finding.address).is_some_and(|resource| revert::is_possible(context, resource, finding))
+            }
+            Remedy::Refresh(_) | Remedy::Rotate { .. } | Remedy::ImportRules => true,
+            _ if !context.stack.config.exists() => false,
+            edit => match draft_remedy(&mut Draft::without_diffs(context), finding, edit) {
+                Err(why) if !why.is::<driftscope_model::Gap>() => {
+                    let line = format!("no automatic edit: {why}");
+                    finding.evidence.extend((!finding.evidence.contains(&line)).then_some(line));
+                    false
+                }
+                outcome => outcome.is_ok(),
+            },
+        };
+        if is_possible {
+            let values = finding
+                .attributes
+                .iter()
+                .map(|row| format!("{:?} {} {}", row.path, row.state.canonical(), row.actual().canonical()));
+            let wanted = finding.attributes.iter().filter_map(|row| row.wanted()).map(|wanted| wanted.canonical());
+            let content = format!("{} {remedy:?} {}", finding.id, values.chain(wanted).collect::<String>());
+            finding.fixes.push(Offer {
+                id: text::digest(secrets::without_tokens(&content))[..10].to_owned(),
+                title: title(&remedy),
+                remedy,
+            });
+        }
+    }
+}

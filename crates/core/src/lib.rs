@@ -1,0 +1,18 @@
+//! Compares, diagnoses, plans fixes and writes reports. Pure functions: no file, no environment variable, no network.
+
+pub mod analysis;
+pub mod compare;
+mod estate;
+pub mod fix;
+pub mod ignore;
+#[cfg(test)]
+mod kit;
+pub mod playback;
+pub mod report;
+pub mod resources;
+pub mod rules;
+pub mod snapshot;
+pub mod topology;
+
+pub use analysis::{Analysis, ReadOptions};
+pub use estate::Estate;

@@ -1,0 +1,149 @@
+//! The audit for programs. Fields are only ever added.
+
+use driftscope_model::{Value, secrets, text};
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::Report;
+use crate::analysis::{Entry, Incomplete};
+use crate::compare::Status;
+use crate::rules::attribution::Attribution;
+use crate::rules::{Finding, Offer, Severity};
+use crate::topology::unmanaged::Unmanaged;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    format_version: u32,
+    resources: Vec<EntryJson<'a>>,
+    findings: Vec<FindingJson<'a>>,
+    incomplete: Vec<&'a Incomplete>,
+    outputs: Vec<EntryJson<'a>>,
+    ignored: Vec<FindingJson<'a>>,
+    unmanaged: Vec<&'a Unmanaged>,
+    notices: &'a [String],
+    identities: Vec<Identity<'a>>,
+}
+
+#[derive(Serialize)]
+struct Identity<'a> {
+    region: &'a str,
+    arn: &'a str,
+}
+
+#[derive(Serialize)]
+struct EntryJson<'a> {
+    address: &'a str,
+    #[serde(rename = "type")]
+    type_name: &'a str,
+    id: Option<String>,
+    region: Option<&'a str>,
+    status: Status,
+    unread: &'a [&'static str],
+    reason: Option<String>,
+    stack: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct AttributeJson {
+    path: String,
+    config: Json,
+    state: Json,
+    reality: Json,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pending: Option<Json>,
+}
+
+#[derive(Serialize)]
+struct FindingJson<'a> {
+    id: &'a str,
+    code: &'a str,
+    severity: Severity,
+    address: &'a str,
+    summary: &'a str,
+    attributes: Vec<AttributeJson>,
+    changed_by: &'a Option<Attribution>,
+    fixes: &'a [Offer],
+    why: &'a [String],
+    evidence: &'a [String],
+    advice: &'a str,
+    chain: &'a [String],
+    cause: &'a Option<String>,
+    file: Option<&'a str>,
+    line: Option<usize>,
+    stack: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+/// JSON escapes only the lowest control characters, and terminals act on others too.
+pub(super) fn printed(document: &impl Serialize) -> String {
+    let json = secrets::without_tokens(&serde_json::to_string_pretty(document).unwrap_or_default());
+    let mut safe = String::with_capacity(json.len() + 1);
+    for character in json.chars() {
+        match character.is_ascii() && character != '\x7f' || text::printable(&character.to_string()).starts_with(character) {
+            true => safe.push(character),
+            false => safe += &format!("\\u{:04x}", u32::from(character)),
+        }
+    }
+    safe + "\n"
+}
+
+pub fn render<'a>(report: &'a Report) -> String {
+    let analysis = report.analysis;
+    let stack = |index: usize| (report.estate.stacks.len() > 1).then(|| report.stack_name(index));
+    let item = |entry: &'a Entry| {
+        let resource = report.resource(entry);
+        EntryJson {
+            address: &entry.address,
+            type_name: resource.map_or("output", |resource| &resource.address.type_name),
+            id: resource.and_then(|resource| resource.state()["id"].some_text()).map(str::to_owned),
+            region: resource
+                .filter(|resource| resource.type_name().starts_with("aws_"))
+                .map(|resource| &*resource.scope.region)
+                .filter(|region| !region.is_empty()),
+            status: entry.comparison.status,
+            unread: &entry.comparison.live.unread,
+            reason: entry.comparison.gap.as_ref().map(ToString::to_string),
+            stack: stack(entry.stack),
+        }
+    };
+    let found = |finding: &'a Finding| {
+        let attribute = |row: &crate::compare::Row| AttributeJson {
+            path: row.label(),
+            config: row.config.as_ref().map(Value::to_report).unwrap_or_default(),
+            state: row.state.to_report(),
+            reality: row.actual().to_report(),
+            pending: row.pending.as_ref().map(Value::to_report),
+        };
+        FindingJson {
+            id: &finding.id,
+            code: finding.rule.code,
+            severity: finding.severity,
+            address: &finding.address,
+            summary: &finding.summary,
+            attributes: finding.attributes.iter().map(attribute).collect(),
+            changed_by: &finding.changed_by,
+            fixes: &finding.fixes,
+            why: &finding.why,
+            evidence: &finding.evidence,
+            advice: &finding.advice,
+            chain: &finding.chain,
+            cause: &finding.cause,
+            file: finding.place.as_ref().map(|place| &*place.file),
+            line: finding.place.as_ref().map(|place| place.line),
+            stack: stack(finding.stack),
+            reason: finding.ignored.as_deref(),
+        }
+    };
+    printed(&Document {
+        format_version: 1,
+        resources: analysis.entries.iter().filter(|entry| entry.resource.is_some()).map(item).collect(),
+        findings: analysis.open_findings().map(found).collect(),
+        incomplete: analysis.incomplete.iter().collect(),
+        outputs: analysis.entries.iter().filter(|entry| entry.resource.is_none()).map(item).collect(),
+        ignored: analysis.findings.iter().filter(|finding| finding.ignored.is_some()).map(found).collect(),
+        unmanaged: analysis.unmanaged.iter().collect(),
+        notices: &analysis.notices,
+        identities: analysis.identities.iter().map(|(scope, arn)| Identity { region: &scope.region, arn }).collect(),
+    })
+}

@@ -1,0 +1,19 @@
+//! `aws_subnet`.
+
+use driftscope_model::Kind;
+use driftscope_model::network::canonical_range;
+
+use super::{ResourceType, respell};
+
+pub const TYPE: ResourceType = ResourceType {
+    normalise: |subnet, _| respell(subnet, &["cidr_block", "ipv6_cidr_block"], canonical_range),
+    defaults: &[
+        ("assign_ipv6_address_on_creation", "false"),
+        ("enable_dns64", "false"),
+        ("enable_resource_name_dns_a_record_on_launch", "false"),
+        ("enable_resource_name_dns_aaaa_record_on_launch", "false"),
+        ("map_public_ip_on_launch", "false"),
+    ],
+    replaces: &["availability_zone", "availability_zone_id", "cidr_block", "vpc_id", "ipv6_native", "outpost_arn"],
+    ..ResourceType::plain("aws_subnet", Kind::Subnet)
+};

@@ -1,0 +1,173 @@
+//! All that a rule may look at, for one stack.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+
+use driftscope_model::inventory::Misses;
+use driftscope_model::{Inventory, Reader, Value};
+use driftscope_terraform::hcl::Place;
+use driftscope_terraform::{Action, PlannedChange, Resource, Stack};
+
+use super::{Finding, Rule, Severity, address_changed, chain, interrupts_service, prediction};
+use crate::compare::outputs::Output;
+use crate::compare::{Comparison, Row};
+use crate::resources::claims::Claims;
+use crate::resources::{has_reader, security_group};
+use crate::topology::graph::owner_of_holding;
+use crate::topology::holders::Holding;
+
+pub struct Context<'a> {
+    pub stacks: &'a [Stack],
+    pub index: usize,
+    pub stack: &'a Stack,
+    pub comparisons: &'a [Comparison],
+    pub outputs: &'a [Output],
+    pub claims: &'a Claims,
+    pub inventory: &'a Inventory,
+    pub misses: &'a RefCell<Misses>,
+    /// What the next plan would hold, when none was given.
+    predicted: HashMap<&'a str, PlannedChange>,
+    moves: OnceCell<Vec<address_changed::Rename>>,
+    emptied_groups: OnceCell<Vec<interrupts_service::EmptiedGroup>>,
+    rule_owners: OnceCell<HashMap<driftscope_model::GroupRule, usize>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        stacks: &'a [Stack],
+        index: usize,
+        (comparisons, outputs): (&'a [Comparison], &'a [Output]),
+        claims: &'a Claims,
+        inventory: &'a Inventory,
+        misses: &'a RefCell<Misses>,
+    ) -> Self {
+        let stack = &stacks[index];
+        let unplanned = stack.resources.iter().zip(comparisons).filter(|_| stack.inputs.plan.is_none());
+        let predicted = unplanned.filter_map(|(resource, comparison)| {
+            Some((resource.label.as_str(), prediction::change(stack, resource, comparison)?))
+        });
+        let (moves, emptied_groups, rule_owners) = Default::default();
+        Self {
+            stacks,
+            index,
+            stack,
+            comparisons,
+            outputs,
+            claims,
+            inventory,
+            misses,
+            predicted: predicted.collect(),
+            moves,
+            emptied_groups,
+            rule_owners,
+        }
+    }
+
+    pub fn reader<'r>(&self, resource: &'r Resource) -> Reader<'r>
+    where
+        'a: 'r,
+    {
+        Reader { inventory: self.inventory, scope: &resource.scope, misses: self.misses }
+    }
+
+    pub fn comparison(&self, resource: &Resource) -> &'a Comparison {
+        &self.comparisons[self.stack.index_of(resource)]
+    }
+
+    /// The attributes in AWS; null when they were not read.
+    pub fn live(&self, resource: &Resource) -> &'a Value {
+        &self.comparison(resource).live.attributes
+    }
+
+    pub fn has_plan(&self) -> bool {
+        self.stack.inputs.plan.is_some()
+    }
+
+    /// What the next apply does to the resource: by the plan, or else as far as the code tells.
+    pub fn change<'r>(&'r self, resource: &'r Resource) -> Option<&'r PlannedChange> {
+        resource.change.as_ref().or_else(|| self.predicted.get(resource.label.as_str())).filter(|change| change.action.writes())
+    }
+
+    pub fn action(&self, resource: &Resource) -> Action {
+        self.change(resource).map_or(Action::NoOp, |change| change.action)
+    }
+
+    pub fn rows(&self, resource: &Resource, attribute: &str) -> Vec<Row> {
+        self.comparison(resource).differences().filter(|row| row.attribute() == attribute).cloned().collect()
+    }
+
+    pub fn chain(&self, resource: &Resource) -> Vec<String> {
+        chain::to_replacement(self, resource)
+    }
+
+    pub(super) fn moves(&self) -> &[address_changed::Rename] {
+        self.moves.get_or_init(|| address_changed::detect(self))
+    }
+
+    pub(super) fn emptied_groups(&self) -> &[interrupts_service::EmptiedGroup] {
+        self.emptied_groups.get_or_init(|| interrupts_service::emptied_groups(self))
+    }
+
+    /// The resource that has the object now, if this one is only its new address.
+    pub fn moved_from(&self, resource: &Resource) -> Option<&'a Resource> {
+        self.moves().iter().find(|moved| moved.to.contains(&resource.label)).and_then(|moved| self.stack.resource(&moved.from))
+    }
+
+    /// The standalone resource that has this rule in state.
+    pub fn rule_owner(&self, rule: &driftscope_model::GroupRule) -> Option<&'a Resource> {
+        let atoms = |owner: &'a Resource| {
+            security_group::standalone_rules(self.stack, owner, owner.state())
+                .atoms()
+                .into_iter()
+                .map(move |rule| (rule, self.stack.index_of(owner)))
+        };
+        self.rule_owners
+            .get_or_init(|| security_group::rule_resources(self.stack).flat_map(atoms).collect())
+            .get(rule)
+            .map(|index| &self.stack.resources[*index])
+    }
+
+    /// Who manages a holder of this group, subnet or VPC. An interface of a service with no reader belongs to whichever
+    /// resource of such a type names the object.
+    pub fn owner_within(&self, id: &str, holding: &Holding) -> Option<(usize, &'a Resource)> {
+        let names_it = |other: &&Resource| !has_reader(other.type_name()) && other.state().any(&|value| value.text() == id);
+        let unread =
+            || self.stack.resources.iter().filter(|_| !holding.changeable).find(names_it).map(|other| (self.index, other));
+        owner_of_holding(self.stacks, holding).or_else(unread)
+    }
+
+    /// "main.tf:12: the line itself".
+    pub(super) fn quote(&self, place: &Place) -> String {
+        let line = self.stack.config.excerpt(place).first().map_or("", |line| line.trim());
+        match line.split_once(" = ") {
+            Some((name, value)) => format!("{place}: {} = {value}", name.trim_end()),
+            None => format!("{place}: {line}"),
+        }
+    }
+
+    /// A finding about one argument, with its rows and its line; or, with "", about the whole resource.
+    pub(super) fn finding(
+        &self,
+        rule: &'static Rule,
+        resource: &Resource,
+        argument: &str,
+        severity: Severity,
+        summary: impl Into<String>,
+    ) -> Finding {
+        let place = self.stack.place_of(resource, argument);
+        let evidence = place.iter().filter(|_| resource.sets(argument)).map(|place| self.quote(place)).collect();
+        let finding = Finding::new(rule, self.index, &resource.label, severity, summary.into());
+        Finding { place, evidence, attributes: self.rows(resource, argument), ..finding }.case(argument)
+    }
+
+    /// The resources and outputs whose expressions read the attribute.
+    pub(super) fn readers_of(&self, resource: &Resource, attribute: &str) -> (Vec<&'a Resource>, Vec<&'a Output>) {
+        let reads = |origin: &driftscope_terraform::eval::Origin| origin.reads_attribute(&resource.address, attribute);
+        let users = self
+            .stack
+            .resources
+            .iter()
+            .filter(|user| user.declared.iter().flat_map(|declared| declared.origins.values()).any(|origin| reads(origin)));
+        (users.collect(), self.outputs.iter().filter(|output| output.origin.as_deref().is_some_and(reads)).collect())
+    }
+}

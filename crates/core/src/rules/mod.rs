@@ -1,0 +1,161 @@
+//! One file per diagnosis, each with its code and its explanation. Pure functions, with no I/O.
+
+mod address_changed;
+pub mod attribution;
+mod avoidable_replacement;
+mod chain;
+mod context;
+mod create_collides;
+mod delete_blocked;
+mod drift;
+mod finding;
+mod hidden_change;
+mod interrupts_service;
+mod managed_twice;
+mod pending_maintenance;
+mod perpetual_diff;
+mod prediction;
+mod replacement_without_edit;
+mod rule_collision;
+mod stale_output;
+mod two_owners;
+mod undoes_controller;
+mod unknown_forces_replacement;
+mod will_be_refused;
+
+pub use chain::source_of_unknown;
+pub use context::Context;
+use driftscope_model::Read;
+use driftscope_terraform::Resource;
+pub use finding::{Finding, Offer, Remedy, Severity};
+pub use hidden_change::{group_argument, hidden_groups};
+pub use interrupts_service::RESTARTING;
+
+/// A finding's code, with the text that `explain`, the reports and the rule reference share.
+#[derive(Debug)]
+pub struct Rule {
+    pub code: &'static str,
+    pub title: &'static str,
+    pub explanation: &'static str,
+    /// What it leaves alone.
+    pub silent: &'static str,
+    pub advice: &'static str,
+    pub in_migration: InMigration,
+    /// Whether someone's change in AWS can be behind it, so that CloudTrail is worth asking.
+    pub asks_who: bool,
+    gives_way: GivesWay,
+    cases: &'static [Case],
+}
+
+/// One diagnosis.
+#[derive(Debug)]
+struct Case {
+    on: Types,
+    /// A read that has no answer ends this case without a finding, and is reported as a gap.
+    check: fn(&Context, &Resource) -> Read<Vec<Finding>>,
+}
+
+/// The resource types that a case looks at.
+#[derive(Debug)]
+enum Types {
+    Any,
+    Only(&'static [&'static str]),
+}
+
+/// What a finding means for the migration walkthrough.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InMigration {
+    /// Nothing is safe while it stands.
+    Blocks,
+    /// It blocks while its resource still has a change to apply.
+    BlocksItsChange,
+    /// Like `BlocksItsChange`, unless it is a note or a route has dealt with it.
+    BlocksUnlessRouted,
+    /// Like `BlocksUnlessRouted`, while its resource is still to be created.
+    BlocksItsCreation,
+    /// Its first remedy is made as an edit. With none, it is `BlocksUnlessRouted`.
+    NeedsEdit,
+    /// Its first remedy, if it has one, is made as an edit.
+    TakesEdit,
+    /// Its resource is moved to the groups that the plan leaves out.
+    MovesHolder,
+    /// Its change takes `--allow-destroy`, although it is made in place.
+    NeedsDestroyConsent,
+    /// Its remedy refreshes outputs once the change is through.
+    RefreshesAfter,
+    Informs,
+}
+
+/// When a finding is left out because a diagnosis accounts for all its attributes.
+#[derive(Clone, Copy, Debug)]
+enum GivesWay {
+    Never,
+    /// The diagnosis says why the code and AWS disagree, so the bare fact need not be said again.
+    ToAnyDiagnosis,
+    /// That someone changed AWS is news all the same, unless the change is only one of spelling.
+    ToRespelling,
+}
+
+/// Causes come before their effects, and findings are shown in this order.
+pub const RULES: &[&Rule] = &[
+    &address_changed::RULE,
+    &hidden_change::RULE,
+    &two_owners::RULE,
+    &perpetual_diff::RULE,
+    &avoidable_replacement::RULE,
+    &unknown_forces_replacement::RULE,
+    &replacement_without_edit::RULE,
+    &drift::DELETED,
+    &drift::CONFLICT,
+    &drift::CHANGED,
+    &drift::STRAY,
+    &pending_maintenance::RULE,
+    &undoes_controller::RULE,
+    &delete_blocked::RULE,
+    &create_collides::RULE,
+    &rule_collision::RULE,
+    &will_be_refused::RULE,
+    &interrupts_service::RULE,
+    &drift::NOT_APPLIED,
+    &drift::STALE,
+    &drift::MOVED,
+    &stale_output::RULE,
+    &managed_twice::RULE,
+];
+
+pub fn rule_named(code: &str) -> Option<&'static Rule> {
+    RULES.iter().copied().find(|rule| rule.code == code)
+}
+
+impl Types {
+    fn include(&self, resource: &Resource) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Only(names) => names.contains(&resource.type_name()),
+        }
+    }
+}
+
+pub fn findings(context: &Context) -> Vec<Finding> {
+    let mut all = Vec::new();
+    for resource in &context.stack.resources {
+        let cases = RULES.iter().flat_map(|rule| rule.cases).filter(|case| case.on.include(resource));
+        let mut found: Vec<_> = cases.flat_map(|case| (case.check)(context, resource).unwrap_or_default()).collect();
+        let diagnoses: Vec<_> =
+            found.iter().flat_map(|finding| finding.explains.iter().map(|name| (finding.rule, name.clone()))).collect();
+        found.retain(|finding| !is_explained(finding, &diagnoses));
+        all.extend(found);
+    }
+    all.extend(stale_output::after_apply(context));
+    all
+}
+
+fn is_explained(finding: &Finding, diagnoses: &[(&Rule, String)]) -> bool {
+    let gives_way_to = |diagnosis: &Rule| match finding.rule.gives_way {
+        GivesWay::Never => false,
+        GivesWay::ToAnyDiagnosis => true,
+        GivesWay::ToRespelling => diagnosis.code == perpetual_diff::RULE.code,
+    };
+    let covers = |name: &str| diagnoses.iter().any(|(diagnosis, explained)| explained == name && gives_way_to(diagnosis));
+    if finding.attributes.is_empty() { covers("") } else { finding.attributes.iter().all(|row| covers(row.attribute())) }
+}

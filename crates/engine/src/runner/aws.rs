@@ -1,0 +1,214 @@
+//! The steps that read and write AWS.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use driftscope_core::fix::aws_cli;
+use driftscope_core::fix::change::{Change, Inspection, Progress};
+use driftscope_core::fix::journal::{Outcome, Standing};
+use driftscope_core::fix::step::Vacancy;
+use driftscope_core::resources::lb_target_group_attachment::is_healthy;
+use driftscope_core::topology::holders;
+use driftscope_model::call::is_symbol;
+use driftscope_model::inventory::{all_of, arn_field};
+use driftscope_model::text::listed;
+use driftscope_model::{By, Holder, Kind, Scope, Target, Value};
+
+use super::{Ending, Runner};
+
+/// How long a write may stay invisible; AWS advises up to five minutes.
+const VISIBLE_WITHIN: Duration = Duration::from_secs(300);
+const SETTLED_WITHIN: Duration = Duration::from_secs(3600);
+const MOST_ATTEMPTS: u32 = 4;
+
+impl Runner {
+    async fn pause(&self, round: u32) -> Result<()> {
+        for _ in 0..(2u32 << round.min(5)).min(50) {
+            ensure!(!self.cancel.is_set(), "interrupted");
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(())
+    }
+
+    /// Puts the real ids in place of symbols.
+    fn bound(&self, change: &Change) -> Result<Change> {
+        // A group that is made again after an undo gets a new id.
+        if matches!(change, Change::CreateGroup(_)) {
+            return Ok(change.clone());
+        }
+        let mut text = serde_json::to_string(change)?;
+        for (symbol, id) in &self.journal.bindings {
+            text = text.replace(&format!("\"{symbol}\""), &serde_json::to_string(id)?);
+        }
+        let is_missing = !matches!(change, Change::DeleteGroup(_) | Change::Tag { .. }) && text.split('"').any(is_symbol);
+        ensure!(!is_missing, "this step needs a group that an earlier step creates; run that first");
+        Ok(serde_json::from_str(&text)?)
+    }
+
+    /// A run stays in the account that it began in.
+    async fn check_identity(&mut self, scope: &Scope) -> Result<()> {
+        let now = self
+            .site
+            .look(scope, |reader| driftscope_core::compare::caller(reader).map(|caller| caller["arn"].to_string()))
+            .await?;
+        let began = self.journal.identities.entry(scope.access.to_string()).or_insert_with(|| now.clone());
+        ensure!(arn_field(began, 4) == arn_field(&now, 4), "this run began as {began}, and the credentials are now {now}");
+        Ok(())
+    }
+
+    async fn inspect(&mut self, scope: &Scope, change: &Change) -> Result<Inspection> {
+        let inspection = self.site.look(scope, |reader| change.inspect(reader)).await?;
+        if let (Change::CreateGroup(group), Progress::Done) = (change, &inspection.progress)
+            && is_symbol(&group.id)
+        {
+            self.journal.bindings.insert(group.id.clone(), inspection.seen.to_string());
+        }
+        Ok(inspection)
+    }
+
+    /// An interface can lag behind its service, so the service has the last word.
+    pub(super) async fn check_vacant(&self, Vacancy { scope, group, except }: &Vacancy) -> Result<()> {
+        let group = self.journal.bindings.get(group).unwrap_or(group);
+        let users = |reader: &driftscope_model::Reader| {
+            let others =
+                holders::holdings(reader, By::Group, group)?.into_iter().filter(|holding| !except.contains(&holding.holder));
+            all_of(others.map(|holding| {
+                Ok(holders::membership(reader, &holding.holder)?
+                    .filter(|now| now.groups.contains(group))
+                    .map(|_| holding.describe()))
+            }))
+        };
+        let users: Vec<_> = self.site.look(scope, users).await?.into_iter().flatten().collect();
+        ensure!(
+            users.is_empty(),
+            "{group} should be unused by now, but {} has it. Move that off the group, and resume",
+            listed(users)
+        );
+        Ok(())
+    }
+
+    pub(super) async fn write(&mut self, index: usize, scope: &Scope, change: &Change) -> Result<Ending> {
+        let (change, is_undo) = (self.bound(change)?, self.journal.outcome == Outcome::Undoing);
+        self.check_identity(scope).await?;
+        let (began, mut attempts, mut accepted, mut pending_before) = (Instant::now(), 0, None::<Instant>, None);
+        for round in 0.. {
+            let Inspection { progress, seen, pending } = self.inspect(scope, &change).await?;
+            match progress {
+                Progress::Done => {
+                    let entry = &mut self.journal.entries[index];
+                    if !is_undo {
+                        entry.after = seen;
+                    }
+                    let standing = if entry.standing == Standing::Pending { Standing::AlreadySo } else { Standing::Done };
+                    if let Some(before) = pending_before.filter(|before: &Value| !before.same(&pending)) {
+                        self.mark(index, standing)?;
+                        bail!("the cache's queued changes went from {before} to {pending}; check them before you go on");
+                    }
+                    return Ok(Ending::Reached(standing));
+                }
+                Progress::Diverged(why) => bail!("AWS no longer matches the preview: {why}"),
+                Progress::Busy => {
+                    ensure!(began.elapsed() < SETTLED_WITHIN, "AWS is still changing it after an hour");
+                    if round <= 1 {
+                        self.say("waiting until the change is active on every member");
+                    }
+                }
+                // Making the call again from a read that lags would be harmless, but would hide a call that does nothing.
+                Progress::Due(_) if accepted.is_some() => ensure!(
+                    accepted.is_some_and(|at| at.elapsed() < VISIBLE_WITHIN),
+                    "AWS accepted the call, but it has had no effect"
+                ),
+                Progress::Due(call) => {
+                    self.check_state_lock().await?;
+                    let entry = &mut self.journal.entries[index];
+                    entry.calls.push(aws_cli::of(&call));
+                    if entry.standing == Standing::Pending {
+                        entry.before = seen;
+                    }
+                    pending_before.get_or_insert(pending);
+                    self.mark(index, Standing::Started)?;
+                    attempts += 1;
+                    match self.site.cloud.write(scope, &call, &self.permit).await {
+                        Ok(()) => {
+                            accepted = Some(Instant::now());
+                            continue;
+                        }
+                        // The reply may be lost and the call carried out, so the next round looks before it tries again.
+                        Err(failure) if failure.is_passing() && attempts < MOST_ATTEMPTS => {
+                            self.say(format!("{failure}; looking again"))
+                        }
+                        Err(failure) => {
+                            // A delete that AWS has plainly turned down must not stand in the way of `undo`.
+                            if matches!(change, Change::DeleteGroup(_)) && !is_undo && failure.is_refusal() {
+                                self.journal.entries[index].standing = Standing::Pending;
+                            }
+                            return Err(failure.into());
+                        }
+                    }
+                }
+            }
+            self.pause(round).await?;
+        }
+        unreachable!("the loop returns")
+    }
+
+    pub(super) async fn verify_write(&mut self, scope: &Scope, change: &Change) -> Result<()> {
+        match self.inspect(scope, &self.bound(change)?).await?.progress {
+            Progress::Done => Ok(()),
+            Progress::Busy => bail!("AWS is still making the change; verify again in a moment"),
+            Progress::Due(_) => bail!("it has not been done yet"),
+            Progress::Diverged(why) => bail!(why),
+        }
+    }
+
+    pub(super) async fn watch(&mut self, scope: &Scope, targets: &[Target], seconds: u64) -> Result<Ending> {
+        let soak = self.site.soak.filter(|_| seconds > 0).unwrap_or(Duration::from_secs(seconds));
+        self.say(format!("watching for {} s", soak.as_secs()));
+        let began = Instant::now();
+        for round in 2.. {
+            let has_failed = |reader: &driftscope_model::Reader, target: &Target| {
+                let is_it = |live: &&Value| live["id"].text() == target.id && live["port"].int() == target.port;
+                // One that was taken out on purpose is no sign of harm.
+                let failing = reader
+                    .list(Kind::Targets, &target.group)?
+                    .iter()
+                    .find(is_it)
+                    .filter(|live| !is_healthy(live) && live["state"].text() != "draining");
+                Ok(failing.map(|live| format!("the target {} is now {}", target.id, live["state"])))
+            };
+            let failures = self.site.look(scope, |reader| all_of(targets.iter().map(|target| has_failed(reader, target)))).await;
+            if let Some(why) = failures.context("cannot read target health")?.into_iter().flatten().next() {
+                return Ok(Ending::Unhealthy(why));
+            }
+            if began.elapsed() >= soak {
+                break;
+            }
+            self.pause(round.min(3)).await?;
+        }
+        Ok(Ending::Reached(Standing::Done))
+    }
+
+    pub(super) async fn await_cache(&mut self, scope: &Scope, cache: &Holder) -> Result<Ending> {
+        let began = Instant::now();
+        for round in 0.. {
+            let look = |reader: &driftscope_model::Reader| {
+                let window = holders::clusters_of(reader, cache)
+                    .map(|clusters| clusters.first().map(|first| first["maintenance_window"].to_string()));
+                Ok(holders::membership(reader, cache)?.zip(window?))
+            };
+            let (now, window) = self.site.look(scope, look).await?.with_context(|| format!("the cache {} is gone", cache.id))?;
+            match (now.settled, now.pending.is_blank()) {
+                (true, true) => break,
+                (true, false) => {
+                    return Ok(Ending::Waiting(format!(
+                        "waiting: {} gets {} in its maintenance window, {window} UTC. Resume after that",
+                        cache.id, now.pending
+                    )));
+                }
+                _ => ensure!(began.elapsed() < SETTLED_WITHIN, "the cache {} is still changing after an hour", cache.id),
+            }
+            self.pause(round).await?;
+        }
+        Ok(Ending::Reached(Standing::Done))
+    }
+}

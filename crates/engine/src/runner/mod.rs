@@ -1,0 +1,258 @@
+//! Carries out steps, for every fix and the walkthrough alike. It looks again before each write, and journals it first.
+
+mod aws;
+mod files;
+mod terraform;
+
+use std::fs::File;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use driftscope_core::fix::journal::{self, Journal, JournalEntry, Outcome, Standing};
+use driftscope_core::fix::{Fix, Operation};
+use driftscope_model::permit::{Cancel, WritePermit};
+use driftscope_model::text;
+use driftscope_terraform::Stack;
+use jiff::Timestamp;
+
+use crate::runs::Runs;
+use crate::{Site, storage};
+
+pub enum Event {
+    Began(usize),
+    /// Progress within a step, such as a line of Terraform's.
+    Said(String),
+    Ended(usize, Standing),
+}
+
+pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// How a step ended, short of an error.
+enum Ending {
+    Reached(Standing),
+    Waiting(String),
+    Unhealthy(String),
+}
+
+pub struct Runner {
+    pub journal: Journal,
+    pub cancel: Cancel,
+
+    site: Site,
+    runs: Runs,
+    permit: WritePermit,
+    pub listener: Listener,
+    _lock: File,
+}
+
+/// Held for as long as the process lives, so a crash leaves no stale lock. Two checkouts of one state share it.
+fn lock(stack: &Stack, site: &Site) -> Result<File> {
+    let lineage = Some(stack.inputs.state.lineage.clone()).filter(|lineage| !lineage.is_empty());
+    let identity = lineage.unwrap_or_else(|| site.directory.canonicalize().unwrap_or_default().display().to_string());
+    let folder = storage::state_directory()?.join("locks");
+    storage::create_private_directory(&folder)?;
+    let key =
+        text::digest(format!("{identity} {} {}", stack.inputs.workspace, std::env::var("AWS_ENDPOINT_URL").unwrap_or_default()));
+    let file = storage::private_file().open(folder.join(&key[..16]))?;
+    file.try_lock().map_err(|_| anyhow!("another driftscope is fixing this stack; wait for it to end"))?;
+    Ok(file)
+}
+
+impl Runner {
+    pub fn start(
+        fix: &Fix,
+        is_migration: bool,
+        stack: &Stack,
+        site: Site,
+        permit: WritePermit,
+        listener: Listener,
+    ) -> Result<Self> {
+        let started = Timestamp::now();
+        let journal = Journal {
+            format_version: journal::FORMAT_VERSION,
+            id: format!(
+                "{}-{}",
+                started.strftime("%Y%m%d-%H%M%S"),
+                &text::digest(format!("{started} {}", std::process::id()))[..4]
+            ),
+            title: fix.title.clone(),
+            is_migration,
+            consented: false,
+            user: std::env::var("USER")
+                .or_else(|_| std::env::var("LOGNAME"))
+                .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw())),
+            identities: Default::default(),
+            started,
+            outcome: Outcome::Unfinished,
+            error: None,
+            lineage: stack.inputs.state.lineage.clone(),
+            variables: stack.plan_options.clone(),
+            digests: stack
+                .digests
+                .iter()
+                .filter(|(file, _)| !file.starts_with(".terraform"))
+                .map(|(file, digest)| (file.clone(), digest.clone()))
+                .collect(),
+            bindings: Default::default(),
+            notes: fix.notes.clone(),
+            entries: fix.steps.iter().cloned().map(JournalEntry::new).collect(),
+        };
+        stack.inputs.variables.ensure_chosen()?;
+        Self::open(journal, stack, site, permit, listener)
+    }
+
+    /// Takes up an earlier run. It is read again under the lock, since another process may have moved it on.
+    pub fn resume(run: &str, stack: &Stack, site: Site, permit: WritePermit, listener: Listener) -> Result<Self> {
+        let find = || Runs::of(&site.directory, &stack.inputs.workspace)?.find(Some(run));
+        let mut runner = Self::open(find()?, stack, site.clone(), permit, listener)?;
+        runner.journal = find()?;
+        ensure!(runner.journal.lineage == stack.inputs.state.lineage, "run {run} was made for another state");
+        Ok(runner)
+    }
+
+    fn open(journal: Journal, stack: &Stack, site: Site, permit: WritePermit, listener: Listener) -> Result<Self> {
+        let (runs, _lock) = (Runs::of(&site.directory, &stack.inputs.workspace)?, lock(stack, &site)?);
+        Ok(Self { journal, cancel: Cancel::default(), site, runs, permit, listener, _lock })
+    }
+
+    fn say(&self, text: impl AsRef<str>) {
+        (self.listener)(Event::Said(self.site.secrets.scrub_text(text.as_ref())));
+    }
+
+    fn save(&self) -> Result<()> {
+        self.runs.save(&self.journal)
+    }
+
+    fn mark(&mut self, index: usize, standing: Standing) -> Result<()> {
+        let entry = &mut self.journal.entries[index];
+        (entry.standing, entry.time) = (standing, Some(Timestamp::now()));
+        if self.journal.next().is_none() && self.journal.outcome != Outcome::Undoing {
+            self.journal.outcome = Outcome::Done;
+        }
+        self.save()?;
+        if standing != Standing::Started {
+            (self.listener)(Event::Ended(index, standing));
+        }
+        Ok(())
+    }
+
+    /// Notes the error in the journal, if the run has got as far as having one.
+    fn failed(&mut self, error: anyhow::Error) -> anyhow::Error {
+        let message = self.site.secrets.scrub_text(&format!("{error:#}"));
+        self.journal.error = Some(message.clone());
+        if self.has_begun() {
+            // The error at hand matters more than one in recording it.
+            let _ = self.save();
+        }
+        anyhow!(message)
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.journal.entries.iter().any(|entry| entry.standing != Standing::Pending)
+    }
+
+    async fn check_state_lock(&self) -> Result<()> {
+        ensure!(!self.cancel.is_set(), "interrupted");
+        match self.site.lock_holder().await {
+            Ok(Some(holder)) => bail!("the state lock is held by {holder}; try again when it is released"),
+            Ok(None) => Ok(()),
+            Err(error) => Err(error.context("cannot tell whether someone holds the state lock")),
+        }
+    }
+
+    /// The steps that are still open rely on those that were taken back.
+    fn check_not_undone(&self) -> Result<()> {
+        let outcome = self.journal.outcome;
+        ensure!(!matches!(outcome, Outcome::Undoing | Outcome::Undone), "this run is {}; plan again to go on", outcome.name());
+        Ok(())
+    }
+
+    /// Runs one step. If target health drops, the run is rolled back.
+    pub async fn run(&mut self, index: usize) -> Result<()> {
+        self.check_not_undone()?;
+        (self.journal.outcome, self.journal.error) = (Outcome::Unfinished, None);
+        (self.listener)(Event::Began(index));
+        for vacancy in self.journal.entries[index].step.vacancies.clone() {
+            self.check_vacant(&vacancy).await.map_err(|error| self.failed(error))?;
+        }
+        let ending = match self.journal.entries[index].step.action.clone() {
+            Operation::Write { scope, change } => self.write(index, &scope, &change).await,
+            Operation::Watch { scope, targets, seconds } => self.watch(&scope, &targets, seconds).await,
+            Operation::AwaitCache { scope, cache } => self.await_cache(&scope, &cache).await,
+            Operation::Edit(edit) => self.check_state_lock().await.and_then(|()| self.edit(index, &edit, false)),
+            Operation::Terraform(stage) => self.apply(index, &stage).await,
+        };
+        match ending.map_err(|error| self.failed(error))? {
+            Ending::Reached(standing) => self.mark(index, standing),
+            Ending::Waiting(why) => {
+                self.say(&why);
+                (self.journal.outcome, self.journal.error) = (Outcome::Waiting, Some(why));
+                self.save()
+            }
+            Ending::Unhealthy(why) => {
+                self.say(format!("{why}; rolling back"));
+                let extent =
+                    self.journal.barrier().map(|barrier| format!(" to the end of step {}", barrier + 1)).unwrap_or_default();
+                let rolled_back = self.undo().await.context(format!("{why}, and the rollback failed"));
+                Err(self.failed(rolled_back.err().unwrap_or_else(|| anyhow!("{why}, so the run was rolled back{extent}"))))
+            }
+        }
+    }
+
+    /// Runs to the end, or to a wait for a maintenance window. A run that was being undone is undone further.
+    pub async fn run_all(&mut self) -> Result<Outcome> {
+        if self.journal.outcome == Outcome::Undoing {
+            return self.undo().await.map(|()| self.journal.outcome);
+        }
+        while let Some(index) = self.journal.next().filter(|_| self.journal.outcome.is_open()) {
+            self.run(index).await?;
+            if self.journal.outcome == Outcome::Waiting {
+                break;
+            }
+        }
+        Ok(self.journal.outcome)
+    }
+
+    pub fn skip(&mut self, index: usize) -> Result<()> {
+        self.check_not_undone()?;
+        self.mark(index, Standing::Skipped)
+    }
+
+    /// Checks that the user has done the step by hand.
+    pub async fn verify(&mut self, index: usize) -> Result<()> {
+        self.check_not_undone()?;
+        let checked = match self.journal.entries[index].step.action.clone() {
+            Operation::Write { scope, change } => self.verify_write(&scope, &change).await,
+            Operation::Edit(edit) => self.verify_edit(&edit),
+            Operation::Terraform(stage) => self.verify_stage(index, &stage).await,
+            Operation::Watch { .. } | Operation::AwaitCache { .. } => return self.run(index).await,
+        };
+        checked.map_err(|error| self.failed(error))?;
+        self.mark(index, Standing::ByHand)
+    }
+
+    /// Reverses the steps, last first, back to the start or to one that cannot be undone. From there the run can be resumed.
+    pub async fn undo(&mut self) -> Result<()> {
+        self.journal.check_undoable()?;
+        (self.journal.outcome, self.journal.error) = (Outcome::Undoing, None);
+        self.save()?;
+        for index in self.journal.undoable() {
+            (self.listener)(Event::Began(index));
+            let ending = match self.journal.entries[index].step.action.clone() {
+                Operation::Write { scope, change } => {
+                    self.write(index, &scope, &change.inverse().context("the step cannot be undone")?).await
+                }
+                Operation::Edit(edit) => self.edit(index, &edit.inverse(), true),
+                _ => continue,
+            };
+            ending.map_err(|error| self.failed(error))?;
+            self.mark(index, Standing::Undone)?;
+        }
+        self.journal.outcome = Outcome::Undone;
+        if let Some(barrier) = self.journal.barrier() {
+            self.journal.entries[barrier + 1..].iter_mut().for_each(|entry| entry.standing = Standing::Pending);
+            self.journal.outcome = Outcome::Unfinished;
+        }
+        self.save()
+    }
+}

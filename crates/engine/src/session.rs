@@ -1,0 +1,128 @@
+//! Ties Terraform's side to AWS's: loads stacks, and fetches whatever a pure computation turns out to need.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use driftscope_core::fix::Fix;
+use driftscope_core::rules::{Context, Finding};
+use driftscope_core::{Analysis, Estate, ReadOptions, analysis};
+use driftscope_model::cloud::Cloud;
+use driftscope_model::inventory::Misses;
+use driftscope_model::permit::{Cancel, Mode};
+use driftscope_model::{Inventory, Read, Reader, Scope, Secrets};
+use jiff::Timestamp;
+
+use crate::backend::{self, Backend};
+use crate::terraform_cli::Terraform;
+use crate::{Options, ReadProgress, fetch, ignore_file};
+
+/// Where a stack lives, and the means to act on it. A snapshot has none.
+#[derive(Clone)]
+pub struct Site {
+    pub directory: PathBuf,
+    pub backend: Backend,
+    pub terraform: Terraform,
+    pub cloud: Arc<dyn Cloud>,
+    pub secrets: Arc<Secrets>,
+    pub ignore_file: PathBuf,
+    pub soak: Option<Duration>,
+}
+
+#[derive(Clone)]
+pub struct Session {
+    pub estate: Estate,
+    /// One for each stack, or none for a snapshot.
+    pub sites: Vec<Site>,
+    pub mode: Mode,
+    /// How long CloudTrail may take.
+    pub who_budget: Duration,
+}
+
+impl Site {
+    /// Answers from a fresh read of AWS.
+    pub async fn look<T>(&self, scope: &Scope, question: impl Fn(&Reader) -> Read<T>) -> Result<T> {
+        self.cloud.reset_breakers();
+        let ask = |inventory: &Inventory, misses: &RefCell<Misses>| question(&Reader { inventory, scope, misses });
+        Ok(fetch::settle(Some(self), &mut Inventory::default(), Duration::ZERO, ask, |_, _, _| {}).await?)
+    }
+
+    /// Other backends' locks cannot be seen; Terraform itself still respects them.
+    pub async fn lock_holder(&self) -> Result<Option<String>> {
+        Ok(match &self.backend {
+            Backend::Local(state) => backend::local_lock_holder(state),
+            Backend::S3(bucket) => self.cloud.lock_in(bucket).await?.map(|record| backend::lock_holder(&record)),
+            Backend::Pull(_) | Backend::StandardInput => None,
+        })
+    }
+}
+
+impl Session {
+    /// A snapshot or a demo, for which nothing more can be read.
+    pub fn recorded(estate: Estate, mode: Mode) -> Self {
+        Self { estate, sites: Vec::new(), mode, who_budget: Duration::ZERO }
+    }
+
+    /// Adds the finding to its stack's ignore file.
+    pub fn ignore(&mut self, finding: &Finding, reason: &str) -> Result<()> {
+        let permit = self.mode.permit()?;
+        let file = self.site(finding.stack)?.ignore_file;
+        self.estate.ignores[finding.stack] = ignore_file::add(&file, finding, reason, &permit)?;
+        Ok(())
+    }
+
+    /// The present, or in a snapshot the moment that it was taken.
+    pub fn now(&self) -> Timestamp {
+        if self.estate.snapshot.is_some() { self.estate.read_at } else { Timestamp::now() }
+    }
+
+    pub fn site(&self, stack: usize) -> Result<Site> {
+        self.sites.get(stack).cloned().context("a snapshot has no directory to work in")
+    }
+
+    /// Runs the computation again and again, until AWS has answered all that it asks.
+    pub async fn settle<T>(
+        &mut self,
+        compute: impl Fn(&Estate, &Inventory, &RefCell<Misses>) -> T,
+        on_round: impl FnMut(T, &Inventory, ReadProgress),
+    ) -> T {
+        let mut inventory = self.estate.inventory.clone();
+        let compute = |inventory: &Inventory, misses: &RefCell<Misses>| compute(&self.estate, inventory, misses);
+        let result = fetch::settle(self.sites.first(), &mut inventory, self.who_budget, compute, on_round).await;
+        self.estate.inventory = inventory;
+        result
+    }
+
+    pub async fn analyse(&mut self, read_options: &ReadOptions) -> Analysis {
+        self.settle(|estate, inventory, misses| analysis::analyse(estate, inventory, misses, read_options), |_, _, _| {}).await
+    }
+
+    /// Plans a fix from one stack's findings.
+    pub async fn plan_fix(
+        &mut self,
+        stack: usize,
+        read_options: &ReadOptions,
+        plan: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> Result<Fix>,
+    ) -> Result<Fix> {
+        self.settle(
+            |estate, inventory, misses| analysis::with_findings(estate, inventory, misses, read_options, stack, &plan),
+            |_, _, _| {},
+        )
+        .await
+    }
+
+    /// The same stack with a plan made just now. It takes no lock and changes nothing.
+    pub async fn with_new_plan(&self, options: &Options, stack: usize, cancel: &Cancel) -> Result<Session> {
+        let site = self.site(stack)?;
+        self.estate.stacks[stack].inputs.variables.ensure_chosen()?;
+        let folder = tempfile::tempdir()?;
+        let json = site
+            .terraform
+            .plan(&[], &folder.path().join("plan"), None, cancel)
+            .await
+            .map_err(|error| anyhow::anyhow!(site.secrets.scrub_text(&format!("{error:#}"))))?;
+        Options { plan: None, made_plan: Some((site.directory, json.into())), ..options.clone() }.load().await
+    }
+}

@@ -1,0 +1,19 @@
+//! Plain data that every other crate shares, and the [`cloud::Cloud`] trait. It knows nothing of them.
+
+pub mod access;
+pub mod address;
+pub mod call;
+pub mod cloud;
+pub mod inventory;
+pub mod network;
+pub mod permit;
+pub mod secrets;
+pub mod text;
+pub mod value;
+
+pub use address::{Address, Key};
+pub use call::{Call, Holder, Target};
+pub use inventory::{By, Gap, Inventory, Kind, Query, Read, Reader, Scope};
+pub use network::{Direction, GroupRule, Peer};
+pub use secrets::Secrets;
+pub use value::{Map, Value};

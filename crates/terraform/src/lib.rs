@@ -1,0 +1,19 @@
+//! Terraform's side: HCL and its evaluation, state and plans. Files and the environment are passed in.
+
+mod environment;
+pub mod eval;
+pub mod graph;
+pub mod hcl;
+pub mod input;
+mod masking;
+mod moves;
+pub mod plan;
+pub mod provider;
+pub mod stack;
+pub mod state;
+pub mod variables;
+
+pub use environment::Environment;
+pub use plan::{Action, Plan, PlannedChange};
+pub use stack::{Resource, Stack};
+pub use state::State;

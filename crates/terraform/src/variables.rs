@@ -1,0 +1,140 @@
+//! The values of root variables, in Terraform's order of precedence.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow};
+use driftscope_model::{Map, Value};
+use serde::{Deserialize, Serialize};
+
+use super::eval;
+use super::hcl::{self, Config, Files, Form};
+
+/// One `--var` or `--var-file`. Later ones win.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Given {
+    Value(String),
+    File(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Variables {
+    pub values: Map,
+    /// The `.tfvars` file that decided each value, where one did.
+    pub files: BTreeMap<String, String>,
+    /// Files that Terraform loads only when told to, while none was chosen.
+    pub unloaded: Vec<String>,
+}
+
+impl Given {
+    pub fn as_argument(&self) -> String {
+        match self {
+            Self::Value(assignment) => format!("-var={assignment}"),
+            Self::File(file) => format!("-var-file={file}"),
+        }
+    }
+}
+
+fn is_variables_file(name: &str) -> bool {
+    name.trim_end_matches(".json").ends_with(".tfvars")
+}
+
+fn loads_by_itself(name: &str) -> bool {
+    let name = name.trim_end_matches(".json");
+    name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
+}
+
+/// Text on the command line is a string, unless the variable's type says otherwise.
+fn from_text(config: &Config, name: &str, text: &str) -> Value {
+    let wanted = config.root.block(&format!("variable.{name}")).and_then(|variable| variable.body.expr("type"));
+    match wanted
+        .is_some_and(|wanted| matches!(wanted.form, Form::Call { .. }) || matches!(wanted.names()[..], ["list" | "map" | "any"]))
+    {
+        true => {
+            hcl::parse_expression(text).map_or_else(|| Value::unknown(&format!("var.{name}")), |value| eval::constant(&value))
+        }
+        false => text.into(),
+    }
+}
+
+/// `*.tfvars` beside the configuration, or in a folder of the kind that teams keep them in.
+fn candidates(files: &dyn Files) -> Vec<String> {
+    let folders = ["env", "envs", "environments", "vars", "tfvars", "variables", "config", "workspaces"];
+    let nested =
+        folders.into_iter().flat_map(|folder| files.list(folder).into_iter().map(move |name| format!("{folder}/{name}")));
+    let all = files.list("").into_iter().filter(|name| !loads_by_itself(name)).chain(nested);
+    all.filter(|name| is_variables_file(name) && !name.contains("example") && !name.contains("sample")).collect()
+}
+
+impl Variables {
+    /// `planned` holds the values that a plan was made with. The files that are read join the config's sources.
+    pub fn load(
+        config: &mut Config,
+        files: &dyn Files,
+        environment: &crate::Environment,
+        given: &[Given],
+        planned: Option<&Map>,
+    ) -> Result<Self> {
+        let mut variables = Self::default();
+        for (name, text) in environment.with_prefix("TF_VAR_") {
+            variables.values.insert(name.to_owned(), from_text(config, name, text));
+        }
+        let mut automatic: Vec<_> = files.list("").into_iter().filter(|name| loads_by_itself(name)).collect();
+        automatic.sort_by_key(|name| name.contains(".auto."));
+        for file in automatic {
+            if let Err(error) = variables.read(config, files, &file) {
+                config.problems.push(format!("{error}; no variable is taken as known"));
+                let declared: Vec<_> = config.root.blocks_of("variable").map(|variable| variable.label(0).to_owned()).collect();
+                variables.forget(declared);
+            }
+        }
+        if !given.iter().any(|given| matches!(given, Given::File(_))) {
+            for file in candidates(files) {
+                let set =
+                    files.read(&file).and_then(|text| hcl::parse(&file, &text)).map(|body| body.attributes).unwrap_or_default();
+                let names: Vec<_> = set.into_iter().map(|attribute| attribute.name).collect();
+                if names.iter().any(|name| config.root.block(&format!("variable.{name}")).is_some()) {
+                    // The defaults of what such a file sets are likely not what was applied.
+                    variables.forget(names);
+                    variables.unloaded.push(file);
+                }
+            }
+        }
+        variables.values.extend(planned.cloned().unwrap_or_default());
+        for given in given {
+            match given {
+                Given::File(file) => variables.read(config, files, file)?,
+                Given::Value(assignment) => {
+                    let (name, text) = assignment.split_once('=').ok_or_else(|| anyhow!("--var takes NAME=VALUE"))?;
+                    variables.values.insert(name.to_owned(), from_text(config, name, text));
+                    variables.files.remove(name);
+                }
+            }
+        }
+        variables.values.retain(|name, _| config.root.block(&format!("variable.{name}")).is_some());
+        Ok(variables)
+    }
+
+    pub fn ensure_chosen(&self) -> Result<()> {
+        let files = driftscope_model::text::listed(&self.unloaded);
+        anyhow::ensure!(
+            files.is_empty(),
+            "{files} was not loaded, so nothing is applied. Choose with --var-file (/dev/null for none)"
+        );
+        Ok(())
+    }
+
+    fn forget(&mut self, names: Vec<String>) {
+        self.values.extend(names.into_iter().map(|name| (name.clone(), Value::unknown(&format!("var.{name}")))));
+    }
+
+    fn read(&mut self, config: &mut Config, files: &dyn Files, file: &str) -> Result<()> {
+        let text = files.read(file).map_err(anyhow::Error::msg)?;
+        for attribute in hcl::parse(file, &text).map_err(|why| anyhow!("cannot read {file}: {why}"))?.attributes {
+            self.values.insert(attribute.name.clone(), eval::constant(&attribute.value));
+            self.files.insert(attribute.name, file.to_owned());
+        }
+        config.sources.insert(file.to_owned(), text);
+        Ok(())
+    }
+}
