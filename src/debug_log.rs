@@ -27,7 +27,11 @@ impl log::Log for DebugLog {
 
     fn log(&self, record: &log::Record) {
         if self.enabled(record.metadata()) {
-            let line = format!("{} {}\n", jiff::Timestamp::now(), printable(&record.args().to_string()));
+            let line = format!(
+                "{} {}\n",
+                jiff::Timestamp::now(),
+                printable(&record.args().to_string())
+            );
             // A full disk must not stop a fix.
             let _ = (&self.0).write_all(line.as_bytes());
         }

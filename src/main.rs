@@ -11,12 +11,17 @@ use std::process::ExitCode;
 const STACK_SIZE: usize = 64 << 20;
 
 fn main() -> std::io::Result<ExitCode> {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(3).thread_stack_size(STACK_SIZE).enable_all().build()?;
-    let main = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
-        let exit = runtime.block_on(cli::run());
-        runtime.shutdown_background();
-        exit
-    });
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(3)
+        .thread_stack_size(STACK_SIZE)
+        .enable_all()
+        .build()?;
+    let main = std::thread::Builder::new()
+        .stack_size(STACK_SIZE)
+        .spawn(move || {
+            let exit = runtime.block_on(cli::run());
+            runtime.shutdown_background();
+            exit
+        });
     Ok(main?.join().unwrap_or(ExitCode::FAILURE))
 }

@@ -36,10 +36,21 @@ pub fn confirm(acting: &Acting, steps: &[Step], name: &str) -> Result<()> {
         return consent.check(steps);
     }
     let is_grave = steps.iter().any(|step| step.cuts) || !consent.missing(steps).is_empty();
-    say(if is_grave { format!("\nThis can cut traffic. Type {name} to go ahead:") } else { "\nGo ahead? [y/N]".to_owned() });
+    say(if is_grave {
+        format!("\nThis can cut traffic. Type {name} to go ahead:")
+    } else {
+        "\nGo ahead? [y/N]".to_owned()
+    });
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
-    ensure!(if is_grave { answer.trim() == name } else { matches!(answer.trim(), "y" | "Y" | "yes") }, "nothing was changed");
+    ensure!(
+        if is_grave {
+            answer.trim() == name
+        } else {
+            matches!(answer.trim(), "y" | "Y" | "yes")
+        },
+        "nothing was changed"
+    );
     Ok(())
 }
 
@@ -55,7 +66,12 @@ pub fn cancel_on_signals(cancel: &Cancel) -> Result<()> {
 pub fn listener(steps: &[Step]) -> Listener {
     let titles: Vec<_> = steps.iter().map(|step| step.title.clone()).collect();
     Arc::new(move |event| match event {
-        Event::Began(index) => say(format!("[{}/{}] {}", index + 1, titles.len(), titles[index])),
+        Event::Began(index) => say(format!(
+            "[{}/{}] {}",
+            index + 1,
+            titles.len(),
+            titles[index]
+        )),
         Event::Said(line) => say(format!("      {line}")),
         Event::Ended(_, standing) => say(format!("      {}", standing.name())),
     })
@@ -66,19 +82,31 @@ pub async fn drive(mut runner: Runner) -> Result<Exit> {
     cancel_on_signals(&runner.cancel)?;
     let (outcome, id) = (runner.run_all().await, &runner.journal.id);
     match outcome {
-        Ok(Outcome::Waiting) => {
-            emit(format!("Waiting for the maintenance window. Afterwards: driftscope resume {id}\n")).map(|_| Exit::Findings)
-        }
+        Ok(Outcome::Waiting) => emit(format!(
+            "Waiting for the maintenance window. Afterwards: driftscope resume {id}\n"
+        ))
+        .map(|_| Exit::Findings),
         Ok(outcome) => emit(format!("Run {id} is {}.\n", outcome.name())),
         Err(error) if runner.has_begun() && runner.journal.outcome.is_open() => {
-            bail!("{error:#}\nRun {id} is unfinished: `driftscope resume` goes on, and `driftscope undo` goes back.")
+            bail!(
+                "{error:#}\nRun {id} is unfinished: `driftscope resume` goes on, and `driftscope undo` goes back."
+            )
         }
         Err(error) => Err(error),
     }
 }
 
-async fn carry_out(session: &Session, fix: &Fix, is_migration: bool, acting: &Acting) -> Result<Exit> {
-    let render = if is_migration && acting.dry_run { preview::markdown } else { preview::text };
+async fn carry_out(
+    session: &Session,
+    fix: &Fix,
+    is_migration: bool,
+    acting: &Acting,
+) -> Result<Exit> {
+    let render = if is_migration && acting.dry_run {
+        preview::markdown
+    } else {
+        preview::text
+    };
     emit(render(&fix.title, &fix.steps, &fix.notes))?;
     if fix.steps.is_empty() {
         return emit("There is nothing to do.\n");
@@ -88,27 +116,50 @@ async fn carry_out(session: &Session, fix: &Fix, is_migration: bool, acting: &Ac
     }
     let stack = &session.estate.stacks[fix.stack];
     confirm(acting, &fix.steps, &stack.inputs.name)?;
-    drive(Runner::start(fix, is_migration, stack, session.site(fix.stack)?, session.mode.permit()?, listener(&fix.steps))?).await
+    drive(Runner::start(
+        fix,
+        is_migration,
+        stack,
+        session.site(fix.stack)?,
+        session.mode.permit()?,
+        listener(&fix.steps),
+    )?)
+    .await
 }
 
 pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
     check_may_act(&options, acting)?;
     let mut session = options.load().await?;
     // The audit may have been a deep one.
-    for read_options in
-        [ReadOptions::default(), ReadOptions { deep: session.estate.snapshot.is_none(), ..ReadOptions::default() }]
-    {
+    for read_options in [
+        ReadOptions::default(),
+        ReadOptions {
+            deep: session.estate.snapshot.is_none(),
+            ..ReadOptions::default()
+        },
+    ] {
         let analysis = session.analyse(&read_options).await;
-        let offered =
-            analysis.findings.iter().find_map(|finding| Some((finding, finding.fixes.iter().find(|offer| offer.id == id)?)));
+        let offered = analysis.findings.iter().find_map(|finding| {
+            Some((finding, finding.fixes.iter().find(|offer| offer.id == id)?))
+        });
         if let Some((finding, offer)) = offered {
-            let fix =
-                session.plan_fix(finding.stack, &read_options, |context, _| fix::plan(context, finding, &offer.remedy)).await?;
+            let fix = session
+                .plan_fix(finding.stack, &read_options, |context, _| {
+                    fix::plan(context, finding, &offer.remedy)
+                })
+                .await?;
             let exit = carry_out(&session, &fix, false, acting).await?;
             if acting.dry_run || exit != Exit::Clean {
                 return Ok(exit);
             }
-            let after = Options { plan: None, ..options }.load().await?.analyse(&read_options).await;
+            let after = Options {
+                plan: None,
+                ..options
+            }
+            .load()
+            .await?
+            .analyse(&read_options)
+            .await;
             return match after.findings.iter().find(|left| left.id == finding.id) {
                 Some(left) => emit(
                     driftscope_model::text::printable(&format!("Read again: {} is left: {}.", left.rule.code, left.summary))
@@ -121,16 +172,25 @@ pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
             };
         }
         if let Some(gap) = analysis.incomplete.first() {
-            bail!("the fix {id} was not found, and AWS could not be read in full: {}", gap.why);
+            bail!(
+                "the fix {id} was not found, and AWS could not be read in full: {}",
+                gap.why
+            );
         }
     }
-    bail!("no finding offers the fix {id}: it is outdated, or the audit had other options, such as --plan. Run the audit again")
+    bail!(
+        "no finding offers the fix {id}: it is outdated, or the audit had other options, such as --plan. Run the audit again"
+    )
 }
 
 pub async fn rotate(options: Options, request: &rotate::Rotation, acting: &Acting) -> Result<Exit> {
     check_may_act(&options, acting)?;
     let mut session = options.load().await?;
-    let fix = session.plan_fix(0, &ReadOptions::default(), |context, _| rotate::plan(context, request)).await?;
+    let fix = session
+        .plan_fix(0, &ReadOptions::default(), |context, _| {
+            rotate::plan(context, request)
+        })
+        .await?;
     carry_out(&session, &fix, false, acting).await
 }
 
@@ -138,12 +198,21 @@ pub async fn migrate(options: Options, restart: bool, acting: &Acting) -> Result
     check_may_act(&options, acting)?;
     let mut session = options.load().await?;
     if let Some(site) = session.sites.first().filter(|_| !restart)
-        && let Some(open) = Runs::of(&site.directory, &session.estate.stacks[0].inputs.workspace)?.open_migration()?
+        && let Some(open) = Runs::of(&site.directory, &session.estate.stacks[0].inputs.workspace)?
+            .open_migration()?
     {
-        say(format!("Going on with the unfinished walkthrough {}; --restart plans afresh.", open.id));
+        say(format!(
+            "Going on with the unfinished walkthrough {}; --restart plans afresh.",
+            open.id
+        ));
         return runs::go_on(&session, open, acting).await;
     }
-    if let Some(holder) = session.estate.stacks[0].inputs.lock.as_ref().filter(|_| !acting.dry_run) {
+    if let Some(holder) = session.estate.stacks[0]
+        .inputs
+        .lock
+        .as_ref()
+        .filter(|_| !acting.dry_run)
+    {
         bail!("the state lock is held by {holder}; try again when it is released");
     }
     if options.plan.is_none() && session.estate.snapshot.is_none() {
@@ -152,6 +221,8 @@ pub async fn migrate(options: Options, restart: bool, acting: &Acting) -> Result
         cancel_on_signals(&cancel)?;
         session = session.with_new_plan(&options, 0, &cancel).await?;
     }
-    let fix = session.plan_fix(0, &ReadOptions::default(), fix::migrate::plan).await?;
+    let fix = session
+        .plan_fix(0, &ReadOptions::default(), fix::migrate::plan)
+        .await?;
     carry_out(&session, &fix, true, acting).await
 }

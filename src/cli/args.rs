@@ -43,7 +43,9 @@ pub enum Command {
     /// Open the explorer on a built-in recording
     Demo { name: Option<String> },
     /// Report drift and diagnoses; never writes
-    #[command(after_help = "Example:\n  driftscope audit --recursive --format markdown --fail-on error")]
+    #[command(
+        after_help = "Example:\n  driftscope audit --recursive --format markdown --fail-on error"
+    )]
     Audit(Audit),
     /// Explain a finding's code, or list them all
     Explain {
@@ -218,7 +220,10 @@ pub struct Global {
 
 /// Plain seconds, or a duration such as `90s` or `2m`.
 fn seconds(text: &str) -> Result<Duration, String> {
-    let plain = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let plain = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let duration = plain.or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok());
     duration
         .filter(|duration| duration.as_secs() <= 86_400)
@@ -229,8 +234,11 @@ fn seconds(text: &str) -> Result<Duration, String> {
 fn variables(mut arguments: impl Iterator<Item = String>) -> Vec<Given> {
     let mut given = Vec::new();
     while let Some(argument) = arguments.next() {
-        let (name, value) =
-            argument.split_once('=').map_or((argument.as_str(), None), |(name, value)| (name, Some(value.to_owned())));
+        let (name, value) = argument
+            .split_once('=')
+            .map_or((argument.as_str(), None), |(name, value)| {
+                (name, Some(value.to_owned()))
+            });
         match name {
             "--var" => given.extend(value.or_else(|| arguments.next()).map(Given::Value)),
             "--var-file" => given.extend(value.or_else(|| arguments.next()).map(Given::File)),
@@ -242,17 +250,28 @@ fn variables(mut arguments: impl Iterator<Item = String>) -> Vec<Given> {
 
 impl Reading {
     pub fn read_options(&self) -> ReadOptions {
-        ReadOptions { deep: self.deep, who: !self.no_who, unmanaged: self.unmanaged, ..ReadOptions::default() }
+        ReadOptions {
+            deep: self.deep,
+            who: !self.no_who,
+            unmanaged: self.unmanaged,
+            ..ReadOptions::default()
+        }
     }
 }
 
 impl Global {
     fn mode(&self) -> Mode {
-        let in_environment =
-            std::env::var("DRIFTSCOPE_READ_ONLY").is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"));
-        let reasons =
-            [(self.snapshot.is_some(), "--snapshot"), (self.read_only, "--read-only"), (in_environment, "DRIFTSCOPE_READ_ONLY")];
-        reasons.into_iter().find(|(holds, _)| *holds).map_or(Mode::ReadWrite, |(_, why)| Mode::ReadOnly(why))
+        let in_environment = std::env::var("DRIFTSCOPE_READ_ONLY")
+            .is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"));
+        let reasons = [
+            (self.snapshot.is_some(), "--snapshot"),
+            (self.read_only, "--read-only"),
+            (in_environment, "DRIFTSCOPE_READ_ONLY"),
+        ];
+        reasons
+            .into_iter()
+            .find(|(holds, _)| *holds)
+            .map_or(Mode::ReadWrite, |(_, why)| Mode::ReadOnly(why))
     }
 
     pub fn options(&self, reading: &Reading) -> Options {
@@ -266,7 +285,9 @@ impl Global {
             made_plan: None,
             snapshot: self.snapshot.clone(),
             workspace: self.workspace.clone(),
-            given: variables(std::env::args_os().map(|argument| argument.to_string_lossy().into_owned())),
+            given: variables(
+                std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()),
+            ),
             ignore_file: self.ignore_file.clone(),
             mode: self.mode(),
             soak: self.soak,

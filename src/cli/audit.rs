@@ -15,11 +15,15 @@ use super::args::{Audit, Global, Reading};
 use super::{Exit, emit, say};
 
 fn read_only(global: &Global, reading: &Reading) -> Options {
-    Options { mode: Mode::ReadOnly("the command"), ..global.options(reading) }
+    Options {
+        mode: Mode::ReadOnly("the command"),
+        ..global.options(reading)
+    }
 }
 
 fn colour() -> Colour {
-    let is_wanted = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let is_wanted = std::io::stdout().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     if is_wanted { Colour::On } else { Colour::Off }
 }
 
@@ -36,11 +40,21 @@ pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analys
         .render(audit.format, colour()),
     )?;
     if audit.format != Format::Text {
-        let reasons: std::collections::BTreeSet<_> = analysis.incomplete.iter().map(|gap| &gap.why).collect();
-        analysis.notices.iter().chain(reasons).for_each(|line| say(format!("warning: {line}")));
+        let reasons: std::collections::BTreeSet<_> =
+            analysis.incomplete.iter().map(|gap| &gap.why).collect();
+        analysis
+            .notices
+            .iter()
+            .chain(reasons)
+            .for_each(|line| say(format!("warning: {line}")));
     }
     let exit = match () {
-        () if analysis.open_findings().any(|finding| finding.severity >= audit.fail_on) => Exit::Findings,
+        () if analysis
+            .open_findings()
+            .any(|finding| finding.severity >= audit.fail_on) =>
+        {
+            Exit::Findings
+        }
         () if analysis.incomplete.is_empty() => Exit::Clean,
         () => Exit::Incomplete,
     };
@@ -48,19 +62,42 @@ pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analys
 }
 
 pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
-    ensure!(audit.reading.watch.is_none() || audit.format == Format::Text, "--watch goes with --format text");
+    ensure!(
+        audit.reading.watch.is_none() || audit.format == Format::Text,
+        "--watch goes with --format text"
+    );
     let options = read_only(global, &audit.reading);
     let (exit, mut last) = report(options.load().await?, audit).await?;
-    let Some(interval) = audit.reading.watch else { return Ok(exit) };
+    let Some(interval) = audit.reading.watch else {
+        return Ok(exit);
+    };
     loop {
         tokio::time::sleep(interval).await;
-        let Ok(mut session) = options.load().await.inspect_err(|error| say(format!("warning: {error:#}"))) else { continue };
+        let Ok(mut session) = options
+            .load()
+            .await
+            .inspect_err(|error| say(format!("warning: {error:#}")))
+        else {
+            continue;
+        };
         let analysis = session.analyse(&audit.reading.read_options()).await;
         let (known, report): (HashSet<_>, _) = (
-            last.findings.iter().map(|old| (&old.id, &old.summary)).collect(),
-            Report { estate: &session.estate, analysis: &analysis, show_ignored: false, now: session.now(), here: Path::new("") },
+            last.findings
+                .iter()
+                .map(|old| (&old.id, &old.summary))
+                .collect(),
+            Report {
+                estate: &session.estate,
+                analysis: &analysis,
+                show_ignored: false,
+                now: session.now(),
+                here: Path::new(""),
+            },
         );
-        for finding in analysis.open_findings().filter(|finding| !known.contains(&(&finding.id, &finding.summary))) {
+        for finding in analysis
+            .open_findings()
+            .filter(|finding| !known.contains(&(&finding.id, &finding.summary)))
+        {
             let line = format!(
                 "NEW at {}\n{}",
                 session.estate.read_at.strftime("%H:%M:%S UTC"),
@@ -71,7 +108,10 @@ pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
                 return Ok(exit);
             }
         }
-        analysis.incomplete.difference(&last.incomplete).for_each(|gap| say(format!("warning: {}: {}", gap.what, gap.why)));
+        analysis
+            .incomplete
+            .difference(&last.incomplete)
+            .for_each(|gap| say(format!("warning: {}: {}", gap.what, gap.why)));
         last = analysis;
     }
 }
@@ -80,11 +120,22 @@ pub async fn snapshot(global: &Global, reading: &Reading, file: &Path) -> Result
     let mut session = read_only(global, reading).load().await?;
     let analysis = session.analyse(&reading.read_options()).await;
     session.settle(snapshot::survey, |(), _, _| {}).await;
-    driftscope_engine::storage::write_atomically(file, &Snapshot::take(&session.estate, &analysis).to_bytes()?, 0o600)?;
-    analysis.incomplete.iter().for_each(|gap| say(format!("warning: {}: {}", gap.what, gap.why)));
+    driftscope_engine::storage::write_atomically(
+        file,
+        &Snapshot::take(&session.estate, &analysis).to_bytes()?,
+        0o600,
+    )?;
+    analysis
+        .incomplete
+        .iter()
+        .for_each(|gap| say(format!("warning: {}: {}", gap.what, gap.why)));
     say(format!(
         "Saved. Open it with: driftscope --snapshot {}",
         driftscope_model::text::shell_word(&file.display().to_string())
     ));
-    Ok(if analysis.incomplete.is_empty() { Exit::Clean } else { Exit::Incomplete })
+    Ok(if analysis.incomplete.is_empty() {
+        Exit::Clean
+    } else {
+        Exit::Incomplete
+    })
 }

@@ -9,8 +9,12 @@ pub fn one_of<T: Copy + Send + Sync + 'static>(
     all: &'static [T],
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(all.iter().map(|one| name(*one)))
-        .try_map(move |text| all.iter().copied().find(|one| name(*one) == text).ok_or("it is none of the choices"))
+    PossibleValuesParser::new(all.iter().map(|one| name(*one))).try_map(move |text| {
+        all.iter()
+            .copied()
+            .find(|one| name(*one) == text)
+            .ok_or("it is none of the choices")
+    })
 }
 
 #[derive(Clone, clap::Args)]
@@ -66,6 +70,12 @@ pub struct RotationFlags {
 
 impl From<RotationFlags> for Rotation {
     fn from(flags: RotationFlags) -> Self {
-        Self { from: flags.from, to: flags.to, only: flags.only, cover: flags.cover, edit: flags.edit }
+        Self {
+            from: flags.from,
+            to: flags.to,
+            only: flags.only,
+            cover: flags.cover,
+            edit: flags.edit,
+        }
     }
 }

@@ -32,7 +32,9 @@ enum Exit {
 fn emit(text: impl AsRef<[u8]>) -> Result<Exit> {
     let mut out = std::io::stdout().lock();
     match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).context("cannot write to standard output"),
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write to standard output")
+        }
         _ => Ok(Exit::Clean),
     }
 }
@@ -51,23 +53,47 @@ pub async fn run() -> ExitCode {
         }),
         Err(usage) => {
             let _ = usage.print();
-            if usage.use_stderr() { Exit::Error } else { Exit::Clean }
+            if usage.use_stderr() {
+                Exit::Error
+            } else {
+                Exit::Clean
+            }
         }
     };
     ExitCode::from(exit as u8)
 }
 
-async fn dispatch(Cli { command, reading, global }: Cli) -> Result<Exit> {
-    global.log.iter().try_for_each(|file| crate::debug_log::open(file))?;
+async fn dispatch(
+    Cli {
+        command,
+        reading,
+        global,
+    }: Cli,
+) -> Result<Exit> {
+    global
+        .log
+        .iter()
+        .try_for_each(|file| crate::debug_log::open(file))?;
     global.chdir.iter().try_for_each(|directory| {
-        std::env::set_current_dir(directory).with_context(|| format!("cannot enter {}", directory.display()))
+        std::env::set_current_dir(directory)
+            .with_context(|| format!("cannot enter {}", directory.display()))
     })?;
-    let plain_audit = |reading| Audit { reading, format: Format::Text, fail_on: Severity::Warning, show_ignored: false };
+    let plain_audit = |reading| Audit {
+        reading,
+        format: Format::Text,
+        fail_on: Severity::Warning,
+        show_ignored: false,
+    };
     let (has_screen, here) = (std::io::stdout().is_terminal(), global.options(&reading));
     let explore = async |start| {
         let settings = tui::Settings::load(global.theme.as_deref())?;
         tui::run(
-            tui::Launch { start, options: here.clone(), read_options: reading.read_options(), watch: reading.watch },
+            tui::Launch {
+                start,
+                options: here.clone(),
+                read_options: reading.read_options(),
+                watch: reading.watch,
+            },
             settings,
         )
         .await
@@ -78,22 +104,40 @@ async fn dispatch(Cli { command, reading, global }: Cli) -> Result<Exit> {
         None => audit::run(&global, &plain_audit(reading.clone())).await,
         Some(Command::Demo { name }) if has_screen => explore(tui::Start::Demo(name)).await,
         Some(Command::Demo { name: Some(name) }) => {
-            audit::report(demo::open(&name)?, &plain_audit(Reading::default())).await.map(|(exit, _)| exit)
+            audit::report(demo::open(&name)?, &plain_audit(Reading::default()))
+                .await
+                .map(|(exit, _)| exit)
         }
-        Some(Command::Demo { name: None }) => {
-            emit(demo::all().iter().map(|(name, about)| format!("{name:24}{about}\n")).collect::<String>())
-        }
+        Some(Command::Demo { name: None }) => emit(
+            demo::all()
+                .iter()
+                .map(|(name, about)| format!("{name:24}{about}\n"))
+                .collect::<String>(),
+        ),
         Some(Command::Audit(audit)) => audit::run(&global, &audit).await,
-        Some(Command::Snapshot { output, reading }) => audit::snapshot(&global, &reading, &output).await,
+        Some(Command::Snapshot { output, reading }) => {
+            audit::snapshot(&global, &reading, &output).await
+        }
         Some(Command::Explain { markdown: true, .. }) => emit(explain::reference()),
         Some(Command::Explain { code: None, .. }) => emit(explain::index()),
-        Some(Command::Explain { code: Some(code), .. }) => emit(explain::one(
-            rules::rule_named(&code).with_context(|| format!("there is no code {code}; `driftscope explain` lists them"))?,
-        )),
+        Some(Command::Explain {
+            code: Some(code), ..
+        }) => emit(explain::one(rules::rule_named(&code).with_context(
+            || format!("there is no code {code}; `driftscope explain` lists them"),
+        )?)),
         Some(Command::Fix { id, acting }) => acting::fix(here, &id, &acting).await,
-        Some(Command::Rotate { request, acting }) => acting::rotate(here, &request.into(), &acting).await,
-        Some(Command::Migrate { directory, restart, acting }) => {
-            let options = driftscope_engine::Options { directories: directory.into_iter().collect(), ..here };
+        Some(Command::Rotate { request, acting }) => {
+            acting::rotate(here, &request.into(), &acting).await
+        }
+        Some(Command::Migrate {
+            directory,
+            restart,
+            acting,
+        }) => {
+            let options = driftscope_engine::Options {
+                directories: directory.into_iter().collect(),
+                ..here
+            };
             if !has_screen || acting.yes || acting.dry_run {
                 return acting::migrate(options, restart, &acting).await;
             }
@@ -103,7 +147,9 @@ async fn dispatch(Cli { command, reading, global }: Cli) -> Result<Exit> {
                 read_options: reading.read_options(),
                 watch: None,
             };
-            tui::run(launch, tui::Settings::load(global.theme.as_deref())?).await.map(|()| Exit::Clean)
+            tui::run(launch, tui::Settings::load(global.theme.as_deref())?)
+                .await
+                .map(|()| Exit::Clean)
         }
         Some(Command::Journal { run }) => runs::journal(&here, run.as_deref()),
         Some(Command::Resume { run, acting }) => runs::resume(here, run.as_deref(), &acting).await,
@@ -124,12 +170,22 @@ async fn dispatch(Cli { command, reading, global }: Cli) -> Result<Exit> {
 
 fn policy(write: bool) -> Result<String> {
     let statement = |id: &str, actions: &[&str], resources: &[&str]| serde_json::json!({ "Sid": id, "Effect": "Allow", "Action": actions, "Resource": resources });
-    let state = ["arn:aws:s3:::STATE-BUCKET", "arn:aws:s3:::STATE-BUCKET/*", "arn:aws:dynamodb:*:*:table/LOCK-TABLE"];
+    let state = [
+        "arn:aws:s3:::STATE-BUCKET",
+        "arn:aws:s3:::STATE-BUCKET/*",
+        "arn:aws:dynamodb:*:*:table/LOCK-TABLE",
+    ];
     let mut statements = vec![
         statement("Read", guard::READS, &["*"]),
         statement("ReadState", guard::STATE_READS, &state),
-        statement("AssumeProviderRoles", guard::ROLE_READS, &["arn:aws:iam::*:role/PROVIDER-ROLE"]),
+        statement(
+            "AssumeProviderRoles",
+            guard::ROLE_READS,
+            &["arn:aws:iam::*:role/PROVIDER-ROLE"],
+        ),
     ];
     statements.extend(write.then(|| statement("Fix", guard::WRITES, &["*"])));
-    Ok(serde_json::to_string_pretty(&serde_json::json!({ "Version": "2012-10-17", "Statement": statements }))? + "\n")
+    Ok(serde_json::to_string_pretty(
+        &serde_json::json!({ "Version": "2012-10-17", "Statement": statements }),
+    )? + "\n")
 }

@@ -65,8 +65,12 @@ type Chord = (KeyCode, bool, bool);
 pub struct Keys(Vec<(Chord, String, KeyAction)>);
 
 fn chord(text: &str) -> Option<Chord> {
-    let (control, text) = text.strip_prefix("ctrl-").map_or((false, text), |rest| (true, rest));
-    let (alt, text) = text.strip_prefix("alt-").map_or((false, text), |rest| (true, rest));
+    let (control, text) = text
+        .strip_prefix("ctrl-")
+        .map_or((false, text), |rest| (true, rest));
+    let (alt, text) = text
+        .strip_prefix("alt-")
+        .map_or((false, text), |rest| (true, rest));
     let code = match text {
         "enter" => KeyCode::Enter,
         "esc" => KeyCode::Esc,
@@ -82,7 +86,11 @@ fn chord(text: &str) -> Option<Chord> {
         "end" => KeyCode::End,
         "pageup" => KeyCode::PageUp,
         "pagedown" => KeyCode::PageDown,
-        _ => text.parse().ok().map(KeyCode::Char).or_else(|| Some(KeyCode::F(text.strip_prefix('f')?.parse().ok()?)))?,
+        _ => text
+            .parse()
+            .ok()
+            .map(KeyCode::Char)
+            .or_else(|| Some(KeyCode::F(text.strip_prefix('f')?.parse().ok()?)))?,
     };
     Some((code, control, alt))
 }
@@ -90,19 +98,34 @@ fn chord(text: &str) -> Option<Chord> {
 impl Keys {
     /// An action that the user binds loses its default keys.
     pub fn new(own: &BTreeMap<String, Vec<String>>) -> Result<Self> {
-        if let Some(unknown) = own.keys().find(|name| ACTIONS.iter().all(|(_, known, ..)| known != name)) {
+        if let Some(unknown) = own
+            .keys()
+            .find(|name| ACTIONS.iter().all(|(_, known, ..)| known != name))
+        {
             bail!(
                 "there is no action {unknown}; choose from {}",
-                ACTIONS.iter().map(|(_, name, ..)| *name).collect::<Vec<_>>().join(", ")
+                ACTIONS
+                    .iter()
+                    .map(|(_, name, ..)| *name)
+                    .collect::<Vec<_>>()
+                    .join(", ")
             );
         }
         let mut keys = Self(Vec::new());
         for (action, name, defaults, _) in ACTIONS {
-            for key in own.get(*name).cloned().unwrap_or_else(|| defaults.iter().map(|key| (*key).to_owned()).collect()) {
-                let chord = chord(&key).with_context(|| format!("{key} is not a key; write such as x, ctrl-x, enter or f5"))?;
-                if let Some((_, other, ..)) =
-                    ACTIONS.iter().find(|(other, ..)| keys.0.iter().any(|(taken, _, owner)| *taken == chord && owner == other))
-                {
+            for key in own
+                .get(*name)
+                .cloned()
+                .unwrap_or_else(|| defaults.iter().map(|key| (*key).to_owned()).collect())
+            {
+                let chord = chord(&key).with_context(|| {
+                    format!("{key} is not a key; write such as x, ctrl-x, enter or f5")
+                })?;
+                if let Some((_, other, ..)) = ACTIONS.iter().find(|(other, ..)| {
+                    keys.0
+                        .iter()
+                        .any(|(taken, _, owner)| *taken == chord && owner == other)
+                }) {
                     bail!("{key} is bound to both {other} and {name}");
                 }
                 keys.0.push((chord, key, *action));
@@ -112,12 +135,22 @@ impl Keys {
     }
 
     pub fn action(&self, key: KeyEvent) -> Option<KeyAction> {
-        let pressed = (key.code, key.modifiers.contains(KeyModifiers::CONTROL), key.modifiers.contains(KeyModifiers::ALT));
-        self.0.iter().find(|(chord, ..)| *chord == pressed).map(|(.., action)| *action)
+        let pressed = (
+            key.code,
+            key.modifiers.contains(KeyModifiers::CONTROL),
+            key.modifiers.contains(KeyModifiers::ALT),
+        );
+        self.0
+            .iter()
+            .find(|(chord, ..)| *chord == pressed)
+            .map(|(.., action)| *action)
     }
 
     pub fn of(&self, action: KeyAction) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |(.., bound)| *bound == action).map(|(_, name, _)| name.as_str())
+        self.0
+            .iter()
+            .filter(move |(.., bound)| *bound == action)
+            .map(|(_, name, _)| name.as_str())
     }
 
     pub fn first(&self, action: KeyAction) -> &str {

@@ -103,7 +103,11 @@ impl App {
     pub fn new(launch: Launch, settings: Settings) -> Result<Self> {
         let mut app = Self {
             settings,
-            mode: if matches!(launch.start, Start::Demo(_)) { Mode::Demo } else { launch.options.mode },
+            mode: if matches!(launch.start, Start::Demo(_)) {
+                Mode::Demo
+            } else {
+                launch.options.mode
+            },
             scene: None,
             progress: None,
             read_options: launch.read_options,
@@ -147,7 +151,11 @@ impl App {
 
     /// Goes on from the session, or with none loads everything anew.
     pub fn read(&mut self, session: Option<Session>) {
-        (self.reading, self.progress, self.reloading) = (self.reading + 1, Some(ReadProgress::default()), session.is_none());
+        (self.reading, self.progress, self.reloading) = (
+            self.reading + 1,
+            Some(ReadProgress::default()),
+            session.is_none(),
+        );
         let (session, read_options) = (session.map(Box::new), self.read_options.clone());
         self.effects.push(Effect::Task(Task::Read {
             generation: self.reading,
@@ -159,20 +167,35 @@ impl App {
 
     /// Reads what the wishes have come to include.
     pub fn read_more(&mut self) {
-        self.read(self.scene.as_ref().filter(|_| !self.reloading).map(|scene| scene.session.clone()));
+        self.read(
+            self.scene
+                .as_ref()
+                .filter(|_| !self.reloading)
+                .map(|scene| scene.session.clone()),
+        );
     }
 
     pub fn node(&self) -> Option<&Node> {
-        self.scene.as_ref()?.tree.nodes.get(*self.visible.get(self.cursors[0].at)?)
+        self.scene
+            .as_ref()?
+            .tree
+            .nodes
+            .get(*self.visible.get(self.cursors[0].at)?)
     }
 
     pub fn entry(&self) -> Option<&Entry> {
-        self.scene.as_ref()?.analysis.entries.get(self.node()?.entry?)
+        self.scene
+            .as_ref()?
+            .analysis
+            .entries
+            .get(self.node()?.entry?)
     }
 
     pub fn resource(&self) -> Option<&Resource> {
         let entry = self.entry()?;
-        self.scene.as_ref()?.session.estate.stacks[entry.stack].resources.get(entry.resource?)
+        self.scene.as_ref()?.session.estate.stacks[entry.stack]
+            .resources
+            .get(entry.resource?)
     }
 
     pub fn findings(&self) -> Vec<&Finding> {
@@ -180,43 +203,70 @@ impl App {
             .scene
             .iter()
             .zip(self.entry())
-            .flat_map(|(scene, entry)| entry.findings.iter().map(|index| &scene.analysis.findings[*index]));
-        all.filter(|finding| self.show_ignored || finding.ignored.is_none()).collect()
+            .flat_map(|(scene, entry)| {
+                entry
+                    .findings
+                    .iter()
+                    .map(|index| &scene.analysis.findings[*index])
+            });
+        all.filter(|finding| self.show_ignored || finding.ignored.is_none())
+            .collect()
     }
 
     /// Where the selected resource or output is declared, at the line of its first finding.
     pub fn place(&self) -> Option<driftscope_terraform::hcl::Place> {
         let (entry, scene) = self.entry().zip(self.scene.as_ref())?;
         let stack = &scene.session.estate.stacks[entry.stack];
-        let block =
-            || self.resource().map_or_else(|| stack.config.root.block(&entry.address), |resource| stack.block_of(resource));
-        self.findings().first().and_then(|finding| finding.place.clone()).or_else(|| block().map(|block| block.place.clone()))
+        let block = || {
+            self.resource().map_or_else(
+                || stack.config.root.block(&entry.address),
+                |resource| stack.block_of(resource),
+            )
+        };
+        self.findings()
+            .first()
+            .and_then(|finding| finding.place.clone())
+            .or_else(|| block().map(|block| block.place.clone()))
     }
 
     pub fn select(&mut self, row: usize) {
         let row = row.min(self.visible.len().saturating_sub(1));
         if row != self.cursors[0].at {
-            (self.cursors[0].at, self.cursors[1], self.cursors[2]) = (row, Cursor::default(), Cursor::default());
+            (self.cursors[0].at, self.cursors[1], self.cursors[2]) =
+                (row, Cursor::default(), Cursor::default());
         }
         self.pinned = self.node().map(|node| node.key.clone());
     }
 
     /// Works out the visible nodes again, and finds the selection among them.
     pub fn refilter(&mut self) {
-        let Some(Scene { tree, .. }) = self.scene.as_deref() else { return };
+        let Some(Scene { tree, .. }) = self.scene.as_deref() else {
+            return;
+        };
         self.visible = tree.visible(&self.filter, self.drift_only, &self.folded);
-        let pinned = self.pinned.as_ref().and_then(|key| self.visible.iter().position(|index| tree.nodes[*index].key == *key));
-        self.cursors[0].at = pinned.or_else(|| tree.best_match(&self.visible, &self.filter)).unwrap_or(0);
+        let pinned = self.pinned.as_ref().and_then(|key| {
+            self.visible
+                .iter()
+                .position(|index| tree.nodes[*index].key == *key)
+        });
+        self.cursors[0].at = pinned
+            .or_else(|| tree.best_match(&self.visible, &self.filter))
+            .unwrap_or(0);
     }
 
     pub fn go_to(&mut self, key: NodeKey) {
-        (self.filter, self.drift_only, self.folded, self.pinned) = (String::new(), false, HashSet::new(), Some(key));
+        (self.filter, self.drift_only, self.folded, self.pinned) =
+            (String::new(), false, HashSet::new(), Some(key));
         (self.cursors[1], self.cursors[2]) = Default::default();
         self.refilter();
     }
 
     pub fn ask(&mut self, label: impl Into<String>, text: &str, purpose: Purpose) {
-        self.prompt = Some(Prompt { label: label.into(), input: Input::new(text.to_owned()), purpose });
+        self.prompt = Some(Prompt {
+            label: label.into(),
+            input: Input::new(text.to_owned()),
+            purpose,
+        });
     }
 
     pub fn say(&mut self, status: impl Into<String>) {
@@ -224,7 +274,11 @@ impl App {
     }
 
     pub fn copy(&mut self, text: String) {
-        self.say(format!("Sent to the clipboard: {}", text.lines().next().unwrap_or("")));
-        self.effects.push(Effect::Copy(driftscope_model::text::printable_lines(&text)));
+        self.say(format!(
+            "Sent to the clipboard: {}",
+            text.lines().next().unwrap_or("")
+        ));
+        self.effects
+            .push(Effect::Copy(driftscope_model::text::printable_lines(&text)));
     }
 }

@@ -12,7 +12,11 @@ pub fn link(resource: &Resource) -> Option<String> {
             ("ec2", "SecurityGroup:groupId=", "security_group_id")
         }
         "network_interface" => ("ec2", "NetworkInterface:networkInterfaceId=", "id"),
-        "network_interface_sg_attachment" => ("ec2", "NetworkInterface:networkInterfaceId=", "network_interface_id"),
+        "network_interface_sg_attachment" => (
+            "ec2",
+            "NetworkInterface:networkInterfaceId=",
+            "network_interface_id",
+        ),
         "ebs_volume" => ("ec2", "VolumeDetails:volumeId=", "id"),
         "volume_attachment" => ("ec2", "VolumeDetails:volumeId=", "volume_id"),
         "eip" => ("ec2", "ElasticIpDetails:AllocationId=", "id"),
@@ -26,8 +30,14 @@ pub fn link(resource: &Resource) -> Option<String> {
         "subnet" => ("vpcconsole", "SubnetDetails:subnetId=", "id"),
         "internet_gateway" => ("vpcconsole", "InternetGateway:internetGatewayId=", "id"),
         "nat_gateway" => ("vpcconsole", "NatGatewayDetails:natGatewayId=", "id"),
-        "route_table" | "default_route_table" => ("vpcconsole", "RouteTableDetails:RouteTableId=", "id"),
-        "route" | "route_table_association" => ("vpcconsole", "RouteTableDetails:RouteTableId=", "route_table_id"),
+        "route_table" | "default_route_table" => {
+            ("vpcconsole", "RouteTableDetails:RouteTableId=", "id")
+        }
+        "route" | "route_table_association" => (
+            "vpcconsole",
+            "RouteTableDetails:RouteTableId=",
+            "route_table_id",
+        ),
         "elasticache_cluster" | "elasticache_replication_group" => match state["engine"].text() {
             "memcached" => ("elasticache", "/memcached/", "id"),
             "valkey" => ("elasticache", "/valkey/", "id"),
@@ -43,12 +53,23 @@ pub fn link(resource: &Resource) -> Option<String> {
         Some("aws-us-gov") => "console.amazonaws-us-gov.com",
         _ => "console.aws.amazon.com",
     };
-    let encoded =
-        |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace("%3A", ":").replace("%2F", "/");
-    let id = encoded(state[field].some_text().filter(|_| !state[field].is_secret())?);
+    let encoded = |text: &str| {
+        form_urlencoded::byte_serialize(text.as_bytes())
+            .collect::<String>()
+            .replace("%3A", ":")
+            .replace("%2F", "/")
+    };
+    let id = encoded(
+        state[field]
+            .some_text()
+            .filter(|_| !state[field].is_secret())?,
+    );
     Some(if service.is_empty() {
         format!("https://{host}/go/view?arn={id}")
     } else {
-        format!("https://{host}/{service}/home?region={}#{page}{id}", encoded(region))
+        format!(
+            "https://{host}/{service}/home?region={}#{page}{id}",
+            encoded(region)
+        )
     })
 }

@@ -45,19 +45,37 @@ pub struct Menu {
 }
 
 fn line(role: &'static str, text: impl Into<String>) -> Item {
-    Item { text: text.into(), role, choice: None }
+    Item {
+        text: text.into(),
+        role,
+        choice: None,
+    }
 }
 
 fn option(text: impl Into<String>, choice: Choice) -> Item {
-    Item { choice: Some(choice), ..line("text", text) }
+    Item {
+        choice: Some(choice),
+        ..line("text", text)
+    }
 }
 
 /// `otherwise` is shown when there are no items.
 fn menu(title: impl Into<String>, items: impl IntoIterator<Item = Item>, otherwise: &str) -> Menu {
     let mut items: Vec<_> = items.into_iter().collect();
     items.extend(items.is_empty().then(|| line("dim", otherwise)));
-    let cursor = Cursor { at: items.iter().position(|item| item.choice.is_some()).unwrap_or(0), offset: 0 };
-    Menu { title: title.into(), items, cursor, live: None }
+    let cursor = Cursor {
+        at: items
+            .iter()
+            .position(|item| item.choice.is_some())
+            .unwrap_or(0),
+        offset: 0,
+    };
+    Menu {
+        title: title.into(),
+        items,
+        cursor,
+        live: None,
+    }
 }
 
 pub fn page(title: &str, lines: impl IntoIterator<Item = String>) -> Menu {
@@ -67,7 +85,9 @@ pub fn page(title: &str, lines: impl IntoIterator<Item = String>) -> Menu {
 pub fn demos() -> Menu {
     menu(
         "Choose a recording",
-        demo::all().into_iter().map(|(name, about)| option(format!("{name:23}{about}"), Choice::Demo(name))),
+        demo::all()
+            .into_iter()
+            .map(|(name, about)| option(format!("{name:23}{about}"), Choice::Demo(name))),
         "",
     )
 }
@@ -80,19 +100,47 @@ pub fn help(keys: &Keys) -> Menu {
         "            ~ computed value moved  ? not read, or AWS does not tell",
         "",
     ];
-    let actions =
-        ACTIONS.iter().map(|(action, _, _, help)| format!("{:20}{help}", keys.of(*action).collect::<Vec<_>>().join(" ")));
+    let actions = ACTIONS.iter().map(|(action, _, _, help)| {
+        format!(
+            "{:20}{help}",
+            keys.of(*action).collect::<Vec<_>>().join(" ")
+        )
+    });
     page("Help", legend.map(str::to_owned).into_iter().chain(actions))
 }
 
 pub fn notices(scene: &Scene) -> Menu {
-    let gaps = scene.analysis.incomplete.iter().map(|gap| line("error", format!("Not checked: {}: {}", gap.what, gap.why)));
-    let notices = scene.analysis.notices.iter().map(|notice| line("warning", notice));
+    let gaps = scene
+        .analysis
+        .incomplete
+        .iter()
+        .map(|gap| line("error", format!("Not checked: {}: {}", gap.what, gap.why)));
+    let notices = scene
+        .analysis
+        .notices
+        .iter()
+        .map(|notice| line("warning", notice));
     let unmanaged = scene.analysis.unmanaged.iter().map(|object| {
-        line("text", format!("Unmanaged: {} {} {}", object.type_name, object.id, object.name.as_deref().unwrap_or("")))
+        line(
+            "text",
+            format!(
+                "Unmanaged: {} {} {}",
+                object.type_name,
+                object.id,
+                object.name.as_deref().unwrap_or("")
+            ),
+        )
     });
-    let identities = scene.analysis.identities.iter().map(|(scope, arn)| line("dim", format!("Read {scope} as {arn}")));
-    menu("Notices", gaps.chain(notices).chain(unmanaged).chain(identities), "Nothing to report.")
+    let identities = scene
+        .analysis
+        .identities
+        .iter()
+        .map(|(scope, arn)| line("dim", format!("Read {scope} as {arn}")));
+    menu(
+        "Notices",
+        gaps.chain(notices).chain(unmanaged).chain(identities),
+        "Nothing to report.",
+    )
 }
 
 pub fn graph(address: &str, lines: Option<Vec<graph::Line>>) -> Menu {
@@ -103,33 +151,71 @@ pub fn graph(address: &str, lines: Option<Vec<graph::Line>>) -> Menu {
             .unwrap_or_default();
         Item {
             choice: owner.map(Choice::GoTo),
-            ..line(if depth == 0 { "title" } else { "text" }, format!("{}{text}{label}", "  ".repeat(depth)))
+            ..line(
+                if depth == 0 { "title" } else { "text" },
+                format!("{}{text}{label}", "  ".repeat(depth)),
+            )
         }
     };
-    let otherwise = if lines.is_none() { "Reading AWS…" } else { "An output holds nothing." };
+    let otherwise = if lines.is_none() {
+        "Reading AWS…"
+    } else {
+        "An output holds nothing."
+    };
     Menu {
         live: Some(LiveMenu::Graph(address.to_owned())),
-        ..menu(format!("What holds {address}?"), lines.into_iter().flatten().map(item), otherwise)
+        ..menu(
+            format!("What holds {address}?"),
+            lines.into_iter().flatten().map(item),
+            otherwise,
+        )
     }
 }
 
 pub fn chain(app: &App) -> Menu {
-    let links = app.entry().into_iter().flat_map(|entry| &entry.chain).enumerate();
+    let links = app
+        .entry()
+        .into_iter()
+        .flat_map(|entry| &entry.chain)
+        .enumerate();
     let links = links.map(|(index, link)| {
-        line("text", format!("{}{link}", if index == 0 { String::new() } else { format!("{}→ ", "  ".repeat(index - 1)) }))
+        line(
+            "text",
+            format!(
+                "{}{link}",
+                if index == 0 {
+                    String::new()
+                } else {
+                    format!("{}→ ", "  ".repeat(index - 1))
+                }
+            ),
+        )
     });
-    menu("Why is this replaced?", links, "It is not replaced, as far as the plan or the code tells.")
+    menu(
+        "Why is this replaced?",
+        links,
+        "It is not replaced, as far as the plan or the code tells.",
+    )
 }
 
 pub fn source(app: &App) -> Menu {
-    let found = app.scene.as_ref().zip(app.entry()).and_then(|(scene, entry)| {
-        let stack = &scene.session.estate.stacks[entry.stack];
-        Some((
-            &stack.config,
-            app.resource().map_or_else(|| stack.config.root.block(&entry.address), |resource| stack.block_of(resource))?,
-        ))
-    });
-    let Some((config, block)) = found else { return menu("HCL", [], "It is not in the configuration.") };
+    let found = app
+        .scene
+        .as_ref()
+        .zip(app.entry())
+        .and_then(|(scene, entry)| {
+            let stack = &scene.session.estate.stacks[entry.stack];
+            Some((
+                &stack.config,
+                app.resource().map_or_else(
+                    || stack.config.root.block(&entry.address),
+                    |resource| stack.block_of(resource),
+                )?,
+            ))
+        });
+    let Some((config, block)) = found else {
+        return menu("HCL", [], "It is not in the configuration.");
+    };
     let marked: Vec<_> = app
         .findings()
         .iter()
@@ -137,46 +223,83 @@ pub fn source(app: &App) -> Menu {
         .filter(|place| **place != block.place)
         .map(|place| place.line)
         .collect();
-    let numbered = (block.place.line..).zip(config.excerpt(&block.place)).map(|(number, text)| {
-        let (role, mark) = if marked.contains(&number) { ("drift", "≠") } else { ("text", " ") };
-        line(role, format!("{number:4} {mark} {}", text.replace('\t', "  ")))
-    });
+    let numbered = (block.place.line..)
+        .zip(config.excerpt(&block.place))
+        .map(|(number, text)| {
+            let (role, mark) = if marked.contains(&number) {
+                ("drift", "≠")
+            } else {
+                ("text", " ")
+            };
+            line(
+                role,
+                format!("{number:4} {mark} {}", text.replace('\t', "  ")),
+            )
+        });
     menu(block.place.to_string(), numbered, "")
 }
 
 pub fn history(app: &App, live: LiveMenu) -> Menu {
-    let Some(scene) = &app.scene else { return menu("", [], "") };
+    let Some(scene) = &app.scene else {
+        return menu("", [], "");
+    };
     let entries =
         scene.analysis.entries.iter().filter(
             |entry| !matches!(&live, LiveMenu::Who((stack, address)) if (*stack, address) != (entry.stack, &entry.address)),
         );
     let mut events = Vec::new();
     for entry in entries {
-        let blamed = entry.findings.iter().filter_map(|index| scene.analysis.findings[*index].changed_by.as_ref());
+        let blamed = entry
+            .findings
+            .iter()
+            .filter_map(|index| scene.analysis.findings[*index].changed_by.as_ref());
         let is_blamed = |event: &driftscope_core::rules::attribution::Attribution| {
-            blamed.clone().any(|other| (other.time, &other.action) == (event.time, &event.action))
-        };
-        events.extend(
             blamed
                 .clone()
-                .map(|event| (event, entry, true))
-                .chain(entry.history.iter().filter(|event| !is_blamed(event)).map(|event| (event, entry, false))),
+                .any(|other| (other.time, &other.action) == (event.time, &event.action))
+        };
+        events.extend(
+            blamed.clone().map(|event| (event, entry, true)).chain(
+                entry
+                    .history
+                    .iter()
+                    .filter(|event| !is_blamed(event))
+                    .map(|event| (event, entry, false)),
+            ),
         );
     }
     events.sort_by_key(|(event, _, explains)| std::cmp::Reverse((event.time, *explains)));
-    let items = events.into_iter().take(500).map(|(event, entry, explains)| {
-        let (mark, guess) = (if explains { "≠" } else { " " }, if event.guess { ", a guess" } else { "" });
-        let subject = if live == LiveMenu::Timeline { format!("  {}", entry.address) } else { String::new() };
-        let text = format!(
-            "{mark} {}  {}  {} ({}{guess}){subject}",
-            age(event.time, scene.session.now()),
-            event.user,
-            event.action,
-            event.via
-        );
-        Item { role: if explains { "drift" } else { "text" }, ..option(text, Choice::GoTo((entry.stack, entry.address.clone()))) }
-    });
-    let failure = scene.analysis.notices.iter().find(|notice| notice.starts_with("Who changed")).map(String::as_str);
+    let items = events
+        .into_iter()
+        .take(500)
+        .map(|(event, entry, explains)| {
+            let (mark, guess) = (
+                if explains { "≠" } else { " " },
+                if event.guess { ", a guess" } else { "" },
+            );
+            let subject = if live == LiveMenu::Timeline {
+                format!("  {}", entry.address)
+            } else {
+                String::new()
+            };
+            let text = format!(
+                "{mark} {}  {}  {} ({}{guess}){subject}",
+                age(event.time, scene.session.now()),
+                event.user,
+                event.action,
+                event.via
+            );
+            Item {
+                role: if explains { "drift" } else { "text" },
+                ..option(text, Choice::GoTo((entry.stack, entry.address.clone())))
+            }
+        });
+    let failure = scene
+        .analysis
+        .notices
+        .iter()
+        .find(|notice| notice.starts_with("Who changed"))
+        .map(String::as_str);
     let otherwise = if app.progress.is_some() {
         "Asking CloudTrail…"
     } else {
@@ -187,15 +310,24 @@ pub fn history(app: &App, live: LiveMenu) -> Menu {
     } else {
         "Recent changes to what has drifted".to_owned()
     };
-    Menu { live: Some(live.clone()), ..menu(title, items, otherwise) }
+    Menu {
+        live: Some(live.clone()),
+        ..menu(title, items, otherwise)
+    }
 }
 
 pub fn ignorable(app: &App) -> Menu {
-    let open = app.findings().into_iter().filter(|finding| finding.ignored.is_none());
+    let open = app
+        .findings()
+        .into_iter()
+        .filter(|finding| finding.ignored.is_none());
     menu(
         "Ignore which finding?",
         open.map(|finding| {
-            option(format!("{}: {}", finding.rule.code, finding.summary), Choice::Ignore(Box::new(finding.clone())))
+            option(
+                format!("{}: {}", finding.rule.code, finding.summary),
+                Choice::Ignore(Box::new(finding.clone())),
+            )
         }),
         "It has no finding.",
     )
@@ -203,20 +335,44 @@ pub fn ignorable(app: &App) -> Menu {
 
 pub fn fixes(app: &App) -> Menu {
     let mut items = Vec::new();
-    for finding in app.findings().into_iter().filter(|finding| !finding.fixes.is_empty()) {
-        items.push(line(finding.severity.name(), format!("{} {}", finding.severity.symbol(), finding.summary)));
+    for finding in app
+        .findings()
+        .into_iter()
+        .filter(|finding| !finding.fixes.is_empty())
+    {
+        items.push(line(
+            finding.severity.name(),
+            format!("{} {}", finding.severity.symbol(), finding.summary),
+        ));
         let request = |offer: &String| {
-            Choice::Propose(Request::Offer { stack: finding.stack, finding: finding.id.clone(), offer: offer.clone() })
+            Choice::Propose(Request::Offer {
+                stack: finding.stack,
+                finding: finding.id.clone(),
+                offer: offer.clone(),
+            })
         };
-        items.extend(finding.fixes.iter().map(|offer| option(format!("  {}", offer.title), request(&offer.id))));
+        items.extend(
+            finding
+                .fixes
+                .iter()
+                .map(|offer| option(format!("  {}", offer.title), request(&offer.id))),
+        );
     }
-    if let Some(((scene, entry), resource)) = app.scene.as_ref().zip(app.entry()).zip(app.resource()) {
+    if let Some(((scene, entry), resource)) =
+        app.scene.as_ref().zip(app.entry()).zip(app.resource())
+    {
         if resource.action().writes() && !app.findings().is_empty()
-            || app.findings().iter().any(|finding| finding.advice.contains("migrate"))
+            || app
+                .findings()
+                .iter()
+                .any(|finding| finding.advice.contains("migrate"))
         {
             items.push(option(
                 "Walk through the whole plan, with no downtime",
-                Choice::Propose(Request::Migrate { stack: entry.stack, restart: false }),
+                Choice::Propose(Request::Migrate {
+                    stack: entry.stack,
+                    restart: false,
+                }),
             ));
         }
         if resource.type_name().ends_with("security_group") && resource.stored.is_some() {
@@ -236,18 +392,31 @@ pub fn fixes(app: &App) -> Menu {
             siblings.sort_by_key(|group| group["name"].text());
             items.push(line("title", "Rotate every holder of this group"));
             items.extend(siblings.into_iter().map(|group| {
-                let rotation =
-                    rotate::Rotation { from: resource.label.clone(), to: group["id"].to_string(), ..Default::default() };
+                let rotation = rotate::Rotation {
+                    from: resource.label.clone(),
+                    to: group["id"].to_string(),
+                    ..Default::default()
+                };
                 option(
                     format!("  to {} ({})", group["name"], group["id"]),
-                    Choice::Propose(Request::Rotate { stack: entry.stack, rotation }),
+                    Choice::Propose(Request::Rotate {
+                        stack: entry.stack,
+                        rotation,
+                    }),
                 )
             }));
-            items.push(option("  to another group…", Choice::RotateFrom(entry.stack, resource.label.clone())));
+            items.push(option(
+                "  to another group…",
+                Choice::RotateFrom(entry.stack, resource.label.clone()),
+            ));
         }
     }
     menu(
-        if matches!(app.mode, Mode::ReadOnly(_)) { "Fixes (read-only: previews only)" } else { "Fixes" },
+        if matches!(app.mode, Mode::ReadOnly(_)) {
+            "Fixes (read-only: previews only)"
+        } else {
+            "Fixes"
+        },
         items,
         "No safe fix is known. The explanation says what to do.",
     )

@@ -43,7 +43,11 @@ pub struct Launch {
 pub async fn run(launch: Launch, settings: Settings) -> Result<()> {
     launch.options.read_standard_input()?;
     let (mut tasks, mut inbox) = Tasks::new(launch.options.clone());
-    for kind in [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()] {
+    for kind in [
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+        SignalKind::interrupt(),
+    ] {
         let (mut signals, outbox) = (signal(kind)?, tasks.outbox.clone());
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
@@ -57,7 +61,11 @@ pub async fn run(launch: Launch, settings: Settings) -> Result<()> {
     loop {
         if is_stale && inbox.is_empty() {
             // With the terminal gone, a fix that is under way must still reach a safe point.
-            if screen.terminal.draw(|frame| draw::screen(frame, &mut app)).is_err() {
+            if screen
+                .terminal
+                .draw(|frame| draw::screen(frame, &mut app))
+                .is_err()
+            {
                 app.update(Message::Terminated);
             }
             is_stale = false;
@@ -66,16 +74,23 @@ pub async fn run(launch: Launch, settings: Settings) -> Result<()> {
             let outcome = match effect {
                 Effect::Quit(outcome) => return outcome,
                 Effect::Suspend => screen.suspend(),
-                Effect::Edit(file, line) => screen.edit(&file, line).map(|()| tasks.outbox.send(Message::Tick)),
+                Effect::Edit(file, line) => screen
+                    .edit(&file, line)
+                    .map(|()| tasks.outbox.send(Message::Tick)),
                 Effect::Copy(text) => screen.copy(&text),
                 Effect::Task(task) => {
                     tasks.start(task);
                     continue;
                 }
             };
-            tasks.outbox.send(outcome.map_or_else(|error| Message::Status(format!("{error:#}")), |()| Message::Redraw));
+            tasks.outbox.send(outcome.map_or_else(
+                |error| Message::Status(format!("{error:#}")),
+                |()| Message::Redraw,
+            ));
         }
-        let Some(message) = inbox.recv().await else { return Ok(()) };
+        let Some(message) = inbox.recv().await else {
+            return Ok(());
+        };
         is_stale |= app.update(message);
     }
 }

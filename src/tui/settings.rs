@@ -29,16 +29,30 @@ impl Settings {
         let folder = driftscope_engine::storage::config_directory().unwrap_or_default();
         let path = folder.join("config.toml");
         let read = || -> Result<(SettingsFile, Keys)> {
-            let file: SettingsFile =
-                if path.exists() { toml::from_str(&disk::read_text(&path, 1 << 20)?)? } else { SettingsFile::default() };
+            let file: SettingsFile = if path.exists() {
+                toml::from_str(&disk::read_text(&path, 1 << 20)?)?
+            } else {
+                SettingsFile::default()
+            };
             Keys::new(&file.keys).map(|keys| (file, keys))
         };
         let (file, keys) = read().with_context(|| format!("cannot use {}", path.display()))?;
-        let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()).then_some("no-colour");
+        let no_colour = std::env::var_os("NO_COLOR")
+            .is_some_and(|value| !value.is_empty())
+            .then_some("no-colour");
         // The theme decides. Left to itself, crossterm answers NO_COLOR with resets that clear bold and reverse too.
         crossterm::style::force_color_output(true);
-        let theme =
-            Theme::load(theme.or(no_colour).or(file.theme.as_deref()).unwrap_or("default"), Some(&folder.join("themes")))?;
-        Ok(Self { theme, keys, mouse: file.mouse.unwrap_or(true) })
+        let theme = Theme::load(
+            theme
+                .or(no_colour)
+                .or(file.theme.as_deref())
+                .unwrap_or("default"),
+            Some(&folder.join("themes")),
+        )?;
+        Ok(Self {
+            theme,
+            keys,
+            mouse: file.mouse.unwrap_or(true),
+        })
     }
 }

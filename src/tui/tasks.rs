@@ -85,40 +85,83 @@ impl Outbox {
 
 impl Scene {
     pub fn new(session: Session, analysis: Analysis, progress: ReadProgress) -> Box<Self> {
-        Box::new(Self { tree: Tree::new(&session, &analysis), session, analysis, progress })
+        Box::new(Self {
+            tree: Tree::new(&session, &analysis),
+            session,
+            analysis,
+            progress,
+        })
     }
 }
 
 impl Tasks {
     pub fn new(options: Options) -> (Self, UnboundedReceiver<Message>) {
         let (sender, inbox) = unbounded_channel();
-        (Self { outbox: Outbox(sender), options, reading: None, waking: None }, inbox)
+        (
+            Self {
+                outbox: Outbox(sender),
+                options,
+                reading: None,
+                waking: None,
+            },
+            inbox,
+        )
     }
 
     pub fn start(&mut self, task: Task) {
         let (outbox, mut options) = (self.outbox.clone(), self.options.clone());
         match task {
-            Task::Read { generation, session, read_options, without_plan } => {
+            Task::Read {
+                generation,
+                session,
+                read_options,
+                without_plan,
+            } => {
                 options.plan = options.plan.filter(|_| !without_plan);
-                let reading = tokio::spawn(read(outbox, options, generation, session, read_options));
-                self.reading.replace(reading.abort_handle()).inspect(AbortHandle::abort);
+                let reading =
+                    tokio::spawn(read(outbox, options, generation, session, read_options));
+                self.reading
+                    .replace(reading.abort_handle())
+                    .inspect(AbortHandle::abort);
             }
             Task::Wake(interval) => {
                 let waking = tokio::spawn(async move {
                     tokio::time::sleep(interval).await;
                     outbox.send(Message::Tick);
                 });
-                self.waking.replace(waking.abort_handle()).inspect(AbortHandle::abort);
+                self.waking
+                    .replace(waking.abort_handle())
+                    .inspect(AbortHandle::abort);
             }
-            Task::Graph { mut session, stack, address } => drop(tokio::spawn(async move {
-                let around = |estate: &Estate, inventory: &Inventory, misses: &std::cell::RefCell<_>| {
-                    let resource = estate.stacks[stack].resource(&address)?;
-                    Some(graph::around(&estate.stacks, stack, resource, Reader { inventory, scope: &resource.scope, misses }))
-                };
+            Task::Graph {
+                mut session,
+                stack,
+                address,
+            } => drop(tokio::spawn(async move {
+                let around =
+                    |estate: &Estate, inventory: &Inventory, misses: &std::cell::RefCell<_>| {
+                        let resource = estate.stacks[stack].resource(&address)?;
+                        Some(graph::around(
+                            &estate.stacks,
+                            stack,
+                            resource,
+                            Reader {
+                                inventory,
+                                scope: &resource.scope,
+                                misses,
+                            },
+                        ))
+                    };
                 let lines = session.settle(around, |_, _, _| {}).await;
                 outbox.send(Message::Graph(address, lines.unwrap_or_default()));
             })),
-            Task::Propose { generation, session, read_options, request, cancel } => drop(tokio::spawn(async move {
+            Task::Propose {
+                generation,
+                session,
+                read_options,
+                request,
+                cancel,
+            } => drop(tokio::spawn(async move {
                 outbox.send(Message::Proposed(
                     generation,
                     Box::new(propose(*session, &options, &read_options, request, &cancel).await),
@@ -140,7 +183,13 @@ impl Tasks {
     }
 }
 
-async fn read(outbox: Outbox, options: Options, generation: u64, session: Option<Box<Session>>, read_options: ReadOptions) {
+async fn read(
+    outbox: Outbox,
+    options: Options,
+    generation: u64,
+    session: Option<Box<Session>>,
+    read_options: ReadOptions,
+) {
     let mut session = match session {
         Some(session) => *session,
         None => match options.load().await {
@@ -153,15 +202,28 @@ async fn read(outbox: Outbox, options: Options, generation: u64, session: Option
         outbox.send(Message::Scene(
             generation,
             Scene::new(
-                Session { estate: Estate { inventory: inventory.clone(), ..base.estate.clone() }, ..base.clone() },
+                Session {
+                    estate: Estate {
+                        inventory: inventory.clone(),
+                        ..base.estate.clone()
+                    },
+                    ..base.clone()
+                },
                 analysis,
                 progress,
             ),
         ));
     };
-    let analysis =
-        session.settle(|estate, inventory, misses| analysis::analyse(estate, inventory, misses, &read_options), on_round).await;
-    outbox.send(Message::Scene(generation, Scene::new(session, analysis, ReadProgress::default())));
+    let analysis = session
+        .settle(
+            |estate, inventory, misses| analysis::analyse(estate, inventory, misses, &read_options),
+            on_round,
+        )
+        .await;
+    outbox.send(Message::Scene(
+        generation,
+        Scene::new(session, analysis, ReadProgress::default()),
+    ));
 }
 
 async fn propose(
@@ -178,26 +240,43 @@ async fn propose(
     let (stack, mut resumed) = (request.stack(), None);
     let fix = match &request {
         Request::Offer { finding, offer, .. } => {
-            let plan = |context: &driftscope_core::rules::Context, findings: &[driftscope_core::rules::Finding]| {
+            let plan = |context: &driftscope_core::rules::Context,
+                        findings: &[driftscope_core::rules::Finding]| {
                 let found = findings
                     .iter()
                     .filter(|found| found.id == *finding)
-                    .find_map(|found| Some((found, found.fixes.iter().find(|fix| fix.id == *offer)?)));
-                let (found, offer) = found.context("the finding has changed since it was read; refresh, and look again")?;
+                    .find_map(|found| {
+                        Some((found, found.fixes.iter().find(|fix| fix.id == *offer)?))
+                    });
+                let (found, offer) = found.context(
+                    "the finding has changed since it was read; refresh, and look again",
+                )?;
                 fix::plan(context, found, &offer.remedy)
             };
             session.plan_fix(stack, read_options, plan).await?
         }
         Request::Rotate { rotation, .. } => {
-            session.plan_fix(stack, read_options, |context, _| fix::rotate::plan(context, rotation)).await?
+            session
+                .plan_fix(stack, read_options, |context, _| {
+                    fix::rotate::plan(context, rotation)
+                })
+                .await?
         }
         Request::Migrate { restart, .. } => {
             if let Some(site) = session.sites.get(stack).filter(|_| !restart) {
-                resumed = Runs::of(&site.directory, &session.estate.stacks[stack].inputs.workspace)?.open_migration()?;
+                resumed = Runs::of(
+                    &site.directory,
+                    &session.estate.stacks[stack].inputs.workspace,
+                )?
+                .open_migration()?;
             }
             match &resumed {
                 Some(journal) => {
-                    let steps = journal.entries.iter().map(|entry| entry.step.clone()).collect();
+                    let steps = journal
+                        .entries
+                        .iter()
+                        .map(|entry| entry.step.clone())
+                        .collect();
                     Fix {
                         title: journal.title.clone(),
                         stack,
@@ -207,13 +286,22 @@ async fn propose(
                     }
                 }
                 None => {
-                    if session.estate.stacks[stack].inputs.plan.is_none() && session.estate.snapshot.is_none() {
+                    if session.estate.stacks[stack].inputs.plan.is_none()
+                        && session.estate.snapshot.is_none()
+                    {
                         session = session.with_new_plan(options, stack, cancel).await?;
                     }
-                    session.plan_fix(stack, read_options, fix::migrate::plan).await?
+                    session
+                        .plan_fix(stack, read_options, fix::migrate::plan)
+                        .await?
                 }
             }
         }
     };
-    Ok(Proposal { session, fix, request, resumed })
+    Ok(Proposal {
+        session,
+        fix,
+        request,
+        resumed,
+    })
 }

@@ -7,8 +7,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use crossterm::event::{self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture};
-use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::event::{
+    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+};
+use crossterm::terminal::{
+    EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
+};
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
 
@@ -33,7 +37,13 @@ fn claim(mouse: bool) -> Result<()> {
 
 fn restore() {
     // The terminal may be gone, and then there is nothing to restore.
-    let _ = execute!(stdout(), DisableMouseCapture, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+    let _ = execute!(
+        stdout(),
+        DisableMouseCapture,
+        DisableBracketedPaste,
+        LeaveAlternateScreen,
+        cursor::Show
+    );
     let _ = disable_raw_mode();
 }
 
@@ -58,11 +68,15 @@ impl Screen {
                 std::thread::sleep(Duration::from_millis(20));
             }
             let _held = keyboard.lock().unwrap_or_else(PoisonError::into_inner);
-            event::poll(Duration::from_millis(100))?.then(event::read).transpose()
+            event::poll(Duration::from_millis(100))?
+                .then(event::read)
+                .transpose()
         };
         std::thread::spawn(move || {
             while let Ok(event) = next() {
-                event.into_iter().for_each(|event| outbox.send(Message::Input(event)));
+                event
+                    .into_iter()
+                    .for_each(|event| outbox.send(Message::Input(event)));
             }
             outbox.send(Message::Terminated);
         });
@@ -86,22 +100,36 @@ impl Screen {
     }
 
     pub fn edit(&mut self, file: &Path, line: usize) -> Result<()> {
-        let editor =
-            ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok()).find(|editor| !editor.is_empty());
+        let editor = ["VISUAL", "EDITOR"]
+            .into_iter()
+            .filter_map(|name| std::env::var(name).ok())
+            .find(|editor| !editor.is_empty());
         let words = shell_words::split(editor.as_deref().unwrap_or("vi"))?;
         let (program, arguments) = words.split_first().context("$EDITOR is empty")?;
-        let (mut command, file) = (std::process::Command::new(program), std::path::absolute(file)?);
-        command.args(arguments).stdin(std::fs::File::open("/dev/tty")?);
+        let (mut command, file) = (
+            std::process::Command::new(program),
+            std::path::absolute(file)?,
+        );
+        command
+            .args(arguments)
+            .stdin(std::fs::File::open("/dev/tty")?);
         match program.rsplit('/').next() {
-            Some("code" | "codium" | "cursor") => command.args(["--goto", &format!("{}:{line}", file.display())]),
+            Some("code" | "codium" | "cursor") => {
+                command.args(["--goto", &format!("{}:{line}", file.display())])
+            }
             Some("hx" | "subl" | "zed") => command.arg(format!("{}:{line}", file.display())),
             _ => command.arg(format!("+{line}")).arg(file),
         };
-        self.lend(|| command.status())?.map(drop).with_context(|| format!("cannot run {program}; set $EDITOR"))
+        self.lend(|| command.status())?
+            .map(drop)
+            .with_context(|| format!("cannot run {program}; set $EDITOR"))
     }
 
     pub fn copy(&mut self, text: &str) -> Result<()> {
-        Ok(execute!(stdout(), crossterm::clipboard::CopyToClipboard::to_clipboard_from(text))?)
+        Ok(execute!(
+            stdout(),
+            crossterm::clipboard::CopyToClipboard::to_clipboard_from(text)
+        )?)
     }
 }
 

@@ -40,13 +40,43 @@ impl Driver {
             profile: None,
             region: None,
             environment: Default::default(),
-            cloud: Arc::new(Aws::new(AwsSettings { profile: None, region: None, timeout: Duration::ZERO, share: 1.0 })),
+            cloud: Arc::new(Aws::new(AwsSettings {
+                profile: None,
+                region: None,
+                timeout: Duration::ZERO,
+                share: 1.0,
+            })),
         };
-        let settings =
-            Settings { theme: Theme::load("default", None).unwrap(), keys: Keys::new(&Default::default()).unwrap(), mouse: true };
-        let ((tasks, inbox), read_options) = (Tasks::new(options.clone()), ReadOptions { who: true, ..ReadOptions::default() });
-        let app = App::new(Launch { start, options, read_options, watch: None }, settings).unwrap();
-        let mut driver = Self { app, tasks, inbox, runtime: tokio::runtime::Builder::new_current_thread().build().unwrap() };
+        let settings = Settings {
+            theme: Theme::load("default", None).unwrap(),
+            keys: Keys::new(&Default::default()).unwrap(),
+            mouse: true,
+        };
+        let ((tasks, inbox), read_options) = (
+            Tasks::new(options.clone()),
+            ReadOptions {
+                who: true,
+                ..ReadOptions::default()
+            },
+        );
+        let app = App::new(
+            Launch {
+                start,
+                options,
+                read_options,
+                watch: None,
+            },
+            settings,
+        )
+        .unwrap();
+        let mut driver = Self {
+            app,
+            tasks,
+            inbox,
+            runtime: tokio::runtime::Builder::new_current_thread()
+                .build()
+                .unwrap(),
+        };
         driver.input(Event::FocusGained);
         driver
     }
@@ -83,10 +113,25 @@ impl Driver {
 
     fn screen(&mut self, width: u16, height: u16) -> String {
         let mut terminal = ratatui::Terminal::new(TestBackend::new(width, height)).unwrap();
-        let cells = terminal.draw(|frame| draw::screen(frame, &mut self.app)).unwrap().buffer.content.clone();
-        let line =
-            |cells: &[ratatui::buffer::Cell]| cells.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned();
-        cells.chunks(width.into()).map(line).collect::<Vec<_>>().join("\n")
+        let cells = terminal
+            .draw(|frame| draw::screen(frame, &mut self.app))
+            .unwrap()
+            .buffer
+            .content
+            .clone();
+        let line = |cells: &[ratatui::buffer::Cell]| {
+            cells
+                .iter()
+                .map(|cell| cell.symbol())
+                .collect::<String>()
+                .trim_end()
+                .to_owned()
+        };
+        cells
+            .chunks(width.into())
+            .map(line)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     /// Without the header, which has the time of the recording.
@@ -116,7 +161,12 @@ fn the_walkthrough_is_a_rehearsal_in_the_demo() {
     let mut driver = Driver::demo("sg-swap");
     insta::assert_snapshot!("walkthrough", driver.press("m\r").body());
     driver.press("a").shows("Rehearsed to the end");
-    insta::assert_snapshot!("chain", Driver::demo("target-group-cascade").press("/unknown-forces\rc").body());
+    insta::assert_snapshot!(
+        "chain",
+        Driver::demo("target-group-cascade")
+            .press("/unknown-forces\rc")
+            .body()
+    );
 }
 
 #[test]
@@ -129,17 +179,36 @@ fn a_rotation_and_a_refresh_work_by_keys_in_the_demo() {
         .shows("Attach")
         .press("E\r")
         .shows("Type rotation");
-    driver.press("y\r").shows("nothing was changed").press("\rrotation\r").shows("Rehearsed to the end");
-    driver.press("\x1b\x1b/aws_instance.web\r").shows("stale-state").shows("new (sg-");
+    driver
+        .press("y\r")
+        .shows("nothing was changed")
+        .press("\rrotation\r")
+        .shows("Rehearsed to the end");
+    driver
+        .press("\x1b\x1b/aws_instance.web\r")
+        .shows("stale-state")
+        .shows("new (sg-");
 
     let mut driver = Driver::demo("stale-cache-nodes");
-    driver.press("/output.session_nodes\rf\r").shows("terraform plan").press("\ry\r").shows("the finding is gone");
+    driver
+        .press("/output.session_nodes\rf\r")
+        .shows("terraform plan")
+        .press("\ry\r")
+        .shows("the finding is gone");
 }
 
 #[test]
 fn a_pasted_id_arn_or_address_lands_on_its_resource() {
     let mut driver = Driver::new(Start::Explore);
-    let stacks = driver.app.scene.as_ref().unwrap().session.estate.stacks.clone();
+    let stacks = driver
+        .app
+        .scene
+        .as_ref()
+        .unwrap()
+        .session
+        .estate
+        .stacks
+        .clone();
     let cases = [
         ("aws_security_group.edge", "id"),
         ("aws_lb.public", "arn"),
@@ -147,7 +216,10 @@ fn a_pasted_id_arn_or_address_lands_on_its_resource() {
         ("aws_instance.bastion", "private_ip"),
     ];
     for (address, attribute) in cases {
-        driver.press("\x1b").input(Event::Paste(format!(" {}\n", stacks[0].resource(address).unwrap().state()[attribute])));
+        driver.press("\x1b").input(Event::Paste(format!(
+            " {}\n",
+            stacks[0].resource(address).unwrap().state()[attribute]
+        )));
         assert_eq!(driver.press("\r").app.entry().unwrap().address, address);
     }
 }
@@ -156,26 +228,42 @@ fn a_pasted_id_arn_or_address_lands_on_its_resource() {
 fn the_mouse_selects_and_the_toggles_narrow_the_tree() {
     let mut driver = Driver::new(Start::Explore);
     driver.screen(160, 45);
-    let click = MouseEvent { kind: MouseEventKind::Down(MouseButton::Left), column: 5, row: 5, modifiers: KeyModifiers::NONE };
+    let click = MouseEvent {
+        kind: MouseEventKind::Down(MouseButton::Left),
+        column: 5,
+        row: 5,
+        modifiers: KeyModifiers::NONE,
+    };
     driver.input(Event::Mouse(click));
     assert_eq!(driver.app.cursors[0].at, 3);
     let all = driver.app.visible.len();
     assert!(driver.press("d").app.visible.len() < all / 2);
-    assert!(!driver.app.update(Message::Input(Event::Mouse(MouseEvent { kind: MouseEventKind::Moved, ..click }))), "no redraw");
+    assert!(
+        !driver.app.update(Message::Input(Event::Mouse(MouseEvent {
+            kind: MouseEventKind::Moved,
+            ..click
+        }))),
+        "no redraw"
+    );
 }
 
 #[test]
 fn wide_characters_keep_the_columns_in_line() {
     let mut driver = Driver::demo("clean");
     let mut session = driver.app.scene.as_ref().unwrap().session.clone();
-    session
-        .estate
-        .inventory
-        .rewrite(|_, object| object.map_leaves(&|key, _| (key == "Name").then(|| "日本語🦀\x1b[31m".repeat(9).into())));
+    session.estate.inventory.rewrite(|_, object| {
+        object.map_leaves(&|key, _| (key == "Name").then(|| "日本語🦀\x1b[31m".repeat(9).into()))
+    });
     driver.app.read(Some(session));
     let screen = driver.press("/aws_vpc.main\r").screen(81, 24);
     assert!(screen.contains('日') && !screen.contains('\x1b'));
-    assert!(screen.lines().filter(|line| line.contains('日')).all(|line| line.chars().count() == 81), "{screen}");
+    assert!(
+        screen
+            .lines()
+            .filter(|line| line.contains('日'))
+            .all(|line| line.chars().count() == 81),
+        "{screen}"
+    );
 }
 
 proptest! {

@@ -40,7 +40,12 @@ struct Branch {
 }
 
 fn rank(entry: &Entry) -> (Option<Severity>, bool) {
-    (entry.severity, entry.comparison.status != Status::InSync && entry.resource.is_some() && entry.comparison.gap.is_none())
+    (
+        entry.severity,
+        entry.comparison.status != Status::InSync
+            && entry.resource.is_some()
+            && entry.comparison.gap.is_none(),
+    )
 }
 
 fn identifiers(attributes: &Value, into: &mut String) {
@@ -55,7 +60,9 @@ fn identifiers(attributes: &Value, into: &mut String) {
                 | "ipv6_addresses"
                 | "primary_network_interface_id"
                 | "member_clusters"
-        ) || ["_ip", "_dns", "dns_name", "_address", "_endpoint"].iter().any(|ending| key.ends_with(ending))
+        ) || ["_ip", "_dns", "dns_name", "_address", "_endpoint"]
+            .iter()
+            .any(|ending| key.ends_with(ending))
     };
     attributes.each_leaf("", &mut |key, leaf| {
         if matches!(leaf, Value::String(_)) && is_own(key) && !into.contains(leaf.text()) {
@@ -75,7 +82,11 @@ impl Tree {
                 .flat_map(|index| &stack.resources[index].address.modules)
                 .map(|(name, key)| format!("module.{name}{key}"));
             let mut branch = &mut root;
-            for step in (session.estate.stacks.len() > 1).then(|| stack.inputs.name.clone()).into_iter().chain(modules) {
+            for step in (session.estate.stacks.len() > 1)
+                .then(|| stack.inputs.name.clone())
+                .into_iter()
+                .chain(modules)
+            {
                 branch = branch.branches.entry(step).or_default();
                 branch.worst = branch.worst.max(rank(entry));
             }
@@ -86,15 +97,33 @@ impl Tree {
         tree
     }
 
-    fn add(&mut self, branch: &Branch, path: &str, depth: usize, session: &Session, analysis: &Analysis) {
-        let leaves = branch.leaves.iter().map(|index| (rank(&analysis.entries[*index]), Ok(*index)));
-        let mut children: Vec<_> =
-            leaves.chain(branch.branches.iter().map(|(name, child)| (child.worst, Err((name, child))))).collect();
+    fn add(
+        &mut self,
+        branch: &Branch,
+        path: &str,
+        depth: usize,
+        session: &Session,
+        analysis: &Analysis,
+    ) {
+        let leaves = branch
+            .leaves
+            .iter()
+            .map(|index| (rank(&analysis.entries[*index]), Ok(*index)));
+        let mut children: Vec<_> = leaves
+            .chain(
+                branch
+                    .branches
+                    .iter()
+                    .map(|(name, child)| (child.worst, Err((name, child)))),
+            )
+            .collect();
         children.sort_by_key(|(worst, _)| std::cmp::Reverse(*worst));
         for (_, child) in children {
             let at = self.nodes.len();
             match child {
-                Ok(index) => self.nodes.push(leaf(index, depth, at + 1, session, analysis)),
+                Ok(index) => self
+                    .nodes
+                    .push(leaf(index, depth, at + 1, session, analysis)),
                 Err((name, child)) => {
                     let path = format!("{path}{name}.");
                     self.nodes.push(Node {
@@ -108,10 +137,17 @@ impl Tree {
                         end: 0,
                     });
                     self.add(child, &path, depth + 1, session, analysis);
-                    let beneath = self.nodes[at + 1..].iter().filter(|node| node.entry.is_some());
-                    let counts = beneath.fold([0; 3], |sum, node| [0, 1, 2].map(|index| sum[index] + node.counts[index]));
-                    (self.nodes[at].counts, self.nodes[at].end, self.nodes[at].key.0) =
-                        (counts, self.nodes.len(), self.nodes[at + 1].key.0);
+                    let beneath = self.nodes[at + 1..]
+                        .iter()
+                        .filter(|node| node.entry.is_some());
+                    let counts = beneath.fold([0; 3], |sum, node| {
+                        [0, 1, 2].map(|index| sum[index] + node.counts[index])
+                    });
+                    (
+                        self.nodes[at].counts,
+                        self.nodes[at].end,
+                        self.nodes[at].key.0,
+                    ) = (counts, self.nodes.len(), self.nodes[at + 1].key.0);
                 }
             }
         }
@@ -122,14 +158,18 @@ impl Tree {
         let filter = filter.to_lowercase();
         let words: Vec<_> = filter.split_whitespace().collect();
         let is_wanted = |node: &Node| {
-            node.entry.is_some() && !(drift_only && node.is_quiet) && words.iter().all(|word| node.haystack.contains(word))
+            node.entry.is_some()
+                && !(drift_only && node.is_quiet)
+                && words.iter().all(|word| node.haystack.contains(word))
         };
         let wanted: Vec<_> = self.nodes.iter().map(is_wanted).collect();
         let (mut visible, mut index) = (Vec::new(), 0);
         while let Some(node) = self.nodes.get(index) {
             let has_wanted = wanted[index..node.end].contains(&true);
             visible.extend(has_wanted.then_some(index));
-            index = if has_wanted && (node.entry.is_some() || !words.is_empty() || !folded.contains(&node.key)) {
+            index = if has_wanted
+                && (node.entry.is_some() || !words.is_empty() || !folded.contains(&node.key))
+            {
                 index + 1
             } else {
                 node.end
@@ -143,24 +183,40 @@ impl Tree {
         let (exact, leaves) = (format!("\n{}\n", filter.trim().to_lowercase()), || {
             (0..visible.len()).filter(|row| self.nodes[visible[*row]].entry.is_some())
         });
-        leaves().find(|row| self.nodes[visible[*row]].haystack.contains(&exact)).or_else(|| leaves().next())
+        leaves()
+            .find(|row| self.nodes[visible[*row]].haystack.contains(&exact))
+            .or_else(|| leaves().next())
     }
 }
 
 fn leaf(index: usize, depth: usize, end: usize, session: &Session, analysis: &Analysis) -> Node {
     let entry = &analysis.entries[index];
-    let resource = entry.resource.map(|index| &session.estate.stacks[entry.stack].resources[index]);
-    let prefix = resource.map_or(0, |resource| driftscope_model::address::module_prefix(&resource.address.modules).len());
+    let resource = entry
+        .resource
+        .map(|index| &session.estate.stacks[entry.stack].resources[index]);
+    let prefix = resource.map_or(0, |resource| {
+        driftscope_model::address::module_prefix(&resource.address.modules).len()
+    });
     let mut haystack = format!("\n{}\n", entry.address);
-    resource.into_iter().for_each(|resource| identifiers(resource.state(), &mut haystack));
+    resource
+        .into_iter()
+        .for_each(|resource| identifiers(resource.state(), &mut haystack));
     identifiers(&entry.comparison.live.attributes, &mut haystack);
-    entry.findings.iter().for_each(|index| haystack.extend([analysis.findings[*index].rule.code, "\n"]));
+    entry
+        .findings
+        .iter()
+        .for_each(|index| haystack.extend([analysis.findings[*index].rule.code, "\n"]));
     Node {
         key: (entry.stack, entry.address.clone()),
         label: entry.address[prefix..].to_owned(),
         depth,
         entry: Some(index),
-        counts: [entry.severity == Some(Severity::Error), entry.severity == Some(Severity::Warning), true].map(usize::from),
+        counts: [
+            entry.severity == Some(Severity::Error),
+            entry.severity == Some(Severity::Warning),
+            true,
+        ]
+        .map(usize::from),
         is_quiet: entry.severity.is_none() && entry.comparison.status == Status::InSync,
         haystack: haystack.to_lowercase(),
         end,

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{
+    Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
 use driftscope_core::fix::rotate;
 use ratatui::layout::Position;
 use tui_input::InputRequest;
@@ -44,20 +46,35 @@ impl App {
             Message::Tick => self.refresh(),
             Message::Status(status) => self.say(status),
             Message::Scene(generation, scene) if generation == self.reading => self.show(scene),
-            Message::Proposed(generation, proposal) if generation == self.proposing => self.proposed(*proposal),
+            Message::Proposed(generation, proposal) if generation == self.proposing => {
+                self.proposed(*proposal)
+            }
             Message::Scene(..) | Message::Proposed(..) => return false,
-            Message::LoadFailed(error) if self.scene.is_none() => self.effects.push(Effect::Quit(Err(error))),
+            Message::LoadFailed(error) if self.scene.is_none() => {
+                self.effects.push(Effect::Quit(Err(error)))
+            }
             Message::LoadFailed(error) => {
                 (self.progress, self.reloading) = (None, false);
                 self.say(format!("Still showing the last read: {error:#}"));
-                self.effects.extend(self.watch.map(|interval| Effect::Task(Task::Wake(interval))));
+                self.effects.extend(
+                    self.watch
+                        .map(|interval| Effect::Task(Task::Wake(interval))),
+                );
             }
             Message::Graph(address, lines) => {
-                if self.menu.as_ref().is_some_and(|menu| menu.live == Some(LiveMenu::Graph(address.clone()))) {
+                if self
+                    .menu
+                    .as_ref()
+                    .is_some_and(|menu| menu.live == Some(LiveMenu::Graph(address.clone())))
+                {
                     self.menu = Some(menus::graph(&address, Some(lines)));
                 }
             }
-            Message::Run(event) => self.walk.iter_mut().take(1).for_each(|walk| walk.note(&event)),
+            Message::Run(event) => self
+                .walk
+                .iter_mut()
+                .take(1)
+                .for_each(|walk| walk.note(&event)),
             Message::Ran(runner, outcome) => self.ran(runner, outcome),
         }
         true
@@ -70,32 +87,58 @@ impl App {
             if scene.progress.running > scene.progress.asking_who {
                 return;
             }
-            let known: HashSet<_> = old.analysis.findings.iter().map(|finding| (&finding.id, &finding.summary)).collect();
-            let new = scene.analysis.open_findings().filter(|finding| !known.contains(&(&finding.id, &finding.summary)));
-            self.fresh.extend(new.map(|finding| (finding.stack, finding.address.clone())));
+            let known: HashSet<_> = old
+                .analysis
+                .findings
+                .iter()
+                .map(|finding| (&finding.id, &finding.summary))
+                .collect();
+            let new = scene
+                .analysis
+                .open_findings()
+                .filter(|finding| !known.contains(&(&finding.id, &finding.summary)));
+            self.fresh
+                .extend(new.map(|finding| (finding.stack, finding.address.clone())));
         }
         self.reloading = false;
         // Freeing ten thousand resources would cost a frame.
-        self.scene.replace(scene).map(|old| std::thread::spawn(move || drop(old)));
+        self.scene
+            .replace(scene)
+            .map(|old| std::thread::spawn(move || drop(old)));
         self.refilter();
         if let Some(request) = self.queued.take() {
             self.propose(request);
         }
-        if let Some(live) =
-            self.menu.as_ref().and_then(|menu| menu.live.clone()).filter(|live| !matches!(live, LiveMenu::Graph(_)))
+        if let Some(live) = self
+            .menu
+            .as_ref()
+            .and_then(|menu| menu.live.clone())
+            .filter(|live| !matches!(live, LiveMenu::Graph(_)))
         {
-            let cursor = self.menu.as_ref().map(|menu| menu.cursor).unwrap_or_default();
-            self.menu = Some(menus::Menu { cursor, ..menus::history(self, live) });
+            let cursor = self
+                .menu
+                .as_ref()
+                .map(|menu| menu.cursor)
+                .unwrap_or_default();
+            self.menu = Some(menus::Menu {
+                cursor,
+                ..menus::history(self, live)
+            });
         }
         if is_complete {
             self.report_on_fix();
-            self.effects.extend(self.watch.map(|interval| Effect::Task(Task::Wake(interval))));
+            self.effects.extend(
+                self.watch
+                    .map(|interval| Effect::Task(Task::Wake(interval))),
+            );
         }
     }
 
     fn refresh(&mut self) {
         match &self.scene {
-            Some(scene) if scene.session.estate.snapshot.is_some() => self.say("A recording does not change."),
+            Some(scene) if scene.session.estate.snapshot.is_some() => {
+                self.say("A recording does not change.")
+            }
             Some(_) => self.read(None),
             None => {}
         }
@@ -148,7 +191,8 @@ impl App {
 
     fn typed(&mut self, prompt: Prompt) {
         if matches!(prompt.purpose, Purpose::Filter) && prompt.input.value() != self.filter {
-            (self.filter, self.pinned, self.cursors) = (prompt.input.value().to_owned(), None, Default::default());
+            (self.filter, self.pinned, self.cursors) =
+                (prompt.input.value().to_owned(), None, Default::default());
             self.refilter();
         }
         self.prompt = Some(prompt);
@@ -156,7 +200,8 @@ impl App {
 
     fn type_into(&mut self, mut prompt: Prompt, key: KeyEvent) {
         let text = prompt.input.value().trim().to_owned();
-        let is_cancel = key.code == KeyCode::Esc || key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL;
+        let is_cancel = key.code == KeyCode::Esc
+            || key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL;
         match prompt.purpose {
             Purpose::Filter if is_cancel => self.in_explorer(KeyAction::Back),
             _ if is_cancel => {}
@@ -167,10 +212,17 @@ impl App {
             Purpose::Filter => self.select(self.cursors[0].at),
             Purpose::Confirm(expected, job) if text == expected => self.run(job),
             _ if text.is_empty() => self.say("Nothing was changed."),
-            Purpose::Confirm(expected, _) => self.say(format!("That was not {expected}, so nothing was changed.")),
-            Purpose::RotateFrom(stack, from) => {
-                self.propose(Request::Rotate { stack, rotation: rotate::Rotation { from, to: text, ..Default::default() } })
+            Purpose::Confirm(expected, _) => {
+                self.say(format!("That was not {expected}, so nothing was changed."))
             }
+            Purpose::RotateFrom(stack, from) => self.propose(Request::Rotate {
+                stack,
+                rotation: rotate::Rotation {
+                    from,
+                    to: text,
+                    ..Default::default()
+                },
+            }),
             Purpose::Ignore(finding) => {
                 let Some(scene) = &mut self.scene else { return };
                 match scene.session.ignore(&finding, &text) {
@@ -199,7 +251,8 @@ impl App {
         match (action, over) {
             (Some(action), _) => self.dispatch(action),
             (None, Some(0)) => {
-                let row = self.cursors[0].offset + usize::from(mouse.row.saturating_sub(self.areas[0].y + 1));
+                let row = self.cursors[0].offset
+                    + usize::from(mouse.row.saturating_sub(self.areas[0].y + 1));
                 self.select(row);
                 if self.entry().is_none() {
                     self.in_explorer(KeyAction::Fold);
@@ -218,9 +271,15 @@ impl App {
         }
         let item = menu.items.get(menu.cursor.at);
         match (action, item.and_then(|item| item.choice.clone())) {
-            (KeyAction::Copy, _) => item.map(|item| item.text.trim().to_owned()).into_iter().for_each(|text| self.copy(text)),
+            (KeyAction::Copy, _) => item
+                .map(|item| item.text.trim().to_owned())
+                .into_iter()
+                .for_each(|text| self.copy(text)),
             (KeyAction::Open, Some(choice)) => {
-                let was_graph = matches!(self.menu.take().and_then(|menu| menu.live), Some(LiveMenu::Graph(_)));
+                let was_graph = matches!(
+                    self.menu.take().and_then(|menu| menu.live),
+                    Some(LiveMenu::Graph(_))
+                );
                 match choice {
                     Choice::GoTo(key) => {
                         self.go_to(key);
@@ -229,17 +288,25 @@ impl App {
                         }
                     }
                     Choice::Propose(request) => self.propose(request),
-                    Choice::RotateFrom(stack, from) => {
-                        self.ask("Rotate to the group (id, name or address):", "", Purpose::RotateFrom(stack, from))
+                    Choice::RotateFrom(stack, from) => self.ask(
+                        "Rotate to the group (id, name or address):",
+                        "",
+                        Purpose::RotateFrom(stack, from),
+                    ),
+                    Choice::Ignore(finding) => {
+                        self.ask("Reason for ignoring it:", "", Purpose::Ignore(finding))
                     }
-                    Choice::Ignore(finding) => self.ask("Reason for ignoring it:", "", Purpose::Ignore(finding)),
                     Choice::Demo(name) => match demo::open(name) {
                         Ok(session) => self.read(Some(session)),
                         Err(error) => self.effects.push(Effect::Quit(Err(error))),
                     },
                 }
             }
-            (KeyAction::Quit | KeyAction::Back, _) if self.scene.is_none() && self.progress.is_none() => self.quit(),
+            (KeyAction::Quit | KeyAction::Back, _)
+                if self.scene.is_none() && self.progress.is_none() =>
+            {
+                self.quit()
+            }
             (KeyAction::Back | KeyAction::Quit | KeyAction::Help, _) => {
                 self.cancel_proposal.set();
                 (self.menu, self.proposing) = (None, self.proposing + 1);
@@ -249,9 +316,20 @@ impl App {
     }
 
     fn in_explorer(&mut self, action: KeyAction) {
-        let (pane, key) = (self.focus as usize, self.node().map(|node| node.key.clone()));
-        if let Some(at) = moved(self.cursors[pane].at, action, usize::from(self.areas[pane].height / 2)) {
-            return if self.focus == Pane::Tree { self.select(at) } else { self.cursors[pane].at = at };
+        let (pane, key) = (
+            self.focus as usize,
+            self.node().map(|node| node.key.clone()),
+        );
+        if let Some(at) = moved(
+            self.cursors[pane].at,
+            action,
+            usize::from(self.areas[pane].height / 2),
+        ) {
+            return if self.focus == Pane::Tree {
+                self.select(at)
+            } else {
+                self.cursors[pane].at = at
+            };
         }
         match action {
             KeyAction::Quit => self.quit(),
@@ -269,7 +347,9 @@ impl App {
             }
             KeyAction::Open if self.focus == Pane::Tree => self.focus_on(Pane::Rows),
             KeyAction::Open | KeyAction::Fold => self.all_rows = !self.all_rows,
-            KeyAction::Back if self.zoomed || self.focus != Pane::Tree => (self.zoomed, self.focus) = (false, Pane::Tree),
+            KeyAction::Back if self.zoomed || self.focus != Pane::Tree => {
+                (self.zoomed, self.focus) = (false, Pane::Tree)
+            }
             KeyAction::Back => {
                 (self.filter, self.pinned) = (String::new(), key);
                 self.fresh.clear();
@@ -285,10 +365,15 @@ impl App {
                 self.refilter();
             }
             KeyAction::ShowIgnored => self.show_ignored = !self.show_ignored,
-            KeyAction::NextFinding | KeyAction::PreviousFinding => self.jump(action == KeyAction::NextFinding),
+            KeyAction::NextFinding | KeyAction::PreviousFinding => {
+                self.jump(action == KeyAction::NextFinding)
+            }
             KeyAction::Refresh => self.refresh(),
             KeyAction::Notices => self.menu = self.scene.as_deref().map(menus::notices),
-            KeyAction::Migrate => self.propose(Request::Migrate { stack: key.map_or(0, |key| key.0), restart: false }),
+            KeyAction::Migrate => self.propose(Request::Migrate {
+                stack: key.map_or(0, |key| key.0),
+                restart: false,
+            }),
             KeyAction::Timeline => self.trace(LiveMenu::Timeline),
             _ if self.entry().is_some() => self.on_resource(action),
             _ => {}
@@ -296,7 +381,10 @@ impl App {
     }
 
     fn on_resource(&mut self, action: KeyAction) {
-        let (Some(scene), Some((stack, address))) = (self.scene.as_deref(), self.node().map(|node| node.key.clone())) else {
+        let (Some(scene), Some((stack, address))) = (
+            self.scene.as_deref(),
+            self.node().map(|node| node.key.clone()),
+        ) else {
             return;
         };
         match action {
@@ -316,8 +404,14 @@ impl App {
                 Ok(_) => self.menu = Some(menus::ignorable(self)),
                 Err(off) => self.say(format!("Ignoring is off: {off}.")),
             },
-            KeyAction::Edit => match scene.session.estate.stacks[stack].directory.as_ref().zip(self.place()) {
-                Some((directory, place)) => self.effects.push(Effect::Edit(directory.join(&*place.file), place.line)),
+            KeyAction::Edit => match scene.session.estate.stacks[stack]
+                .directory
+                .as_ref()
+                .zip(self.place())
+            {
+                Some((directory, place)) => self
+                    .effects
+                    .push(Effect::Edit(directory.join(&*place.file), place.line)),
                 None => self.say("There is no file to open."),
             },
             KeyAction::Link => match self.resource().and_then(console::link) {
@@ -328,9 +422,13 @@ impl App {
                 None => self.say("No console link is known for this."),
             },
             KeyAction::Copy => {
-                let row = self.entry().and_then(|entry| draw::shown_rows(entry, self.all_rows).get(self.cursors[1].at));
+                let row = self.entry().and_then(|entry| {
+                    draw::shown_rows(entry, self.all_rows).get(self.cursors[1].at)
+                });
                 let text = match self.focus {
-                    Pane::Rows => row.map(|row| driftscope_core::report::cell(row.reality.as_ref().or(Some(&row.state)), "")),
+                    Pane::Rows => row.map(|row| {
+                        driftscope_core::report::cell(row.reality.as_ref().or(Some(&row.state)), "")
+                    }),
                     Pane::Why => Some(
                         self.findings()
                             .iter()
@@ -350,10 +448,16 @@ impl App {
     fn focus_on(&mut self, pane: Pane) {
         self.focus = pane;
         self.select(self.cursors[0].at);
-        let unread = self.entry().filter(|entry| pane == Pane::Rows && !entry.comparison.live.unread.is_empty());
+        let unread = self
+            .entry()
+            .filter(|entry| pane == Pane::Rows && !entry.comparison.live.unread.is_empty());
         if let Some(key) = unread
             .map(|entry| (entry.stack, entry.address.clone()))
-            .filter(|_| self.scene.as_ref().is_some_and(|scene| scene.session.estate.snapshot.is_none()))
+            .filter(|_| {
+                self.scene
+                    .as_ref()
+                    .is_some_and(|scene| scene.session.estate.snapshot.is_none())
+            })
             && self.read_options.opened.insert(key)
         {
             self.read_more();
@@ -361,9 +465,15 @@ impl App {
     }
 
     fn trace(&mut self, live: LiveMenu) {
-        let is_new = matches!(&live, LiveMenu::Who(key) if self.read_options.traced.insert(key.clone()));
-        let session = self.scene.as_mut().map(|scene| &mut scene.session).filter(|session| session.estate.snapshot.is_none());
-        let is_retry = session.is_some_and(|session| session.estate.inventory.forget_trail_failures());
+        let is_new =
+            matches!(&live, LiveMenu::Who(key) if self.read_options.traced.insert(key.clone()));
+        let session = self
+            .scene
+            .as_mut()
+            .map(|scene| &mut scene.session)
+            .filter(|session| session.estate.snapshot.is_none());
+        let is_retry =
+            session.is_some_and(|session| session.estate.inventory.forget_trail_failures());
         if is_new | is_retry | !std::mem::replace(&mut self.read_options.who, true) {
             self.read_more();
         }
@@ -371,10 +481,16 @@ impl App {
     }
 
     fn jump(&mut self, forwards: bool) {
-        let (Some(scene), length) = (self.scene.as_deref(), self.visible.len()) else { return };
-        let rows = (1..=length).map(|step| (self.cursors[0].at + if forwards { step } else { length - step }) % length);
+        let (Some(scene), length) = (self.scene.as_deref(), self.visible.len()) else {
+            return;
+        };
+        let rows = (1..=length).map(|step| {
+            (self.cursors[0].at + if forwards { step } else { length - step }) % length
+        });
         let has_finding = |row: &usize| {
-            scene.tree.nodes[self.visible[*row]].entry.is_some_and(|entry| scene.analysis.entries[entry].severity.is_some())
+            scene.tree.nodes[self.visible[*row]]
+                .entry
+                .is_some_and(|entry| scene.analysis.entries[entry].severity.is_some())
         };
         if let Some(row) = rows.into_iter().find(has_finding) {
             self.select(row);

@@ -19,9 +19,19 @@ use super::update::moved;
 
 #[derive(Clone)]
 pub enum Request {
-    Offer { stack: usize, finding: String, offer: String },
-    Rotate { stack: usize, rotation: rotate::Rotation },
-    Migrate { stack: usize, restart: bool },
+    Offer {
+        stack: usize,
+        finding: String,
+        offer: String,
+    },
+    Rotate {
+        stack: usize,
+        rotation: rotate::Rotation,
+    },
+    Migrate {
+        stack: usize,
+        restart: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,7 +70,9 @@ pub struct Walk {
 impl Request {
     pub fn stack(&self) -> usize {
         match self {
-            Self::Offer { stack, .. } | Self::Rotate { stack, .. } | Self::Migrate { stack, .. } => *stack,
+            Self::Offer { stack, .. }
+            | Self::Rotate { stack, .. }
+            | Self::Migrate { stack, .. } => *stack,
         }
     }
 }
@@ -72,18 +84,27 @@ impl Walk {
 
     /// A run that was undone has no next step.
     pub fn next(&self) -> Option<usize> {
-        self.standings.iter().position(|standing| standing.is_open()).filter(|_| !self.standings.contains(&Standing::Undone))
+        self.standings
+            .iter()
+            .position(|standing| standing.is_open())
+            .filter(|_| !self.standings.contains(&Standing::Undone))
     }
 
     pub fn has_begun(&self) -> bool {
-        self.standings.iter().any(|standing| *standing != Standing::Pending)
+        self.standings
+            .iter()
+            .any(|standing| *standing != Standing::Pending)
     }
 
     pub fn note(&mut self, event: &Event) {
         match event {
-            Event::Began(index) => (self.active, self.cursor.at, self.scroll) = (Some(*index), *index, 0),
+            Event::Began(index) => {
+                (self.active, self.cursor.at, self.scroll) = (Some(*index), *index, 0)
+            }
             Event::Said(line) => self.log.push(line.clone()),
-            Event::Ended(index, standing) => (self.standings[*index], self.active) = (*standing, None),
+            Event::Ended(index, standing) => {
+                (self.standings[*index], self.active) = (*standing, None)
+            }
         }
     }
 }
@@ -98,26 +119,51 @@ impl App {
             "Reading AWS and rehearsing…"
         };
         self.menu = Some(menus::page("Preview", [doing.to_owned()]));
-        let (session, read_options, cancel) =
-            (Box::new(scene.session.clone()), self.read_options.clone(), self.cancel_proposal.clone());
-        self.effects.push(Effect::Task(Task::Propose { generation: self.proposing, session, read_options, request, cancel }));
+        let (session, read_options, cancel) = (
+            Box::new(scene.session.clone()),
+            self.read_options.clone(),
+            self.cancel_proposal.clone(),
+        );
+        self.effects.push(Effect::Task(Task::Propose {
+            generation: self.proposing,
+            session,
+            read_options,
+            request,
+            cancel,
+        }));
     }
 
     pub fn proposed(&mut self, proposal: Result<Proposal>) {
         self.menu = None;
         match proposal {
-            Err(error) => self.menu = Some(menus::page("Refused", format!("{error:#}").lines().map(str::to_owned))),
+            Err(error) => {
+                self.menu = Some(menus::page(
+                    "Refused",
+                    format!("{error:#}").lines().map(str::to_owned),
+                ))
+            }
             Ok(proposal) if proposal.fix.steps.is_empty() => {
                 self.menu = Some(menus::page(
                     &proposal.fix.title,
-                    proposal.fix.notes.iter().cloned().chain(["There is nothing to do.".to_owned()]),
+                    proposal
+                        .fix
+                        .notes
+                        .iter()
+                        .cloned()
+                        .chain(["There is nothing to do.".to_owned()]),
                 ));
             }
             Ok(proposal) => {
-                let resumed =
-                    proposal.resumed.as_ref().map(|journal| journal.entries.iter().map(|entry| entry.standing).collect());
-                let standings = resumed.unwrap_or_else(|| vec![Standing::Pending; proposal.fix.steps.len()]);
-                let verdict = proposal.resumed.as_ref().map(|journal| ("note", format!("Going on with run {}.", journal.id)));
+                let resumed = proposal
+                    .resumed
+                    .as_ref()
+                    .map(|journal| journal.entries.iter().map(|entry| entry.standing).collect());
+                let standings =
+                    resumed.unwrap_or_else(|| vec![Standing::Pending; proposal.fix.steps.len()]);
+                let verdict = proposal
+                    .resumed
+                    .as_ref()
+                    .map(|journal| ("note", format!("Going on with run {}.", journal.id)));
                 let (cursor, log) = Default::default();
                 let walk = self.walk.insert(Walk {
                     proposal,
@@ -152,13 +198,26 @@ impl App {
             return;
         }
         match (action, walk.next(), walk.proposal.request.clone()) {
-            (KeyAction::Back | KeyAction::Quit, ..) | (KeyAction::Open, None, _) => self.walk = None,
+            (KeyAction::Back | KeyAction::Quit, ..) | (KeyAction::Open, None, _) => {
+                self.walk = None
+            }
             (KeyAction::Copy, ..) => {
                 let exact = preview::exact(&walk.proposal.fix.steps[walk.cursor.at]);
                 self.copy(exact);
             }
-            (KeyAction::Cover | KeyAction::EditToo, _, Request::Rotate { stack, mut rotation }) if !walk.has_begun() => {
-                *if action == KeyAction::Cover { &mut rotation.cover } else { &mut rotation.edit } ^= true;
+            (
+                KeyAction::Cover | KeyAction::EditToo,
+                _,
+                Request::Rotate {
+                    stack,
+                    mut rotation,
+                },
+            ) if !walk.has_begun() => {
+                *if action == KeyAction::Cover {
+                    &mut rotation.cover
+                } else {
+                    &mut rotation.edit
+                } ^= true;
                 self.propose(Request::Rotate { stack, rotation });
             }
             (KeyAction::Open, Some(next), Request::Migrate { .. }) => self.confirm(Job::Step(next)),
@@ -182,21 +241,39 @@ impl App {
         let (steps, next) = (&walk.proposal.fix.steps, walk.next().unwrap_or(0));
         let (question, concerned) = match job {
             Job::Step(index) => (format!("Run step {}?", index + 1), &steps[index..=index]),
-            Job::Skip(index) => (format!("Skip step {}? Later steps may rely on it.", index + 1), &steps[..0]),
+            Job::Skip(index) => (
+                format!("Skip step {}? Later steps may rely on it.", index + 1),
+                &steps[..0],
+            ),
             Job::Undo => ("Undo the run?".to_owned(), &steps[..]),
-            _ => (format!("Run {}?", driftscope_model::text::count(steps.len() - next, "step")), &steps[next..]),
+            _ => (
+                format!(
+                    "Run {}?",
+                    driftscope_model::text::count(steps.len() - next, "step")
+                ),
+                &steps[next..],
+            ),
         };
         // The step with the risk is brought into view, so that it is read before it is accepted.
-        let risky = concerned.iter().position(|step| !step.risks.is_empty()).filter(|_| job != Job::Undo);
+        let risky = concerned
+            .iter()
+            .position(|step| !step.risks.is_empty())
+            .filter(|_| job != Job::Undo);
         (walk.cursor.at, walk.scroll) = (next + risky.unwrap_or(0), 0);
         let is_grave = risky.is_some() || concerned.iter().any(|step| step.cuts);
         let expected = if is_grave {
-            walk.proposal.session.estate.stacks[walk.proposal.fix.stack].inputs.name.clone()
+            walk.proposal.session.estate.stacks[walk.proposal.fix.stack]
+                .inputs
+                .name
+                .clone()
         } else {
             "y".to_owned()
         };
-        let label =
-            if is_grave { format!("{question} It can cut traffic. Type {expected}:") } else { format!("{question} Type y:") };
+        let label = if is_grave {
+            format!("{question} It can cut traffic. Type {expected}:")
+        } else {
+            format!("{question} Type y:")
+        };
         self.ask(label, "", Purpose::Confirm(expected, job));
     }
 
@@ -205,18 +282,34 @@ impl App {
         if self.mode != Mode::ReadWrite {
             return self.rehearse(job);
         }
-        let Proposal { session, fix, resumed, .. } = &walk.proposal;
+        let Proposal {
+            session,
+            fix,
+            resumed,
+            ..
+        } = &walk.proposal;
         let open = || {
-            let (stack, site, permit, quiet) =
-                (&session.estate.stacks[fix.stack], session.site(fix.stack)?, self.mode.permit()?, Arc::new(|_| {}));
+            let (stack, site, permit, quiet) = (
+                &session.estate.stacks[fix.stack],
+                session.site(fix.stack)?,
+                self.mode.permit()?,
+                Arc::new(|_| {}),
+            );
             match resumed {
                 Some(journal) => Runner::resume(&journal.id, stack, site, permit, quiet),
                 None => Runner::start(fix, walk.is_migration(), stack, site, permit, quiet),
             }
         };
-        match if walk.runner.is_none() { open().map(Box::new).map(Some) } else { Ok(walk.runner.take()) } {
+        match if walk.runner.is_none() {
+            open().map(Box::new).map(Some)
+        } else {
+            Ok(walk.runner.take())
+        } {
             Ok(Some(mut runner)) => {
-                (runner.cancel, runner.journal.consented) = (Cancel::default(), runner.journal.consented || job == Job::All);
+                (runner.cancel, runner.journal.consented) = (
+                    Cancel::default(),
+                    runner.journal.consented || job == Job::All,
+                );
                 (walk.running, walk.verdict) = (Some(runner.cancel.clone()), None);
                 self.effects.push(Effect::Task(Task::Run(runner, job)));
             }
@@ -227,7 +320,9 @@ impl App {
 
     /// Ticks the steps off. In the demo, a fix is also played on the recording.
     fn rehearse(&mut self, job: Job) {
-        let (Some(walk), Some(scene)) = (&mut self.walk, &self.scene) else { return };
+        let (Some(walk), Some(scene)) = (&mut self.walk, &self.scene) else {
+            return;
+        };
         match job {
             Job::All => walk.standings.fill(Standing::Done),
             Job::Undo => walk.standings.fill(Standing::Pending),
@@ -235,13 +330,22 @@ impl App {
             Job::Step(index) | Job::Verify(index) => walk.standings[index] = Standing::Done,
         }
         walk.cursor.at = walk.next().unwrap_or(walk.standings.len() - 1);
-        walk.verdict = walk.next().is_none().then(|| ("ok", "Rehearsed to the end. Nothing real was changed.".to_owned()));
+        walk.verdict = walk.next().is_none().then(|| {
+            (
+                "ok",
+                "Rehearsed to the end. Nothing real was changed.".to_owned(),
+            )
+        });
         if !walk.is_migration() {
             let played = if job == Job::Undo {
                 Ok(walk.proposal.session.clone())
             } else {
-                playback::play(&walk.proposal.session.estate, &scene.analysis, &walk.proposal.fix)
-                    .map(|estate| Session::recorded(estate, Mode::Demo))
+                playback::play(
+                    &walk.proposal.session.estate,
+                    &scene.analysis,
+                    &walk.proposal.fix,
+                )
+                .map(|estate| Session::recorded(estate, Mode::Demo))
             };
             walk.awaits_reading = job != Job::Undo;
             match played {
@@ -254,11 +358,18 @@ impl App {
     pub fn ran(&mut self, runner: Box<Runner>, outcome: Result<()>) {
         let Some(walk) = &mut self.walk else { return };
         let journal = &runner.journal;
-        (walk.running, walk.active, walk.standings) = (None, None, journal.entries.iter().map(|entry| entry.standing).collect());
+        (walk.running, walk.active, walk.standings) = (
+            None,
+            None,
+            journal.entries.iter().map(|entry| entry.standing).collect(),
+        );
         walk.verdict = match (&outcome, journal.outcome) {
             (Err(error), _) => Some(("error", format!("Stopped: {error:#}"))),
             (_, Outcome::Waiting) => Some(("warning", journal.error.clone().unwrap_or_default())),
-            (_, Outcome::Done | Outcome::Undone) => Some(("ok", format!("Run {} is {}.", journal.id, journal.outcome.name()))),
+            (_, Outcome::Done | Outcome::Undone) => Some((
+                "ok",
+                format!("Run {} is {}.", journal.id, journal.outcome.name()),
+            )),
             _ => None,
         };
         if outcome.is_ok() {
@@ -277,14 +388,28 @@ impl App {
 
     /// After a fix, says whether its finding is gone.
     pub fn report_on_fix(&mut self) {
-        let (Some(walk), Some(scene)) = (&mut self.walk, &self.scene) else { return };
-        if let (Request::Offer { finding, .. }, Some((role, text)), true) =
-            (&walk.proposal.request, &mut walk.verdict, std::mem::take(&mut walk.awaits_reading))
-        {
-            let (new_role, fate) = match scene.analysis.findings.iter().find(|left| left.id == *finding) {
+        let (Some(walk), Some(scene)) = (&mut self.walk, &self.scene) else {
+            return;
+        };
+        if let (Request::Offer { finding, .. }, Some((role, text)), true) = (
+            &walk.proposal.request,
+            &mut walk.verdict,
+            std::mem::take(&mut walk.awaits_reading),
+        ) {
+            let (new_role, fate) = match scene
+                .analysis
+                .findings
+                .iter()
+                .find(|left| left.id == *finding)
+            {
                 Some(left) => ("warning", format!("this is left: {}", left.summary)),
-                None if scene.analysis.incomplete.is_empty() => ("ok", "the finding is gone".to_owned()),
-                None => ("warning", "some reads failed, so the finding's fate is not known".to_owned()),
+                None if scene.analysis.incomplete.is_empty() => {
+                    ("ok", "the finding is gone".to_owned())
+                }
+                None => (
+                    "warning",
+                    "some reads failed, so the finding's fate is not known".to_owned(),
+                ),
             };
             (*role, *text) = (new_role, format!("{text} Read again: {fate}."));
         }

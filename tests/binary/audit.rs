@@ -8,7 +8,16 @@ use crate::stage::{BINARY, Outcome, Stage, codes, count};
 fn a_clean_stack_is_in_sync() {
     let stage = Stage::of("clean");
     let outcome = stage.run(&["audit", "--no-who", "--deep", "--format", "json"]);
-    assert_eq!((outcome.code, count(&outcome.json(), "in_sync"), codes(&outcome.json()).len()), (0, 50, 0), "{}", outcome.err);
+    assert_eq!(
+        (
+            outcome.code,
+            count(&outcome.json(), "in_sync"),
+            codes(&outcome.json()).len()
+        ),
+        (0, 50, 0),
+        "{}",
+        outcome.err
+    );
     assert_eq!(count(&stage.audit(&["--plan", "plan.json"]), "in_sync"), 51);
 }
 
@@ -17,8 +26,16 @@ fn console_changes_are_reported() {
     let stage = Stage::of("console-changes");
     let report = stage.audit(&[]);
     insta::assert_snapshot!(codes(&report).into_iter().collect::<Vec<_>>().join("\n"));
-    let conflict = report["findings"].as_array().unwrap().iter().find(|finding| finding["code"] == "conflict").unwrap();
-    assert_eq!(conflict["attributes"], json!([{ "path": "idle_timeout", "config": 300, "state": 120, "reality": 600 }]));
+    let conflict = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|finding| finding["code"] == "conflict")
+        .unwrap();
+    assert_eq!(
+        conflict["attributes"],
+        json!([{ "path": "idle_timeout", "config": 300, "state": 120, "reality": 600 }])
+    );
     assert_eq!(stage.audit(&[]), report, "ids and order must not vary");
 }
 
@@ -32,7 +49,12 @@ fn with_no_terminal_the_explorer_prints_the_audit() {
 #[test]
 fn fail_on_sets_the_exit_code() {
     let stage = Stage::of("clean");
-    stage.write("main.tf", stage.read("main.tf").replace("idle_timeout    = 120", "idle_timeout = 60"));
+    stage.write(
+        "main.tf",
+        stage
+            .read("main.tf")
+            .replace("idle_timeout    = 120", "idle_timeout = 60"),
+    );
     let code = |level| stage.run(&["audit", "--no-who", "--fail-on", level]).code;
     assert_eq!(["note", "warning", "error"].map(code), [2, 2, 0]);
 }
@@ -45,10 +67,24 @@ fn without_aws_nothing_is_in_sync_or_deleted() {
         command.args(["audit", "--format", "json"]);
         command
     };
-    let no_credentials = Outcome::of(audit().env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY"));
+    let no_credentials = Outcome::of(
+        audit()
+            .env_remove("AWS_ACCESS_KEY_ID")
+            .env_remove("AWS_SECRET_ACCESS_KEY"),
+    );
     let unreachable = Outcome::of(audit().env("AWS_ENDPOINT_URL", "http://127.0.0.1:1"));
-    for (outcome, advice) in [(no_credentials, "aws configure"), (unreachable, "check the network")] {
-        assert_eq!((outcome.code, count(&outcome.json(), "not_checked"), codes(&outcome.json()).len()), (3, 51, 0));
+    for (outcome, advice) in [
+        (no_credentials, "aws configure"),
+        (unreachable, "check the network"),
+    ] {
+        assert_eq!(
+            (
+                outcome.code,
+                count(&outcome.json(), "not_checked"),
+                codes(&outcome.json()).len()
+            ),
+            (3, 51, 0)
+        );
         assert!(outcome.err.contains(advice), "{}", outcome.err);
     }
 }
@@ -57,6 +93,11 @@ fn without_aws_nothing_is_in_sync_or_deleted() {
 fn a_closed_pipe_ends_quietly() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let outcome = Outcome::of(Stage::empty().program(BINARY).args(["demo", "console-changes"]).stdout(writer));
+    let outcome = Outcome::of(
+        Stage::empty()
+            .program(BINARY)
+            .args(["demo", "console-changes"])
+            .stdout(writer),
+    );
     assert_eq!((outcome.code, outcome.err.as_str()), (2, ""));
 }

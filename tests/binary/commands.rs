@@ -7,9 +7,20 @@ fn every_demo_opens() {
     let stage = Stage::empty();
     let listed = stage.run(&["demo"]).out;
     assert!(listed.lines().count() > 8);
-    for name in listed.lines().filter_map(|line| line.split_whitespace().next()) {
+    for name in listed
+        .lines()
+        .filter_map(|line| line.split_whitespace().next())
+    {
         let outcome = stage.run(&["demo", name]);
-        assert_eq!(outcome.code, if matches!(name, "clean" | "rotation") { 0 } else { 2 }, "{name}");
+        assert_eq!(
+            outcome.code,
+            if matches!(name, "clean" | "rotation") {
+                0
+            } else {
+                2
+            },
+            "{name}"
+        );
         assert!(!outcome.out.contains("incomplete"), "{}", outcome.out);
     }
 }
@@ -18,17 +29,31 @@ fn every_demo_opens() {
 fn the_rule_reference_is_current() {
     let stage = Stage::empty();
     let reference = std::fs::read_to_string(in_project("docs/rules.md")).unwrap();
-    assert!(stage.run(&["explain", "--markdown"]).out == reference, "run: driftscope explain --markdown > docs/rules.md");
+    assert!(
+        stage.run(&["explain", "--markdown"]).out == reference,
+        "run: driftscope explain --markdown > docs/rules.md"
+    );
     assert!(stage.run(&["explain", "two-owners"]).out.contains("inline"));
-    stage.run(&["explain", "nonsense"]).assert_refused(&["driftscope explain"]);
+    stage
+        .run(&["explain", "nonsense"])
+        .assert_refused(&["driftscope explain"]);
 }
 
 #[test]
 fn help_completions_and_the_manual_name_the_commands() {
     let stage = Stage::empty();
-    for arguments in [&["--help"][..], &["man"], &["completions", "bash"], &["completions", "zsh"], &["completions", "fish"]] {
+    for arguments in [
+        &["--help"][..],
+        &["man"],
+        &["completions", "bash"],
+        &["completions", "zsh"],
+        &["completions", "fish"],
+    ] {
         let outcome = stage.run(arguments);
-        assert!(outcome.code == 0 && outcome.out.contains("migrate") && outcome.out.contains("rotate"), "{arguments:?}");
+        assert!(
+            outcome.code == 0 && outcome.out.contains("migrate") && outcome.out.contains("rotate"),
+            "{arguments:?}"
+        );
     }
     insta::assert_snapshot!(stage.run(&["--help"]).out);
     assert_eq!(stage.run(&["audit", "--nonsense"]).code, 1);
@@ -38,13 +63,27 @@ fn help_completions_and_the_manual_name_the_commands() {
 fn only_the_write_policy_can_write() {
     let stage = Stage::empty();
     assert!(!stage.run(&["policy"]).out.contains("Modify"));
-    assert!(stage.run(&["policy", "--write"]).json().to_string().contains("ec2:ModifyNetworkInterfaceAttribute"));
+    assert!(
+        stage
+            .run(&["policy", "--write"])
+            .json()
+            .to_string()
+            .contains("ec2:ModifyNetworkInterfaceAttribute")
+    );
 }
 
 #[test]
 fn a_version_1_snapshot_opens_whole() {
-    let report = Stage::empty().audit(&["--snapshot", in_project("tests/fixtures/version-1.snapshot").to_str().unwrap()]);
-    assert_eq!(codes(&report), codes(&Stage::of("console-changes").audit(&[])));
+    let report = Stage::empty().audit(&[
+        "--snapshot",
+        in_project("tests/fixtures/version-1.snapshot")
+            .to_str()
+            .unwrap(),
+    ]);
+    assert_eq!(
+        codes(&report),
+        codes(&Stage::of("console-changes").audit(&[]))
+    );
     assert_eq!(report["incomplete"], serde_json::json!([]));
 }
 
@@ -52,9 +91,20 @@ fn a_version_1_snapshot_opens_whole() {
 fn a_version_1_journal_opens_whole() {
     use sha2::Digest;
     let stage = Stage::empty();
-    let key = hex::encode(sha2::Sha256::digest(format!("{}\0default", stage.directory.canonicalize().unwrap().display())));
+    let key = hex::encode(sha2::Sha256::digest(format!(
+        "{}\0default",
+        stage.directory.canonicalize().unwrap().display()
+    )));
     let journal = std::fs::read(in_project("tests/fixtures/version-1.journal.json")).unwrap();
-    stage.write(&format!("state/driftscope/stacks/{}/run/journal.json", &key[..16]), journal);
-    let listed = Outcome::of(stage.program(BINARY).arg("journal").env("XDG_STATE_HOME", stage.directory.join("state")));
+    stage.write(
+        &format!("state/driftscope/stacks/{}/run/journal.json", &key[..16]),
+        journal,
+    );
+    let listed = Outcome::of(
+        stage
+            .program(BINARY)
+            .arg("journal")
+            .env("XDG_STATE_HOME", stage.directory.join("state")),
+    );
     insta::assert_snapshot!(listed.out);
 }

@@ -7,7 +7,12 @@ use crate::stage::{BINARY, Outcome, Stage};
 fn capped(stage: &Stage, options: &[&str]) -> Outcome {
     // macOS cannot cap memory.
     let script = "ulimit -d 1500000 2>/dev/null; ulimit -t 120; exec \"$0\" audit --no-who --format json \"$@\"";
-    Outcome::of(stage.program("/bin/sh").args(["-c", script, BINARY]).args(options))
+    Outcome::of(
+        stage
+            .program("/bin/sh")
+            .args(["-c", script, BINARY])
+            .args(options),
+    )
 }
 
 fn with_config(text: &str) -> Stage {
@@ -19,10 +24,23 @@ fn with_config(text: &str) -> Stage {
 
 #[test]
 fn deep_hcl_is_left_out() {
-    let deep = |open: &str, close: &str| format!("{}1{}", open.repeat(200_000), close.repeat(200_000));
-    let values =
-        [("[", "]"), ("(", ")"), ("{a=", "}"), ("f(", ")"), ("\"${", "}\""), ("-", ""), ("!", ""), ("1+", ""), ("a?b:", "")];
-    let templates = [format!("\"{}\"", deep("%{if a}", "%{endif}")), format!("<<E\n${{{}}}\nE", deep("[", "]"))];
+    let deep =
+        |open: &str, close: &str| format!("{}1{}", open.repeat(200_000), close.repeat(200_000));
+    let values = [
+        ("[", "]"),
+        ("(", ")"),
+        ("{a=", "}"),
+        ("f(", ")"),
+        ("\"${", "}\""),
+        ("-", ""),
+        ("!", ""),
+        ("1+", ""),
+        ("a?b:", ""),
+    ];
+    let templates = [
+        format!("\"{}\"", deep("%{if a}", "%{endif}")),
+        format!("<<E\n${{{}}}\nE", deep("[", "]")),
+    ];
     let files = values
         .map(|(open, close)| deep(open, close))
         .into_iter()
@@ -30,14 +48,24 @@ fn deep_hcl_is_left_out() {
         .map(|value| format!("locals {{\nx = {value}\n}}\n"));
     for text in files.chain([deep("a {\n", "\n}").replace('1', "")]) {
         let notices = capped(&with_config(&text), &[]).json()["notices"].to_string();
-        assert!(notices.contains("main.tf was left out") && notices.contains("at most"), "{}: {notices}", &text[..30]);
+        assert!(
+            notices.contains("main.tf was left out") && notices.contains("at most"),
+            "{}: {notices}",
+            &text[..30]
+        );
     }
 }
 
 #[test]
 fn cycles_and_vast_values_are_unknown() {
-    let doubling: String =
-        (1..60).map(|n| format!("l{n} = [local.l{0}, local.l{0}]\ns{n} = \"${{local.s{0}}}${{local.s{0}}}\"\n", n - 1)).collect();
+    let doubling: String = (1..60)
+        .map(|n| {
+            format!(
+                "l{n} = [local.l{0}, local.l{0}]\ns{n} = \"${{local.s{0}}}${{local.s{0}}}\"\n",
+                n - 1
+            )
+        })
+        .collect();
     let stage = with_config(&format!(
         r#"locals {{
              a = local.b
@@ -67,23 +95,38 @@ fn cycles_and_vast_values_are_unknown() {
 fn modules_that_multiply_stop_at_the_limit() {
     let stage = with_config("");
     for depth in 0..30 {
-        let calls = ["a", "b"].map(|name| format!("module \"{name}\" {{\nsource = \"./m\"\ncount = 1000\n}}\n"));
+        let calls = ["a", "b"]
+            .map(|name| format!("module \"{name}\" {{\nsource = \"./m\"\ncount = 1000\n}}\n"));
         stage.write(&format!("{}main.tf", "m/".repeat(depth)), calls.concat());
     }
-    assert!(capped(&stage, &[]).json()["notices"].to_string().contains("limit"));
+    assert!(
+        capped(&stage, &[]).json()["notices"]
+            .to_string()
+            .contains("limit")
+    );
 }
 
 #[test]
 fn deep_or_huge_json_is_refused() {
     let stage = with_config("");
     stage.write("deep", format!("{{\"resources\": {}", "[".repeat(100_000)));
-    std::fs::File::create(stage.directory.join("huge")).unwrap().set_len(8 << 30).unwrap();
+    std::fs::File::create(stage.directory.join("huge"))
+        .unwrap()
+        .set_len(8 << 30)
+        .unwrap();
     for option in ["--state", "--plan"] {
         capped(&stage, &[option, "deep"]).assert_refused(&["deep", "limit of 128"]);
         capped(&stage, &[option, "huge"]).assert_refused(&["huge", "limit of 512 MiB"]);
     }
-    stage.write("main.tf.json", format!("{{\"locals\": {{\"x\": {}", "[".repeat(100_000)));
-    assert!(capped(&stage, &[]).json()["notices"].to_string().contains("main.tf.json was left out"));
+    stage.write(
+        "main.tf.json",
+        format!("{{\"locals\": {{\"x\": {}", "[".repeat(100_000)),
+    );
+    assert!(
+        capped(&stage, &[]).json()["notices"]
+            .to_string()
+            .contains("main.tf.json was left out")
+    );
 }
 
 #[test]

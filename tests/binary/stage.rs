@@ -27,28 +27,60 @@ fn copy(from: &Path, to: &Path) {
     for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
         match entry.path().is_dir() {
             true => copy(&entry.path(), &to.join(entry.file_name())),
-            false => std::fs::write(to.join(entry.file_name()), std::fs::read(entry.path()).unwrap()).unwrap(),
+            false => std::fs::write(
+                to.join(entry.file_name()),
+                std::fs::read(entry.path()).unwrap(),
+            )
+            .unwrap(),
         }
     }
 }
 
 /// The key that `tests/tools/record.py` files a reply under.
 fn question(request: &mut tiny_http::Request) -> String {
-    let signature = request.headers().iter().find(|header| header.field.equiv("authorization")).unwrap().value.to_string();
+    let signature = request
+        .headers()
+        .iter()
+        .find(|header| header.field.equiv("authorization"))
+        .unwrap()
+        .value
+        .to_string();
     let mut body = Vec::new();
     request.as_reader().read_to_end(&mut body).unwrap();
     let parameters: BTreeMap<_, _> = form_urlencoded::parse(&body).collect();
-    let varies = |key: &str| ["Filter.", "InstanceId.", "ResourceArns."].iter().any(|start| key.starts_with(start));
-    let fixed: Vec<_> = parameters.iter().filter(|(key, _)| !varies(key)).map(|(key, value)| format!("{key}={value}")).collect();
-    format!("{} {}", signature.split('/').nth(2).unwrap(), fixed.join("&"))
+    let varies = |key: &str| {
+        ["Filter.", "InstanceId.", "ResourceArns."]
+            .iter()
+            .any(|start| key.starts_with(start))
+    };
+    let fixed: Vec<_> = parameters
+        .iter()
+        .filter(|(key, _)| !varies(key))
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    format!(
+        "{} {}",
+        signature.split('/').nth(2).unwrap(),
+        fixed.join("&")
+    )
 }
 
 impl Stage {
     pub fn of(scenario: &str) -> Self {
-        let packed = std::fs::read(in_project(&format!("tests/replies/{scenario}.json.gz"))).unwrap();
-        let stage =
-            Self::serving(serde_json::from_reader(std::io::BufReader::new(flate2::read::GzDecoder::new(&packed[..]))).unwrap());
-        copy(&in_project(&format!("tests/lab/scenarios/{scenario}/recorded/workspace")), &stage.directory);
+        let packed =
+            std::fs::read(in_project(&format!("tests/replies/{scenario}.json.gz"))).unwrap();
+        let stage = Self::serving(
+            serde_json::from_reader(std::io::BufReader::new(flate2::read::GzDecoder::new(
+                &packed[..],
+            )))
+            .unwrap(),
+        );
+        copy(
+            &in_project(&format!(
+                "tests/lab/scenarios/{scenario}/recorded/workspace"
+            )),
+            &stage.directory,
+        );
         stage
     }
 
@@ -58,24 +90,39 @@ impl Stage {
     }
 
     fn serving(replies: BTreeMap<String, String>) -> Self {
-        let (home, server) = (tempfile::tempdir().unwrap(), Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap()));
+        let (home, server) = (
+            tempfile::tempdir().unwrap(),
+            Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap()),
+        );
         let (directory, listener) = (home.path().join("dossier d'été"), server.clone());
         std::fs::create_dir(&directory).unwrap();
         std::thread::spawn(move || {
             for mut request in listener.incoming_requests() {
                 let reply = replies.get(&question(&mut request));
-                let response = tiny_http::Response::from_string(reply.map_or("not recorded", String::as_str));
-                let _ = request.respond(response.with_status_code(if reply.is_some() { 200 } else { 400 }));
+                let response =
+                    tiny_http::Response::from_string(reply.map_or("not recorded", String::as_str));
+                let _ = request.respond(response.with_status_code(if reply.is_some() {
+                    200
+                } else {
+                    400
+                }));
             }
         });
-        Self { home, server, directory }
+        Self {
+            home,
+            server,
+            directory,
+        }
     }
 
     /// All that the binary's environment holds. There is no Terraform on its path.
     pub fn environment(&self) -> Vec<(&'static str, String)> {
         vec![
             ("HOME", self.home.path().display().to_string()),
-            ("AWS_ENDPOINT_URL", format!("http://{}", self.server.server_addr())),
+            (
+                "AWS_ENDPOINT_URL",
+                format!("http://{}", self.server.server_addr()),
+            ),
             ("AWS_EC2_METADATA_DISABLED", "true".to_owned()),
             ("AWS_ACCESS_KEY_ID", "test".to_owned()),
             ("AWS_SECRET_ACCESS_KEY", "test".to_owned()),
@@ -85,7 +132,10 @@ impl Stage {
 
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.directory).env_clear().envs(self.environment());
+        command
+            .current_dir(&self.directory)
+            .env_clear()
+            .envs(self.environment());
         command
     }
 
@@ -94,7 +144,8 @@ impl Stage {
     }
 
     pub fn audit(&self, options: &[&str]) -> Value {
-        self.run(&[&["audit", "--no-who", "--format", "json"], options].concat()).json()
+        self.run(&[&["audit", "--no-who", "--format", "json"], options].concat())
+            .json()
     }
 
     pub fn read(&self, file: &str) -> String {
@@ -116,9 +167,20 @@ impl Drop for Stage {
 impl Outcome {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert!(!err.contains("panicked") && !(out.clone() + &err).contains("canary-secret"), "{out}{err}");
-        Self { code: output.status.code().unwrap_or_else(|| panic!("{}: {err}", output.status)), out, err }
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(
+            !err.contains("panicked") && !(out.clone() + &err).contains("canary-secret"),
+            "{out}{err}"
+        );
+        Self {
+            code: output
+                .status
+                .code()
+                .unwrap_or_else(|| panic!("{}: {err}", output.status)),
+            out,
+            err,
+        }
     }
 
     pub fn json(&self) -> Value {
@@ -127,15 +189,36 @@ impl Outcome {
 
     #[track_caller]
     pub fn assert_refused(&self, words: &[&str]) {
-        assert!(self.code == 1 && words.iter().all(|word| self.err.contains(word)), "{}, not {words:?}: {}", self.code, self.err);
+        assert!(
+            self.code == 1 && words.iter().all(|word| self.err.contains(word)),
+            "{}, not {words:?}: {}",
+            self.code,
+            self.err
+        );
     }
 }
 
 pub fn codes(report: &Value) -> BTreeSet<String> {
-    let line = |finding: &Value| format!("{} {}", finding["code"].as_str().unwrap(), finding["address"].as_str().unwrap());
-    report["findings"].as_array().unwrap().iter().map(line).collect()
+    let line = |finding: &Value| {
+        format!(
+            "{} {}",
+            finding["code"].as_str().unwrap(),
+            finding["address"].as_str().unwrap()
+        )
+    };
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect()
 }
 
 pub fn count(report: &Value, status: &str) -> usize {
-    report["resources"].as_array().unwrap().iter().filter(|resource| resource["status"] == status).count()
+    report["resources"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|resource| resource["status"] == status)
+        .count()
 }

@@ -18,20 +18,39 @@ struct Terminal {
 
 impl Terminal {
     fn open(stage: &Stage, arguments: &[&str], more: &[(&str, &str)]) -> Self {
-        let pty = portable_pty::native_pty_system().openpty(PtySize::default()).unwrap();
+        let pty = portable_pty::native_pty_system()
+            .openpty(PtySize::default())
+            .unwrap();
         let mut command = CommandBuilder::new(BINARY);
         command.env_clear();
         command.args(arguments);
         command.cwd(&stage.directory);
-        stage.environment().into_iter().for_each(|(name, value)| command.env(name, value));
-        more.iter().for_each(|(name, value)| command.env(name, value));
-        let (child, mut reader, (sender, output)) =
-            (pty.slave.spawn_command(command).unwrap(), pty.master.try_clone_reader().unwrap(), channel());
+        stage
+            .environment()
+            .into_iter()
+            .for_each(|(name, value)| command.env(name, value));
+        more.iter()
+            .for_each(|(name, value)| command.env(name, value));
+        let (child, mut reader, (sender, output)) = (
+            pty.slave.spawn_command(command).unwrap(),
+            pty.master.try_clone_reader().unwrap(),
+            channel(),
+        );
         std::thread::spawn(move || {
             let mut chunk = [0; 4096];
-            while reader.read(&mut chunk).is_ok_and(|length| length > 0 && sender.send(chunk[..length].to_vec()).is_ok()) {}
+            while reader
+                .read(&mut chunk)
+                .is_ok_and(|length| length > 0 && sender.send(chunk[..length].to_vec()).is_ok())
+            {
+            }
         });
-        Self { keys: pty.master.take_writer().unwrap(), master: pty.master, output, parser: vt100::Parser::default(), child }
+        Self {
+            keys: pty.master.take_writer().unwrap(),
+            master: pty.master,
+            output,
+            parser: vt100::Parser::default(),
+            child,
+        }
     }
 
     /// The long wait is there only so that a hang ends.
@@ -53,7 +72,10 @@ impl Terminal {
 
     fn assert_restored(&mut self) {
         self.until(|screen| !screen.alternate_screen() && !screen.hide_cursor());
-        assert_eq!(self.parser.screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+        assert_eq!(
+            self.parser.screen().mouse_protocol_mode(),
+            vt100::MouseProtocolMode::None
+        );
         assert!(self.child.wait().unwrap().success());
     }
 }
@@ -69,7 +91,10 @@ fn drift_shows_in_three_panes_and_quitting_restores_the_terminal() {
     let stage = Stage::of("console-changes");
     let mut terminal = Terminal::open(&stage, &["--no-who"], &[]);
     terminal.press("", &["CONFIG", "STATE", "REALITY"]);
-    terminal.press("/aws_lb.public\r", &["idle_timeout", "│ 300", "│ 120", "│ 600", "[conflict]"]);
+    terminal.press(
+        "/aws_lb.public\r",
+        &["idle_timeout", "│ 300", "│ 120", "│ 600", "[conflict]"],
+    );
     terminal.press("q", &[]);
     terminal.assert_restored();
 }
@@ -89,10 +114,20 @@ fn the_demo_has_a_picker_and_a_signal_restores_the_terminal() {
     terminal.press("", &["Choose a recording"]);
     terminal.press("j\r", &["DEMO", "hidden-change"]);
     let screen = terminal.parser.screen();
-    assert!((0..24).all(|row| (0..80).all(|column| screen.cell(row, column).unwrap().fgcolor() == vt100::Color::Default)));
-    terminal.master.resize(PtySize { rows: 8, cols: 30, ..PtySize::default() }).unwrap();
+    assert!((0..24).all(|row| {
+        (0..80).all(|column| screen.cell(row, column).unwrap().fgcolor() == vt100::Color::Default)
+    }));
+    terminal
+        .master
+        .resize(PtySize {
+            rows: 8,
+            cols: 30,
+            ..PtySize::default()
+        })
+        .unwrap();
     terminal.press("", &["Too small"]);
-    let process = rustix::process::Pid::from_raw(terminal.child.process_id().unwrap() as i32).unwrap();
+    let process =
+        rustix::process::Pid::from_raw(terminal.child.process_id().unwrap() as i32).unwrap();
     rustix::process::kill_process(process, rustix::process::Signal::TERM).unwrap();
     terminal.assert_restored();
 }
@@ -101,10 +136,14 @@ fn the_demo_has_a_picker_and_a_signal_restores_the_terminal() {
 fn keys_can_be_rebound_and_a_clash_is_refused() {
     let stage = Stage::empty();
     let config = stage.directory.display().to_string();
-    stage.write("driftscope/config.toml", "theme = \"light\"\n[keys]\nhelp = [\"f1\", \"H\"]\n");
+    stage.write(
+        "driftscope/config.toml",
+        "theme = \"light\"\n[keys]\nhelp = [\"f1\", \"H\"]\n",
+    );
     let mut terminal = Terminal::open(&stage, &["demo", "clean"], &[("XDG_CONFIG_HOME", &config)]);
     terminal.press("", &["f1 help"]);
     terminal.press("H", &["move down"]);
     stage.write("driftscope/config.toml", "[keys]\nhelp = [\"f\"]\n");
-    Terminal::open(&stage, &["demo"], &[("XDG_CONFIG_HOME", &config)]).press("", &["config.toml", "both fix and help"]);
+    Terminal::open(&stage, &["demo"], &[("XDG_CONFIG_HOME", &config)])
+        .press("", &["config.toml", "both fix and help"]);
 }

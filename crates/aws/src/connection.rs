@@ -17,7 +17,9 @@ use super::{AwsSettings, failure, locked};
 macro_rules! guarded {
     ($sdk:ident, $service:literal, $config:expr, $permit:expr) => {
         $sdk::Client::from_conf(
-            $sdk::config::Builder::from($config).interceptor($crate::guard::Guard::new($service, $permit)).build(),
+            $sdk::config::Builder::from($config)
+                .interceptor($crate::guard::Guard::new($service, $permit))
+                .build(),
         )
     };
 }
@@ -42,11 +44,18 @@ impl Connection {
         Self {
             ec2: guarded!(aws_sdk_ec2, "ec2", &config, None),
             cache: guarded!(aws_sdk_elasticache, "elasticache", &config, None),
-            elb: guarded!(aws_sdk_elasticloadbalancingv2, "elasticloadbalancing", &config, None),
+            elb: guarded!(
+                aws_sdk_elasticloadbalancingv2,
+                "elasticloadbalancing",
+                &config,
+                None
+            ),
             trail: guarded!(aws_sdk_cloudtrail, "cloudtrail", &config, None),
             sts: guarded!(aws_sdk_sts, "sts", &config, None),
             config,
-            profile: profile.map(str::to_owned).or_else(|| std::env::var("AWS_PROFILE").ok()),
+            profile: profile
+                .map(str::to_owned)
+                .or_else(|| std::env::var("AWS_PROFILE").ok()),
             timeout: settings.timeout,
             pacer: Pacer::new(settings.share),
             broken: Mutex::default(),
@@ -69,15 +78,28 @@ impl Connection {
         tokio::time::sleep(self.pacer.reserve(action, Instant::now())).await;
         let started = Instant::now();
         let outcome = match tokio::time::timeout(self.timeout, send).await {
-            Ok(reply) => reply.map_err(|error| failure::from_sdk(action, self.profile.as_deref(), &error)),
+            Ok(reply) => {
+                reply.map_err(|error| failure::from_sdk(action, self.profile.as_deref(), &error))
+            }
             Err(_) => Err(Failure::timed_out(action)),
         };
-        let result = outcome.as_ref().map_or_else(|failure| format!("{:?} {}", failure.cause, failure.code), |_| "ok".to_owned());
-        log::debug!("{action} {} {} ms {result}", self.region(), started.elapsed().as_millis());
+        let result = outcome.as_ref().map_or_else(
+            |failure| format!("{:?} {}", failure.cause, failure.code),
+            |_| "ok".to_owned(),
+        );
+        log::debug!(
+            "{action} {} {} ms {result}",
+            self.region(),
+            started.elapsed().as_millis()
+        );
         outcome
     }
 
-    pub async fn call<T, E, F>(&self, action: &'static str, send: impl Fn() -> F) -> Result<T, Failure>
+    pub async fn call<T, E, F>(
+        &self,
+        action: &'static str,
+        send: impl Fn() -> F,
+    ) -> Result<T, Failure>
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
         F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,

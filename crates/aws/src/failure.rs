@@ -8,7 +8,9 @@ use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use driftscope_model::cloud::{Cause, Failure};
 
 fn causes(error: &(dyn Error + 'static)) -> Vec<String> {
-    std::iter::successors(Some(error), |error| (*error).source()).map(ToString::to_string).collect()
+    std::iter::successors(Some(error), |error| (*error).source())
+        .map(ToString::to_string)
+        .collect()
 }
 
 pub fn from_sdk<E: ProvideErrorMetadata + Error + 'static>(
@@ -16,10 +18,23 @@ pub fn from_sdk<E: ProvideErrorMetadata + Error + 'static>(
     profile: Option<&str>,
     error: &SdkError<E, HttpResponse>,
 ) -> Failure {
-    let (code, status) = (error.code().unwrap_or(""), error.raw_response().map_or(0, |response| response.status().as_u16()));
+    let (code, status) = (
+        error.code().unwrap_or(""),
+        error
+            .raw_response()
+            .map_or(0, |response| response.status().as_u16()),
+    );
     let chain = causes(error);
-    let (all, last) = (chain.join(": ").to_lowercase(), chain.last().cloned().unwrap_or_default());
-    let login = format!("aws sso login{}", profile.map(|profile| format!(" --profile {profile}")).unwrap_or_default());
+    let (all, last) = (
+        chain.join(": ").to_lowercase(),
+        chain.last().cloned().unwrap_or_default(),
+    );
+    let login = format!(
+        "aws sso login{}",
+        profile
+            .map(|profile| format!(" --profile {profile}"))
+            .unwrap_or_default()
+    );
     let (cause, message) = match code {
         "UnauthorizedOperation" | "AccessDenied" | "AccessDeniedException" => (Cause::Denied, format!("access denied: {action}")),
         "RequestLimitExceeded" | "APICallRateForCustomerExceeded" | "SlowDown" => {
@@ -49,5 +64,9 @@ pub fn from_sdk<E: ProvideErrorMetadata + Error + 'static>(
         "" => (Cause::Unavailable, format!("the reply to {action} cannot be read ({status})")),
         code => (Cause::Refused, format!("{action}: {code}: {}", error.message().unwrap_or(""))),
     };
-    Failure { cause, code: code.to_owned(), message }
+    Failure {
+        cause,
+        code: code.to_owned(),
+        message,
+    }
 }

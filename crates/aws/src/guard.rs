@@ -85,7 +85,10 @@ pub(super) struct Guard {
 
 impl Guard {
     pub fn new(service: &'static str, permit: Option<&WritePermit>) -> Self {
-        Self { service, writes: permit.is_some() }
+        Self {
+            service,
+            writes: permit.is_some(),
+        }
     }
 }
 
@@ -100,7 +103,11 @@ impl Intercept for Guard {
         _: &RuntimeComponents,
         bag: &mut ConfigBag,
     ) -> Result<(), BoxError> {
-        let action = format!("{}:{}", self.service, bag.load::<Metadata>().map_or("", Metadata::name));
+        let action = format!(
+            "{}:{}",
+            self.service,
+            bag.load::<Metadata>().map_or("", Metadata::name)
+        );
         let listed = |list: &[&str]| list.contains(&action.as_str());
         if listed(READS) || listed(STATE_READS) || self.writes && listed(WRITES) {
             return Ok(());
@@ -125,8 +132,17 @@ mod tests {
             .credentials_provider(Credentials::new("test", "test", None, None, "test"))
             .endpoint_url(format!("http://{}", server.server_addr()))
             .interceptor(Guard::new("ec2", None));
-        let error = aws_sdk_ec2::Client::from_conf(config.build()).delete_tags().resources("i-1").send().await.unwrap_err();
-        assert!(DisplayErrorContext(error).to_string().contains("ec2:DeleteTags is not among"));
+        let error = aws_sdk_ec2::Client::from_conf(config.build())
+            .delete_tags()
+            .resources("i-1")
+            .send()
+            .await
+            .unwrap_err();
+        assert!(
+            DisplayErrorContext(error)
+                .to_string()
+                .contains("ec2:DeleteTags is not among")
+        );
         assert!(server.try_recv().unwrap().is_none());
     }
 }

@@ -30,7 +30,10 @@ fn limit(action: &'static str) -> (&'static str, f64, f64) {
 
 impl Pacer {
     pub fn new(share: f64) -> Self {
-        Self { share, buckets: Mutex::default() }
+        Self {
+            share,
+            buckets: Mutex::default(),
+        }
     }
 
     /// Takes a token, and says how long to wait before using it.
@@ -38,15 +41,23 @@ impl Pacer {
         let (name, burst, refill) = limit(action);
         let (burst, refill) = ((burst * self.share).max(1.0), refill * self.share);
         let mut buckets = locked(&self.buckets);
-        let bucket = buckets.entry(name).or_insert(TokenBucket { tokens: burst, at: now });
-        bucket.tokens = (bucket.tokens + now.saturating_duration_since(bucket.at).as_secs_f64() * refill).min(burst) - 1.0;
+        let bucket = buckets.entry(name).or_insert(TokenBucket {
+            tokens: burst,
+            at: now,
+        });
+        bucket.tokens = (bucket.tokens
+            + now.saturating_duration_since(bucket.at).as_secs_f64() * refill)
+            .min(burst)
+            - 1.0;
         bucket.at = bucket.at.max(now);
         Duration::from_secs_f64((-bucket.tokens).max(0.0) / refill)
     }
 
     /// Being throttled means that others have drained the real bucket, so ours is emptied too.
     pub fn drain(&self, action: &'static str) {
-        locked(&self.buckets).entry(limit(action).0).and_modify(|bucket| bucket.tokens = bucket.tokens.min(0.0));
+        locked(&self.buckets)
+            .entry(limit(action).0)
+            .and_modify(|bucket| bucket.tokens = bucket.tokens.min(0.0));
     }
 }
 
@@ -58,8 +69,15 @@ mod tests {
     fn elb_calls_share_one_bucket_and_a_share_slows_it() {
         let wait_of_call_48 = |share| {
             let (pacer, now) = (Pacer::new(share), Instant::now());
-            let actions = ["elasticloadbalancing:DescribeRules", "elasticloadbalancing:DescribeTags"];
-            (0..48).map(|index| pacer.reserve(actions[index % 2], now)).max().unwrap().as_millis()
+            let actions = [
+                "elasticloadbalancing:DescribeRules",
+                "elasticloadbalancing:DescribeTags",
+            ];
+            (0..48)
+                .map(|index| pacer.reserve(actions[index % 2], now))
+                .max()
+                .unwrap()
+                .as_millis()
         };
         assert_eq!(wait_of_call_48(1.0), 1000);
         assert_eq!(wait_of_call_48(0.25), 15_400);
@@ -68,7 +86,13 @@ mod tests {
     #[test]
     fn cloudtrail_gets_under_two_calls_a_second() {
         let (pacer, now) = (Pacer::new(1.0), Instant::now());
-        let waits: Vec<_> = (0..10).map(|_| pacer.reserve("cloudtrail:LookupEvents", now)).collect();
-        assert!(waits.windows(2).all(|pair| pair[1] - pair[0] > Duration::from_millis(500)));
+        let waits: Vec<_> = (0..10)
+            .map(|_| pacer.reserve("cloudtrail:LookupEvents", now))
+            .collect();
+        assert!(
+            waits
+                .windows(2)
+                .all(|pair| pair[1] - pair[0] > Duration::from_millis(500))
+        );
     }
 }

@@ -12,45 +12,79 @@ const LARGEST_LOCK_FILE: u64 = 1 << 20;
 
 impl Aws {
     async fn bucket_connection(&self, bucket: &Bucket) -> Connection {
-        let config = self.config(&bucket.access, bucket.region.as_deref().unwrap_or("")).await;
+        let config = self
+            .config(&bucket.access, bucket.region.as_deref().unwrap_or(""))
+            .await;
         Connection::new(config, self.profile(&bucket.access), &self.settings)
     }
 
     async fn object(&self, bucket: &Bucket, key: &str, limit: u64) -> Result<Option<Vec<u8>>> {
         let connection = self.bucket_connection(bucket).await;
-        let mut config = aws_sdk_s3::config::Builder::from(&connection.config).interceptor(Guard::new("s3", None));
+        let mut config = aws_sdk_s3::config::Builder::from(&connection.config)
+            .interceptor(Guard::new("s3", None));
         if let Some(endpoint) = &bucket.endpoint {
-            config = config.endpoint_url(if endpoint.contains("://") { endpoint.clone() } else { format!("https://{endpoint}") });
+            config = config.endpoint_url(if endpoint.contains("://") {
+                endpoint.clone()
+            } else {
+                format!("https://{endpoint}")
+            });
         }
-        let client = aws_sdk_s3::Client::from_conf(config.force_path_style(bucket.path_style).build());
-        let reply = match connection.call("s3:GetObject", || client.get_object().bucket(&bucket.name).key(key).send()).await {
+        let client =
+            aws_sdk_s3::Client::from_conf(config.force_path_style(bucket.path_style).build());
+        let reply = match connection
+            .call("s3:GetObject", || {
+                client.get_object().bucket(&bucket.name).key(key).send()
+            })
+            .await
+        {
             Err(failure) if failure.is_not_found() => return Ok(None),
             Err(failure) if failure.code == "PermanentRedirect" => {
                 bail!("the bucket is in another region; name it with --region")
             }
             reply => reply?,
         };
-        if reply.content_length().is_some_and(|length| length as u64 > limit) {
+        if reply
+            .content_length()
+            .is_some_and(|length| length as u64 > limit)
+        {
             bail!("it is larger than the limit of {} MiB", limit >> 20);
         }
         let body = tokio::time::timeout(self.settings.timeout * 10, reply.body.collect()).await;
-        Ok(Some(body.map_err(|_| Failure::timed_out("s3:GetObject"))??.to_vec()))
+        Ok(Some(
+            body.map_err(|_| Failure::timed_out("s3:GetObject"))??
+                .to_vec(),
+        ))
     }
 
     pub(crate) async fn stored_state(&self, bucket: &Bucket, limit: u64) -> Result<Vec<u8>> {
         match self.object(bucket, &bucket.key, limit).await? {
             Some(bytes) => Ok(bytes),
-            None => bail!("there is no such object; check the workspace, or apply this configuration first"),
+            None => bail!(
+                "there is no such object; check the workspace, or apply this configuration first"
+            ),
         }
     }
 
     pub(crate) async fn lock_record(&self, bucket: &Bucket) -> Result<Option<Vec<u8>>> {
-        let file = self.object(bucket, &format!("{}.tflock", bucket.key), LARGEST_LOCK_FILE).await;
+        let file = self
+            .object(bucket, &format!("{}.tflock", bucket.key), LARGEST_LOCK_FILE)
+            .await;
         // A policy made for the state's key alone forbids this read, which matters only where lock files are used.
-        let file = if bucket.uses_lock_file { file } else { Ok(file.unwrap_or_default()) };
-        let Some(table) = bucket.lock_table.as_ref().filter(|_| !matches!(file, Ok(Some(_)))) else { return file };
+        let file = if bucket.uses_lock_file {
+            file
+        } else {
+            Ok(file.unwrap_or_default())
+        };
+        let Some(table) = bucket
+            .lock_table
+            .as_ref()
+            .filter(|_| !matches!(file, Ok(Some(_))))
+        else {
+            return file;
+        };
         let connection = self.bucket_connection(bucket).await;
-        let mut config = aws_sdk_dynamodb::config::Builder::from(&connection.config).interceptor(Guard::new("dynamodb", None));
+        let mut config = aws_sdk_dynamodb::config::Builder::from(&connection.config)
+            .interceptor(Guard::new("dynamodb", None));
         if let Some(endpoint) = &bucket.lock_endpoint {
             config = config.endpoint_url(endpoint);
         }
@@ -60,7 +94,15 @@ impl Aws {
             .table_name(table)
             .key("LockID", id)
             .consistent_read(true);
-        let reply = connection.call("dynamodb:GetItem", || request.clone().send()).await?;
-        Ok(reply.item().map(|item| item.get("Info").and_then(|info| info.as_s().ok()).cloned().unwrap_or_default().into_bytes()))
+        let reply = connection
+            .call("dynamodb:GetItem", || request.clone().send())
+            .await?;
+        Ok(reply.item().map(|item| {
+            item.get("Info")
+                .and_then(|info| info.as_s().ok())
+                .cloned()
+                .unwrap_or_default()
+                .into_bytes()
+        }))
     }
 }

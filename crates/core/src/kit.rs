@@ -40,8 +40,16 @@ fn merged(mut base: Value, over: &Value) -> Value {
 
 impl Scenario {
     pub fn new(hcl: &str) -> Self {
-        let inputs = StackInputs { name: "test".to_owned(), workspace: "default".to_owned(), ..StackInputs::default() };
-        Self { inputs, ..Self::default() }.file("main.tf", hcl)
+        let inputs = StackInputs {
+            name: "test".to_owned(),
+            workspace: "default".to_owned(),
+            ..StackInputs::default()
+        };
+        Self {
+            inputs,
+            ..Self::default()
+        }
+        .file("main.tf", hcl)
     }
 
     pub fn file(mut self, name: &str, text: &str) -> Self {
@@ -60,33 +68,56 @@ impl Scenario {
     /// Puts a resource in state, with its arguments as they evaluate now and these attributes over them.
     pub fn stored(mut self, address: &str, attributes: Json) -> Self {
         let mut known = self.arguments(address);
-        known.entries_mut().retain(|_, argument| !argument.has_unknown());
+        known
+            .entries_mut()
+            .retain(|_, argument| !argument.has_unknown());
         let attributes = merged(known, &value(attributes));
         let address = Address::parse(address).unwrap();
-        self.inputs.state.objects.push(Stored { address, attributes, ..Stored::default() });
+        self.inputs.state.objects.push(Stored {
+            address,
+            attributes,
+            ..Stored::default()
+        });
         self
     }
 
     /// Like [`stored`](Self::stored), and AWS has the same under its id.
     pub fn applied(self, address: &str, attributes: Json) -> Self {
         let mut this = self.stored(address, attributes);
-        let Stored { address, attributes, .. } = this.inputs.state.objects.last().unwrap().clone();
-        let kind = resources::type_named(&address.type_name).expect("a type with a reader").kind;
-        this.live.entry(kind).or_default().insert(attributes["id"].to_string(), attributes);
+        let Stored {
+            address,
+            attributes,
+            ..
+        } = this.inputs.state.objects.last().unwrap().clone();
+        let kind = resources::type_named(&address.type_name)
+            .expect("a type with a reader")
+            .kind;
+        this.live
+            .entry(kind)
+            .or_default()
+            .insert(attributes["id"].to_string(), attributes);
         this
     }
 
     /// Adds an object to AWS, or sets these attributes of the one with its id.
     pub fn aws(mut self, kind: Kind, attributes: Json) -> Self {
         let attributes = value(attributes);
-        let object = self.live.entry(kind).or_default().entry(attributes["id"].to_string()).or_default();
+        let object = self
+            .live
+            .entry(kind)
+            .or_default()
+            .entry(attributes["id"].to_string())
+            .or_default();
         *object = merged(object.clone(), &attributes);
         self
     }
 
     /// For the kinds that are kept under a parent, such as a group's rules.
     pub fn aws_at(mut self, kind: Kind, key: &str, content: Json) -> Self {
-        self.live.entry(kind).or_default().insert(key.to_owned(), value(content));
+        self.live
+            .entry(kind)
+            .or_default()
+            .insert(key.to_owned(), value(content));
         self
     }
 
@@ -114,25 +145,52 @@ impl Scenario {
 
     /// A replacement that this argument forces.
     pub fn replaced(self, address: &str, argument: &str) -> Self {
-        self.planned_with(address, Action::DeleteThenCreate, |change| change.replace_paths = vec![vec![argument.to_owned()]])
+        self.planned_with(address, Action::DeleteThenCreate, |change| {
+            change.replace_paths = vec![vec![argument.to_owned()]]
+        })
     }
 
-    pub fn planned_with(mut self, address: &str, action: Action, adjust: impl FnOnce(&mut PlannedChange)) -> Self {
-        let arguments = self.arguments(address).map_leaves(&|_, leaf| leaf.is_unknown().then(|| Value::unknown("")));
+    pub fn planned_with(
+        mut self,
+        address: &str,
+        action: Action,
+        adjust: impl FnOnce(&mut PlannedChange),
+    ) -> Self {
+        let arguments = self
+            .arguments(address)
+            .map_leaves(&|_, leaf| leaf.is_unknown().then(|| Value::unknown("")));
         let address = Address::parse(address).unwrap();
-        let stored = self.inputs.state.objects.iter().find(|object| object.address == address);
-        let before = stored.map(|object| object.attributes.clone()).unwrap_or_default();
+        let stored = self
+            .inputs
+            .state
+            .objects
+            .iter()
+            .find(|object| object.address == address);
+        let before = stored
+            .map(|object| object.attributes.clone())
+            .unwrap_or_default();
         let after = match action {
             Action::Delete | Action::Forget => Value::Null,
             Action::NoOp | Action::Read => before.clone(),
             Action::Update => merged(before.clone(), &arguments),
-            Action::Create | Action::DeleteThenCreate | Action::CreateThenDelete => {
-                merged(object! { "id" => Value::unknown(""), "arn" => Value::unknown("") }, &arguments)
-            }
+            Action::Create | Action::DeleteThenCreate | Action::CreateThenDelete => merged(
+                object! { "id" => Value::unknown(""), "arn" => Value::unknown("") },
+                &arguments,
+            ),
         };
-        let mut change = PlannedChange { address, action, before, after, ..PlannedChange::default() };
+        let mut change = PlannedChange {
+            address,
+            action,
+            before,
+            after,
+            ..PlannedChange::default()
+        };
         adjust(&mut change);
-        self.inputs.plan.get_or_insert_default().changes.push(change);
+        self.inputs
+            .plan
+            .get_or_insert_default()
+            .changes
+            .push(change);
         self
     }
 
@@ -143,22 +201,48 @@ impl Scenario {
     }
 
     fn arguments(&self, address: &str) -> Value {
-        let stack = Stack::restore(self.inputs.clone(), Config::load(&self.sources), &BTreeMap::new());
-        stack.resource(address).map(|resource| resource.arguments().clone()).unwrap_or_default()
+        let stack = Stack::restore(
+            self.inputs.clone(),
+            Config::load(&self.sources),
+            &BTreeMap::new(),
+        );
+        stack
+            .resource(address)
+            .map(|resource| resource.arguments().clone())
+            .unwrap_or_default()
     }
 
     fn stack(&self) -> Stack {
         let config = Config::load(&self.sources);
         assert_eq!(config.problems, [""; 0]);
-        Stack::load(self.inputs.clone(), &self.sources, &Environment::default(), config, &[], resources::has_reader).unwrap()
+        Stack::load(
+            self.inputs.clone(),
+            &self.sources,
+            &Environment::default(),
+            config,
+            &[],
+            resources::has_reader,
+        )
+        .unwrap()
     }
 
     pub fn estate(&self) -> Estate {
-        let stacks: Vec<_> = [self].into_iter().chain(&self.others).map(Self::stack).collect();
+        let stacks: Vec<_> = [self]
+            .into_iter()
+            .chain(&self.others)
+            .map(Self::stack)
+            .collect();
         let ignores = vec![Ignores::default(); stacks.len()];
         let read_at = "2026-01-01T00:00:00Z".parse().unwrap();
         let inventory = Inventory::default();
-        Estate { stacks: Arc::new(stacks), ignores, broken: Vec::new(), inventory, read_at, snapshot: None }
+        Estate {
+            stacks: Arc::new(stacks),
+            ignores,
+            broken: Vec::new(),
+            inventory,
+            read_at,
+            snapshot: None,
+        }
     }
 
     fn answer(&self, kind: Kind) -> Result<Vec<(String, Value)>, String> {
@@ -168,13 +252,18 @@ impl Scenario {
         let mut found = self.live.get(&kind).cloned().unwrap_or_default();
         if kind == Kind::Caller {
             let arn = format!("arn:aws:iam::{ACCOUNT}:user/test");
-            found.entry("self".to_owned()).or_insert(object! { "account" => ACCOUNT, "arn" => arn });
+            found
+                .entry("self".to_owned())
+                .or_insert(object! { "account" => ACCOUNT, "arn" => arn });
         }
         Ok(found.into_iter().collect())
     }
 
     /// Answers what the computation asks for until it asks no more, as the engine does.
-    fn settle<T>(&self, compute: impl Fn(&Estate, &RefCell<driftscope_model::inventory::Misses>) -> T) -> T {
+    fn settle<T>(
+        &self,
+        compute: impl Fn(&Estate, &RefCell<driftscope_model::inventory::Misses>) -> T,
+    ) -> T {
         let mut estate = self.estate();
         loop {
             let misses = RefCell::default();
@@ -183,22 +272,45 @@ impl Scenario {
             if unread.is_empty() {
                 return result;
             }
-            for (scope, kind) in unread.into_iter().map(|query| (query.scope, query.kind)).collect::<BTreeSet<_>>() {
+            for (scope, kind) in unread
+                .into_iter()
+                .map(|query| (query.scope, query.kind))
+                .collect::<BTreeSet<_>>()
+            {
                 let keys = vec![String::new()];
-                estate.inventory.record(Answer { scope, kind, by: By::All, keys, found: self.answer(kind) });
+                estate.inventory.record(Answer {
+                    scope,
+                    kind,
+                    by: By::All,
+                    keys,
+                    found: self.answer(kind),
+                });
             }
         }
     }
 
     pub fn analysis(&self) -> Analysis {
-        let options = ReadOptions { who: true, ..ReadOptions::default() };
+        let options = ReadOptions {
+            who: true,
+            ..ReadOptions::default()
+        };
         self.settle(|estate, misses| analysis::analyse(estate, &estate.inventory, misses, &options))
     }
 
     /// For planning fixes.
-    pub fn with_findings<T>(&self, then: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> T) -> T {
+    pub fn with_findings<T>(
+        &self,
+        then: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> T,
+    ) -> T {
         self.settle(|estate, misses| {
-            analysis::with_findings(estate, &estate.inventory, misses, &ReadOptions::default(), 0, &then)
+            analysis::with_findings(
+                estate,
+                &estate.inventory,
+                misses,
+                &ReadOptions::default(),
+                0,
+                &then,
+            )
         })
     }
 
@@ -206,21 +318,48 @@ impl Scenario {
     #[track_caller]
     pub fn fires(&self, rule: &Rule, address: &str) -> Finding {
         let all = self.analysis().findings;
-        let own: Vec<_> = all.iter().filter(|finding| finding.rule.code == rule.code && finding.stack == 0).collect();
+        let own: Vec<_> = all
+            .iter()
+            .filter(|finding| finding.rule.code == rule.code && finding.stack == 0)
+            .collect();
         let addresses: Vec<_> = own.iter().map(|finding| &finding.address).collect();
-        assert_eq!(addresses, [address], "{}, among {:#?}", rule.code, summaries(&all));
+        assert_eq!(
+            addresses,
+            [address],
+            "{}, among {:#?}",
+            rule.code,
+            summaries(&all)
+        );
         own[0].clone()
     }
 
     /// The rule has no finding, and not for want of a read.
     #[track_caller]
     pub fn is_silent(&self, rule: &Rule) {
-        let Analysis { findings, incomplete, .. } = self.analysis();
-        assert!(findings.iter().all(|finding| finding.rule.code != rule.code), "{:#?}", summaries(&findings));
+        let Analysis {
+            findings,
+            incomplete,
+            ..
+        } = self.analysis();
+        assert!(
+            findings
+                .iter()
+                .all(|finding| finding.rule.code != rule.code),
+            "{:#?}",
+            summaries(&findings)
+        );
         assert_eq!(incomplete, BTreeSet::new());
     }
 }
 
 fn summaries(findings: &[Finding]) -> Vec<String> {
-    findings.iter().map(|finding| format!("{} {}: {}", finding.rule.code, finding.address, finding.summary)).collect()
+    findings
+        .iter()
+        .map(|finding| {
+            format!(
+                "{} {}: {}",
+                finding.rule.code, finding.address, finding.summary
+            )
+        })
+        .collect()
 }

@@ -21,60 +21,101 @@ pub enum Backend {
 /// `--workspace`, else `TF_WORKSPACE`, else the one selected in the directory.
 pub fn workspace(directory: &Path, asked: Option<&str>) -> String {
     let selected = || std::fs::read_to_string(data_directory(directory).join("environment")).ok();
-    let chosen =
-        asked.map(str::to_owned).or_else(|| std::env::var("TF_WORKSPACE").ok().filter(|name| !name.is_empty())).or_else(selected);
-    chosen.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).unwrap_or_else(|| "default".to_owned())
+    let chosen = asked
+        .map(str::to_owned)
+        .or_else(|| {
+            std::env::var("TF_WORKSPACE")
+                .ok()
+                .filter(|name| !name.is_empty())
+        })
+        .or_else(selected);
+    chosen
+        .map(|name| name.trim().to_owned())
+        .filter(|name| !name.is_empty())
+        .unwrap_or_else(|| "default".to_owned())
 }
 
 /// The backend's type and settings: as initialised, else as the `backend` block has them.
 fn settings(directory: &Path, config: &Config) -> Option<(String, Value)> {
     let pointer = std::fs::read(data_directory(directory).join("terraform.tfstate")).ok();
     if let Some(pointer) = pointer.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok()) {
-        let backend = if pointer["state_store"].is_map() { &pointer["state_store"] } else { &pointer["backend"] };
+        let backend = if pointer["state_store"].is_map() {
+            &pointer["state_store"]
+        } else {
+            &pointer["backend"]
+        };
         if let Some(kind) = backend["type"].some_text() {
             return Some((kind.to_owned(), backend["config"].clone()));
         }
     }
-    let nested = config.root.blocks_of("terraform").flat_map(|terraform| &terraform.body.blocks);
-    let block = nested.filter(|block| matches!(block.kind.as_str(), "backend" | "cloud" | "state_store")).last()?;
-    Some((block.labels.first().unwrap_or(&block.kind).clone(), eval::constants(&block.body)))
+    let nested = config
+        .root
+        .blocks_of("terraform")
+        .flat_map(|terraform| &terraform.body.blocks);
+    let block = nested
+        .filter(|block| matches!(block.kind.as_str(), "backend" | "cloud" | "state_store"))
+        .last()?;
+    Some((
+        block.labels.first().unwrap_or(&block.kind).clone(),
+        eval::constants(&block.body),
+    ))
 }
 
 /// Whether the directory holds a root module: it has state, or says where its state is.
 pub fn is_root_module(directory: &Path, config: &Config) -> bool {
-    ["terraform.tfstate", "terraform.tfstate.d"].iter().any(|name| directory.join(name).exists())
+    ["terraform.tfstate", "terraform.tfstate.d"]
+        .iter()
+        .any(|name| directory.join(name).exists())
         || settings(directory, config).is_some()
 }
 
 impl Backend {
     pub fn discover(directory: &Path, config: &Config, workspace: &str) -> Self {
-        let (kind, settings) = settings(directory, config).unwrap_or(("local".to_owned(), Value::Null));
+        let (kind, settings) =
+            settings(directory, config).unwrap_or(("local".to_owned(), Value::Null));
         let text = |name: &str| settings[name].some_text().map(str::to_owned);
         let endpoint = |service: &str, old: &str| {
-            settings["endpoints"].block()[service].some_text().map(str::to_owned).or_else(|| text(old))
+            settings["endpoints"].block()[service]
+                .some_text()
+                .map(str::to_owned)
+                .or_else(|| text(old))
         };
         match (kind.as_str(), text("bucket"), text("key")) {
-            ("local", ..) if workspace == "default" => {
-                Self::Local(directory.join(settings["path"].some_text().unwrap_or("terraform.tfstate")))
-            }
+            ("local", ..) if workspace == "default" => Self::Local(
+                directory.join(settings["path"].some_text().unwrap_or("terraform.tfstate")),
+            ),
             ("local", ..) => {
-                let folder = settings["workspace_dir"].some_text().unwrap_or("terraform.tfstate.d");
-                Self::Local(directory.join(folder).join(workspace).join("terraform.tfstate"))
+                let folder = settings["workspace_dir"]
+                    .some_text()
+                    .unwrap_or("terraform.tfstate.d");
+                Self::Local(
+                    directory
+                        .join(folder)
+                        .join(workspace)
+                        .join("terraform.tfstate"),
+                )
             }
             // Keys in the backend's own settings are left to Terraform.
-            ("s3", Some(name), Some(key)) if text("access_key").or(text("sse_customer_key")).is_none() => {
-                let prefix = settings["workspace_key_prefix"].scalar().unwrap_or_else(|| "env:".to_owned());
+            ("s3", Some(name), Some(key))
+                if text("access_key").or(text("sse_customer_key")).is_none() =>
+            {
+                let prefix = settings["workspace_key_prefix"]
+                    .scalar()
+                    .unwrap_or_else(|| "env:".to_owned());
                 Self::S3(Box::new(Bucket {
                     name,
                     key: if workspace == "default" {
                         key
                     } else {
-                        format!("{prefix}/{workspace}/{key}").trim_start_matches('/').to_owned()
+                        format!("{prefix}/{workspace}/{key}")
+                            .trim_start_matches('/')
+                            .to_owned()
                     },
                     region: text("region"),
                     access: provider::access(&settings),
                     endpoint: endpoint("s3", "endpoint"),
-                    path_style: settings["use_path_style"].is_true() || settings["force_path_style"].is_true(),
+                    path_style: settings["use_path_style"].is_true()
+                        || settings["force_path_style"].is_true(),
                     uses_lock_file: settings["use_lockfile"].is_true(),
                     lock_table: text("dynamodb_table"),
                     lock_endpoint: endpoint("dynamodb", "dynamodb_endpoint"),
@@ -86,8 +127,15 @@ impl Backend {
 
     /// From `--state`.
     pub fn named(place: &str) -> Self {
-        match place.strip_prefix("s3://").map(|rest| rest.split_once('/').unwrap_or((rest, ""))) {
-            Some((name, key)) => Self::S3(Box::new(Bucket { name: name.to_owned(), key: key.to_owned(), ..Bucket::default() })),
+        match place
+            .strip_prefix("s3://")
+            .map(|rest| rest.split_once('/').unwrap_or((rest, "")))
+        {
+            Some((name, key)) => Self::S3(Box::new(Bucket {
+                name: name.to_owned(),
+                key: key.to_owned(),
+                ..Bucket::default()
+            })),
             None if place == "-" => Self::StandardInput,
             None => Self::Local(place.into()),
         }
@@ -109,11 +157,22 @@ impl std::fmt::Display for Backend {
 pub fn lock_holder(record: &[u8]) -> String {
     let record: Value = serde_json::from_slice(record).unwrap_or_default();
     let field = |name: &str, otherwise| record[name].some_text().unwrap_or(otherwise);
-    let operation = field("Operation", "an operation").trim_start_matches("OperationType").to_lowercase();
-    format!("{} ({operation} since {})", field("Who", "someone"), field("Created", "an unknown time"))
+    let operation = field("Operation", "an operation")
+        .trim_start_matches("OperationType")
+        .to_lowercase();
+    format!(
+        "{} ({operation} since {})",
+        field("Who", "someone"),
+        field("Created", "an unknown time")
+    )
 }
 
 pub fn local_lock_holder(state: &Path) -> Option<String> {
-    let record = state.with_file_name(format!(".{}.lock.info", state.file_name()?.to_string_lossy()));
-    std::fs::read(record).ok().map(|record| lock_holder(&record))
+    let record = state.with_file_name(format!(
+        ".{}.lock.info",
+        state.file_name()?.to_string_lossy()
+    ));
+    std::fs::read(record)
+        .ok()
+        .map(|record| lock_holder(&record))
 }

@@ -26,25 +26,42 @@ pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>> {
 
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let bytes = read_file(path, limit)?;
-    Ok(input::decode(&bytes).with_context(|| format!("cannot read {}", path.display()))?.into_owned())
+    Ok(input::decode(&bytes)
+        .with_context(|| format!("cannot read {}", path.display()))?
+        .into_owned())
 }
 
 /// Terraform's working data, which `TF_DATA_DIR` moves.
 pub fn data_directory(root: &Path) -> PathBuf {
-    root.join(std::env::var_os("TF_DATA_DIR").filter(|path| !path.is_empty()).unwrap_or_else(|| ".terraform".into()))
+    root.join(
+        std::env::var_os("TF_DATA_DIR")
+            .filter(|path| !path.is_empty())
+            .unwrap_or_else(|| ".terraform".into()),
+    )
 }
 
 impl Files for Disk {
     fn read(&self, file: &str) -> Result<Arc<str>, String> {
-        let path = if file == MANIFEST { data_directory(&self.0).join("modules/modules.json") } else { self.0.join(file) };
+        let path = if file == MANIFEST {
+            data_directory(&self.0).join("modules/modules.json")
+        } else {
+            self.0.join(file)
+        };
         let bytes = read_file(&path, LARGEST_SOURCE).map_err(|error| format!("{error:#}"))?;
-        input::decode_verbatim(&bytes).map(Arc::from).map_err(|error| format!("cannot read {file}: {error}"))
+        input::decode_verbatim(&bytes)
+            .map(Arc::from)
+            .map_err(|error| format!("cannot read {file}: {error}"))
     }
 
     fn list(&self, directory: &str) -> Vec<String> {
-        let entries = std::fs::read_dir(self.0.join(directory)).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(self.0.join(directory))
+            .into_iter()
+            .flatten()
+            .flatten();
         let files = entries.filter(|entry| entry.path().is_file());
-        let mut names: Vec<_> = files.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let mut names: Vec<_> = files
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
         names.sort();
         names
     }

@@ -37,20 +37,41 @@ struct Reads<'a> {
 impl Reads<'_> {
     fn start(&mut self, unread: BTreeSet<Query>) {
         let mut lanes: BTreeMap<(Scope, Kind, By), Vec<Query>> = BTreeMap::new();
-        for query in unread.into_iter().filter(|query| !self.asked.contains(query)) {
-            lanes.entry((query.scope.clone(), query.kind, query.by)).or_default().push(query);
+        for query in unread
+            .into_iter()
+            .filter(|query| !self.asked.contains(query))
+        {
+            lanes
+                .entry((query.scope.clone(), query.kind, query.by))
+                .or_default()
+                .push(query);
         }
         for ((scope, kind, by), queries) in lanes {
             // Questions that can share a call wait for the one under way, which may well answer them.
-            if kind.batch_size() > 1 && self.busy.get(&(scope.clone(), kind)).is_some_and(|running| *running > 0) {
+            if kind.batch_size() > 1
+                && self
+                    .busy
+                    .get(&(scope.clone(), kind))
+                    .is_some_and(|running| *running > 0)
+            {
                 continue;
             }
-            let deadline = kind.is_trail().then(|| *self.who_deadline.get_or_insert(Instant::now() + self.who_budget));
+            let deadline = kind.is_trail().then(|| {
+                *self
+                    .who_deadline
+                    .get_or_insert(Instant::now() + self.who_budget)
+            });
             let at_once = if kind.is_trail() { 2 } else { CALLS_AT_ONCE };
-            let limit = self.limits.entry((scope.clone(), kind.service())).or_insert_with(|| Arc::new(Semaphore::new(at_once)));
+            let limit = self
+                .limits
+                .entry((scope.clone(), kind.service()))
+                .or_insert_with(|| Arc::new(Semaphore::new(at_once)));
             for batch in queries.chunks(kind.batch_size()) {
-                let (keys, scope, limit): (Vec<_>, _, _) =
-                    (batch.iter().map(|query| query.key.clone()).collect(), scope.clone(), limit.clone());
+                let (keys, scope, limit): (Vec<_>, _, _) = (
+                    batch.iter().map(|query| query.key.clone()).collect(),
+                    scope.clone(),
+                    limit.clone(),
+                );
                 *self.busy.entry((scope.clone(), kind)).or_default() += 1;
                 let (cloud, secrets) = (self.site.cloud.clone(), self.site.secrets.clone());
                 self.tasks.spawn(async move {
@@ -67,9 +88,15 @@ impl Reads<'_> {
                         kind,
                         by,
                         keys,
-                        found: Err("CloudTrail's time budget ran out; --who-timeout sets it".to_owned()),
+                        found: Err(
+                            "CloudTrail's time budget ran out; --who-timeout sets it".to_owned()
+                        ),
                     });
-                    answer.found.iter_mut().flatten().for_each(|(_, object)| *object = secrets.scrub(object));
+                    answer
+                        .found
+                        .iter_mut()
+                        .flatten()
+                        .for_each(|(_, object)| *object = secrets.scrub(object));
                     answer
                 });
                 self.progress.running += 1;
@@ -80,7 +107,9 @@ impl Reads<'_> {
     }
 
     fn record(&mut self, answer: Answer, inventory: &mut Inventory) {
-        self.busy.entry((answer.scope.clone(), answer.kind)).and_modify(|running| *running -= 1);
+        self.busy
+            .entry((answer.scope.clone(), answer.kind))
+            .and_modify(|running| *running -= 1);
         self.progress.done += 1;
         self.progress.running -= 1;
         self.progress.asking_who -= usize::from(answer.kind.is_trail());
@@ -96,9 +125,20 @@ pub async fn settle<T>(
     compute: impl Fn(&Inventory, &RefCell<Misses>) -> T,
     mut on_round: impl FnMut(T, &Inventory, ReadProgress),
 ) -> T {
-    let Some(site) = site else { return compute(inventory, &RefCell::default()) };
+    let Some(site) = site else {
+        return compute(inventory, &RefCell::default());
+    };
     let (asked, busy, limits, progress) = Default::default();
-    let mut reads = Reads { site, tasks: JoinSet::new(), asked, busy, limits, who_budget, who_deadline: None, progress };
+    let mut reads = Reads {
+        site,
+        tasks: JoinSet::new(),
+        asked,
+        busy,
+        limits,
+        who_budget,
+        who_deadline: None,
+        progress,
+    };
     loop {
         let began = Instant::now();
         {
@@ -114,8 +154,13 @@ pub async fn settle<T>(
         let next_round = Instant::now() + (began.elapsed() * 2).max(Duration::from_millis(25));
         let mut joined = reads.tasks.join_next().await;
         while let Some(answer) = joined {
-            reads.record(answer.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())), inventory);
-            joined = tokio::time::timeout_at(next_round, reads.tasks.join_next()).await.unwrap_or(None);
+            reads.record(
+                answer.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
+                inventory,
+            );
+            joined = tokio::time::timeout_at(next_round, reads.tasks.join_next())
+                .await
+                .unwrap_or(None);
         }
     }
 }

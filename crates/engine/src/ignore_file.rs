@@ -19,7 +19,15 @@ pub fn read(file: &Path) -> Result<Ignores> {
 
 /// Appends entries for just this finding. What the file has stays as it is.
 pub fn add(file: &Path, finding: &Finding, reason: &str, _: &WritePermit) -> Result<Ignores> {
-    let old = if file.exists() { disk::read_text(file, LARGEST)? + "\n" } else { String::new() };
-    storage::write_atomically(file, (old + &Ignores::entries_for(finding, reason)?).as_bytes(), 0o644)?;
+    let old = if file.exists() {
+        disk::read_text(file, LARGEST)? + "\n"
+    } else {
+        String::new()
+    };
+    storage::write_atomically(
+        file,
+        (old + &Ignores::entries_for(finding, reason)?).as_bytes(),
+        0o644,
+    )?;
     read(file)
 }

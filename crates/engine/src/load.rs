@@ -49,20 +49,28 @@ pub struct Options {
 fn standard_input() -> Result<Vec<u8>> {
     static BYTES: OnceLock<Result<Vec<u8>, String>> = OnceLock::new();
     BYTES
-        .get_or_init(|| input::read_limited(std::io::stdin(), input::LARGEST_FILE).map_err(|error| error.to_string()))
+        .get_or_init(|| {
+            input::read_limited(std::io::stdin(), input::LARGEST_FILE)
+                .map_err(|error| error.to_string())
+        })
         .clone()
         .map_err(anyhow::Error::msg)
 }
 
 /// A path as given, or else within the stack's directory.
 fn near(directory: &Path, path: &Path) -> PathBuf {
-    if !path.exists() && directory.join(path).exists() { directory.join(path) } else { path.to_owned() }
+    if !path.exists() && directory.join(path).exists() {
+        directory.join(path)
+    } else {
+        path.to_owned()
+    }
 }
 
 fn root_modules(directory: &Path, depth: usize, found: &mut Vec<PathBuf>) {
     let files = Disk(directory.to_owned());
-    let has_terraform =
-        files.list("").iter().any(|name| driftscope_terraform::hcl::config::is_config_file(name) || name == "terraform.tfstate");
+    let has_terraform = files.list("").iter().any(|name| {
+        driftscope_terraform::hcl::config::is_config_file(name) || name == "terraform.tfstate"
+    });
     if has_terraform && backend::is_root_module(directory, &Config::load(&files)) {
         found.push(directory.to_owned());
     }
@@ -71,13 +79,17 @@ fn root_modules(directory: &Path, depth: usize, found: &mut Vec<PathBuf>) {
         .flatten()
         .flatten()
         .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    let is_skipped = |name: &str| name.starts_with('.') || matches!(name, "node_modules" | "terraform.tfstate.d");
+    let is_skipped = |name: &str| {
+        name.starts_with('.') || matches!(name, "node_modules" | "terraform.tfstate.d")
+    };
     let mut children: Vec<_> = entries
         .filter(|entry| depth < 16 && !is_skipped(&entry.file_name().to_string_lossy()))
         .map(|entry| entry.path())
         .collect();
     children.sort();
-    children.iter().for_each(|child| root_modules(child, depth + 1, found));
+    children
+        .iter()
+        .for_each(|child| root_modules(child, depth + 1, found));
 }
 
 impl Options {
@@ -92,12 +104,29 @@ impl Options {
     fn stack_directories(&self) -> Result<Vec<PathBuf>> {
         let mut found = Vec::new();
         let here = [PathBuf::from(".")];
-        for directory in if self.directories.is_empty() { &here[..] } else { &self.directories } {
-            if self.recursive { root_modules(directory, 0, &mut found) } else { found.push(directory.clone()) }
+        for directory in if self.directories.is_empty() {
+            &here[..]
+        } else {
+            &self.directories
+        } {
+            if self.recursive {
+                root_modules(directory, 0, &mut found)
+            } else {
+                found.push(directory.clone())
+            }
         }
         let mut seen = std::collections::HashSet::new();
-        found.retain(|directory| seen.insert(directory.canonicalize().unwrap_or_else(|_| directory.clone())));
-        ensure!(!found.is_empty(), "no directory here has Terraform state or a backend");
+        found.retain(|directory| {
+            seen.insert(
+                directory
+                    .canonicalize()
+                    .unwrap_or_else(|_| directory.clone()),
+            )
+        });
+        ensure!(
+            !found.is_empty(),
+            "no directory here has Terraform state or a backend"
+        );
         ensure!(
             found.len() == 1 || self.state.is_none() && self.plan.is_none(),
             "--state and --plan belong to one stack, and {} were named",
@@ -115,10 +144,18 @@ impl Options {
         }
         let directories = self.stack_directories()?;
         let is_alone = directories.len() == 1;
-        let loading: Vec<_> = directories.iter().map(|directory| self.load_stack(directory, is_alone)).collect();
+        let loading: Vec<_> = directories
+            .iter()
+            .map(|directory| self.load_stack(directory, is_alone))
+            .collect();
         let loaded: Vec<_> = futures::stream::iter(loading).buffered(4).collect().await;
-        let (mut stacks, mut sites, mut ignores, mut broken, mut secrets) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Secrets::default());
+        let (mut stacks, mut sites, mut ignores, mut broken, mut secrets) = (
+            Vec::new(),
+            Vec::new(),
+            Vec::new(),
+            Vec::new(),
+            Secrets::default(),
+        );
         for (directory, outcome) in directories.iter().zip(loaded) {
             match outcome {
                 Ok((stack, site, own)) => {
@@ -134,12 +171,23 @@ impl Options {
         ensure!(
             !stacks.is_empty(),
             "no stack could be loaded:{}",
-            broken.iter().map(|(name, why)| format!("\n  {name}: {why}")).collect::<String>()
+            broken
+                .iter()
+                .map(|(name, why)| format!("\n  {name}: {why}"))
+                .collect::<String>()
         );
         let secrets = Arc::new(secrets.sealed());
-        sites.iter_mut().for_each(|site| site.secrets = secrets.clone());
-        stacks.iter_mut().filter(|_| !is_alone).for_each(|stack| stack.scrub(&secrets));
-        stacks.iter().flat_map(Stack::accesses).for_each(|access| self.cloud.introduce(access));
+        sites
+            .iter_mut()
+            .for_each(|site| site.secrets = secrets.clone());
+        stacks
+            .iter_mut()
+            .filter(|_| !is_alone)
+            .for_each(|stack| stack.scrub(&secrets));
+        stacks
+            .iter()
+            .flat_map(Stack::accesses)
+            .for_each(|access| self.cloud.introduce(access));
         self.cloud.reset_breakers();
         let estate = Estate {
             stacks: stacks.into(),
@@ -149,59 +197,104 @@ impl Options {
             read_at: jiff::Timestamp::now(),
             snapshot: None,
         };
-        Ok(Session { estate, sites, mode: self.mode, who_budget: self.who_budget })
+        Ok(Session {
+            estate,
+            sites,
+            mode: self.mode,
+            who_budget: self.who_budget,
+        })
     }
 
     async fn load_stack(&self, directory: &Path, is_alone: bool) -> Result<(Stack, Site, Ignores)> {
-        ensure!(directory.is_dir(), "{} is not a directory, nor a command; see `driftscope --help`", directory.display());
+        ensure!(
+            directory.is_dir(),
+            "{} is not a directory, nor a command; see `driftscope --help`",
+            directory.display()
+        );
         let config = Config::load(&Disk(directory.to_owned()));
         let workspace = backend::workspace(directory, self.workspace.as_deref());
         // As in Terraform, a variables file is looked for beside the configuration.
         let located = |given: &Given| match given {
             Given::File(file) if !directory.join(file).exists() && Path::new(file).exists() => {
-                Given::File(std::path::absolute(file).unwrap_or_default().display().to_string())
+                Given::File(
+                    std::path::absolute(file)
+                        .unwrap_or_default()
+                        .display()
+                        .to_string(),
+                )
             }
             given => given.clone(),
         };
         let given: Vec<_> = self.given.iter().map(located).collect();
-        let terraform = Terraform::new(directory, &config, self.workspace.as_deref(), &given, self.profile.as_deref());
+        let terraform = Terraform::new(
+            directory,
+            &config,
+            self.workspace.as_deref(),
+            &given,
+            self.profile.as_deref(),
+        );
         let own = Backend::discover(directory, &config, &workspace);
         let source = match self.state.as_deref().map(Backend::named) {
             Some(Backend::Local(file)) => Backend::Local(near(directory, &file)),
             named => named.unwrap_or_else(|| own.clone()),
         };
-        let backend = if matches!(source, Backend::StandardInput) { own } else { source.clone() };
+        let backend = if matches!(source, Backend::StandardInput) {
+            own
+        } else {
+            source.clone()
+        };
         let site = Site {
             directory: directory.to_owned(),
             backend,
             terraform,
             cloud: self.cloud.clone(),
             secrets: Arc::default(),
-            ignore_file: self.ignore_file.clone().unwrap_or_else(|| directory.join(ignore_file::NAME)),
+            ignore_file: self
+                .ignore_file
+                .clone()
+                .unwrap_or_else(|| directory.join(ignore_file::NAME)),
             soak: self.soak,
         };
 
-        let (state, plan, lock) = tokio::join!(self.state(&site, &source, &config), self.plan(&site), site.lock_holder());
+        let (state, plan, lock) = tokio::join!(
+            self.state(&site, &source, &config),
+            self.plan(&site),
+            site.lock_holder()
+        );
         let state = state.with_context(|| format!("cannot read the state in {source}"))?;
         let own_name = directory
             .canonicalize()
             .ok()
             .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()))
             .unwrap_or_default();
-        let path = directory.strip_prefix(".").unwrap_or(directory).display().to_string();
-        let name = if is_alone || path.is_empty() { own_name } else { path };
+        let path = directory
+            .strip_prefix(".")
+            .unwrap_or(directory)
+            .display()
+            .to_string();
+        let name = if is_alone || path.is_empty() {
+            own_name
+        } else {
+            path
+        };
         let mut notices = Vec::new();
-        notices.extend(lock.as_ref().err().map(|error| format!("Whether the state is locked is not known: {error}.")));
-        let lock = lock.unwrap_or_default();
-        notices
-            .extend(lock.iter().map(|holder| format!("The state is locked by {holder}. An apply in flight looks like drift.")));
         notices.extend(
-            state
-                .objects
-                .is_empty()
-                .then(|| format!("The state in {source} holds no resources. Is {workspace} the right workspace?")),
+            lock.as_ref()
+                .err()
+                .map(|error| format!("Whether the state is locked is not known: {error}.")),
         );
-        let name = if workspace == "default" { name } else { format!("{name}/{workspace}") };
+        let lock = lock.unwrap_or_default();
+        notices.extend(lock.iter().map(|holder| {
+            format!("The state is locked by {holder}. An apply in flight looks like drift.")
+        }));
+        notices.extend(state.objects.is_empty().then(|| {
+            format!("The state in {source} holds no resources. Is {workspace} the right workspace?")
+        }));
+        let name = if workspace == "default" {
+            name
+        } else {
+            format!("{name}/{workspace}")
+        };
         let inputs = StackInputs {
             name,
             workspace,
@@ -222,22 +315,33 @@ impl Options {
             driftscope_core::resources::has_reader,
         )?;
         stack.directory = Some(directory.to_owned());
-        (stack.program, stack.plan_options) = (site.terraform.program().to_owned(), site.terraform.shown_variables());
+        (stack.program, stack.plan_options) = (
+            site.terraform.program().to_owned(),
+            site.terraform.shown_variables(),
+        );
         let has_ignores = self.ignore_file.is_some() || site.ignore_file.exists();
-        let ignores = if has_ignores { ignore_file::read(&site.ignore_file)? } else { Ignores::default() };
+        let ignores = if has_ignores {
+            ignore_file::read(&site.ignore_file)?
+        } else {
+            Ignores::default()
+        };
         Ok((stack, site, ignores))
     }
 
     async fn state(&self, site: &Site, source: &Backend, config: &Config) -> Result<State> {
         let bytes = match source {
-            Backend::Local(file) if !file.exists() && self.state.is_some() => bail!("there is no such file"),
+            Backend::Local(file) if !file.exists() && self.state.is_some() => {
+                bail!("there is no such file")
+            }
             Backend::Local(file) if !file.exists() && !config.exists() => {
                 bail!(
                     "there is no such file, and no Terraform configuration here. Go to a Terraform directory, use --state, or try `driftscope demo`"
                 )
             }
             Backend::Local(file) if !file.exists() => {
-                bail!("there is no such file. Check the workspace, run `terraform init` if the state is remote, or use --state")
+                bail!(
+                    "there is no such file. Check the workspace, run `terraform init` if the state is remote, or use --state"
+                )
             }
             Backend::Local(file) => disk::read_file(file, input::LARGEST_FILE)?,
             Backend::S3(bucket) => self.cloud.state_in(bucket, input::LARGEST_FILE).await?,
@@ -245,26 +349,49 @@ impl Options {
             Backend::StandardInput => standard_input()?,
         };
         match State::parse(&bytes) {
-            Err(encrypted) if self.state.is_none() && encrypted.to_string().contains("encrypted") => State::parse(
-                &site.terraform.pull_state().await.map_err(|failure| anyhow!("{encrypted}. Trying that gave: {failure}"))?,
-            ),
+            Err(encrypted)
+                if self.state.is_none() && encrypted.to_string().contains("encrypted") =>
+            {
+                State::parse(
+                    &site
+                        .terraform
+                        .pull_state()
+                        .await
+                        .map_err(|failure| anyhow!("{encrypted}. Trying that gave: {failure}"))?,
+                )
+            }
             parsed => parsed,
         }
     }
 
     async fn plan(&self, site: &Site) -> Result<Option<Plan>> {
-        if let Some((_, json)) = self.made_plan.as_ref().filter(|(directory, _)| *directory == site.directory) {
+        if let Some((_, json)) = self
+            .made_plan
+            .as_ref()
+            .filter(|(directory, _)| *directory == site.directory)
+        {
             return Plan::parse(json).map(Some);
         }
-        let Some(file) = self.plan.as_ref().map(|file| near(&site.directory, file)) else { return Ok(None) };
+        let Some(file) = self.plan.as_ref().map(|file| near(&site.directory, file)) else {
+            return Ok(None);
+        };
         let read = async {
-            let bytes = if file == Path::new("-") { standard_input()? } else { disk::read_file(&file, input::LARGEST_FILE)? };
+            let bytes = if file == Path::new("-") {
+                standard_input()?
+            } else {
+                disk::read_file(&file, input::LARGEST_FILE)?
+            };
             if !plan::is_binary(&bytes) {
                 return Plan::parse(&bytes);
             }
             let json = site.terraform.show(&file).await.context("a binary plan needs the Terraform that made it and `terraform init`; or give the output of `terraform show -json`")?;
-            Ok(Plan { made_from: plan::state_of_binary(&bytes), ..Plan::parse(&json)? })
+            Ok(Plan {
+                made_from: plan::state_of_binary(&bytes),
+                ..Plan::parse(&json)?
+            })
         };
-        read.await.map(Some).with_context(|| format!("cannot use the plan {}", file.display()))
+        read.await
+            .map(Some)
+            .with_context(|| format!("cannot use the plan {}", file.display()))
     }
 }

@@ -13,9 +13,13 @@ pub struct Runs(PathBuf);
 
 impl Runs {
     pub fn of(directory: &Path, workspace: &str) -> Result<Self> {
-        let directory = directory.canonicalize().with_context(|| format!("cannot find {}", directory.display()))?;
+        let directory = directory
+            .canonicalize()
+            .with_context(|| format!("cannot find {}", directory.display()))?;
         let key = text::digest(format!("{}\0{workspace}", directory.display()));
-        Ok(Self(storage::state_directory()?.join("stacks").join(&key[..16])))
+        Ok(Self(
+            storage::state_directory()?.join("stacks").join(&key[..16]),
+        ))
     }
 
     pub fn directory(&self, run: &str) -> PathBuf {
@@ -52,15 +56,26 @@ impl Runs {
 
     /// The run with this id, or the latest.
     pub fn find(&self, run: Option<&str>) -> Result<Journal> {
-        match (self.all()?.into_iter().rfind(|journal| run.is_none_or(|run| journal.id == run)), run) {
+        match (
+            self.all()?
+                .into_iter()
+                .rfind(|journal| run.is_none_or(|run| journal.id == run)),
+            run,
+        ) {
             (Some(journal), _) => Ok(journal),
-            (None, Some(run)) => bail!("this stack has no run {run}; `driftscope journal` lists them"),
+            (None, Some(run)) => {
+                bail!("this stack has no run {run}; `driftscope journal` lists them")
+            }
             (None, None) => bail!("this stack has no runs"),
         }
     }
 
     pub fn save(&self, journal: &Journal) -> Result<()> {
         storage::create_private_directory(&self.directory(&journal.id))?;
-        storage::write_atomically(&self.directory(&journal.id).join("journal.json"), &serde_json::to_vec_pretty(journal)?, 0o600)
+        storage::write_atomically(
+            &self.directory(&journal.id).join("journal.json"),
+            &serde_json::to_vec_pretty(journal)?,
+            0o600,
+        )
     }
 }

@@ -45,15 +45,32 @@ impl Site {
     /// Answers from a fresh read of AWS.
     pub async fn look<T>(&self, scope: &Scope, question: impl Fn(&Reader) -> Read<T>) -> Result<T> {
         self.cloud.reset_breakers();
-        let ask = |inventory: &Inventory, misses: &RefCell<Misses>| question(&Reader { inventory, scope, misses });
-        Ok(fetch::settle(Some(self), &mut Inventory::default(), Duration::ZERO, ask, |_, _, _| {}).await?)
+        let ask = |inventory: &Inventory, misses: &RefCell<Misses>| {
+            question(&Reader {
+                inventory,
+                scope,
+                misses,
+            })
+        };
+        Ok(fetch::settle(
+            Some(self),
+            &mut Inventory::default(),
+            Duration::ZERO,
+            ask,
+            |_, _, _| {},
+        )
+        .await?)
     }
 
     /// Other backends' locks cannot be seen; Terraform itself still respects them.
     pub async fn lock_holder(&self) -> Result<Option<String>> {
         Ok(match &self.backend {
             Backend::Local(state) => backend::local_lock_holder(state),
-            Backend::S3(bucket) => self.cloud.lock_in(bucket).await?.map(|record| backend::lock_holder(&record)),
+            Backend::S3(bucket) => self
+                .cloud
+                .lock_in(bucket)
+                .await?
+                .map(|record| backend::lock_holder(&record)),
             Backend::Pull(_) | Backend::StandardInput => None,
         })
     }
@@ -62,7 +79,12 @@ impl Site {
 impl Session {
     /// A snapshot or a demo, for which nothing more can be read.
     pub fn recorded(estate: Estate, mode: Mode) -> Self {
-        Self { estate, sites: Vec::new(), mode, who_budget: Duration::ZERO }
+        Self {
+            estate,
+            sites: Vec::new(),
+            mode,
+            who_budget: Duration::ZERO,
+        }
     }
 
     /// Adds the finding to its stack's ignore file.
@@ -75,11 +97,18 @@ impl Session {
 
     /// The present, or in a snapshot the moment that it was taken.
     pub fn now(&self) -> Timestamp {
-        if self.estate.snapshot.is_some() { self.estate.read_at } else { Timestamp::now() }
+        if self.estate.snapshot.is_some() {
+            self.estate.read_at
+        } else {
+            Timestamp::now()
+        }
     }
 
     pub fn site(&self, stack: usize) -> Result<Site> {
-        self.sites.get(stack).cloned().context("a snapshot has no directory to work in")
+        self.sites
+            .get(stack)
+            .cloned()
+            .context("a snapshot has no directory to work in")
     }
 
     /// Runs the computation again and again, until AWS has answered all that it asks.
@@ -89,14 +118,27 @@ impl Session {
         on_round: impl FnMut(T, &Inventory, ReadProgress),
     ) -> T {
         let mut inventory = self.estate.inventory.clone();
-        let compute = |inventory: &Inventory, misses: &RefCell<Misses>| compute(&self.estate, inventory, misses);
-        let result = fetch::settle(self.sites.first(), &mut inventory, self.who_budget, compute, on_round).await;
+        let compute = |inventory: &Inventory, misses: &RefCell<Misses>| {
+            compute(&self.estate, inventory, misses)
+        };
+        let result = fetch::settle(
+            self.sites.first(),
+            &mut inventory,
+            self.who_budget,
+            compute,
+            on_round,
+        )
+        .await;
         self.estate.inventory = inventory;
         result
     }
 
     pub async fn analyse(&mut self, read_options: &ReadOptions) -> Analysis {
-        self.settle(|estate, inventory, misses| analysis::analyse(estate, inventory, misses, read_options), |_, _, _| {}).await
+        self.settle(
+            |estate, inventory, misses| analysis::analyse(estate, inventory, misses, read_options),
+            |_, _, _| {},
+        )
+        .await
     }
 
     /// Plans a fix from one stack's findings.
@@ -107,14 +149,21 @@ impl Session {
         plan: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> Result<Fix>,
     ) -> Result<Fix> {
         self.settle(
-            |estate, inventory, misses| analysis::with_findings(estate, inventory, misses, read_options, stack, &plan),
+            |estate, inventory, misses| {
+                analysis::with_findings(estate, inventory, misses, read_options, stack, &plan)
+            },
             |_, _, _| {},
         )
         .await
     }
 
     /// The same stack with a plan made just now. It takes no lock and changes nothing.
-    pub async fn with_new_plan(&self, options: &Options, stack: usize, cancel: &Cancel) -> Result<Session> {
+    pub async fn with_new_plan(
+        &self,
+        options: &Options,
+        stack: usize,
+        cancel: &Cancel,
+    ) -> Result<Session> {
         let site = self.site(stack)?;
         self.estate.stacks[stack].inputs.variables.ensure_chosen()?;
         let folder = tempfile::tempdir()?;
@@ -123,6 +172,12 @@ impl Session {
             .plan(&[], &folder.path().join("plan"), None, cancel)
             .await
             .map_err(|error| anyhow::anyhow!(site.secrets.scrub_text(&format!("{error:#}"))))?;
-        Options { plan: None, made_plan: Some((site.directory, json.into())), ..options.clone() }.load().await
+        Options {
+            plan: None,
+            made_plan: Some((site.directory, json.into())),
+            ..options.clone()
+        }
+        .load()
+        .await
     }
 }

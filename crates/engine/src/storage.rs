@@ -9,16 +9,26 @@ use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 
 pub fn config_directory() -> Option<PathBuf> {
-    etcetera::choose_base_strategy().ok().map(|base| base.config_dir().join("driftscope"))
+    etcetera::choose_base_strategy()
+        .ok()
+        .map(|base| base.config_dir().join("driftscope"))
 }
 
 pub fn state_directory() -> Result<PathBuf> {
-    let base = etcetera::choose_base_strategy().context("cannot find the home directory; set HOME")?;
-    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("driftscope"))
+    let base =
+        etcetera::choose_base_strategy().context("cannot find the home directory; set HOME")?;
+    Ok(base
+        .state_dir()
+        .unwrap_or_else(|| base.data_dir())
+        .join("driftscope"))
 }
 
 pub fn create_private_directory(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(|| format!("cannot create {}", path.display()))
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .with_context(|| format!("cannot create {}", path.display()))
 }
 
 pub fn private_file() -> OpenOptions {
@@ -28,7 +38,10 @@ pub fn private_file() -> OpenOptions {
 }
 
 pub fn make_private(path: &Path) -> Result<()> {
-    Ok(std::fs::set_permissions(path, Permissions::from_mode(0o600))?)
+    Ok(std::fs::set_permissions(
+        path,
+        Permissions::from_mode(0o600),
+    )?)
 }
 
 /// Replaces the file in one step. An existing file keeps its mode and links to it; a new one gets `mode`.
@@ -36,12 +49,19 @@ pub fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let write = || -> Result<()> {
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let existing = std::fs::metadata(&path).ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        if existing
+            .as_ref()
+            .is_some_and(|existing| !existing.is_file())
+        {
             return Ok(std::fs::write(&path, bytes)?);
         }
         let folder = path.parent().context("it has no directory")?;
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.as_file().set_permissions(existing.map_or(Permissions::from_mode(mode), |existing| existing.permissions()))?;
+        draft.as_file().set_permissions(
+            existing.map_or(Permissions::from_mode(mode), |existing| {
+                existing.permissions()
+            }),
+        )?;
         draft.write_all(bytes)?;
         draft.as_file().sync_all()?;
         draft.persist(&path)?;

@@ -22,33 +22,57 @@ pub struct Terraform {
 
 fn is_installed(program: &str) -> bool {
     program.contains('/')
-        || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+        || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+            .any(|folder| folder.join(program).is_file())
 }
 
 /// Terraform's diagnostics without their box.
 fn diagnostics(output: &[u8]) -> String {
     let text = String::from_utf8_lossy(output);
-    let lines = text.lines().map(|line| line.trim_start_matches(['│', '╷', '╵', ' '])).filter(|line| !line.is_empty());
+    let lines = text
+        .lines()
+        .map(|line| line.trim_start_matches(['│', '╷', '╵', ' ']))
+        .filter(|line| !line.is_empty());
     // Source lines can hold secrets that were never seen in state.
-    let is_source = |line: &&str| line.split_once(':').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
-    lines.filter(|line| !is_source(line)).take(30).collect::<Vec<_>>().join("\n")
+    let is_source = |line: &&str| {
+        line.split_once(':')
+            .is_some_and(|(number, _)| number.parse::<u32>().is_ok())
+    };
+    lines
+        .filter(|line| !is_source(line))
+        .take(30)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 impl Terraform {
-    pub fn new(directory: &Path, config: &Config, workspace: Option<&str>, given: &[Given], profile: Option<&str>) -> Self {
-        let uses_tofu = config
-            .sources
-            .iter()
-            .any(|(file, text)| file.contains(".tofu") || file == LOCK_FILE && text.contains("opentofu.org"));
-        let encrypts = config.root.blocks_of("terraform").any(|terraform| terraform.body.block("encryption").is_some());
+    pub fn new(
+        directory: &Path,
+        config: &Config,
+        workspace: Option<&str>,
+        given: &[Given],
+        profile: Option<&str>,
+    ) -> Self {
+        let uses_tofu = config.sources.iter().any(|(file, text)| {
+            file.contains(".tofu") || file == LOCK_FILE && text.contains("opentofu.org")
+        });
+        let encrypts = config
+            .root
+            .blocks_of("terraform")
+            .any(|terraform| terraform.body.block("encryption").is_some());
         let order = if uses_tofu || encrypts || std::env::var_os("TF_ENCRYPTION").is_some() {
             ["tofu", "terraform"]
         } else {
             ["terraform", "tofu"]
         };
-        let chosen = std::env::var("DRIFTSCOPE_TERRAFORM").ok().filter(|program| !program.is_empty());
+        let chosen = std::env::var("DRIFTSCOPE_TERRAFORM")
+            .ok()
+            .filter(|program| !program.is_empty());
         Self {
-            programs: chosen.map_or_else(|| order.map(str::to_owned).to_vec(), |program| vec![program]),
+            programs: chosen.map_or_else(
+                || order.map(str::to_owned).to_vec(),
+                |program| vec![program],
+            ),
             directory: directory.to_owned(),
             workspace: workspace.map(str::to_owned),
             given: given.to_vec(),
@@ -57,13 +81,19 @@ impl Terraform {
     }
 
     pub fn program(&self) -> &str {
-        self.programs.iter().find(|program| is_installed(program)).unwrap_or(&self.programs[0])
+        self.programs
+            .iter()
+            .find(|program| is_installed(program))
+            .unwrap_or(&self.programs[0])
     }
 
     /// The `-var` and `-var-file` arguments, with the values of `-var` left out: they may be secret.
     pub fn shown_variables(&self) -> Vec<String> {
         let shown = |given: &Given| match given {
-            Given::Value(assignment) => format!("-var={}=…", assignment.split('=').next().unwrap_or_default()),
+            Given::Value(assignment) => format!(
+                "-var={}=…",
+                assignment.split('=').next().unwrap_or_default()
+            ),
             file => file.as_argument(),
         };
         self.given.iter().map(shown).collect()
@@ -99,7 +129,11 @@ impl Terraform {
             if output.status.success() {
                 return Ok(output.stdout);
             }
-            failure.get_or_insert(format!("`{program} {}` failed:\n{}", arguments.join(" "), diagnostics(&output.stderr)));
+            failure.get_or_insert(format!(
+                "`{program} {}` failed:\n{}",
+                arguments.join(" "),
+                diagnostics(&output.stderr)
+            ));
         }
         bail!(failure.unwrap_or_else(|| "neither terraform nor tofu is on the PATH".to_owned()))
     }
@@ -109,44 +143,98 @@ impl Terraform {
     }
 
     pub async fn show(&self, plan: &Path) -> Result<Vec<u8>> {
-        self.output(&["show", "-json", "-no-color", &std::path::absolute(plan)?.to_string_lossy()]).await
+        self.output(&[
+            "show",
+            "-json",
+            "-no-color",
+            &std::path::absolute(plan)?.to_string_lossy(),
+        ])
+        .await
     }
 
     /// Saves a plan and returns its JSON. Without a permit it takes no lock, since a lock is a write.
-    pub async fn plan(&self, options: &[String], file: &Path, permit: Option<&WritePermit>, cancel: &Cancel) -> Result<Vec<u8>> {
-        let mut arguments = vec!["plan".to_owned(), "-no-color".to_owned(), format!("-out={}", file.display())];
+    pub async fn plan(
+        &self,
+        options: &[String],
+        file: &Path,
+        permit: Option<&WritePermit>,
+        cancel: &Cancel,
+    ) -> Result<Vec<u8>> {
+        let mut arguments = vec![
+            "plan".to_owned(),
+            "-no-color".to_owned(),
+            format!("-out={}", file.display()),
+        ];
         arguments.extend(permit.is_none().then(|| "-lock=false".to_owned()));
-        arguments.extend(options.iter().cloned().chain(self.given.iter().map(Given::as_argument)));
+        arguments.extend(
+            options
+                .iter()
+                .cloned()
+                .chain(self.given.iter().map(Given::as_argument)),
+        );
         self.stream(&arguments, cancel, &|_| {}).await?;
         crate::storage::make_private(file)?;
         self.show(file).await
     }
 
-    pub async fn apply(&self, file: &Path, _: &WritePermit, cancel: &Cancel, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
-        let arguments = ["apply", "-no-color", "-compact-warnings", &file.to_string_lossy()].map(str::to_owned);
+    pub async fn apply(
+        &self,
+        file: &Path,
+        _: &WritePermit,
+        cancel: &Cancel,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<()> {
+        let arguments = [
+            "apply",
+            "-no-color",
+            "-compact-warnings",
+            &file.to_string_lossy(),
+        ]
+        .map(str::to_owned);
         self.stream(&arguments, cancel, progress).await
     }
 
     /// On cancel, Terraform gets one interrupt and the time that it needs to save state and release its lock.
-    async fn stream(&self, arguments: &[String], cancel: &Cancel, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
+    async fn stream(
+        &self,
+        arguments: &[String],
+        cancel: &Cancel,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<()> {
         ensure!(!cancel.is_set(), "interrupted");
         let program = self.program();
         log::debug!("run {program} {}", arguments[0]);
         // A file, not a pipe: if driftscope is killed, a broken pipe must not kill an apply halfway.
-        let (log, errors) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
-        let child = self.command(program).args(arguments).stdout(log.reopen()?).stderr(errors.reopen()?).spawn();
-        let mut child = child.with_context(|| format!("cannot run {program}; install it, or name it in DRIFTSCOPE_TERRAFORM"))?;
-        let (mut reader, mut line, mut interrupted) = (BufReader::new(log.reopen()?), Vec::new(), false);
+        let (log, errors) = (
+            tempfile::NamedTempFile::new()?,
+            tempfile::NamedTempFile::new()?,
+        );
+        let child = self
+            .command(program)
+            .args(arguments)
+            .stdout(log.reopen()?)
+            .stderr(errors.reopen()?)
+            .spawn();
+        let mut child = child.with_context(|| {
+            format!("cannot run {program}; install it, or name it in DRIFTSCOPE_TERRAFORM")
+        })?;
+        let (mut reader, mut line, mut interrupted) =
+            (BufReader::new(log.reopen()?), Vec::new(), false);
         let status = loop {
-            let ended = tokio::time::timeout(std::time::Duration::from_millis(100), child.wait()).await;
+            let ended =
+                tokio::time::timeout(std::time::Duration::from_millis(100), child.wait()).await;
             while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
                 progress(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end());
             }
             if let Ok(status) = ended {
                 break status?;
             }
-            let process = child.id().and_then(|id| rustix::process::Pid::from_raw(id as i32));
-            if let Some(process) = process.filter(|_| cancel.is_set() && !std::mem::replace(&mut interrupted, true)) {
+            let process = child
+                .id()
+                .and_then(|id| rustix::process::Pid::from_raw(id as i32));
+            if let Some(process) =
+                process.filter(|_| cancel.is_set() && !std::mem::replace(&mut interrupted, true))
+            {
                 rustix::process::kill_process(process, rustix::process::Signal::INT)?;
             }
         };
@@ -154,7 +242,11 @@ impl Terraform {
             bail!("interrupted; {program} stopped cleanly");
         }
         if !status.success() {
-            bail!("`{program} {}` failed:\n{}", arguments[0], diagnostics(&std::fs::read(errors.path())?));
+            bail!(
+                "`{program} {}` failed:\n{}",
+                arguments[0],
+                diagnostics(&std::fs::read(errors.path())?)
+            );
         }
         Ok(())
     }

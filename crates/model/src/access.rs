@@ -20,7 +20,13 @@ pub struct Role {
 impl Access {
     /// Names these credentials in scopes, reports and journals. Empty for the default.
     pub fn label(&self) -> String {
-        let profile = self.profile.iter().map(|profile| format!("profile {profile}"));
-        profile.chain(self.roles.iter().map(|role| format!("role {}", role.arn))).collect::<Vec<_>>().join(", ")
+        let profile = self
+            .profile
+            .iter()
+            .map(|profile| format!("profile {profile}"));
+        profile
+            .chain(self.roles.iter().map(|role| format!("role {}", role.arn)))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }

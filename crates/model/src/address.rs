@@ -59,14 +59,21 @@ pub fn steps(mut text: &str) -> Option<Vec<(String, Key)>> {
             rest = inner[literal.byte_offset()..].strip_prefix(']')?;
         }
         steps.push((name.to_owned(), key));
-        text = if rest.is_empty() { rest } else { rest.strip_prefix('.')? };
+        text = if rest.is_empty() {
+            rest
+        } else {
+            rest.strip_prefix('.')?
+        };
     }
     Some(steps)
 }
 
 /// Writes a module path with a trailing dot, or nothing for the root.
 pub fn module_prefix(modules: &[(String, Key)]) -> String {
-    modules.iter().map(|(name, key)| format!("module.{name}{key}.")).collect()
+    modules
+        .iter()
+        .map(|(name, key)| format!("module.{name}{key}."))
+        .collect()
 }
 
 impl Address {
@@ -79,9 +86,16 @@ impl Address {
                     address.modules.push(call.clone());
                     rest = tail;
                 }
-                [(word, _), tail @ ..] if word == "data" && tail.len() == 2 => (address.is_data, rest) = (true, tail),
+                [(word, _), tail @ ..] if word == "data" && tail.len() == 2 => {
+                    (address.is_data, rest) = (true, tail)
+                }
                 [(type_name, Key::None), (name, key)] if type_name != "module" => {
-                    return Some(Self { type_name: type_name.clone(), name: name.clone(), key: key.clone(), ..address });
+                    return Some(Self {
+                        type_name: type_name.clone(),
+                        name: name.clone(),
+                        key: key.clone(),
+                        ..address
+                    });
                 }
                 _ => return None,
             }
@@ -90,12 +104,21 @@ impl Address {
 
     /// The address within its module, without its key.
     pub fn local_name(&self) -> String {
-        format!("{}{}.{}", if self.is_data { "data." } else { "" }, self.type_name, self.name)
+        format!(
+            "{}{}.{}",
+            if self.is_data { "data." } else { "" },
+            self.type_name,
+            self.name
+        )
     }
 
     /// The address of the block, which all its instances in all instances of its module share.
     pub fn block(&self) -> String {
-        self.modules.iter().map(|(name, _)| format!("module.{name}.")).collect::<String>() + &self.local_name()
+        self.modules
+            .iter()
+            .map(|(name, _)| format!("module.{name}."))
+            .collect::<String>()
+            + &self.local_name()
     }
 
     pub fn without_key(&self) -> String {
@@ -105,7 +128,10 @@ impl Address {
 
 /// Whether `address` is `prefix`, one of its instances, or inside it.
 pub fn is_within(address: &str, prefix: &str) -> bool {
-    prefix.is_empty() || address.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[', ' ']))
+    prefix.is_empty()
+        || address
+            .strip_prefix(prefix)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[', ' ']))
 }
 
 impl fmt::Display for Address {
@@ -136,7 +162,11 @@ mod tests {
     use super::*;
 
     fn key() -> impl Strategy<Value = Key> {
-        prop_oneof![Just(Key::None), (0..99u64).prop_map(Key::Index), r#"[a.\]\["\\é {\n]{0,6}"#.prop_map(Key::Name)]
+        prop_oneof![
+            Just(Key::None),
+            (0..99u64).prop_map(Key::Index),
+            r#"[a.\]\["\\é {\n]{0,6}"#.prop_map(Key::Name)
+        ]
     }
 
     proptest! {

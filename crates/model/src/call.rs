@@ -68,12 +68,18 @@ pub enum Call {
 
 /// Whether an id stands for an object that does not exist yet. It is spelled as a shell variable.
 pub fn is_symbol(id: &str) -> bool {
-    id.strip_prefix('$').is_some_and(|name| name.ends_with("_ID") && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_'))
+    id.strip_prefix('$').is_some_and(|name| {
+        name.ends_with("_ID") && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+    })
 }
 
 pub fn symbol_for(name: &str) -> String {
     let words = name
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .filter(|word| !matches!(*word, "" | "module" | "aws_security_group"));
-    format!("$SG_{}_{}_ID", words.collect::<Vec<_>>().join("_").to_uppercase(), &super::text::digest(name)[..4].to_uppercase())
+    format!(
+        "$SG_{}_{}_ID",
+        words.collect::<Vec<_>>().join("_").to_uppercase(),
+        &super::text::digest(name)[..4].to_uppercase()
+    )
 }

@@ -21,10 +21,16 @@ pub trait Cloud: Send + Sync {
     fn read(&self, scope: Scope, kind: Kind, by: By, keys: Vec<String>) -> Reply<'_, Answer>;
 
     /// One attempt, because only the runner can tell whether a write that failed was carried out.
-    fn write<'a>(&'a self, scope: &'a Scope, call: &'a Call, permit: &'a WritePermit) -> Reply<'a, Result<(), Failure>>;
+    fn write<'a>(
+        &'a self,
+        scope: &'a Scope,
+        call: &'a Call,
+        permit: &'a WritePermit,
+    ) -> Reply<'a, Result<(), Failure>>;
 
     /// The stored state, refused if it has more than `limit` bytes.
-    fn state_in<'a>(&'a self, bucket: &'a Bucket, limit: u64) -> Reply<'a, anyhow::Result<Vec<u8>>>;
+    fn state_in<'a>(&'a self, bucket: &'a Bucket, limit: u64)
+    -> Reply<'a, anyhow::Result<Vec<u8>>>;
 
     /// Terraform's lock record, from the lock file or the DynamoDB table.
     fn lock_in<'a>(&'a self, bucket: &'a Bucket) -> Reply<'a, anyhow::Result<Option<Vec<u8>>>>;
@@ -64,7 +70,11 @@ pub struct Failure {
 
 impl Failure {
     pub fn local(message: impl Into<String>) -> Self {
-        Self { cause: Cause::Refused, code: String::new(), message: message.into() }
+        Self {
+            cause: Cause::Refused,
+            code: String::new(),
+            message: message.into(),
+        }
     }
 
     pub fn timed_out(action: &str) -> Self {
@@ -86,9 +96,14 @@ impl Failure {
 
     /// Whether the same write may well succeed a little later.
     pub fn is_passing(&self) -> bool {
-        let busy =
-            matches!(self.code.as_str(), "InvalidReplicationGroupState" | "InvalidCacheClusterState" | "DependencyViolation");
-        busy || matches!(self.cause, Cause::Throttled | Cause::Unavailable | Cause::TimedOut)
+        let busy = matches!(
+            self.code.as_str(),
+            "InvalidReplicationGroupState" | "InvalidCacheClusterState" | "DependencyViolation"
+        );
+        busy || matches!(
+            self.cause,
+            Cause::Throttled | Cause::Unavailable | Cause::TimedOut
+        )
     }
 }
 

@@ -127,7 +127,8 @@ impl Kind {
         use Kind::*;
         match self {
             Caller => "sts",
-            CacheCluster | ReplicationGroup | CacheSubnetGroup | ParameterGroup | Parameters | CacheTags => "elasticache",
+            CacheCluster | ReplicationGroup | CacheSubnetGroup | ParameterGroup | Parameters
+            | CacheTags => "elasticache",
             Balancer
             | BalancerAttributes
             | Listeners
@@ -146,9 +147,10 @@ impl Kind {
     pub fn batch_size(self) -> usize {
         use Kind::*;
         match self {
-            Template | CacheCluster | ReplicationGroup | CacheSubnetGroup | ParameterGroup | Balancer | TargetGroup => usize::MAX,
-            Instance | Group | Rules | Interface | Volume | VolumeChanges | ElasticIp | Vpc | Subnet | InternetGateway
-            | NatGateway | RouteTable => 200,
+            Template | CacheCluster | ReplicationGroup | CacheSubnetGroup | ParameterGroup
+            | Balancer | TargetGroup => usize::MAX,
+            Instance | Group | Rules | Interface | Volume | VolumeChanges | ElasticIp | Vpc
+            | Subnet | InternetGateway | NatGateway | RouteTable => 200,
             CpuCredits => 500,
             BalancerTags => 20,
             _ => 1,
@@ -174,8 +176,16 @@ impl By {
 
 impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(if self.region.is_empty() { "default region" } else { &self.region })?;
-        if self.access.is_empty() { Ok(()) } else { write!(f, " ({})", self.access) }
+        f.write_str(if self.region.is_empty() {
+            "default region"
+        } else {
+            &self.region
+        })?;
+        if self.access.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " ({})", self.access)
+        }
     }
 }
 
@@ -192,11 +202,18 @@ impl std::error::Error for Gap {}
 
 impl Table {
     fn status(&self, by: By, key: &str) -> Read<()> {
-        if self.answered.contains_key(&By::All) || self.answered.get(&by).is_some_and(|keys| keys.contains(key)) {
+        if self.answered.contains_key(&By::All)
+            || self
+                .answered
+                .get(&by)
+                .is_some_and(|keys| keys.contains(key))
+        {
             return Ok(());
         }
         let failure = self.failed.get(&by).and_then(|keys| keys.get(key));
-        Err(failure.or_else(|| self.failed.get(&By::All)?.get("")).map_or(Gap::Unread, |why| Gap::Failed(why.clone())))
+        Err(failure
+            .or_else(|| self.failed.get(&By::All)?.get(""))
+            .map_or(Gap::Unread, |why| Gap::Failed(why.clone())))
     }
 }
 
@@ -206,21 +223,44 @@ impl Inventory {
     }
 
     pub fn table_mut(&mut self, scope: &Scope, kind: Kind) -> &mut Table {
-        Arc::make_mut(self.scopes.entry(scope.clone()).or_default().entry(kind).or_default())
+        Arc::make_mut(
+            self.scopes
+                .entry(scope.clone())
+                .or_default()
+                .entry(kind)
+                .or_default(),
+        )
     }
 
     pub fn tables(&self) -> impl Iterator<Item = (&Scope, Kind, &Table)> {
-        self.scopes.iter().flat_map(|(scope, tables)| tables.iter().map(move |(kind, table)| (scope, *kind, table.as_ref())))
+        self.scopes.iter().flat_map(|(scope, tables)| {
+            tables
+                .iter()
+                .map(move |(kind, table)| (scope, *kind, table.as_ref()))
+        })
     }
 
-    pub fn record(&mut self, Answer { scope, kind, by, keys, found }: Answer) {
+    pub fn record(
+        &mut self,
+        Answer {
+            scope,
+            kind,
+            by,
+            keys,
+            found,
+        }: Answer,
+    ) {
         let table = self.table_mut(&scope, kind);
         match found {
             Ok(found) => {
                 table.items.extend(found);
                 table.answered.entry(by).or_default().extend(keys);
             }
-            Err(why) => table.failed.entry(by).or_default().extend(keys.into_iter().map(|key| (key, why.clone()))),
+            Err(why) => table
+                .failed
+                .entry(by)
+                .or_default()
+                .extend(keys.into_iter().map(|key| (key, why.clone()))),
         }
     }
 
@@ -236,14 +276,19 @@ impl Inventory {
 
     pub fn rewrite(&mut self, change: impl Fn(&str, &Value) -> Value) {
         for table in self.scopes.values_mut().flat_map(BTreeMap::values_mut) {
-            Arc::make_mut(table).items.iter_mut().for_each(|(key, item)| *item = change(key, item));
+            Arc::make_mut(table)
+                .items
+                .iter_mut()
+                .for_each(|(key, item)| *item = change(key, item));
         }
     }
 }
 
 impl From<Vec<(Scope, Tables)>> for Inventory {
     fn from(scopes: Vec<(Scope, Tables)>) -> Self {
-        Self { scopes: scopes.into_iter().collect() }
+        Self {
+            scopes: scopes.into_iter().collect(),
+        }
     }
 }
 
@@ -277,7 +322,12 @@ impl<'a> Reader<'a> {
         let answer = table.and_then(|table| table.status(by, key).map(|()| table));
         let (mut misses, scope) = (self.misses.borrow_mut(), self.scope.clone());
         match &answer {
-            Err(Gap::Unread) => drop(misses.unread.insert(Query { scope, kind, by, key: key.to_owned() })),
+            Err(Gap::Unread) => drop(misses.unread.insert(Query {
+                scope,
+                kind,
+                by,
+                key: key.to_owned(),
+            })),
             Err(Gap::Failed(why)) => drop(misses.failed.insert((scope, kind, why.clone()))),
             Ok(_) => {}
         }
@@ -311,7 +361,12 @@ impl<'a> Reader<'a> {
         if key.is_empty() && by != By::All {
             return Err(Gap::Failed("its id is not known".to_owned()));
         }
-        Ok(self.ask(kind, by, key)?.items.values().filter(|item| by.matches(item, key)).collect())
+        Ok(self
+            .ask(kind, by, key)?
+            .items
+            .values()
+            .filter(|item| by.matches(item, key))
+            .collect())
     }
 
     pub fn all(&self, kind: Kind) -> Read<Vec<&'a Value>> {
@@ -326,5 +381,8 @@ pub fn all_of<T>(reads: impl IntoIterator<Item = Read<T>>) -> Read<Vec<T>> {
 
 /// One field of an ARN: 3 is the region and 4 the account.
 pub fn arn_field(arn: &str, index: usize) -> Option<&str> {
-    arn.starts_with("arn:").then(|| arn.split(':').nth(index)).flatten().filter(|field| !field.is_empty())
+    arn.starts_with("arn:")
+        .then(|| arn.split(':').nth(index))
+        .flatten()
+        .filter(|field| !field.is_empty())
 }

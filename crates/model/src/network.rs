@@ -38,17 +38,26 @@ impl Direction {
     pub const BOTH: [Self; 2] = [Self::Ingress, Self::Egress];
 
     pub fn name(self) -> &'static str {
-        if self == Self::Ingress { "ingress" } else { "egress" }
+        if self == Self::Ingress {
+            "ingress"
+        } else {
+            "egress"
+        }
     }
 
     pub fn named(name: &str) -> Self {
-        if name.contains("egress") { Self::Egress } else { Self::Ingress }
+        if name.contains("egress") {
+            Self::Egress
+        } else {
+            Self::Ingress
+        }
     }
 }
 
 /// AWS clears the host bits and shortens IPv6.
 pub fn canonical_range(text: &str) -> String {
-    text.parse::<IpNet>().map_or_else(|_| text.to_owned(), |network| network.trunc().to_string())
+    text.parse::<IpNet>()
+        .map_or_else(|_| text.to_owned(), |network| network.trunc().to_string())
 }
 
 pub fn canonical_protocol(text: &str) -> String {
@@ -70,7 +79,10 @@ impl Peer {
 
     /// Drops the account from `ACCOUNT/sg-…`.
     pub fn group(text: &str) -> Self {
-        Self::Group(text.rsplit_once("/sg-").map_or_else(|| text.to_owned(), |(_, id)| format!("sg-{id}")))
+        Self::Group(
+            text.rsplit_once("/sg-")
+                .map_or_else(|| text.to_owned(), |(_, id)| format!("sg-{id}")),
+        )
     }
 
     pub fn text(&self) -> &str {
@@ -80,7 +92,8 @@ impl Peer {
     }
 
     pub fn is_world(&self) -> bool {
-        self.network().is_some_and(|network| network.prefix_len() == 0)
+        self.network()
+            .is_some_and(|network| network.prefix_len() == 0)
     }
 
     pub fn network(&self) -> Option<IpNet> {
@@ -103,11 +116,28 @@ impl Peer {
 }
 
 impl GroupRule {
-    pub fn new(group: &str, direction: Direction, protocol: &str, ports: (Option<i64>, Option<i64>), peer: Peer) -> Self {
+    pub fn new(
+        group: &str,
+        direction: Direction,
+        protocol: &str,
+        ports: (Option<i64>, Option<i64>),
+        peer: Peer,
+    ) -> Self {
         let protocol = canonical_protocol(protocol);
         let has_ports = matches!(protocol.as_str(), "tcp" | "udp" | "icmp" | "icmpv6");
-        let (from, to) = if has_ports { (ports.0.unwrap_or(-1), ports.1.unwrap_or(-1)) } else { (-1, -1) };
-        Self { group: group.to_owned(), direction, protocol, from, to, peer }
+        let (from, to) = if has_ports {
+            (ports.0.unwrap_or(-1), ports.1.unwrap_or(-1))
+        } else {
+            (-1, -1)
+        };
+        Self {
+            group: group.to_owned(),
+            direction,
+            protocol,
+            from,
+            to,
+            peer,
+        }
     }
 
     /// Reads a rule in the inventory's shape, which is that of `aws_vpc_security_group_*_rule` plus `direction`.
@@ -116,8 +146,17 @@ impl GroupRule {
         let peer = (text("cidr_ipv4").or(text("cidr_ipv6")).map(Peer::range))
             .or(text("prefix_list_id").map(|id| Peer::PrefixList(id.to_owned())))
             .or(text("referenced_security_group_id").map(Peer::group))?;
-        let (direction, ports) = (Direction::named(rule["direction"].text()), (rule["from_port"].int(), rule["to_port"].int()));
-        Some(Self::new(text("security_group_id")?, direction, &rule["ip_protocol"].scalar()?, ports, peer))
+        let (direction, ports) = (
+            Direction::named(rule["direction"].text()),
+            (rule["from_port"].int(), rule["to_port"].int()),
+        );
+        Some(Self::new(
+            text("security_group_id")?,
+            direction,
+            &rule["ip_protocol"].scalar()?,
+            ports,
+            peer,
+        ))
     }
 
     pub fn to_live(&self, id: &str, description: &str) -> Value {
@@ -136,7 +175,9 @@ impl GroupRule {
         match (self.protocol.as_str(), self.from, self.to) {
             ("-1", ..) => "all traffic".to_owned(),
             (protocol, -1, -1) => protocol.to_owned(),
-            (protocol @ ("icmp" | "icmpv6"), kind, code) => format!("{protocol} type {kind} code {code}"),
+            (protocol @ ("icmp" | "icmpv6"), kind, code) => {
+                format!("{protocol} type {kind} code {code}")
+            }
             (protocol, from, to) if from == to => format!("{protocol} {from}"),
             (protocol, from, to) => format!("{protocol} {from}-{to}"),
         }
@@ -145,7 +186,20 @@ impl GroupRule {
 
 impl fmt::Display for GroupRule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let word = if self.direction == Direction::Ingress { "from" } else { "to" };
-        write!(f, "{} {word} {}", self.traffic(), if self.peer.is_group(&self.group) { "itself" } else { self.peer.text() })
+        let word = if self.direction == Direction::Ingress {
+            "from"
+        } else {
+            "to"
+        };
+        write!(
+            f,
+            "{} {word} {}",
+            self.traffic(),
+            if self.peer.is_group(&self.group) {
+                "itself"
+            } else {
+                self.peer.text()
+            }
+        )
     }
 }

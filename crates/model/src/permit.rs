@@ -19,7 +19,9 @@ impl Mode {
     pub fn permit(self) -> anyhow::Result<WritePermit> {
         match self {
             Self::ReadWrite => Ok(WritePermit(())),
-            Self::ReadOnly(why) => anyhow::bail!("refused: driftscope is read-only because of {why}"),
+            Self::ReadOnly(why) => {
+                anyhow::bail!("refused: driftscope is read-only because of {why}")
+            }
             Self::Demo => anyhow::bail!("refused: the demo changes nothing"),
         }
     }

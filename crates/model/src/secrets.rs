@@ -14,19 +14,32 @@ use super::Value;
 const TOKEN_START: &str = "(sensitive ";
 /// Tokens are keyed by a value that is never stored, so a snapshot cannot be searched for a guessed secret.
 static SALT: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\(sensitive [0-9a-f]+\)").expect("a valid pattern"));
+static TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\(sensitive [0-9a-f]+\)").expect("a valid pattern"));
 static AWS_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^([a-z]{1,12}-[0-9a-f]{8,17}|arn:aws[\w-]*:\S+|[a-z]{2}(-[a-z]+)+-\d[a-z]?|0\.0\.0\.0/0|::/0)$")
         .expect("a valid pattern")
 });
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let words = "password|passwd|passphrase|secret|token|credentials?|user_data|private_key|secret_key|access_key|api_key";
-    Regex::new(&format!("(?i)(^|[_-])({words}|connection_string)(_(base64|pem|openssh|string|binary|value|wo))?$"))
-        .expect("a valid pattern")
+    Regex::new(&format!(
+        "(?i)(^|[_-])({words}|connection_string)(_(base64|pem|openssh|string|binary|value|wo))?$"
+    ))
+    .expect("a valid pattern")
 });
 /// What finding and judging an object depends on.
-const STRUCTURAL: &[&str] =
-    &["id", "arn", "type", "protocol", "ip_protocol", "status", "state", "instance_state", "region", "engine"];
+const STRUCTURAL: &[&str] = &[
+    "id",
+    "arn",
+    "type",
+    "protocol",
+    "ip_protocol",
+    "status",
+    "state",
+    "instance_state",
+    "region",
+    "engine",
+];
 
 pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAME.is_match(name)
@@ -49,9 +62,15 @@ pub fn without_tokens(text: &str) -> String {
 pub fn user_data_token(text: &str) -> Value {
     let hash = match text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         true => text.to_owned(),
-        false => hex::encode(Sha1::digest(BASE64_STANDARD.decode(text).unwrap_or_else(|_| text.into()))),
+        false => hex::encode(Sha1::digest(
+            BASE64_STANDARD.decode(text).unwrap_or_else(|_| text.into()),
+        )),
     };
-    if hash == hex::encode(Sha1::digest([])) { "".into() } else { token(&hash) }
+    if hash == hex::encode(Sha1::digest([])) {
+        "".into()
+    } else {
+        token(&hash)
+    }
 }
 
 /// Masks every string and number.
@@ -93,26 +112,42 @@ impl Secrets {
 
     /// Call once all secrets are learned.
     pub fn sealed(mut self) -> Self {
-        self.matcher = AhoCorasick::new(&self.texts).ok().filter(|_| !self.texts.is_empty());
+        self.matcher = AhoCorasick::new(&self.texts)
+            .ok()
+            .filter(|_| !self.texts.is_empty());
         self
     }
 
     pub fn find_in(&self, text: &str) -> Vec<std::ops::Range<usize>> {
-        self.matcher.iter().flat_map(|matcher| matcher.find_overlapping_iter(text)).map(|found| found.range()).collect()
+        self.matcher
+            .iter()
+            .flat_map(|matcher| matcher.find_overlapping_iter(text))
+            .map(|found| found.range())
+            .collect()
     }
 
     fn occurs_in(&self, text: &str) -> bool {
-        self.matcher.as_ref().is_some_and(|matcher| matcher.is_match(text))
+        self.matcher
+            .as_ref()
+            .is_some_and(|matcher| matcher.is_match(text))
     }
 
     /// Masks what holds a known secret, and what is secret by its name.
     pub fn scrub(&self, value: &Value) -> Value {
         value.map_leaves(&|key, leaf| match leaf {
             Value::String(text) if text.is_empty() => None,
-            Value::String(text) if matches!(key, "user_data" | "user_data_base64") => Some(user_data_token(text)),
+            Value::String(text) if matches!(key, "user_data" | "user_data_base64") => {
+                Some(user_data_token(text))
+            }
             Value::String(text) if is_secret_name(key) && !is_aws_name(text) => Some(token(text)),
-            Value::String(text) if self.occurs_in(text) && !STRUCTURAL.contains(&key) && !is_aws_name(text) => Some(token(text)),
-            Value::Unknown(text) if self.occurs_in(text) || is_secret_name(key) => Some(Value::unknown("sensitive")),
+            Value::String(text)
+                if self.occurs_in(text) && !STRUCTURAL.contains(&key) && !is_aws_name(text) =>
+            {
+                Some(token(text))
+            }
+            Value::Unknown(text) if self.occurs_in(text) || is_secret_name(key) => {
+                Some(Value::unknown("sensitive"))
+            }
             _ => None,
         })
     }
@@ -126,8 +161,14 @@ impl Secrets {
 /// Keeps the length and the line breaks, so that places in the text stay valid.
 pub fn star_out(text: &str, spans: &[std::ops::Range<usize>]) -> String {
     let mut bytes = text.as_bytes().to_vec();
-    for span in spans.iter().filter(|span| text.get((*span).clone()).is_some()) {
-        bytes[span.clone()].iter_mut().filter(|byte| !b"\r\n".contains(byte)).for_each(|byte| *byte = b'*');
+    for span in spans
+        .iter()
+        .filter(|span| text.get((*span).clone()).is_some())
+    {
+        bytes[span.clone()]
+            .iter_mut()
+            .filter(|byte| !b"\r\n".contains(byte))
+            .for_each(|byte| *byte = b'*');
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }
@@ -139,8 +180,16 @@ mod tests {
 
     #[test]
     fn user_data_has_one_token_in_every_form() {
-        let forms = ["#!/bin/sh\n".to_owned(), BASE64_STANDARD.encode("#!/bin/sh\n"), hex::encode(Sha1::digest("#!/bin/sh\n"))];
-        assert!(forms.iter().all(|form| user_data_token(form) == user_data_token(&forms[0])));
+        let forms = [
+            "#!/bin/sh\n".to_owned(),
+            BASE64_STANDARD.encode("#!/bin/sh\n"),
+            hex::encode(Sha1::digest("#!/bin/sh\n")),
+        ];
+        assert!(
+            forms
+                .iter()
+                .all(|form| user_data_token(form) == user_data_token(&forms[0]))
+        );
         assert_ne!(user_data_token("#!/bin/bash\n"), user_data_token(&forms[0]));
     }
 

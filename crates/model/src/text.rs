@@ -6,7 +6,9 @@ use sha2::{Digest, Sha256};
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if character.is_control()
+            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
             safe.extend(character.escape_default());
         } else {
             safe.push(character);
@@ -17,17 +19,27 @@ pub fn printable(text: &str) -> String {
 
 /// [`printable`] for text whose line breaks are ours.
 pub fn printable_lines(text: &str) -> String {
-    text.split('\n').map(|line| printable(&line.trim_end_matches('\r').replace('\t', "  "))).collect::<Vec<_>>().join("\n")
+    text.split('\n')
+        .map(|line| printable(&line.trim_end_matches('\r').replace('\t', "  ")))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// A quoted HCL string in which nothing is interpolated.
 pub fn hcl_string(text: &str) -> String {
-    serde_json::Value::from(text).to_string().replace("${", "$${").replace("%{", "%%{")
+    serde_json::Value::from(text)
+        .to_string()
+        .replace("${", "$${")
+        .replace("%{", "%%{")
 }
 
 /// One shell word. Control characters are written as escapes, which bash and zsh read back.
 pub fn shell_word(text: &str) -> String {
-    if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c)) {
+    if !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c))
+    {
         return text.to_owned();
     }
     if printable(text) == text {
@@ -74,7 +86,9 @@ pub fn age(then: jiff::Timestamp, now: jiff::Timestamp) -> String {
 
 /// The numbers of a version such as "1.8.5" or "6.x", for ordering.
 pub fn version(text: &str) -> Vec<u64> {
-    text.split(['.', '-']).map_while(|part| part.parse().ok()).collect()
+    text.split(['.', '-'])
+        .map_while(|part| part.parse().ok())
+        .collect()
 }
 
 #[cfg(test)]
@@ -84,7 +98,10 @@ mod tests {
     #[test]
     fn hostile_text_stays_text() {
         assert_eq!(printable("a\x1b[2J\u{202e}"), r"a\u{1b}[2J\u{202e}");
-        assert_eq!(hcl_string("${file(\"x\")}%{if}"), r#""$${file(\"x\")}%%{if}""#);
+        assert_eq!(
+            hcl_string("${file(\"x\")}%{if}"),
+            r#""$${file(\"x\")}%%{if}""#
+        );
         assert_eq!(shell_word("$(id) it's"), r"'$(id) it'\''s'");
         assert_eq!(shell_word("a\x1b'"), r"$'a\x1b\x27'");
     }

@@ -72,7 +72,9 @@ impl Value {
     }
 
     pub fn int(&self) -> Option<i64> {
-        self.number().filter(|number| number.fract() == 0.0).map(|number| number as i64)
+        self.number()
+            .filter(|number| number.fract() == 0.0)
+            .map(|number| number as i64)
     }
 
     pub fn boolean(&self) -> Option<bool> {
@@ -133,16 +135,25 @@ impl Value {
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        self.entries().contains_key(key).then(|| self.entries_mut().remove(key)).flatten()
+        self.entries()
+            .contains_key(key)
+            .then(|| self.entries_mut().remove(key))
+            .flatten()
     }
 
     /// A nested block, which state holds as a list of one and JSON config may hold as a map.
     pub fn block(&self) -> &Value {
-        self.items().first().unwrap_or(if self.is_list() { &NULL } else { self })
+        self.items()
+            .first()
+            .unwrap_or(if self.is_list() { &NULL } else { self })
     }
 
     pub fn blocks(&self) -> &[Value] {
-        if self.is_map() { std::slice::from_ref(self) } else { self.items() }
+        if self.is_map() {
+            std::slice::from_ref(self)
+        } else {
+            self.items()
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -211,7 +222,10 @@ impl Value {
                 let filled = map.iter().filter(|(_, value)| !value.is_blank());
                 format!(
                     "{{{}}}",
-                    filled.map(|(key, value)| format!("{key}={}", value.canonical())).collect::<Vec<_>>().join("\0")
+                    filled
+                        .map(|(key, value)| format!("{key}={}", value.canonical()))
+                        .collect::<Vec<_>>()
+                        .join("\0")
                 )
             }
             _ => self.to_string(),
@@ -220,10 +234,15 @@ impl Value {
 
     /// Replaces the leaves for which `change` has an answer, given the nearest key. Untouched branches stay shared.
     pub fn map_leaves(&self, change: &impl Fn(&str, &Value) -> Option<Value>) -> Value {
-        self.changed_leaves("", change).unwrap_or_else(|| self.clone())
+        self.changed_leaves("", change)
+            .unwrap_or_else(|| self.clone())
     }
 
-    fn changed_leaves(&self, key: &str, change: &impl Fn(&str, &Value) -> Option<Value>) -> Option<Value> {
+    fn changed_leaves(
+        &self,
+        key: &str,
+        change: &impl Fn(&str, &Value) -> Option<Value>,
+    ) -> Option<Value> {
         match self {
             Self::List(items) | Self::Set(items) => {
                 let mut copy: Option<Vec<Value>> = None;
@@ -249,23 +268,30 @@ impl Value {
 
     pub fn each_leaf<'a>(&'a self, key: &'a str, visit: &mut impl FnMut(&'a str, &'a Value)) {
         match self {
-            Self::List(items) | Self::Set(items) => items.iter().for_each(|item| item.each_leaf(key, visit)),
-            Self::Map(map) => map.iter().for_each(|(key, value)| value.each_leaf(key, visit)),
+            Self::List(items) | Self::Set(items) => {
+                items.iter().for_each(|item| item.each_leaf(key, visit))
+            }
+            Self::Map(map) => map
+                .iter()
+                .for_each(|(key, value)| value.each_leaf(key, visit)),
             leaf => visit(key, leaf),
         }
     }
 
     /// Follows map keys and list positions.
     pub fn at(&self, path: &[String]) -> &Value {
-        path.iter().fold(self, |value, step| match step.parse::<usize>() {
-            Ok(index) if value.is_list() => value.items().get(index).unwrap_or(&NULL),
-            _ => &value[step.as_str()],
-        })
+        path.iter()
+            .fold(self, |value, step| match step.parse::<usize>() {
+                Ok(index) if value.is_list() => value.items().get(index).unwrap_or(&NULL),
+                _ => &value[step.as_str()],
+            })
     }
 
     pub fn at_mut(&mut self, path: &[String]) -> Option<&mut Value> {
         path.iter().try_fold(self, |value, step| match value {
-            Self::List(items) | Self::Set(items) => Arc::make_mut(items).get_mut(step.parse::<usize>().ok()?),
+            Self::List(items) | Self::Set(items) => {
+                Arc::make_mut(items).get_mut(step.parse::<usize>().ok()?)
+            }
             Self::Map(map) => Arc::make_mut(map).get_mut(step),
             _ => None,
         })
@@ -300,11 +326,26 @@ impl fmt::Display for Value {
             Self::Unknown(text) if text.is_empty() => f.write_str("(known after apply)"),
             Self::Unknown(text) => write!(f, "(unknown: {text})"),
             Self::List(items) | Self::Set(items) => {
-                write!(f, "[{}]", items.iter().map(Value::to_string).collect::<Vec<_>>().join(", "))
+                write!(
+                    f,
+                    "[{}]",
+                    items
+                        .iter()
+                        .map(Value::to_string)
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
             Self::Map(map) => {
                 let filled = map.iter().filter(|(_, value)| !value.is_blank());
-                write!(f, "{{{}}}", filled.map(|(key, value)| format!("{key} = {value}")).collect::<Vec<_>>().join(", "))
+                write!(
+                    f,
+                    "{{{}}}",
+                    filled
+                        .map(|(key, value)| format!("{key} = {value}"))
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
         }
     }
@@ -352,14 +393,23 @@ impl Serialize for Value {
         match self {
             Self::Null => serializer.serialize_unit(),
             Self::Bool(flag) => serializer.serialize_bool(*flag),
-            Self::Number(number) if number.fract() == 0.0 && number.abs() < 9e15 => serializer.serialize_i64(*number as i64),
+            Self::Number(number) if number.fract() == 0.0 && number.abs() < 9e15 => {
+                serializer.serialize_i64(*number as i64)
+            }
             Self::Number(number) => serializer.serialize_f64(*number),
             Self::String(text) => serializer.serialize_str(text),
             Self::List(items) | Self::Set(items) => items.serialize(serializer),
             Self::Map(map) => map.serialize(serializer),
             Self::Unknown(text) | Self::Secret(text) => {
                 let mut map = serializer.serialize_map(Some(1))?;
-                map.serialize_entry(if self.is_secret() { "$secret" } else { "$unknown" }, &**text)?;
+                map.serialize_entry(
+                    if self.is_secret() {
+                        "$secret"
+                    } else {
+                        "$unknown"
+                    },
+                    &**text,
+                )?;
                 map.end()
             }
         }
@@ -404,7 +454,8 @@ impl<'de> Visitor<'de> for ValueVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let map: Map = std::iter::from_fn(|| access.next_entry().transpose()).collect::<Result<_, _>>()?;
+        let map: Map =
+            std::iter::from_fn(|| access.next_entry().transpose()).collect::<Result<_, _>>()?;
         Ok(match map.first_key_value().filter(|_| map.len() == 1) {
             Some((key, Value::String(token))) if key == "$secret" => Value::Secret(token.clone()),
             Some((key, Value::String(text))) if key == "$unknown" => Value::Unknown(text.clone()),

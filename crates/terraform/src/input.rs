@@ -43,17 +43,28 @@ pub fn find_json(text: &str, wanted: impl Fn(&Value) -> bool) -> Result<Value> {
             match values.next() {
                 Some(Ok(value)) if wanted(&value) => return Ok(value),
                 Some(Ok(value)) => (other, length) = (other.or(Some(value)), values.byte_offset()),
-                Some(Err(cause)) if cause.is_eof() => bail!("its JSON is cut off; copy or download the file again"),
+                Some(Err(cause)) if cause.is_eof() => {
+                    bail!("its JSON is cut off; copy or download the file again")
+                }
                 Some(Err(cause)) if cause.to_string().starts_with("recursion") => {
                     bail!("its JSON nests deeper than the limit of 128")
                 }
                 // A log line may start with a brace. A document that breaks further in is the real thing.
-                Some(Err(cause)) if cause.line() > 1 || cause.column() > 200 => bail!("its JSON is broken: {cause}"),
+                Some(Err(cause)) if cause.line() > 1 || cause.column() > 200 => {
+                    bail!("its JSON is broken: {cause}")
+                }
                 Some(Err(cause)) => error = error.or(Some(cause)),
                 None => {}
             }
         }
-        offset += rest[length..].find('\n').map_or(rest.len(), |end| length + end + 1);
+        offset += rest[length..]
+            .find('\n')
+            .map_or(rest.len(), |end| length + end + 1);
     }
-    other.ok_or_else(|| error.map_or_else(|| anyhow!("it holds no JSON"), |cause| anyhow!("its JSON is broken: {cause}")))
+    other.ok_or_else(|| {
+        error.map_or_else(
+            || anyhow!("it holds no JSON"),
+            |cause| anyhow!("its JSON is broken: {cause}"),
+        )
+    })
 }

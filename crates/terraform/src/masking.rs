@@ -21,7 +21,10 @@ impl Redactions {
         let text = config.text(file, span);
         let quoted = usize::from(text.len() >= 2 && text.starts_with('"') && text.ends_with('"'));
         if !text.is_empty() && !secrets::is_aws_name(text.trim_matches('"')) {
-            self.0.entry(file.to_owned()).or_default().push(span.start + quoted..span.end - quoted);
+            self.0
+                .entry(file.to_owned())
+                .or_default()
+                .push(span.start + quoted..span.end - quoted);
         }
     }
 
@@ -29,9 +32,14 @@ impl Redactions {
     pub fn add_strings(&mut self, config: &Config, file: &str, expression: &Expr) {
         match &expression.form {
             hcl::Form::Literal(Value::String(_)) => self.add(config, file, &expression.span),
-            hcl::Form::Object(pairs) => pairs.iter().for_each(|(_, value)| self.add_strings(config, file, value)),
+            hcl::Form::Object(pairs) => pairs
+                .iter()
+                .for_each(|(_, value)| self.add_strings(config, file, value)),
             hcl::Form::Traversal(..) => {}
-            _ => expression.children().into_iter().for_each(|child| self.add_strings(config, file, child)),
+            _ => expression
+                .children()
+                .into_iter()
+                .for_each(|child| self.add_strings(config, file, child)),
         }
     }
 
@@ -39,11 +47,19 @@ impl Redactions {
     fn add_origin(&mut self, config: &Config, origin: &Origin, value: &Value) {
         fn own<'a>(origin: &'a Origin, into: &mut Vec<&'a Origin>) {
             into.push(origin);
-            origin.parts.iter().filter(|part| !matches!(part.step, Derivation::Named { .. })).for_each(|part| own(part, into));
+            origin
+                .parts
+                .iter()
+                .filter(|part| !matches!(part.step, Derivation::Named { .. }))
+                .for_each(|part| own(part, into));
         }
         let mut written_here = Vec::new();
         own(origin, &mut written_here);
-        for literal in origin.all().into_iter().filter(|part| part.step == Derivation::Literal) {
+        for literal in origin
+            .all()
+            .into_iter()
+            .filter(|part| part.step == Derivation::Literal)
+        {
             let text = config.text(&literal.file, &literal.span).trim_matches('"');
             let is_own = written_here.iter().any(|own| std::ptr::eq(*own, literal));
             if is_own || text.len() >= 8 || value.any(&|leaf| leaf.text() == text) {
@@ -57,26 +73,55 @@ impl Redactions {
             let mut spans = self.0.get(file).cloned().unwrap_or_default();
             // A secret that reads like an identifier may be one too; only quoted or commented copies are starred.
             let in_prose = |span: &Span| {
-                text[..span.start].rsplit('\n').next().is_some_and(|line| line.contains(['"', '#']) || line.contains("//"))
+                text[..span.start]
+                    .rsplit('\n')
+                    .next()
+                    .is_some_and(|line| line.contains(['"', '#']) || line.contains("//"))
             };
             spans.extend(
-                secrets.find_in(text).into_iter().filter(|span| in_prose(span) && !text[span.clone()].contains(['"', '\n'])),
+                secrets
+                    .find_in(text)
+                    .into_iter()
+                    .filter(|span| in_prose(span) && !text[span.clone()].contains(['"', '\n'])),
             );
-            let masked = if file.ends_with(".json") { mask_json(text, secrets) } else { secrets::star_out(text, &spans) };
-            (file.clone(), if masked == **text { text.clone() } else { masked.into() })
+            let masked = if file.ends_with(".json") {
+                mask_json(text, secrets)
+            } else {
+                secrets::star_out(text, &spans)
+            };
+            (
+                file.clone(),
+                if masked == **text {
+                    text.clone()
+                } else {
+                    masked.into()
+                },
+            )
         };
-        config.sources.iter().filter(|(file, _)| !config.broken.contains(file)).map(mask).collect()
+        config
+            .sources
+            .iter()
+            .filter(|(file, _)| !config.broken.contains(file))
+            .map(mask)
+            .collect()
     }
 }
 
 /// JSON has no spans, so its strings are judged by their key and their content.
 fn mask_json(text: &str, secrets: &Secrets) -> String {
-    let document: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let document: Value =
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
     let mut spans = Vec::new();
     document.each_leaf("", &mut |key, leaf| {
-        if leaf.some_text().is_some_and(|text| is_secret_name(key) || !secrets.find_in(text).is_empty()) {
+        if leaf
+            .some_text()
+            .is_some_and(|text| is_secret_name(key) || !secrets.find_in(text).is_empty())
+        {
             let quoted = leaf.to_report().to_string();
-            spans.extend(text.match_indices(&quoted).map(|(start, _)| start + 1..start + quoted.len() - 1));
+            spans.extend(
+                text.match_indices(&quoted)
+                    .map(|(start, _)| start + 1..start + quoted.len() - 1),
+            );
         }
     });
     secrets::star_out(text, &spans)
@@ -95,10 +140,17 @@ fn learn_marked(secrets: &mut Secrets, value: &Value, paths: &[Path]) {
 /// and its ports and protocols must stay readable.
 fn mask(secrets: &Secrets, value: &Value, paths: &[Path], structural: bool) -> Value {
     let mut masked = secrets.scrub(value);
-    let copies = paths.iter().filter(|path| path.first().is_some_and(|first| first == "tags"));
-    let copies: Vec<Path> = copies.map(|path| [&["tags_all".to_owned()], &path[1..]].concat()).collect();
+    let copies = paths
+        .iter()
+        .filter(|path| path.first().is_some_and(|first| first == "tags"));
+    let copies: Vec<Path> = copies
+        .map(|path| [&["tags_all".to_owned()], &path[1..]].concat())
+        .collect();
     for path in paths.iter().chain(&copies) {
-        if let Some(slot) = masked.at_mut(path).filter(|slot| !structural || !slot.is_list()) {
+        if let Some(slot) = masked
+            .at_mut(path)
+            .filter(|slot| !structural || !slot.is_list())
+        {
             let is_plain = |leaf: &Value| secrets::is_aws_name(leaf.text());
             *slot = slot.map_leaves(&|_, leaf| (!is_plain(leaf)).then(|| secrets::conceal(leaf)));
         }
@@ -114,15 +166,35 @@ pub fn mask_all(
     is_read: fn(&str) -> bool,
 ) -> (Secrets, Sources) {
     let (mut secrets, mut redactions) = (Secrets::default(), Redactions::default());
-    let StackInputs { state, plan, variables, .. } = inputs;
+    let StackInputs {
+        state,
+        plan,
+        variables,
+        ..
+    } = inputs;
     let mut marked: BTreeMap<_, Vec<Path>> = BTreeMap::new();
-    for object in state.objects.iter().chain(plan.iter().flat_map(|plan| &plan.refreshed)) {
+    for object in state
+        .objects
+        .iter()
+        .chain(plan.iter().flat_map(|plan| &plan.refreshed))
+    {
         learn_marked(&mut secrets, &object.attributes, &object.sensitive);
-        marked.entry(object.address.clone()).or_default().extend(object.sensitive.clone());
+        marked
+            .entry(object.address.clone())
+            .or_default()
+            .extend(object.sensitive.clone());
     }
-    for change in plan.iter().flat_map(|plan| plan.changes.iter().chain(&plan.drift)) {
-        [&change.before, &change.after].into_iter().for_each(|value| learn_marked(&mut secrets, value, &change.sensitive));
-        marked.entry(change.address.clone()).or_default().extend(change.sensitive.clone());
+    for change in plan
+        .iter()
+        .flat_map(|plan| plan.changes.iter().chain(&plan.drift))
+    {
+        [&change.before, &change.after]
+            .into_iter()
+            .for_each(|value| learn_marked(&mut secrets, value, &change.sensitive));
+        marked
+            .entry(change.address.clone())
+            .or_default()
+            .extend(change.sensitive.clone());
     }
     state
         .outputs
@@ -131,7 +203,10 @@ pub fn mask_all(
         .for_each(|output| secrets.learn(&output.value));
     for (value, origin) in &evaluation.sensitive {
         secrets.learn(value);
-        origin.parts.iter().for_each(|part| redactions.add_origin(config, part, value));
+        origin
+            .parts
+            .iter()
+            .for_each(|part| redactions.add_origin(config, part, value));
     }
     for declared in &evaluation.resources {
         let paths = marked.entry(declared.address.clone()).or_default();
@@ -141,7 +216,9 @@ pub fn mask_all(
             if value.scalar().is_some() && origin.is_sensitive() {
                 paths.push(vec![name.clone()]);
             }
-            if is_secret_name(name) || paths.contains(&vec![name.clone()]) && !origin.is_sensitive() && !value.is_list() {
+            if is_secret_name(name)
+                || paths.contains(&vec![name.clone()]) && !origin.is_sensitive() && !value.is_list()
+            {
                 redactions.add_origin(config, origin, value);
             }
         }
@@ -150,9 +227,18 @@ pub fn mask_all(
     let secrets = secrets.sealed();
 
     let masked = |address: &driftscope_model::Address, value: &Value| {
-        mask(&secrets, value, marked.get(address).map_or(&[], Vec::as_slice), is_read(&address.type_name))
+        mask(
+            &secrets,
+            value,
+            marked.get(address).map_or(&[], Vec::as_slice),
+            is_read(&address.type_name),
+        )
     };
-    for object in state.objects.iter_mut().chain(plan.iter_mut().flat_map(|plan| &mut plan.refreshed)) {
+    for object in state
+        .objects
+        .iter_mut()
+        .chain(plan.iter_mut().flat_map(|plan| &mut plan.refreshed))
+    {
         object.attributes = masked(&object.address, &object.attributes);
     }
     for declared in &mut evaluation.resources {
@@ -160,23 +246,42 @@ pub fn mask_all(
     }
     for (name, output) in &mut state.outputs {
         let whole = [Path::new()];
-        output.value = mask(&secrets, &output.value, if output.sensitive || is_secret_name(name) { &whole } else { &[] }, false);
+        output.value = mask(
+            &secrets,
+            &output.value,
+            if output.sensitive || is_secret_name(name) {
+                &whole
+            } else {
+                &[]
+            },
+            false,
+        );
     }
     for (name, value) in &mut variables.values {
         let declared = config.root.block(&format!("variable.{name}"));
-        let sensitive = is_secret_name(name) || declared.is_some_and(|variable| variable.body.literal("sensitive").is_true());
-        *value = if sensitive { secrets::conceal(value) } else { secrets.scrub(value) };
+        let sensitive = is_secret_name(name)
+            || declared.is_some_and(|variable| variable.body.literal("sensitive").is_true());
+        *value = if sensitive {
+            secrets::conceal(value)
+        } else {
+            secrets.scrub(value)
+        };
     }
     if let Some(plan) = plan {
         for change in plan.changes.iter_mut().chain(&mut plan.drift) {
-            (change.before, change.after) = (masked(&change.address, &change.before), masked(&change.address, &change.after));
+            (change.before, change.after) = (
+                masked(&change.address, &change.before),
+                masked(&change.address, &change.after),
+            );
         }
         for change in plan.outputs.values_mut() {
             let masked = |value| mask(&secrets, value, &change.sensitive, false);
             (change.before, change.after) = (masked(&change.before), masked(&change.after));
         }
         plan.variables.clear();
-        plan.providers.values_mut().for_each(|settings| *settings = secrets.scrub(settings));
+        plan.providers
+            .values_mut()
+            .for_each(|settings| *settings = secrets.scrub(settings));
     }
     let sources = redactions.apply(config, &secrets);
     (secrets, sources)
@@ -184,35 +289,63 @@ pub fn mask_all(
 
 /// What is secret by its name or declaration, also in blocks that were never evaluated.
 fn star_by_name(config: &Config, redactions: &mut Redactions, secrets: &mut Secrets) {
-    let is_secret_variable = |block: &hcl::Block| is_secret_name(block.label(0)) || block.body.literal("sensitive").is_true();
-    let files = config.sources.iter().filter(|(file, _)| !hcl::config::is_config_file(file.rsplit('/').next().unwrap_or(file)));
-    let assigned: Vec<_> =
-        files.filter_map(|(file, text)| hcl::parse(file, text).ok()).flat_map(|body| body.attributes).collect();
+    let is_secret_variable = |block: &hcl::Block| {
+        is_secret_name(block.label(0)) || block.body.literal("sensitive").is_true()
+    };
+    let files = config
+        .sources
+        .iter()
+        .filter(|(file, _)| !hcl::config::is_config_file(file.rsplit('/').next().unwrap_or(file)));
+    let assigned: Vec<_> = files
+        .filter_map(|(file, text)| hcl::parse(file, text).ok())
+        .flat_map(|body| body.attributes)
+        .collect();
     let mut secret: Vec<(&str, &Expr)> = Vec::new();
     for module in config.modules() {
-        for block in
-            module.blocks.iter().filter(|block| matches!(block.kind.as_str(), "variable" | "output") && is_secret_variable(block))
-        {
+        for block in module.blocks.iter().filter(|block| {
+            matches!(block.kind.as_str(), "variable" | "output") && is_secret_variable(block)
+        }) {
             let given = assigned.iter().filter(|given| given.name == block.label(0));
-            let values = block.body.attributes.iter().filter(|attribute| matches!(attribute.name.as_str(), "default" | "value"));
-            secret.extend(values.chain(given).map(|attribute| (&*attribute.place.file, &attribute.value)));
+            let values = block
+                .body
+                .attributes
+                .iter()
+                .filter(|attribute| matches!(attribute.name.as_str(), "default" | "value"));
+            secret.extend(
+                values
+                    .chain(given)
+                    .map(|attribute| (&*attribute.place.file, &attribute.value)),
+            );
         }
     }
-    for attribute in config.modules().into_iter().flat_map(hcl::Module::all_attributes).chain(&assigned) {
-        let has_login =
-            attribute.value.literal().is_some_and(|url| url.text().split_once("://").is_some_and(|(_, rest)| rest.contains('@')));
+    for attribute in config
+        .modules()
+        .into_iter()
+        .flat_map(hcl::Module::all_attributes)
+        .chain(&assigned)
+    {
+        let has_login = attribute.value.literal().is_some_and(|url| {
+            url.text()
+                .split_once("://")
+                .is_some_and(|(_, rest)| rest.contains('@'))
+        });
         if is_secret_name(&attribute.name) || has_login && attribute.name != "source" {
             secret.push((&attribute.place.file, &attribute.value));
         }
         for expression in attribute.value.descendants() {
             if let hcl::Form::Object(pairs) = &expression.form {
-                let named = pairs.iter().filter(|(key, _)| key.reference().is_some_and(|key| is_secret_name(&key)));
+                let named = pairs
+                    .iter()
+                    .filter(|(key, _)| key.reference().is_some_and(|key| is_secret_name(&key)));
                 secret.extend(named.map(|(_, value)| (&*attribute.place.file, value)));
             }
         }
     }
     for (file, expression) in secret {
         redactions.add_strings(config, file, expression);
-        expression.literal().into_iter().for_each(|value| secrets.learn(value));
+        expression
+            .literal()
+            .into_iter()
+            .for_each(|value| secrets.learn(value));
     }
 }

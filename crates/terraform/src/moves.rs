@@ -19,21 +19,47 @@ pub struct Moves {
 
 impl Moves {
     pub fn new(config: &Config, evaluation: &Evaluation) -> Self {
-        let mut moves =
-            Self { declared: evaluation.resources.iter().map(|declared| declared.address.clone()).collect(), ..Self::default() };
+        let mut moves = Self {
+            declared: evaluation
+                .resources
+                .iter()
+                .map(|declared| declared.address.clone())
+                .collect(),
+            ..Self::default()
+        };
         for path in &evaluation.modules {
-            let Some(module) = config.module_of(path) else { continue };
-            let (prefix, keyless) =
-                (module_prefix(path), path.iter().map(|(name, _)| format!("module.{name}.")).collect::<String>());
+            let Some(module) = config.module_of(path) else {
+                continue;
+            };
+            let (prefix, keyless) = (
+                module_prefix(path),
+                path.iter()
+                    .map(|(name, _)| format!("module.{name}."))
+                    .collect::<String>(),
+            );
             let reference = |block: &Block, name| block.body.expr(name).and_then(Expr::reference);
             for block in &module.blocks {
-                let keeps =
-                    || block.body.block("lifecycle").is_some_and(|rules| rules.body.literal("destroy").boolean() == Some(false));
-                match (block.kind.as_str(), reference(block, "from"), reference(block, "to")) {
-                    ("moved", Some(from), Some(to)) => moves.moved.push((format!("{prefix}{from}"), format!("{prefix}{to}"))),
-                    ("removed", Some(from), _) if keeps() => moves.forgotten.push(format!("{keyless}{from}")),
+                let keeps = || {
+                    block
+                        .body
+                        .block("lifecycle")
+                        .is_some_and(|rules| rules.body.literal("destroy").boolean() == Some(false))
+                };
+                match (
+                    block.kind.as_str(),
+                    reference(block, "from"),
+                    reference(block, "to"),
+                ) {
+                    ("moved", Some(from), Some(to)) => moves
+                        .moved
+                        .push((format!("{prefix}{from}"), format!("{prefix}{to}"))),
+                    ("removed", Some(from), _) if keeps() => {
+                        moves.forgotten.push(format!("{keyless}{from}"))
+                    }
                     ("import", _, Some(to)) => moves.imported.push(to),
-                    ("import", _, None) => moves.imported.extend(block.body.expr("to").map(|to| to.names().join("."))),
+                    ("import", _, None) => moves
+                        .imported
+                        .extend(block.body.expr("to").map(|to| to.names().join("."))),
                     _ => {}
                 }
             }
@@ -48,27 +74,48 @@ impl Moves {
             let text = address.to_string();
             // With a key on either side, a block names one instance; with none, all of them.
             let applies = |(from, to): &&(String, String)| {
-                is_within(&text, from) && !(text[from.len()..].starts_with('[') && (to.ends_with(']') || from.ends_with(']')))
+                is_within(&text, from)
+                    && !(text[from.len()..].starts_with('[')
+                        && (to.ends_with(']') || from.ends_with(']')))
             };
-            match self.moved.iter().find(applies).and_then(|(from, to)| Address::parse(&format!("{to}{}", &text[from.len()..]))) {
+            match self
+                .moved
+                .iter()
+                .find(applies)
+                .and_then(|(from, to)| Address::parse(&format!("{to}{}", &text[from.len()..])))
+            {
                 Some(next) => address = next,
                 None => break,
             }
         }
         // Terraform moves between no key and index 0 by itself, when `count` is added or removed.
         let twin = match address.key {
-            Key::None => Address { key: Key::Index(0), ..address.clone() },
-            Key::Index(0) => Address { key: Key::None, ..address.clone() },
+            Key::None => Address {
+                key: Key::Index(0),
+                ..address.clone()
+            },
+            Key::Index(0) => Address {
+                key: Key::None,
+                ..address.clone()
+            },
             _ => return address,
         };
-        if !self.declared.contains(&address) && self.declared.contains(&twin) { twin } else { address }
+        if !self.declared.contains(&address) && self.declared.contains(&twin) {
+            twin
+        } else {
+            address
+        }
     }
 
     pub fn forgets(&self, address: &Address) -> bool {
-        self.forgotten.iter().any(|from| is_within(&address.block(), from))
+        self.forgotten
+            .iter()
+            .any(|from| is_within(&address.block(), from))
     }
 
     pub fn imports(&self, address: &Address) -> bool {
-        self.imported.iter().any(|to| is_within(&address.to_string(), to))
+        self.imported
+            .iter()
+            .any(|to| is_within(&address.to_string(), to))
     }
 }

@@ -116,7 +116,11 @@ impl PlannedChange {
             ["forget"] => Action::Forget,
             ["delete", "create"] => Action::DeleteThenCreate,
             ["create", "delete"] => Action::CreateThenDelete,
-            _ => bail!("it has the unknown actions {} for {}", change["actions"], entry["address"]),
+            _ => bail!(
+                "it has the unknown actions {} for {}",
+                change["actions"],
+                entry["address"]
+            ),
         };
         let path = |steps: &Value| steps.items().iter().map(Value::to_string).collect();
         Ok(Self {
@@ -128,8 +132,14 @@ impl PlannedChange {
             before: change["before"].clone(),
             after: with_unknowns(&change["after"], &change["after_unknown"]),
             replace_paths: change["replace_paths"].items().iter().map(path).collect(),
-            importing: change["importing"].is_map().then(|| change["importing"]["id"].text().to_owned()),
-            sensitive: [marked_paths(&change["before_sensitive"]), marked_paths(&change["after_sensitive"])].concat(),
+            importing: change["importing"]
+                .is_map()
+                .then(|| change["importing"]["id"].text().to_owned()),
+            sensitive: [
+                marked_paths(&change["before_sensitive"]),
+                marked_paths(&change["after_sensitive"]),
+            ]
+            .concat(),
         })
     }
 
@@ -152,19 +162,31 @@ impl PlannedChange {
             match after {
                 Value::Unknown(_) => false,
                 _ if !after.has_unknown() => !after.same(before),
-                Value::Map(map) => map.iter().any(|(key, value)| differs(&before[key.as_str()], value)),
+                Value::Map(map) => map
+                    .iter()
+                    .any(|(key, value)| differs(&before[key.as_str()], value)),
                 _ => {
                     before.items().len() != after.items().len()
-                        || before.items().iter().zip(after.items()).any(|(before, after)| differs(before, after))
+                        || before
+                            .items()
+                            .iter()
+                            .zip(after.items())
+                            .any(|(before, after)| differs(before, after))
                 }
             }
         }
-        self.changed_attributes().filter(|name| differs(&self.before[*name], &self.after[*name]))
+        self.changed_attributes()
+            .filter(|name| differs(&self.before[*name], &self.after[*name]))
     }
 
     /// The top-level attributes that force the replacement.
     pub fn forced_by(&self) -> Vec<&str> {
-        let mut names: Vec<_> = self.replace_paths.iter().filter_map(|path| path.first()).map(String::as_str).collect();
+        let mut names: Vec<_> = self
+            .replace_paths
+            .iter()
+            .filter_map(|path| path.first())
+            .map(String::as_str)
+            .collect();
         names.sort_unstable();
         names.dedup();
         names
@@ -178,10 +200,18 @@ fn with_unknowns(after: &Value, mirror: &Value) -> Value {
         Value::unknown("")
     } else if mirror.is_list() {
         let flags = mirror.items().iter().chain(std::iter::repeat(&Value::Null));
-        after.items().iter().zip(flags).map(|(item, flag)| with_unknowns(item, flag)).collect()
+        after
+            .items()
+            .iter()
+            .zip(flags)
+            .map(|(item, flag)| with_unknowns(item, flag))
+            .collect()
     } else {
         let mut merged = after.clone();
-        mirror.entries().iter().for_each(|(key, flag)| merged.set(key, with_unknowns(&after[key.as_str()], flag)));
+        mirror
+            .entries()
+            .iter()
+            .for_each(|(key, flag)| merged.set(key, with_unknowns(&after[key.as_str()], flag)));
         merged
     }
 }
@@ -190,38 +220,56 @@ fn with_unknowns(after: &Value, mirror: &Value) -> Value {
 fn constants(expression: &Value) -> Value {
     match expression {
         Value::List(blocks) => blocks.iter().map(constants).collect(),
-        _ if expression.entries().contains_key("constant_value") => expression["constant_value"].clone(),
-        _ if expression.entries().is_empty() || expression["references"].is_list() => Value::unknown(""),
-        _ => expression.entries().iter().map(|(key, value)| (key.clone(), constants(value))).collect::<Map>().into(),
+        _ if expression.entries().contains_key("constant_value") => {
+            expression["constant_value"].clone()
+        }
+        _ if expression.entries().is_empty() || expression["references"].is_list() => {
+            Value::unknown("")
+        }
+        _ => expression
+            .entries()
+            .iter()
+            .map(|(key, value)| (key.clone(), constants(value)))
+            .collect::<Map>()
+            .into(),
     }
 }
 
 /// The lineage and serial of the stored state inside a binary plan.
 pub fn state_of_binary(bytes: &[u8]) -> Option<(String, i64)> {
     let mut archive = zip::ZipArchive::new(std::io::Cursor::new(bytes)).ok()?;
-    let state = State::parse(&input::read_limited(archive.by_name("tfstate").ok()?, input::LARGEST_FILE).ok()?).ok()?;
+    let state = State::parse(
+        &input::read_limited(archive.by_name("tfstate").ok()?, input::LARGEST_FILE).ok()?,
+    )
+    .ok()?;
     Some((state.lineage, state.serial)).filter(|(lineage, _)| !lineage.is_empty())
 }
 
 /// Whether only Terraform or OpenTofu can read this plan.
 pub fn is_binary(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"PK") || bytes.len() < 64 << 20 && bytes.ends_with(br#""encryption_version":"v0"}"#)
+    bytes.starts_with(b"PK")
+        || bytes.len() < 64 << 20 && bytes.ends_with(br#""encryption_version":"v0"}"#)
 }
 
 impl Plan {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        const HOW: &str =
-            "run `terraform plan -out=plan.tfplan` and give that file, or the output of `terraform show -json plan.tfplan`";
+        const HOW: &str = "run `terraform plan -out=plan.tfplan` and give that file, or the output of `terraform show -json plan.tfplan`";
         let text = input::decode(bytes).map_err(|cause| anyhow::anyhow!("{cause}; {HOW}"))?;
-        let is_plan = |json: &Value| json["planned_values"].is_map() || json["resource_changes"].is_list();
+        let is_plan =
+            |json: &Value| json["planned_values"].is_map() || json["resource_changes"].is_list();
         let document = match input::find_json(&text, is_plan) {
             Ok(document) if is_plan(&document) => document,
             _ if text.trim().is_empty() => bail!("it is empty; {HOW}"),
             Ok(document) if !document["@level"].is_null() => {
                 bail!("it holds the log lines of `terraform plan -json`, not a plan; {HOW}")
             }
-            Ok(document) if is_encrypted(&document) => bail!("it is encrypted; give the output of `tofu show -json` on it"),
-            _ if ["will perform the following", "No changes.", "Plan: "].iter().any(|line| text.contains(line)) => {
+            Ok(document) if is_encrypted(&document) => {
+                bail!("it is encrypted; give the output of `tofu show -json` on it")
+            }
+            _ if ["will perform the following", "No changes.", "Plan: "]
+                .iter()
+                .any(|line| text.contains(line)) =>
+            {
                 bail!("it is the text that `terraform plan` prints; {HOW}")
             }
             Ok(document) if document["values"].is_map() || !document["lineage"].is_null() => {
@@ -231,13 +279,22 @@ impl Plan {
             Err(cause) => bail!("{cause}; {HOW}"),
         };
         let changes = |key: &str| {
-            document[key].items().iter().map(|entry| PlannedChange::read(entry, &entry["change"])).collect::<Result<Vec<_>>>()
+            document[key]
+                .items()
+                .iter()
+                .map(|entry| PlannedChange::read(entry, &entry["change"]))
+                .collect::<Result<Vec<_>>>()
         };
         let mut prior = State::default();
         prior.read_shown(&document["prior_state"]["values"])?;
-        let (configuration, outputs) = (&document["configuration"], document["output_changes"].entries().iter());
-        let providers =
-            configuration["provider_config"].entries().iter().filter(|(_, provider)| provider["name"].text() == "aws");
+        let (configuration, outputs) = (
+            &document["configuration"],
+            document["output_changes"].entries().iter(),
+        );
+        let providers = configuration["provider_config"]
+            .entries()
+            .iter()
+            .filter(|(_, provider)| provider["name"].text() == "aws");
         let variables = configuration["root_module"]["variables"].entries().iter();
         Ok(Self {
             terraform_version: document["terraform_version"].text().to_owned(),
@@ -251,10 +308,14 @@ impl Plan {
             changes: changes("resource_changes")?,
             drift: changes("resource_drift")?,
             outputs: outputs
-                .map(|(name, change)| Ok((name.clone(), PlannedChange::read(&Value::Null, change)?)))
+                .map(|(name, change)| {
+                    Ok((name.clone(), PlannedChange::read(&Value::Null, change)?))
+                })
                 .collect::<Result<_>>()?,
             refreshed: prior.objects,
-            providers: providers.map(|(key, provider)| (key.clone(), constants(&provider["expressions"]))).collect(),
+            providers: providers
+                .map(|(key, provider)| (key.clone(), constants(&provider["expressions"])))
+                .collect(),
             sensitive_variables: variables
                 .filter(|(_, variable)| variable["sensitive"].is_true())
                 .map(|(name, _)| name.clone())
@@ -266,21 +327,44 @@ impl Plan {
     /// Whether the plan was made from this state. JSON plans name no lineage, so their objects are compared.
     pub fn fit(&self, state: &State) -> Fit {
         match &self.made_from {
-            Some((lineage, _)) if !state.lineage.is_empty() && *lineage != state.lineage => return Fit::Foreign,
+            Some((lineage, _)) if !state.lineage.is_empty() && *lineage != state.lineage => {
+                return Fit::Foreign;
+            }
             Some((_, serial)) if *serial < state.serial => return Fit::Older,
             _ => {}
         }
-        let stored = state.objects.iter().filter(|object| !object.address.is_data);
-        let stored: BTreeMap<_, _> = stored.map(|object| ((&object.address, &object.deposed), &object.attributes)).collect();
+        let stored = state
+            .objects
+            .iter()
+            .filter(|object| !object.address.is_data);
+        let stored: BTreeMap<_, _> = stored
+            .map(|object| ((&object.address, &object.deposed), &object.attributes))
+            .collect();
         let mut seen = BTreeMap::new();
         // Drift comes last, because its `before` is what was stored.
-        for change in self.changes.iter().chain(&self.drift).filter(|change| change.before.is_map() && change.importing.is_none())
+        for change in self
+            .changes
+            .iter()
+            .chain(&self.drift)
+            .filter(|change| change.before.is_map() && change.importing.is_none())
         {
-            seen.insert((change.previous_address.as_ref().unwrap_or(&change.address), &change.deposed), &change.before);
+            seen.insert(
+                (
+                    change.previous_address.as_ref().unwrap_or(&change.address),
+                    &change.deposed,
+                ),
+                &change.before,
+            );
         }
         // Two stacks can share a few names. An apply since the plan leaves most of one side or the other in place.
-        let ids: std::collections::BTreeSet<_> = stored.values().map(|attributes| attributes["id"].text()).collect();
-        let shared = seen.values().filter(|before| ids.contains(before["id"].text())).count();
+        let ids: std::collections::BTreeSet<_> = stored
+            .values()
+            .map(|attributes| attributes["id"].text())
+            .collect();
+        let shared = seen
+            .values()
+            .filter(|before| ids.contains(before["id"].text()))
+            .count();
         if !seen.is_empty() && (shared == 0 || 2 * shared < seen.len().min(stored.len())) {
             return Fit::Foreign;
         }
@@ -290,10 +374,21 @@ impl Plan {
         };
         // Only plain values are compared: a newer provider reshapes blocks and user data without any apply.
         let agrees = |now: &Value, then: &Value| {
-            let plain = now.entries().iter().filter(|(name, value)| value.scalar().is_some() && !name.starts_with("user_data"));
-            plain.into_iter().all(|(name, value)| then[name.as_str()].is_null() || value.same(&then[name.as_str()]))
+            let plain = now
+                .entries()
+                .iter()
+                .filter(|(name, value)| value.scalar().is_some() && !name.starts_with("user_data"));
+            plain.into_iter().all(|(name, value)| {
+                then[name.as_str()].is_null() || value.same(&then[name.as_str()])
+            })
         };
-        let moved_on = seen.iter().any(|(key, before)| stored.get(key).is_none_or(|now| !agrees(now, before)));
-        if moved_on || self.changes.iter().any(created) { Fit::Older } else { Fit::Current }
+        let moved_on = seen
+            .iter()
+            .any(|(key, before)| stored.get(key).is_none_or(|now| !agrees(now, before)));
+        if moved_on || self.changes.iter().any(created) {
+            Fit::Older
+        } else {
+            Fit::Current
+        }
     }
 }

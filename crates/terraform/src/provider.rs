@@ -24,11 +24,23 @@ fn known_text(value: &Value) -> Option<String> {
 pub fn access(settings: &Value) -> Access {
     let blocks = settings["assume_role"].blocks().iter().chain([settings]);
     let role = |block: &Value| {
-        let (external_id, session_name) = (known_text(&block["external_id"]), known_text(&block["session_name"]));
-        Some(Role { arn: known_text(&block["role_arn"])?, external_id, session_name })
+        let (external_id, session_name) = (
+            known_text(&block["external_id"]),
+            known_text(&block["session_name"]),
+        );
+        Some(Role {
+            arn: known_text(&block["role_arn"])?,
+            external_id,
+            session_name,
+        })
     };
-    let unknown = settings["profile"].is_unknown() || blocks.clone().any(|block| block["role_arn"].is_unknown());
-    Access { profile: known_text(&settings["profile"]), roles: blocks.filter_map(role).collect(), unknown }
+    let unknown = settings["profile"].is_unknown()
+        || blocks.clone().any(|block| block["role_arn"].is_unknown());
+    Access {
+        profile: known_text(&settings["profile"]),
+        roles: blocks.filter_map(role).collect(),
+        unknown,
+    }
 }
 
 /// The tag settings that the provider takes from its environment. They are fixed when a stack is loaded, so that a
@@ -43,7 +55,14 @@ pub struct AmbientTags {
 
 impl AmbientTags {
     pub fn of(environment: &Environment) -> Self {
-        let list = |name: &str| environment.get(name).unwrap_or("").split(',').map(|item| item.trim().to_owned()).collect();
+        let list = |name: &str| {
+            environment
+                .get(name)
+                .unwrap_or("")
+                .split(',')
+                .map(|item| item.trim().to_owned())
+                .collect()
+        };
         Self {
             defaults: environment
                 .with_prefix("TF_AWS_DEFAULT_TAGS_")
@@ -58,14 +77,24 @@ impl AmbientTags {
 impl Provider {
     pub fn from_settings(settings: &Value, ambient: &AmbientTags) -> Self {
         let ignored = |argument: &str, more: &[String]| {
-            let all = settings["ignore_tags"].block()[argument].texts().chain(more.iter().map(String::as_str));
-            all.filter(|text| !text.is_empty()).map(str::to_owned).collect()
+            let all = settings["ignore_tags"].block()[argument]
+                .texts()
+                .chain(more.iter().map(String::as_str));
+            all.filter(|text| !text.is_empty())
+                .map(str::to_owned)
+                .collect()
         };
         let block = settings["default_tags"].block();
         let default_tags = match &block["tags"] {
             tags if tags.is_unknown() || block.is_unknown() => Value::unknown("default_tags"),
             _ if settings.is_null() => Value::Null,
-            tags => ambient.defaults.clone().into_iter().chain(tags.entries().clone()).collect::<Map>().into(),
+            tags => ambient
+                .defaults
+                .clone()
+                .into_iter()
+                .chain(tags.entries().clone())
+                .collect::<Map>()
+                .into(),
         };
         Self {
             region: known_text(&settings["region"]),
@@ -79,6 +108,9 @@ impl Provider {
     pub fn ignores_tag(&self, key: &str) -> bool {
         key.starts_with("aws:")
             || self.ignored_keys.iter().any(|ignored| ignored == key)
-            || self.ignored_prefixes.iter().any(|prefix| key.starts_with(prefix))
+            || self
+                .ignored_prefixes
+                .iter()
+                .any(|prefix| key.starts_with(prefix))
     }
 }

@@ -55,10 +55,20 @@ impl State {
         }
         let text = input::decode(bytes)?;
         if text.trim().is_empty() {
-            bail!("it is empty. If the state is remote, {PULL}; if a write was cut short, look for terraform.tfstate.backup");
+            bail!(
+                "it is empty. If the state is remote, {PULL}; if a write was cut short, look for terraform.tfstate.backup"
+            );
         }
-        let known = ["lineage", "resources", "modules", "format_version", "backend", "encrypted_data"];
-        let document = input::find_json(&text, |json| known.iter().any(|key| !json[key].is_null()))?;
+        let known = [
+            "lineage",
+            "resources",
+            "modules",
+            "format_version",
+            "backend",
+            "encrypted_data",
+        ];
+        let document =
+            input::find_json(&text, |json| known.iter().any(|key| !json[key].is_null()))?;
         let has = |key: &str| !document[key].is_null();
         let mut state = Self {
             terraform_version: document["terraform_version"].text().to_owned(),
@@ -68,13 +78,19 @@ impl State {
         };
         match document["version"].int() {
             _ if is_encrypted(&document) => {
-                bail!("it is encrypted by OpenTofu; run `tofu state pull | driftscope --state -` where the key is configured")
+                bail!(
+                    "it is encrypted by OpenTofu; run `tofu state pull | driftscope --state -` where the key is configured"
+                )
             }
             _ if has("backend") || has("state_store") => {
                 let kind = document["backend"]["type"].text();
-                bail!("it only points to the {kind} backend and holds no resources; leave out --state, or {PULL}")
+                bail!(
+                    "it only points to the {kind} backend and holds no resources; leave out --state, or {PULL}"
+                )
             }
-            _ if has("planned_values") || has("resource_changes") => bail!("it is a plan; give it with --plan"),
+            _ if has("planned_values") || has("resource_changes") => {
+                bail!("it is a plan; give it with --plan")
+            }
             Some(4) => state.read_version_4(&document)?,
             Some(3) => state.read_version_3(&document)?,
             Some(version) => bail!("it has state version {version}; only 3 and 4 are known"),
@@ -85,14 +101,22 @@ impl State {
     }
 
     pub fn id_of(&self, address: &str) -> Option<&str> {
-        let current = self.objects.iter().find(|object| object.deposed.is_none() && object.address.to_string() == address);
+        let current = self
+            .objects
+            .iter()
+            .find(|object| object.deposed.is_none() && object.address.to_string() == address);
         current?.attributes["id"].some_text()
     }
 
     fn read_outputs(&mut self, outputs: &Value) {
         for (name, output) in outputs.entries() {
-            self.outputs
-                .insert(name.clone(), StoredOutput { value: output["value"].clone(), sensitive: output["sensitive"].is_true() });
+            self.outputs.insert(
+                name.clone(),
+                StoredOutput {
+                    value: output["value"].clone(),
+                    sensitive: output["sensitive"].is_true(),
+                },
+            );
         }
     }
 
@@ -102,24 +126,53 @@ impl State {
             bail!("its `resources` is not a list");
         }
         for resource in document["resources"].items() {
-            let module = resource["module"].some_text().map(|module| format!("{module}.")).unwrap_or_default();
-            let mode = if resource["mode"].text() == "data" { "data." } else { "" };
-            let (type_name, name) =
-                resource["type"].some_text().zip(resource["name"].some_text()).context("a resource has no type or name")?;
-            let address = Address::try_from(format!("{module}{mode}{type_name}.{name}")).map_err(anyhow::Error::msg)?;
+            let module = resource["module"]
+                .some_text()
+                .map(|module| format!("{module}."))
+                .unwrap_or_default();
+            let mode = if resource["mode"].text() == "data" {
+                "data."
+            } else {
+                ""
+            };
+            let (type_name, name) = resource["type"]
+                .some_text()
+                .zip(resource["name"].some_text())
+                .context("a resource has no type or name")?;
+            let address = Address::try_from(format!("{module}{mode}{type_name}.{name}"))
+                .map_err(anyhow::Error::msg)?;
             for instance in resource["instances"].items() {
-                let steps = |path: &Value| path.items().iter().map(|step| sensitive_step(&step["value"])).collect();
+                let steps = |path: &Value| {
+                    path.items()
+                        .iter()
+                        .map(|step| sensitive_step(&step["value"]))
+                        .collect()
+                };
                 self.objects.push(Stored {
-                    address: Address { key: Key::from(&instance["index_key"]), ..address.clone() },
+                    address: Address {
+                        key: Key::from(&instance["index_key"]),
+                        ..address.clone()
+                    },
                     deposed: instance["deposed"].some_text().map(str::to_owned),
                     tainted: instance["status"].text() == "tainted",
-                    provider: provider_key(instance["provider"].some_text().unwrap_or(resource["provider"].text())),
+                    provider: provider_key(
+                        instance["provider"]
+                            .some_text()
+                            .unwrap_or(resource["provider"].text()),
+                    ),
                     attributes: match &instance["attributes"] {
                         Value::Null => unflatten(instance["attributes_flat"].entries(), "", 0),
                         attributes => without_types(attributes),
                     },
-                    sensitive: instance["sensitive_attributes"].items().iter().map(steps).collect(),
-                    dependencies: instance["dependencies"].texts().map(str::to_owned).collect(),
+                    sensitive: instance["sensitive_attributes"]
+                        .items()
+                        .iter()
+                        .map(steps)
+                        .collect(),
+                    dependencies: instance["dependencies"]
+                        .texts()
+                        .map(str::to_owned)
+                        .collect(),
                     create_before_destroy: instance["create_before_destroy"].is_true(),
                 });
             }
@@ -129,20 +182,33 @@ impl State {
 
     fn read_version_3(&mut self, document: &Value) -> Result<()> {
         for module in document["modules"].items() {
-            let modules: Vec<_> = module["path"].texts().skip(1).map(|name| (name.to_owned(), Key::None)).collect();
+            let modules: Vec<_> = module["path"]
+                .texts()
+                .skip(1)
+                .map(|name| (name.to_owned(), Key::None))
+                .collect();
             if modules.is_empty() {
                 self.read_outputs(&module["outputs"]);
             }
             for (name, resource) in module["resources"].entries() {
-                let name = match name.rsplit_once('.').filter(|(_, index)| index.parse::<u64>().is_ok()) {
+                let name = match name
+                    .rsplit_once('.')
+                    .filter(|(_, index)| index.parse::<u64>().is_ok())
+                {
                     Some((name, index)) => format!("{name}[{index}]"),
                     None => name.clone(),
                 };
-                let address = Address::try_from(address::module_prefix(&modules) + &name).map_err(anyhow::Error::msg)?;
-                let deposed =
-                    resource["deposed"].items().iter().enumerate().map(|(index, object)| (Some(format!("{index:08}")), object));
-                for (deposed, object) in
-                    [(None, &resource["primary"])].into_iter().chain(deposed).filter(|(_, object)| object.is_map())
+                let address = Address::try_from(address::module_prefix(&modules) + &name)
+                    .map_err(anyhow::Error::msg)?;
+                let deposed = resource["deposed"]
+                    .items()
+                    .iter()
+                    .enumerate()
+                    .map(|(index, object)| (Some(format!("{index:08}")), object));
+                for (deposed, object) in [(None, &resource["primary"])]
+                    .into_iter()
+                    .chain(deposed)
+                    .filter(|(_, object)| object.is_map())
                 {
                     let mut attributes = unflatten(object["attributes"].entries(), "", 0);
                     attributes.set("id", &object["id"]);
@@ -168,7 +234,8 @@ impl State {
             modules.extend(module["child_modules"].items());
             for resource in module["resources"].items() {
                 self.objects.push(Stored {
-                    address: Address::try_from(resource["address"].text().to_owned()).map_err(anyhow::Error::msg)?,
+                    address: Address::try_from(resource["address"].text().to_owned())
+                        .map_err(anyhow::Error::msg)?,
                     deposed: resource["deposed_key"].some_text().map(str::to_owned),
                     tainted: resource["tainted"].is_true(),
                     attributes: resource["values"].clone(),
@@ -188,16 +255,25 @@ fn without_types(attributes: &Value) -> Value {
         [kind, _] => matches!(kind.text(), "object" | "tuple" | "list" | "set" | "map"),
         _ => matches!(spelled.text(), "string" | "number" | "bool" | "dynamic"),
     };
-    let is_typed = |value: &Value| value.entries().keys().eq(["type", "value"]) && is_type(&value["type"]);
+    let is_typed =
+        |value: &Value| value.entries().keys().eq(["type", "value"]) && is_type(&value["type"]);
     let mut plain = attributes.clone();
-    for (name, typed) in attributes.entries().iter().filter(|(name, value)| is_typed(value) && !name.starts_with("tags")) {
+    for (name, typed) in attributes
+        .entries()
+        .iter()
+        .filter(|(name, value)| is_typed(value) && !name.starts_with("tags"))
+    {
         plain.set(name, &typed["value"]);
     }
     plain
 }
 
 fn sensitive_step(step: &Value) -> String {
-    if step.is_map() { step["value"].to_string() } else { step.to_string() }
+    if step.is_map() {
+        step["value"].to_string()
+    } else {
+        step.to_string()
+    }
 }
 
 /// The paths at which a mirror such as `after_sensitive` holds `true`.
@@ -205,17 +281,36 @@ pub fn marked_paths(mirror: &Value) -> Vec<Path> {
     if mirror.is_true() {
         return vec![Path::new()];
     }
-    let positions = mirror.items().iter().enumerate().map(|(index, child)| (index.to_string(), child));
-    let children = positions.chain(mirror.entries().iter().map(|(key, child)| (key.clone(), child)));
+    let positions = mirror
+        .items()
+        .iter()
+        .enumerate()
+        .map(|(index, child)| (index.to_string(), child));
+    let children = positions.chain(
+        mirror
+            .entries()
+            .iter()
+            .map(|(key, child)| (key.clone(), child)),
+    );
     children
-        .flat_map(|(step, child)| marked_paths(child).into_iter().map(move |path| [vec![step.clone()], path].concat()))
+        .flat_map(|(step, child)| {
+            marked_paths(child)
+                .into_iter()
+                .map(move |path| [vec![step.clone()], path].concat())
+        })
         .collect()
 }
 
 /// `module.m.provider["registry.terraform.io/hashicorp/aws"].west` and `provider.aws.west` in short form.
 fn provider_key(text: &str) -> String {
-    match text.split_once("provider[\"").and_then(|(module, rest)| Some((module, rest.split_once("\"]")?))) {
-        Some((module, (source, alias))) => format!("{module}{}{alias}", source.rsplit('/').next().unwrap_or(source)),
+    match text
+        .split_once("provider[\"")
+        .and_then(|(module, rest)| Some((module, rest.split_once("\"]")?)))
+    {
+        Some((module, (source, alias))) => format!(
+            "{module}{}{alias}",
+            source.rsplit('/').next().unwrap_or(source)
+        ),
         None => text.replacen("provider.", "", 1),
     }
 }
@@ -226,31 +321,48 @@ fn unflatten(flat: &Map, prefix: &str, depth: usize) -> Value {
     for rest in keys_under(flat, prefix).filter(|rest| *rest != "%") {
         let name = rest.split('.').next().unwrap_or(rest);
         if !object.contains_key(name) {
-            object.insert(name.to_owned(), unflatten_one(flat, &format!("{prefix}{name}"), depth));
+            object.insert(
+                name.to_owned(),
+                unflatten_one(flat, &format!("{prefix}{name}"), depth),
+            );
         }
     }
     object.into()
 }
 
 fn keys_under<'a>(flat: &'a Map, prefix: &'a str) -> impl Iterator<Item = &'a str> {
-    flat.range(prefix.to_owned()..).map_while(move |(key, _)| key.strip_prefix(prefix))
+    flat.range(prefix.to_owned()..)
+        .map_while(move |(key, _)| key.strip_prefix(prefix))
 }
 
 fn unflatten_one(flat: &Map, key: &str, depth: usize) -> Value {
     if let Some(value) = flat.get(key) {
-        return if value.text() == LEGACY_UNKNOWN { Value::unknown("") } else { value.clone() };
+        return if value.text() == LEGACY_UNKNOWN {
+            Value::unknown("")
+        } else {
+            value.clone()
+        };
     }
     let prefix = format!("{key}.");
     if depth > 32 {
         Value::unknown("nested too deeply")
     } else if flat.contains_key(&format!("{prefix}#")) {
-        let members = keys_under(flat, &prefix).filter_map(|rest| rest.split('.').next()).filter(|member| *member != "#");
-        let members: std::collections::BTreeSet<_> = members.map(|member| (member.len(), member)).collect();
-        members.into_iter().map(|(_, member)| unflatten_one(flat, &format!("{prefix}{member}"), depth + 1)).collect()
+        let members = keys_under(flat, &prefix)
+            .filter_map(|rest| rest.split('.').next())
+            .filter(|member| *member != "#");
+        let members: std::collections::BTreeSet<_> =
+            members.map(|member| (member.len(), member)).collect();
+        members
+            .into_iter()
+            .map(|(_, member)| unflatten_one(flat, &format!("{prefix}{member}"), depth + 1))
+            .collect()
     } else if flat.contains_key(&format!("{prefix}%")) {
         // Map keys may hold dots, so they are not split.
         let names = keys_under(flat, &prefix).filter(|name| *name != "%");
-        names.map(|name| (name.to_owned(), flat[&format!("{prefix}{name}")].clone())).collect::<Map>().into()
+        names
+            .map(|name| (name.to_owned(), flat[&format!("{prefix}{name}")].clone()))
+            .collect::<Map>()
+            .into()
     } else {
         unflatten(flat, &prefix, depth + 1)
     }
@@ -270,9 +382,15 @@ mod tests {
                 "primary": {"id": "i-1", "attributes": {"tags.%": "1", "tags.a.b": "c", "disks.#": "1", "disks.73.size": "8"}}}}}]}"#,
         )
         .unwrap();
-        assert_eq!(state.objects[0].address.to_string(), "module.app.aws_instance.web[1]");
+        assert_eq!(
+            state.objects[0].address.to_string(),
+            "module.app.aws_instance.web[1]"
+        );
         assert_eq!(state.objects[0].provider, "aws.west");
-        assert_eq!(state.objects[0].attributes, json(r#"{"id": "i-1", "tags": {"a.b": "c"}, "disks": [{"size": "8"}]}"#));
+        assert_eq!(
+            state.objects[0].attributes,
+            json(r#"{"id": "i-1", "tags": {"a.b": "c"}, "disks": [{"size": "8"}]}"#)
+        );
         assert!(state.objects[1].deposed.is_some());
     }
 

@@ -46,24 +46,49 @@ fn loads_by_itself(name: &str) -> bool {
 
 /// Text on the command line is a string, unless the variable's type says otherwise.
 fn from_text(config: &Config, name: &str, text: &str) -> Value {
-    let wanted = config.root.block(&format!("variable.{name}")).and_then(|variable| variable.body.expr("type"));
-    match wanted
-        .is_some_and(|wanted| matches!(wanted.form, Form::Call { .. }) || matches!(wanted.names()[..], ["list" | "map" | "any"]))
-    {
-        true => {
-            hcl::parse_expression(text).map_or_else(|| Value::unknown(&format!("var.{name}")), |value| eval::constant(&value))
-        }
+    let wanted = config
+        .root
+        .block(&format!("variable.{name}"))
+        .and_then(|variable| variable.body.expr("type"));
+    match wanted.is_some_and(|wanted| {
+        matches!(wanted.form, Form::Call { .. })
+            || matches!(wanted.names()[..], ["list" | "map" | "any"])
+    }) {
+        true => hcl::parse_expression(text).map_or_else(
+            || Value::unknown(&format!("var.{name}")),
+            |value| eval::constant(&value),
+        ),
         false => text.into(),
     }
 }
 
 /// `*.tfvars` beside the configuration, or in a folder of the kind that teams keep them in.
 fn candidates(files: &dyn Files) -> Vec<String> {
-    let folders = ["env", "envs", "environments", "vars", "tfvars", "variables", "config", "workspaces"];
-    let nested =
-        folders.into_iter().flat_map(|folder| files.list(folder).into_iter().map(move |name| format!("{folder}/{name}")));
-    let all = files.list("").into_iter().filter(|name| !loads_by_itself(name)).chain(nested);
-    all.filter(|name| is_variables_file(name) && !name.contains("example") && !name.contains("sample")).collect()
+    let folders = [
+        "env",
+        "envs",
+        "environments",
+        "vars",
+        "tfvars",
+        "variables",
+        "config",
+        "workspaces",
+    ];
+    let nested = folders.into_iter().flat_map(|folder| {
+        files
+            .list(folder)
+            .into_iter()
+            .map(move |name| format!("{folder}/{name}"))
+    });
+    let all = files
+        .list("")
+        .into_iter()
+        .filter(|name| !loads_by_itself(name))
+        .chain(nested);
+    all.filter(|name| {
+        is_variables_file(name) && !name.contains("example") && !name.contains("sample")
+    })
+    .collect()
 }
 
 impl Variables {
@@ -77,41 +102,67 @@ impl Variables {
     ) -> Result<Self> {
         let mut variables = Self::default();
         for (name, text) in environment.with_prefix("TF_VAR_") {
-            variables.values.insert(name.to_owned(), from_text(config, name, text));
+            variables
+                .values
+                .insert(name.to_owned(), from_text(config, name, text));
         }
-        let mut automatic: Vec<_> = files.list("").into_iter().filter(|name| loads_by_itself(name)).collect();
+        let mut automatic: Vec<_> = files
+            .list("")
+            .into_iter()
+            .filter(|name| loads_by_itself(name))
+            .collect();
         automatic.sort_by_key(|name| name.contains(".auto."));
         for file in automatic {
             if let Err(error) = variables.read(config, files, &file) {
-                config.problems.push(format!("{error}; no variable is taken as known"));
-                let declared: Vec<_> = config.root.blocks_of("variable").map(|variable| variable.label(0).to_owned()).collect();
+                config
+                    .problems
+                    .push(format!("{error}; no variable is taken as known"));
+                let declared: Vec<_> = config
+                    .root
+                    .blocks_of("variable")
+                    .map(|variable| variable.label(0).to_owned())
+                    .collect();
                 variables.forget(declared);
             }
         }
         if !given.iter().any(|given| matches!(given, Given::File(_))) {
             for file in candidates(files) {
-                let set =
-                    files.read(&file).and_then(|text| hcl::parse(&file, &text)).map(|body| body.attributes).unwrap_or_default();
+                let set = files
+                    .read(&file)
+                    .and_then(|text| hcl::parse(&file, &text))
+                    .map(|body| body.attributes)
+                    .unwrap_or_default();
                 let names: Vec<_> = set.into_iter().map(|attribute| attribute.name).collect();
-                if names.iter().any(|name| config.root.block(&format!("variable.{name}")).is_some()) {
+                if names
+                    .iter()
+                    .any(|name| config.root.block(&format!("variable.{name}")).is_some())
+                {
                     // The defaults of what such a file sets are likely not what was applied.
                     variables.forget(names);
                     variables.unloaded.push(file);
                 }
             }
         }
-        variables.values.extend(planned.cloned().unwrap_or_default());
+        variables
+            .values
+            .extend(planned.cloned().unwrap_or_default());
         for given in given {
             match given {
                 Given::File(file) => variables.read(config, files, file)?,
                 Given::Value(assignment) => {
-                    let (name, text) = assignment.split_once('=').ok_or_else(|| anyhow!("--var takes NAME=VALUE"))?;
-                    variables.values.insert(name.to_owned(), from_text(config, name, text));
+                    let (name, text) = assignment
+                        .split_once('=')
+                        .ok_or_else(|| anyhow!("--var takes NAME=VALUE"))?;
+                    variables
+                        .values
+                        .insert(name.to_owned(), from_text(config, name, text));
                     variables.files.remove(name);
                 }
             }
         }
-        variables.values.retain(|name, _| config.root.block(&format!("variable.{name}")).is_some());
+        variables
+            .values
+            .retain(|name, _| config.root.block(&format!("variable.{name}")).is_some());
         Ok(variables)
     }
 
@@ -125,13 +176,21 @@ impl Variables {
     }
 
     fn forget(&mut self, names: Vec<String>) {
-        self.values.extend(names.into_iter().map(|name| (name.clone(), Value::unknown(&format!("var.{name}")))));
+        self.values.extend(
+            names
+                .into_iter()
+                .map(|name| (name.clone(), Value::unknown(&format!("var.{name}")))),
+        );
     }
 
     fn read(&mut self, config: &mut Config, files: &dyn Files, file: &str) -> Result<()> {
         let text = files.read(file).map_err(anyhow::Error::msg)?;
-        for attribute in hcl::parse(file, &text).map_err(|why| anyhow!("cannot read {file}: {why}"))?.attributes {
-            self.values.insert(attribute.name.clone(), eval::constant(&attribute.value));
+        for attribute in hcl::parse(file, &text)
+            .map_err(|why| anyhow!("cannot read {file}: {why}"))?
+            .attributes
+        {
+            self.values
+                .insert(attribute.name.clone(), eval::constant(&attribute.value));
             self.files.insert(attribute.name, file.to_owned());
         }
         config.sources.insert(file.to_owned(), text);

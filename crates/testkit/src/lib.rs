@@ -8,16 +8,23 @@ use proptest::prelude::*;
 /// Found from the working directory. A path fixed at compile time may, in a shared target folder, be another checkout's.
 pub fn in_project(path: &str) -> PathBuf {
     let here = std::env::current_dir().unwrap();
-    here.ancestors().find(|folder| folder.join("Cargo.lock").exists()).unwrap().join(path)
+    here.ancestors()
+        .find(|folder| folder.join("Cargo.lock").exists())
+        .unwrap()
+        .join(path)
 }
 
 /// The demo's recordings, and those that only tests use.
 const RECORDING_FOLDERS: [&str; 2] = ["assets/demo", "tests/recordings"];
 
 pub fn recording_names() -> Vec<String> {
-    let files = RECORDING_FOLDERS.iter().flat_map(|folder| std::fs::read_dir(in_project(folder)).unwrap());
+    let files = RECORDING_FOLDERS
+        .iter()
+        .flat_map(|folder| std::fs::read_dir(in_project(folder)).unwrap());
     let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
-    let mut names: Vec<_> = names.filter_map(|name| name.strip_suffix(".snapshot").map(str::to_owned)).collect();
+    let mut names: Vec<_> = names
+        .filter_map(|name| name.strip_suffix(".snapshot").map(str::to_owned))
+        .collect();
     names.sort();
     names
 }
@@ -25,7 +32,10 @@ pub fn recording_names() -> Vec<String> {
 /// The bytes of a recording's snapshot.
 pub fn recording(name: &str) -> Vec<u8> {
     let read = |folder: &&str| std::fs::read(in_project(&format!("{folder}/{name}.snapshot"))).ok();
-    RECORDING_FOLDERS.iter().find_map(read).unwrap_or_else(|| panic!("there is no recording {name}"))
+    RECORDING_FOLDERS
+        .iter()
+        .find_map(read)
+        .unwrap_or_else(|| panic!("there is no recording {name}"))
 }
 
 pub fn json(text: &str) -> Value {
@@ -50,6 +60,14 @@ pub fn any_value() -> impl Strategy<Value = Value> {
 }
 
 pub fn seeded(cases: u32) -> ProptestConfig {
-    let cases = std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok()).unwrap_or(cases);
-    ProptestConfig { cases, rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..Default::default() }
+    let cases = std::env::var("PROPTEST_CASES")
+        .ok()
+        .and_then(|cases| cases.parse().ok())
+        .unwrap_or(cases);
+    ProptestConfig {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

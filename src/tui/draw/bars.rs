@@ -17,7 +17,13 @@ use crate::tui::app::App;
 use crate::tui::walk::Request;
 
 fn brief(all: BTreeSet<&str>) -> Option<String> {
-    all.first().map(|first| if all.len() == 1 { (*first).to_owned() } else { format!("{first} +{}", all.len() - 1) })
+    all.first().map(|first| {
+        if all.len() == 1 {
+            (*first).to_owned()
+        } else {
+            format!("{first} +{}", all.len() - 1)
+        }
+    })
 }
 
 pub fn header(frame: &mut Frame, app: &App, area: Rect) {
@@ -30,16 +36,33 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
         } else {
             format!("{} stacks", session.estate.stacks.len())
         });
-        facts.extend(brief(analysis.identities.iter().filter_map(|(_, arn)| arn_field(arn, 4)).collect()));
-        let regions: BTreeSet<_> =
-            session.estate.inventory.tables().map(|(scope, ..)| &*scope.region).filter(|region| !region.is_empty()).collect();
-        let main = app.resource().map(|resource| &*resource.scope.region).filter(|region| regions.contains(region));
+        facts.extend(brief(
+            analysis
+                .identities
+                .iter()
+                .filter_map(|(_, arn)| arn_field(arn, 4))
+                .collect(),
+        ));
+        let regions: BTreeSet<_> = session
+            .estate
+            .inventory
+            .tables()
+            .map(|(scope, ..)| &*scope.region)
+            .filter(|region| !region.is_empty())
+            .collect();
+        let main = app
+            .resource()
+            .map(|resource| &*resource.scope.region)
+            .filter(|region| regions.contains(region));
         facts.extend(main.map(str::to_owned).or_else(|| brief(regions)));
-        let read = session.estate.read_at.strftime(if session.estate.snapshot.is_some() {
-            "taken %Y-%m-%d %H:%M UTC"
-        } else {
-            "read %H:%M:%S UTC"
-        });
+        let read = session
+            .estate
+            .read_at
+            .strftime(if session.estate.snapshot.is_some() {
+                "taken %Y-%m-%d %H:%M UTC"
+            } else {
+                "read %H:%M:%S UTC"
+            });
         facts.extend(app.progress.is_none().then(|| read.to_string()));
         let numbers = [
             ("error", "✖", analysis.count(Severity::Error)),
@@ -47,10 +70,12 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
             ("ok", "✔", analysis.resources_with(Status::InSync)),
             ("dim", "?", analysis.resources_with(Status::NotChecked)),
         ];
-        counts.extend(
-            numbers
-                .map(|(role, symbol, number)| ink.span(if number == 0 { "dim" } else { role }, format!(" {symbol} {number} "))),
-        );
+        counts.extend(numbers.map(|(role, symbol, number)| {
+            ink.span(
+                if number == 0 { "dim" } else { role },
+                format!(" {symbol} {number} "),
+            )
+        }));
     }
     let doing = app.progress.map(|progress| match progress.running {
         0 => "loading…".to_owned(),
@@ -62,16 +87,33 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
         Mode::ReadOnly(_) => "READ-ONLY ",
         Mode::Demo => "DEMO ",
     };
-    let counts =
-        Line::from(doing.map(|doing| ink.span("key", format!(" {doing}"))).into_iter().chain(counts).collect::<Vec<_>>());
-    let [left, right] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(counts.width() as u16)]).areas(area);
-    let name = if area.width >= 100 || facts.is_empty() { " driftscope  " } else { " " };
+    let counts = Line::from(
+        doing
+            .map(|doing| ink.span("key", format!(" {doing}")))
+            .into_iter()
+            .chain(counts)
+            .collect::<Vec<_>>(),
+    );
+    let [left, right] = Layout::horizontal([
+        Constraint::Fill(1),
+        Constraint::Length(counts.width() as u16),
+    ])
+    .areas(area);
+    let name = if area.width >= 100 || facts.is_empty() {
+        " driftscope  "
+    } else {
+        " "
+    };
     let room = usize::from(left.width).saturating_sub(name.len() + mode.len());
     while facts.len() > 3 && facts.join(" · ").width() > room {
         facts.pop();
     }
     frame.render_widget(
-        Line::from(vec![ink.span("key", name), ink.span("warning", mode), ink.span("header", fit(&facts.join(" · "), room))]),
+        Line::from(vec![
+            ink.span("key", name),
+            ink.span("warning", mode),
+            ink.span("header", fit(&facts.join(" · "), room)),
+        ]),
         left,
     );
     frame.render_widget(counts, right);
@@ -79,19 +121,45 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
 
 /// The first thing that could not be read, or else the first notice.
 pub fn banner(app: &App, width: u16) -> Vec<Line<'static>> {
-    let Some(analysis) = app.scene.as_ref().map(|scene| &scene.analysis).filter(|_| app.walk.is_none()) else {
+    let Some(analysis) = app
+        .scene
+        .as_ref()
+        .map(|scene| &scene.analysis)
+        .filter(|_| app.walk.is_none())
+    else {
         return Vec::new();
     };
-    let gaps = analysis.incomplete.iter().map(|gap| ("error", format!("Not checked: {}", gap.why)));
-    let Some((role, text)) = gaps.chain(analysis.notices.iter().map(|notice| ("warning", notice.clone()))).next() else {
+    let gaps = analysis
+        .incomplete
+        .iter()
+        .map(|gap| ("error", format!("Not checked: {}", gap.why)));
+    let Some((role, text)) = gaps
+        .chain(
+            analysis
+                .notices
+                .iter()
+                .map(|notice| ("warning", notice.clone())),
+        )
+        .next()
+    else {
         return Vec::new();
     };
     let (ink, hint) = (
         Ink(&app.settings.theme),
-        format!(" {} all {}", app.settings.keys.first(KeyAction::Notices), analysis.incomplete.len() + analysis.notices.len()),
+        format!(
+            " {} all {}",
+            app.settings.keys.first(KeyAction::Notices),
+            analysis.incomplete.len() + analysis.notices.len()
+        ),
     );
     vec![Line::from(vec![
-        ink.span(role, fit(&format!(" {text}"), usize::from(width).saturating_sub(hint.width() + 1))),
+        ink.span(
+            role,
+            fit(
+                &format!(" {text}"),
+                usize::from(width).saturating_sub(hint.width() + 1),
+            ),
+        ),
         ink.span("key", hint),
     ])]
 }
@@ -100,23 +168,55 @@ fn hints(app: &App) -> Vec<(KeyAction, &'static str)> {
     use KeyAction::*;
     match (&app.menu, &app.walk) {
         (Some(menu), _) if menu.items.iter().any(|item| item.choice.is_some()) => {
-            vec![(Open, "choose"), (Down, "down"), (Up, "up"), (Back, "close")]
+            vec![
+                (Open, "choose"),
+                (Down, "down"),
+                (Up, "up"),
+                (Back, "close"),
+            ]
         }
         (Some(_), _) => vec![(Down, "down"), (Up, "up"), (Copy, "copy"), (Back, "close")],
-        (_, Some(walk)) if walk.running.is_some() => vec![(Back, "stop safely"), (Down, "down"), (Up, "up")],
+        (_, Some(walk)) if walk.running.is_some() => {
+            vec![(Back, "stop safely"), (Down, "down"), (Up, "up")]
+        }
         (_, Some(walk)) if walk.next().is_none() => vec![(Back, "close"), (Undo, "undo")],
         (_, Some(walk)) => {
             let mut hints = match (&walk.proposal.request, app.mode) {
                 (Request::Migrate { .. }, Mode::ReadWrite) => {
-                    vec![(Open, "run step"), (RunAll, "run all"), (Skip, "skip"), (ByHand, "done by hand")]
+                    vec![
+                        (Open, "run step"),
+                        (RunAll, "run all"),
+                        (Skip, "skip"),
+                        (ByHand, "done by hand"),
+                    ]
                 }
-                (Request::Migrate { .. }, _) => vec![(Open, "rehearse step"), (RunAll, "rehearse all"), (Skip, "skip")],
+                (Request::Migrate { .. }, _) => vec![
+                    (Open, "rehearse step"),
+                    (RunAll, "rehearse all"),
+                    (Skip, "skip"),
+                ],
                 (_, Mode::ReadOnly(_)) => vec![(Open, "run (off: read-only)")],
                 _ => vec![(Open, "run")],
             };
-            if let (Request::Rotate { rotation, .. }, false) = (&walk.proposal.request, walk.has_begun()) {
-                hints.push((Cover, if rotation.cover { "do not cover" } else { "cover flows" }));
-                hints.push((EditToo, if rotation.edit { "leave HCL" } else { "edit HCL too" }));
+            if let (Request::Rotate { rotation, .. }, false) =
+                (&walk.proposal.request, walk.has_begun())
+            {
+                hints.push((
+                    Cover,
+                    if rotation.cover {
+                        "do not cover"
+                    } else {
+                        "cover flows"
+                    },
+                ));
+                hints.push((
+                    EditToo,
+                    if rotation.edit {
+                        "leave HCL"
+                    } else {
+                        "edit HCL too"
+                    },
+                ));
             }
             hints
                 .into_iter()
@@ -145,11 +245,20 @@ fn hints(app: &App) -> Vec<(KeyAction, &'static str)> {
 pub fn footer(app: &App, width: u16) -> Vec<Line<'static>> {
     let (ink, width) = (Ink(&app.settings.theme), usize::from(width));
     if let Some(prompt) = &app.prompt {
-        let (label, typed) = (format!(" {} ", prompt.label), format!("{} ", prompt.input.value()));
+        let (label, typed) = (
+            format!(" {} ", prompt.label),
+            format!("{} ", prompt.input.value()),
+        );
         return match label.width() + typed.width() <= width {
-            true => vec![Line::from(vec![ink.span("key", label), ink.span("text", typed)])],
+            true => vec![Line::from(vec![
+                ink.span("key", label),
+                ink.span("text", typed),
+            ])],
             false => {
-                let tail: String = typed.chars().skip(typed.chars().count().saturating_sub(width - 1)).collect();
+                let tail: String = typed
+                    .chars()
+                    .skip(typed.chars().count().saturating_sub(width - 1))
+                    .collect();
                 ink.labelled(Span::raw(" "), "key", &prompt.label, width)
                     .into_iter()
                     .chain([Line::from(ink.span("text", format!(" {tail}")))])
@@ -158,11 +267,18 @@ pub fn footer(app: &App, width: u16) -> Vec<Line<'static>> {
         };
     }
     if let Some(status) = &app.status {
-        return ink.labelled(Span::raw(" "), "warning", status, width).into_iter().take(3).collect();
+        return ink
+            .labelled(Span::raw(" "), "warning", status, width)
+            .into_iter()
+            .take(3)
+            .collect();
     }
     let mut line = Line::default();
     for (action, word) in hints(app) {
-        let spans = [ink.span("key", format!(" {}", app.settings.keys.first(action))), ink.span("text", format!(" {word} "))];
+        let spans = [
+            ink.span("key", format!(" {}", app.settings.keys.first(action))),
+            ink.span("text", format!(" {word} ")),
+        ];
         if line.width() + spans.iter().map(Span::width).sum::<usize>() <= width {
             line.extend(spans);
         }

@@ -28,7 +28,15 @@ struct Ink<'a>(&'a Theme);
 /// Cuts the text to a display width, and pads it to that.
 fn fit(text: &str, width: usize) -> String {
     let text = printable(text);
-    let (mut fitted, mut used, room) = (String::new(), 0, if text.width() > width { width.saturating_sub(1) } else { width });
+    let (mut fitted, mut used, room) = (
+        String::new(),
+        0,
+        if text.width() > width {
+            width.saturating_sub(1)
+        } else {
+            width
+        },
+    );
     for character in text.chars() {
         let next = used + character.width().unwrap_or(0);
         if next > room {
@@ -38,23 +46,42 @@ fn fit(text: &str, width: usize) -> String {
         used = next;
     }
     let mark = if room < width { "…" } else { "" };
-    format!("{fitted}{mark}{}", " ".repeat(width.saturating_sub(used + mark.width())))
+    format!(
+        "{fitted}{mark}{}",
+        " ".repeat(width.saturating_sub(used + mark.width()))
+    )
 }
 
 fn wrap(text: &str, width: usize) -> Vec<String> {
     let options = textwrap::Options::new(width.max(1))
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .word_separator(textwrap::WordSeparator::AsciiSpace);
-    textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect()
+    textwrap::wrap(&printable(text), options)
+        .into_iter()
+        .map(Into::into)
+        .collect()
 }
 
 impl Ink<'_> {
     fn span(self, role: &str, text: impl AsRef<str>) -> Span<'static> {
-        Span::styled(printable(text.as_ref()), if role == "text" { ratatui::style::Style::new() } else { self.0.style(role) })
+        Span::styled(
+            printable(text.as_ref()),
+            if role == "text" {
+                ratatui::style::Style::new()
+            } else {
+                self.0.style(role)
+            },
+        )
     }
 
     /// Wrapped text, with its later lines indented under a label.
-    fn labelled(self, label: Span<'static>, role: &str, text: &str, width: usize) -> Vec<Line<'static>> {
+    fn labelled(
+        self,
+        label: Span<'static>,
+        role: &str,
+        text: &str,
+        width: usize,
+    ) -> Vec<Line<'static>> {
         let indent = label.width();
         let margin = std::iter::once(label).chain(std::iter::repeat(Span::raw(" ".repeat(indent))));
         margin
@@ -64,31 +91,66 @@ impl Ink<'_> {
     }
 
     fn frame(self, title: &str, is_focused: bool) -> Block<'static> {
-        let block = Block::bordered().border_style(self.0.style(if is_focused { "border.focused" } else { "border" }));
-        let title = self
-            .span("title", format!(" {title} "))
-            .patch_style(self.0.style("text").remove_modifier(ratatui::style::Modifier::DIM));
-        block.border_type(if is_focused { BorderType::Thick } else { BorderType::Rounded }).title(title)
+        let block = Block::bordered().border_style(self.0.style(if is_focused {
+            "border.focused"
+        } else {
+            "border"
+        }));
+        let title = self.span("title", format!(" {title} ")).patch_style(
+            self.0
+                .style("text")
+                .remove_modifier(ratatui::style::Modifier::DIM),
+        );
+        block
+            .border_type(if is_focused {
+                BorderType::Thick
+            } else {
+                BorderType::Rounded
+            })
+            .title(title)
     }
 
     /// Draws text from `scroll` on, and says in the border when there is more.
-    fn scrolled(self, frame: &mut Frame, area: Rect, block: Block, lines: Vec<Line>, scroll: &mut usize) {
+    fn scrolled(
+        self,
+        frame: &mut Frame,
+        area: Rect,
+        block: Block,
+        lines: Vec<Line>,
+        scroll: &mut usize,
+    ) {
         let height = usize::from(block.inner(area).height);
         *scroll = (*scroll).min(lines.len().saturating_sub(height));
         let more = lines.len().saturating_sub(*scroll + height);
         let block = if more > 0 {
-            block.title_bottom(Line::from(self.span("dim", format!(" ↓ {more} more "))).right_aligned())
+            block.title_bottom(
+                Line::from(self.span("dim", format!(" ↓ {more} more "))).right_aligned(),
+            )
         } else {
             block
         };
-        frame.render_widget(Paragraph::new(lines.into_iter().skip(*scroll).take(height).collect::<Vec<_>>()).block(block), area);
+        frame.render_widget(
+            Paragraph::new(
+                lines
+                    .into_iter()
+                    .skip(*scroll)
+                    .take(height)
+                    .collect::<Vec<_>>(),
+            )
+            .block(block),
+            area,
+        );
     }
 }
 
 impl Cursor {
     /// Scrolls just enough to show these lines.
     fn reveal(&mut self, lines: std::ops::Range<usize>, height: usize, total: usize) {
-        self.offset = self.offset.max(lines.end.saturating_sub(height)).min(lines.start).min(total.saturating_sub(height));
+        self.offset = self
+            .offset
+            .max(lines.end.saturating_sub(height))
+            .min(lines.start)
+            .min(total.saturating_sub(height));
     }
 }
 
@@ -97,7 +159,11 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
     frame.render_widget(Block::new().style(app.settings.theme.style("text")), area);
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         return frame.render_widget(
-            Paragraph::new(format!("Too small: driftscope needs {}x{}.", SMALLEST.0, SMALLEST.1)).wrap(Wrap { trim: true }),
+            Paragraph::new(format!(
+                "Too small: driftscope needs {}x{}.",
+                SMALLEST.0, SMALLEST.1
+            ))
+            .wrap(Wrap { trim: true }),
             area,
         );
     }
@@ -112,9 +178,17 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
     bars::header(frame, app, top);
     frame.render_widget(Paragraph::new(banner), notice);
     if let Some(prompt) = &app.prompt {
-        let rest = prompt.input.value().width().saturating_sub(prompt.input.visual_cursor());
+        let rest = prompt
+            .input
+            .value()
+            .width()
+            .saturating_sub(prompt.input.visual_cursor());
         frame.set_cursor_position((
-            footer.last().map_or(0, Line::width).saturating_sub(rest + 1).min(usize::from(area.width - 1)) as u16,
+            footer
+                .last()
+                .map_or(0, Line::width)
+                .saturating_sub(rest + 1)
+                .min(usize::from(area.width - 1)) as u16,
             area.height - 1,
         ));
     }
@@ -133,20 +207,35 @@ fn explorer(frame: &mut Frame, app: &mut App, body: Rect) {
         app.areas[app.focus as usize] = body;
     } else {
         let [tree, rest] = match body.width >= SIDE_BY_SIDE {
-            true => Layout::horizontal([Constraint::Length((body.width * 3 / 10).min(56)), Constraint::Fill(1)]).areas(body),
-            false => Layout::vertical([Constraint::Length((body.height / 3).max(3)), Constraint::Fill(1)]).areas(body),
+            true => Layout::horizontal([
+                Constraint::Length((body.width * 3 / 10).min(56)),
+                Constraint::Fill(1),
+            ])
+            .areas(body),
+            false => Layout::vertical([
+                Constraint::Length((body.height / 3).max(3)),
+                Constraint::Fill(1),
+            ])
+            .areas(body),
         };
         // The rows take what they need, up to a little over half; the explanation gets the rest.
         let (needed, explained) = (rows::height(app, rest.width), why::height(app, rest.width));
         let rows = needed
-            .min(rest.height.saturating_sub(explained).max(rest.height * 55 / 100))
+            .min(
+                rest.height
+                    .saturating_sub(explained)
+                    .max(rest.height * 55 / 100),
+            )
             .max(rest.height.saturating_sub(explained.max(rest.height / 2)));
-        let [rows, why] = Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(rest);
+        let [rows, why] =
+            Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(rest);
         app.areas = [tree, rows, why];
     }
-    for (pane, draw) in
-        [(Pane::Tree, tree::draw as fn(&mut Frame, &mut App, Rect)), (Pane::Rows, rows::draw), (Pane::Why, why::draw)]
-    {
+    for (pane, draw) in [
+        (Pane::Tree, tree::draw as fn(&mut Frame, &mut App, Rect)),
+        (Pane::Rows, rows::draw),
+        (Pane::Why, why::draw),
+    ] {
         if !app.areas[pane as usize].is_empty() {
             draw(frame, app, app.areas[pane as usize]);
         }

@@ -20,7 +20,9 @@ fn mark(entry: &Entry, is_reading: bool) -> (&'static str, &'static str) {
         (Some(severity), _) => (severity.name(), severity.symbol()),
         (None, Status::InSync) => ("ok", "✔"),
         (None, Status::Planned) => ("note", "+"),
-        (None, Status::NotChecked) if is_reading && entry.comparison.gap == Some(Gap::Unread) => ("dim", "…"),
+        (None, Status::NotChecked) if is_reading && entry.comparison.gap == Some(Gap::Unread) => {
+            ("dim", "…")
+        }
         (None, Status::NotChecked) => ("dim", "?"),
         (None, Status::Drifted | Status::Missing) => ("dim", "·"),
     }
@@ -28,7 +30,10 @@ fn mark(entry: &Entry, is_reading: bool) -> (&'static str, &'static str) {
 
 /// The name at the end tells resources apart better than the type does, so the middle gives way.
 fn shortened(label: &str, width: usize) -> String {
-    match label.split_once('.').filter(|(_, name)| label.width() > width && name.width() + 10 <= width) {
+    match label
+        .split_once('.')
+        .filter(|(_, name)| label.width() > width && name.width() + 10 <= width)
+    {
         Some((kind, name)) => format!("{}.{name}", fit(kind, width - name.width() - 1)),
         None => fit(label, width),
     }
@@ -42,28 +47,68 @@ fn line(app: &App, scene: &Scene, node: &Node, width: usize) -> Line<'static> {
             (
                 ink.span(role, symbol),
                 "text",
-                app.fresh.contains(&node.key).then(|| ink.span("key", " *new")).into_iter().collect(),
+                app.fresh
+                    .contains(&node.key)
+                    .then(|| ink.span("key", " *new"))
+                    .into_iter()
+                    .collect(),
             )
         }
         None => {
-            let counts =
-                [("error", "✖"), ("warning", "▲"), ("dim", "")].into_iter().zip(node.counts).filter(|(_, number)| *number > 0);
-            let tail: Vec<_> = counts.map(|((role, symbol), number)| ink.span(role, format!(" {symbol}{number}"))).collect();
-            (ink.span("dim", if app.folded.contains(&node.key) && app.filter.is_empty() { "▸" } else { "▾" }), "title", tail)
+            let counts = [("error", "✖"), ("warning", "▲"), ("dim", "")]
+                .into_iter()
+                .zip(node.counts)
+                .filter(|(_, number)| *number > 0);
+            let tail: Vec<_> = counts
+                .map(|((role, symbol), number)| ink.span(role, format!(" {symbol}{number}")))
+                .collect();
+            (
+                ink.span(
+                    "dim",
+                    if app.folded.contains(&node.key) && app.filter.is_empty() {
+                        "▸"
+                    } else {
+                        "▾"
+                    },
+                ),
+                "title",
+                tail,
+            )
         }
     };
-    let room = width.saturating_sub(2 * node.depth + 4 + tail.iter().map(Span::width).sum::<usize>());
-    let head = [Span::raw(" ".repeat(2 * node.depth + 1)), symbol, ink.span(role, format!(" {}", shortened(&node.label, room)))];
-    head.into_iter().chain(tail).chain([Span::raw(" ")]).collect()
+    let room =
+        width.saturating_sub(2 * node.depth + 4 + tail.iter().map(Span::width).sum::<usize>());
+    let head = [
+        Span::raw(" ".repeat(2 * node.depth + 1)),
+        symbol,
+        ink.span(role, format!(" {}", shortened(&node.label, room))),
+    ];
+    head.into_iter()
+        .chain(tail)
+        .chain([Span::raw(" ")])
+        .collect()
 }
 
 pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let height = usize::from(area.height.saturating_sub(2));
-    app.cursors[0].reveal(app.cursors[0].at..app.cursors[0].at + 1, height, app.visible.len());
+    app.cursors[0].reveal(
+        app.cursors[0].at..app.cursors[0].at + 1,
+        height,
+        app.visible.len(),
+    );
     let (ink, cursor) = (Ink(&app.settings.theme), app.cursors[0]);
-    let filter = if app.filter.is_empty() { String::new() } else { format!(" /{}", app.filter) };
-    let block =
-        ink.frame(&format!("Resources{}{filter}", if app.drift_only { " not in sync" } else { "" }), app.focus == Pane::Tree);
+    let filter = if app.filter.is_empty() {
+        String::new()
+    } else {
+        format!(" /{}", app.filter)
+    };
+    let block = ink.frame(
+        &format!(
+            "Resources{}{filter}",
+            if app.drift_only { " not in sync" } else { "" }
+        ),
+        app.focus == Pane::Tree,
+    );
     let Some(scene) = app.scene.as_deref().filter(|_| !app.visible.is_empty()) else {
         let text = if app.scene.is_some() {
             " Nothing to show."
@@ -74,10 +119,30 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
         };
         return frame.render_widget(Paragraph::new(ink.span("dim", text)).block(block), area);
     };
-    let rows = app.visible.iter().enumerate().skip(cursor.offset).take(height).map(|(row, index)| {
-        let line = line(app, scene, &scene.tree.nodes[*index], usize::from(area.width - 2));
-        if row == cursor.at { line.style(ink.0.style("selected")) } else { line }
-    });
-    let position = Line::from(ink.span("dim", format!(" {}/{} ", cursor.at + 1, app.visible.len()))).right_aligned();
-    frame.render_widget(Paragraph::new(rows.collect::<Vec<_>>()).block(block.title_bottom(position)), area);
+    let rows = app
+        .visible
+        .iter()
+        .enumerate()
+        .skip(cursor.offset)
+        .take(height)
+        .map(|(row, index)| {
+            let line = line(
+                app,
+                scene,
+                &scene.tree.nodes[*index],
+                usize::from(area.width - 2),
+            );
+            if row == cursor.at {
+                line.style(ink.0.style("selected"))
+            } else {
+                line
+            }
+        });
+    let position =
+        Line::from(ink.span("dim", format!(" {}/{} ", cursor.at + 1, app.visible.len())))
+            .right_aligned();
+    frame.render_widget(
+        Paragraph::new(rows.collect::<Vec<_>>()).block(block.title_bottom(position)),
+        area,
+    );
 }

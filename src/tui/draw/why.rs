@@ -13,27 +13,43 @@ use crate::tui::actions::KeyAction;
 use crate::tui::app::{App, Pane};
 
 fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
-    let (ink, width, keys) = (Ink(&app.settings.theme), usize::from(width.saturating_sub(3)), &app.settings.keys);
+    let (ink, width, keys) = (
+        Ink(&app.settings.theme),
+        usize::from(width.saturating_sub(3)),
+        &app.settings.keys,
+    );
     let plain = |role, text: &str| ink.labelled(Span::raw(" "), role, text, width);
-    let (Some(scene), Some(node)) = (&app.scene, app.node()) else { return Vec::new() };
+    let (Some(scene), Some(node)) = (&app.scene, app.node()) else {
+        return Vec::new();
+    };
     let Some(entry) = app.entry() else {
         let [errors, warnings, resources] = node.counts;
-        return plain("text", &format!("{}: {errors} with an error, {warnings} with a warning.", count(resources, "resource")));
+        return plain(
+            "text",
+            &format!(
+                "{}: {errors} with an error, {warnings} with a warning.",
+                count(resources, "resource")
+            ),
+        );
     };
     let (comparison, findings, mut lines) = (&entry.comparison, app.findings(), Vec::new());
     for finding in &findings {
         lines.extend((!lines.is_empty()).then(Line::default));
         let mut summary = finding.summary.clone();
         // An attribute's name keeps its case.
-        if summary
-            .split(' ')
-            .next()
-            .is_some_and(|word| matches!(word, "the" | "it" | "its" | "a" | "an" | "changing" | "part" | "detaching"))
-        {
+        if summary.split(' ').next().is_some_and(|word| {
+            matches!(
+                word,
+                "the" | "it" | "its" | "a" | "an" | "changing" | "part" | "detaching"
+            )
+        }) {
             summary[..1].make_ascii_uppercase();
         }
         lines.extend(ink.labelled(
-            ink.span(finding.severity.name(), format!(" {} ", finding.severity.symbol())),
+            ink.span(
+                finding.severity.name(),
+                format!(" {} ", finding.severity.symbol()),
+            ),
             "title",
             &format!("{summary}. [{}]", finding.rule.code),
             width,
@@ -44,11 +60,19 @@ fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
                 format!(
                     "{}: {}.",
                     keys.first(KeyAction::Fix),
-                    finding.fixes.iter().map(|offer| offer.title.as_str()).collect::<Vec<_>>().join(" · ")
+                    finding
+                        .fixes
+                        .iter()
+                        .map(|offer| offer.title.as_str())
+                        .collect::<Vec<_>>()
+                        .join(" · ")
                 ),
             )
         });
-        for (label, text) in details(finding, scene.session.now()).into_iter().chain(fixes) {
+        for (label, text) in details(finding, scene.session.now())
+            .into_iter()
+            .chain(fixes)
+        {
             lines.extend(ink.labelled(
                 ink.span("key", format!(" {label:>5} ")),
                 if label == "see" { "dim" } else { "text" },
@@ -58,29 +82,61 @@ fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
         }
     }
     let state = match (&comparison.gap, comparison.status) {
-        (Some(Gap::Unread), _) if app.progress.is_some() => Some(("dim", "Reading AWS…".to_owned())),
+        (Some(Gap::Unread), _) if app.progress.is_some() => {
+            Some(("dim", "Reading AWS…".to_owned()))
+        }
         (Some(gap), Status::NotChecked) => Some(("warning", format!("Not checked: {gap}."))),
         (Some(gap), _) => Some(("warning", format!("Checked only in part: {gap}."))),
-        (None, Status::InSync) if findings.is_empty() && comparison.from_plan => {
-            Some(("ok", "In sync when the plan was made. This type has no reader.".to_owned()))
-        }
+        (None, Status::InSync) if findings.is_empty() && comparison.from_plan => Some((
+            "ok",
+            "In sync when the plan was made. This type has no reader.".to_owned(),
+        )),
         (None, Status::InSync) if findings.is_empty() => Some(("ok", "In sync.".to_owned())),
-        (None, Status::Planned) if findings.is_empty() => Some(("note", "It is not in state yet.".to_owned())),
+        (None, Status::Planned) if findings.is_empty() => {
+            Some(("note", "It is not in state yet.".to_owned()))
+        }
         _ => None,
     };
-    let is_replaced = !entry.chain.is_empty() && findings.iter().all(|finding| finding.chain.len() <= 2);
-    let replaced = is_replaced.then(|| ("warning", format!("The next apply replaces it: {}.", entry.chain.join(" → "))));
+    let is_replaced =
+        !entry.chain.is_empty() && findings.iter().all(|finding| finding.chain.len() <= 2);
+    let replaced = is_replaced.then(|| {
+        (
+            "warning",
+            format!("The next apply replaces it: {}.", entry.chain.join(" → ")),
+        )
+    });
     let unread = &comparison.live.unread;
     let how = if scene.session.estate.snapshot.is_some() {
         "not in the recording".to_owned()
     } else {
         format!("{} reads them", keys.first(KeyAction::Open))
     };
-    let unread = (!unread.is_empty()).then(|| ("dim", format!("Unread, since each costs a call: {} ({how}).", listed(unread))));
+    let unread = (!unread.is_empty()).then(|| {
+        (
+            "dim",
+            format!(
+                "Unread, since each costs a call: {} ({how}).",
+                listed(unread)
+            ),
+        )
+    });
     let hidden = entry.findings.len() - findings.len();
-    let ignored = (hidden > 0)
-        .then(|| ("dim", format!("{} ignored; {} shows.", count(hidden, "finding"), keys.first(KeyAction::ShowIgnored))));
-    lines.extend([state, replaced, unread, ignored].into_iter().flatten().flat_map(|(role, text)| plain(role, &text)));
+    let ignored = (hidden > 0).then(|| {
+        (
+            "dim",
+            format!(
+                "{} ignored; {} shows.",
+                count(hidden, "finding"),
+                keys.first(KeyAction::ShowIgnored)
+            ),
+        )
+    });
+    lines.extend(
+        [state, replaced, unread, ignored]
+            .into_iter()
+            .flatten()
+            .flat_map(|(role, text)| plain(role, &text)),
+    );
     lines
 }
 
@@ -91,5 +147,11 @@ pub fn height(app: &App, width: u16) -> u16 {
 
 pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let (lines, ink) = (lines(app, area.width), Ink(&app.settings.theme));
-    ink.scrolled(frame, area, ink.frame("Why", app.focus == Pane::Why), lines, &mut app.cursors[2].at);
+    ink.scrolled(
+        frame,
+        area,
+        ink.frame("Why", app.focus == Pane::Why),
+        lines,
+        &mut app.cursors[2].at,
+    );
 }

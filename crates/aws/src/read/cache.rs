@@ -1,6 +1,8 @@
 //! ElastiCache. Its listings take one id or none, so they are always read whole.
 
-use aws_sdk_elasticache::types::{CacheCluster, Endpoint, LogDeliveryConfiguration, ReplicationGroup};
+use aws_sdk_elasticache::types::{
+    CacheCluster, Endpoint, LogDeliveryConfiguration, ReplicationGroup,
+};
 use driftscope_model::{Kind, Value, object};
 
 use super::{Connection, Failure, Listed, every, list, names, one, word};
@@ -9,7 +11,15 @@ pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Listed {
     let cache = &connection.cache;
     macro_rules! listed {
         ($action:literal, $request:expr, $items:ident, $convert:expr) => {
-            pages!(connection, $action, $request.max_records(100), set_marker, marker, $items, $convert)
+            pages!(
+                connection,
+                $action,
+                $request.max_records(100),
+                set_marker,
+                marker,
+                $items,
+                $convert
+            )
         };
     }
     match kind {
@@ -55,17 +65,26 @@ pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Listed {
             }
         )),
         Kind::Parameters => {
-            let request = cache.describe_cache_parameters().cache_parameter_group_name(key);
+            let request = cache
+                .describe_cache_parameters()
+                .cache_parameter_group_name(key);
             one(
                 key,
-                listed!("elasticache:DescribeCacheParameters", request, parameters, |parameter| {
-                    object! { "name" => parameter.parameter_name(), "value" => parameter.parameter_value(), "source" => parameter.source() }
-                }),
+                listed!(
+                    "elasticache:DescribeCacheParameters",
+                    request,
+                    parameters,
+                    |parameter| {
+                        object! { "name" => parameter.parameter_name(), "value" => parameter.parameter_value(), "source" => parameter.source() }
+                    }
+                ),
             )
         }
         _ => {
             let reply = connection
-                .call("elasticache:ListTagsForResource", || cache.list_tags_for_resource().resource_name(key).send())
+                .call("elasticache:ListTagsForResource", || {
+                    cache.list_tags_for_resource().resource_name(key).send()
+                })
                 .await?;
             one(key, pairs!(reply.tag_list()))
         }
@@ -86,8 +105,13 @@ fn log_delivery(log: &LogDeliveryConfiguration) -> Value {
 fn cluster(cluster: &CacheCluster) -> Value {
     let mut nodes: Vec<_> = cluster.cache_nodes().iter().collect();
     nodes.sort_by_key(|node| node.cache_node_id());
-    let (endpoint, pending) = (cluster.configuration_endpoint(), cluster.pending_modified_values());
-    let notifications = cluster.notification_configuration().filter(|topic| topic.topic_status() == Some("active"));
+    let (endpoint, pending) = (
+        cluster.configuration_endpoint(),
+        cluster.pending_modified_values(),
+    );
+    let notifications = cluster
+        .notification_configuration()
+        .filter(|topic| topic.topic_status() == Some("active"));
     object! {
         "id" => cluster.cache_cluster_id(),
         "cluster_id" => cluster.cache_cluster_id(),
@@ -135,7 +159,10 @@ fn cluster(cluster: &CacheCluster) -> Value {
 
 fn replication_group(group: &ReplicationGroup) -> Value {
     let (shard, pending) = (group.node_groups().first(), group.pending_modified_values());
-    let (primary, clustered) = (shard.and_then(|shard| shard.primary_endpoint()), group.configuration_endpoint());
+    let (primary, clustered) = (
+        shard.and_then(|shard| shard.primary_endpoint()),
+        group.configuration_endpoint(),
+    );
     let switched_on = |status: Value| status.some_text().map(|status| status.starts_with("enabl"));
     object! {
         "id" => group.replication_group_id(),

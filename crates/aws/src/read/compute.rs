@@ -9,9 +9,29 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
     let ec2 = &connection.ec2;
     match kind {
         Kind::Instance => {
-            let request = ec2.describe_instances().set_filters(filters(by, "instance-id", keys)).max_results(1000);
-            let convert = |reservation: &Reservation| reservation.instances().iter().map(instance).collect::<Vec<_>>();
-            some(pages!(connection, "ec2:DescribeInstances", request, set_next_token, next_token, reservations, convert).concat())
+            let request = ec2
+                .describe_instances()
+                .set_filters(filters(by, "instance-id", keys))
+                .max_results(1000);
+            let convert = |reservation: &Reservation| {
+                reservation
+                    .instances()
+                    .iter()
+                    .map(instance)
+                    .collect::<Vec<_>>()
+            };
+            some(
+                pages!(
+                    connection,
+                    "ec2:DescribeInstances",
+                    request,
+                    set_next_token,
+                    next_token,
+                    reservations,
+                    convert
+                )
+                .concat(),
+            )
         }
         Kind::InstanceAttribute => {
             let (id, name) = keys[0].split_once('/').unwrap_or_default();
@@ -21,20 +41,39 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
                 "disable_api_stop" => InstanceAttributeName::DisableApiStop,
                 _ => InstanceAttributeName::InstanceInitiatedShutdownBehavior,
             };
-            let request = ec2.describe_instance_attribute().instance_id(id).attribute(attribute);
-            let reply = connection.call("ec2:DescribeInstanceAttribute", || request.clone().send()).await?;
+            let request = ec2
+                .describe_instance_attribute()
+                .instance_id(id)
+                .attribute(attribute);
+            let reply = connection
+                .call("ec2:DescribeInstanceAttribute", || request.clone().send())
+                .await?;
             let value = match name {
-                "user_data" => {
-                    driftscope_model::secrets::user_data_token(reply.user_data().and_then(|data| data.value()).unwrap_or(""))
-                }
-                "disable_api_termination" => reply.disable_api_termination().and_then(|flag| flag.value()).into(),
-                "disable_api_stop" => reply.disable_api_stop().and_then(|flag| flag.value()).into(),
-                _ => reply.instance_initiated_shutdown_behavior().and_then(|behavior| behavior.value()).into(),
+                "user_data" => driftscope_model::secrets::user_data_token(
+                    reply
+                        .user_data()
+                        .and_then(|data| data.value())
+                        .unwrap_or(""),
+                ),
+                "disable_api_termination" => reply
+                    .disable_api_termination()
+                    .and_then(|flag| flag.value())
+                    .into(),
+                "disable_api_stop" => reply
+                    .disable_api_stop()
+                    .and_then(|flag| flag.value())
+                    .into(),
+                _ => reply
+                    .instance_initiated_shutdown_behavior()
+                    .and_then(|behavior| behavior.value())
+                    .into(),
             };
             one(&keys[0], value)
         }
         Kind::CpuCredits => {
-            let request = ec2.describe_instance_credit_specifications().set_instance_ids(Some(keys.to_vec()));
+            let request = ec2
+                .describe_instance_credit_specifications()
+                .set_instance_ids(Some(keys.to_vec()));
             some(pages!(
                 connection,
                 "ec2:DescribeInstanceCreditSpecifications",
@@ -48,7 +87,9 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             ))
         }
         Kind::VolumeChanges => {
-            let request = ec2.describe_volumes_modifications().set_filters(filters(by, "volume-id", keys));
+            let request =
+                ec2.describe_volumes_modifications()
+                    .set_filters(filters(by, "volume-id", keys));
             let changes = pages!(
                 connection,
                 "ec2:DescribeVolumesModifications",
@@ -63,22 +104,42 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             grouped(keys, "volume_id", changes)
         }
         _ => {
-            let request = ec2.describe_volumes().set_filters(filters(by, "volume-id", keys)).max_results(500);
-            some(pages!(connection, "ec2:DescribeVolumes", request, set_next_token, next_token, volumes, volume))
+            let request = ec2
+                .describe_volumes()
+                .set_filters(filters(by, "volume-id", keys))
+                .max_results(500);
+            some(pages!(
+                connection,
+                "ec2:DescribeVolumes",
+                request,
+                set_next_token,
+                next_token,
+                volumes,
+                volume
+            ))
         }
     }
 }
 
 fn instance(instance: &Instance) -> Value {
     let primary = instance.network_interfaces().iter().find(|interface| {
-        interface
-            .attachment()
-            .is_some_and(|attachment| attachment.device_index() == Some(0) && attachment.network_card_index().unwrap_or(0) == 0)
+        interface.attachment().is_some_and(|attachment| {
+            attachment.device_index() == Some(0)
+                && attachment.network_card_index().unwrap_or(0) == 0
+        })
     });
     let placement = instance.placement();
-    let monitoring = word(instance.monitoring().and_then(|monitoring| monitoring.state()));
-    let secondary =
-        primary.map(|nic| names(nic.private_ip_addresses(), |ip| ip.private_ip_address().filter(|_| ip.primary() != Some(true))));
+    let monitoring = word(
+        instance
+            .monitoring()
+            .and_then(|monitoring| monitoring.state()),
+    );
+    let secondary = primary.map(|nic| {
+        names(nic.private_ip_addresses(), |ip| {
+            ip.private_ip_address()
+                .filter(|_| ip.primary() != Some(true))
+        })
+    });
     object! {
         "id" => instance.instance_id(),
         "ami" => instance.image_id(),

@@ -1,7 +1,8 @@
 //! Load balancers, listeners, rules, target groups and targets.
 
 use aws_sdk_elasticloadbalancingv2::types::{
-    Action, Listener, LoadBalancer, RuleCondition, RuleTransform, TargetGroup, TargetHealthDescription,
+    Action, Listener, LoadBalancer, RuleCondition, RuleTransform, TargetGroup,
+    TargetHealthDescription,
 };
 use driftscope_model::{By, Kind, Map, Value, object};
 
@@ -11,7 +12,15 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
     let (elb, key) = (&connection.elb, keys.first().map_or("", String::as_str));
     macro_rules! attributes {
         ($action:literal, $request:expr) => {
-            one(key, pairs!(connection.call($action, || $request.send()).await?.attributes()))
+            one(
+                key,
+                pairs!(
+                    connection
+                        .call($action, || $request.send())
+                        .await?
+                        .attributes()
+                ),
+            )
         };
     }
     match kind {
@@ -19,7 +28,8 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             // A few are asked for by ARN. One that has gone fails that call, and then all are listed.
             if by == By::Id && keys.len() <= 20 {
                 match describe(connection, kind, Some(keys.to_vec())).await {
-                    Err(failure) if failure.is_not_found() || failure.code == "ValidationError" => {}
+                    Err(failure) if failure.is_not_found() || failure.code == "ValidationError" => {
+                    }
                     found => return some(found?),
                 }
             }
@@ -28,11 +38,15 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
         Kind::BalancerAttributes => {
             attributes!(
                 "elasticloadbalancing:DescribeLoadBalancerAttributes",
-                elb.describe_load_balancer_attributes().load_balancer_arn(key)
+                elb.describe_load_balancer_attributes()
+                    .load_balancer_arn(key)
             )
         }
         Kind::ListenerAttributes => {
-            attributes!("elasticloadbalancing:DescribeListenerAttributes", elb.describe_listener_attributes().listener_arn(key))
+            attributes!(
+                "elasticloadbalancing:DescribeListenerAttributes",
+                elb.describe_listener_attributes().listener_arn(key)
+            )
         }
         Kind::TargetGroupAttributes => {
             attributes!(
@@ -41,7 +55,10 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             )
         }
         Kind::Listeners => {
-            let request = elb.describe_listeners().load_balancer_arn(key).page_size(400);
+            let request = elb
+                .describe_listeners()
+                .load_balancer_arn(key)
+                .page_size(400);
             one(
                 key,
                 pages!(
@@ -57,8 +74,14 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
         }
         Kind::ListenerRules => {
             let request = elb.describe_rules().listener_arn(key).page_size(400);
-            let mut rules =
-                pages!(connection, "elasticloadbalancing:DescribeRules", request, set_marker, next_marker, rules, |rule| {
+            let mut rules = pages!(
+                connection,
+                "elasticloadbalancing:DescribeRules",
+                request,
+                set_marker,
+                next_marker,
+                rules,
+                |rule| {
                     object! {
                         "id" => rule.rule_arn(),
                         "listener_arn" => key,
@@ -67,31 +90,55 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
                         "condition" => list(rule.conditions(), condition),
                         "transform" => list(rule.transforms(), transform),
                     }
-                });
+                }
+            );
             // The default rule has no number; it is the listener's own action.
             rules.retain(|rule| !rule["priority"].is_null());
             one(key, rules)
         }
         Kind::Targets => {
             let request = elb.describe_target_health().target_group_arn(key);
-            let reply = connection.call("elasticloadbalancing:DescribeTargetHealth", || request.clone().send()).await?;
+            let reply = connection
+                .call("elasticloadbalancing:DescribeTargetHealth", || {
+                    request.clone().send()
+                })
+                .await?;
             one(key, list(reply.target_health_descriptions(), target))
         }
         _ => {
             let reply = connection
-                .call("elasticloadbalancing:DescribeTags", || elb.describe_tags().set_resource_arns(Some(keys.to_vec())).send())
+                .call("elasticloadbalancing:DescribeTags", || {
+                    elb.describe_tags()
+                        .set_resource_arns(Some(keys.to_vec()))
+                        .send()
+                })
                 .await?;
-            let found =
-                reply.tag_descriptions().iter().map(|tags| (tags.resource_arn().unwrap_or("").to_owned(), pairs!(tags.tags())));
-            Ok(Listing { found: found.collect(), whole: false })
+            let found = reply.tag_descriptions().iter().map(|tags| {
+                (
+                    tags.resource_arn().unwrap_or("").to_owned(),
+                    pairs!(tags.tags()),
+                )
+            });
+            Ok(Listing {
+                found: found.collect(),
+                whole: false,
+            })
         }
     }
 }
 
-async fn describe(connection: &Connection, kind: Kind, arns: Option<Vec<String>>) -> Result<Vec<Value>, Failure> {
+async fn describe(
+    connection: &Connection,
+    kind: Kind,
+    arns: Option<Vec<String>>,
+) -> Result<Vec<Value>, Failure> {
     let size = arns.is_none().then_some(400);
     Ok(if kind == Kind::Balancer {
-        let request = connection.elb.describe_load_balancers().set_load_balancer_arns(arns).set_page_size(size);
+        let request = connection
+            .elb
+            .describe_load_balancers()
+            .set_load_balancer_arns(arns)
+            .set_page_size(size);
         pages!(
             connection,
             "elasticloadbalancing:DescribeLoadBalancers",
@@ -102,7 +149,11 @@ async fn describe(connection: &Connection, kind: Kind, arns: Option<Vec<String>>
             balancer
         )
     } else {
-        let request = connection.elb.describe_target_groups().set_target_group_arns(arns).set_page_size(size);
+        let request = connection
+            .elb
+            .describe_target_groups()
+            .set_target_group_arns(arns)
+            .set_page_size(size);
         pages!(
             connection,
             "elasticloadbalancing:DescribeTargetGroups",
@@ -202,7 +253,11 @@ fn actions(actions: &[Action]) -> Value {
 
 fn action(action: &Action) -> Value {
     let extra = |parameters: Option<&std::collections::HashMap<String, String>>| {
-        parameters.into_iter().flatten().map(|(key, value)| (key.clone(), value.into())).collect::<Map>()
+        parameters
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| (key.clone(), value.into()))
+            .collect::<Map>()
     };
     object! {
         "type" => word(action.r#type()),
@@ -263,15 +318,31 @@ fn condition(condition: &RuleCondition) -> Value {
     };
     let field = condition.field().unwrap_or("").replace('-', "_");
     let settings: Value = match field.as_str() {
-        "host_header" => patterns(condition.host_header_config().map(|host| (host.values(), host.regex_values()))),
-        "path_pattern" => patterns(condition.path_pattern_config().map(|path| (path.values(), path.regex_values()))),
+        "host_header" => patterns(
+            condition
+                .host_header_config()
+                .map(|host| (host.values(), host.regex_values())),
+        ),
+        "path_pattern" => patterns(
+            condition
+                .path_pattern_config()
+                .map(|path| (path.values(), path.regex_values())),
+        ),
         "http_header" => block(condition.http_header_config(), |header| {
             object! { "http_header_name" => header.http_header_name(), "values" => header.values(), "regex_values" => header.regex_values() }
         }),
-        "http_request_method" => block(condition.http_request_method_config(), |method| object! { "values" => method.values() }),
-        "source_ip" => block(condition.source_ip_config(), |source| object! { "values" => source.values() }),
+        "http_request_method" => block(
+            condition.http_request_method_config(),
+            |method| object! { "values" => method.values() },
+        ),
+        "source_ip" => block(
+            condition.source_ip_config(),
+            |source| object! { "values" => source.values() },
+        ),
         _ => list(
-            condition.query_string_config().map_or(&[], |query| query.values()),
+            condition
+                .query_string_config()
+                .map_or(&[], |query| query.values()),
             |pair| object! { "key" => pair.key(), "value" => pair.value() },
         ),
     };

@@ -1,7 +1,8 @@
 //! Groups, interfaces, addresses, VPCs, subnets, gateways and routes.
 
 use aws_sdk_ec2::types::{
-    Address, NatGateway, NetworkInterface, Route, RouteTable, SecurityGroup, SecurityGroupRule, Subnet, Vpc, VpcAttributeName,
+    Address, NatGateway, NetworkInterface, Route, RouteTable, SecurityGroup, SecurityGroupRule,
+    Subnet, Vpc, VpcAttributeName,
 };
 use driftscope_model::{By, Kind, Value, object};
 
@@ -14,7 +15,9 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             pages!(
                 connection,
                 $action,
-                ec2.$operation().set_filters(filters(by, $id_filter, keys)).max_results($size),
+                ec2.$operation()
+                    .set_filters(filters(by, $id_filter, keys))
+                    .max_results($size),
                 set_next_token,
                 next_token,
                 $items,
@@ -23,9 +26,14 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
         };
     }
     match kind {
-        Kind::Group => {
-            some(filtered!("ec2:DescribeSecurityGroups", describe_security_groups, "group-id", 1000, security_groups, group))
-        }
+        Kind::Group => some(filtered!(
+            "ec2:DescribeSecurityGroups",
+            describe_security_groups,
+            "group-id",
+            1000,
+            security_groups,
+            group
+        )),
         Kind::Rules => {
             let rules = filtered!(
                 "ec2:DescribeSecurityGroupRules",
@@ -45,11 +53,30 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             network_interfaces,
             interface
         )),
-        Kind::Vpc => some(filtered!("ec2:DescribeVpcs", describe_vpcs, "vpc-id", 1000, vpcs, vpc)),
-        Kind::Subnet => some(filtered!("ec2:DescribeSubnets", describe_subnets, "subnet-id", 1000, subnets, subnet)),
-        Kind::RouteTable => {
-            some(filtered!("ec2:DescribeRouteTables", describe_route_tables, "route-table-id", 100, route_tables, route_table))
-        }
+        Kind::Vpc => some(filtered!(
+            "ec2:DescribeVpcs",
+            describe_vpcs,
+            "vpc-id",
+            1000,
+            vpcs,
+            vpc
+        )),
+        Kind::Subnet => some(filtered!(
+            "ec2:DescribeSubnets",
+            describe_subnets,
+            "subnet-id",
+            1000,
+            subnets,
+            subnet
+        )),
+        Kind::RouteTable => some(filtered!(
+            "ec2:DescribeRouteTables",
+            describe_route_tables,
+            "route-table-id",
+            100,
+            route_tables,
+            route_table
+        )),
         Kind::InternetGateway => some(filtered!(
             "ec2:DescribeInternetGateways",
             describe_internet_gateways,
@@ -57,16 +84,33 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
             1000,
             internet_gateways,
             |gateway| {
-                let vpc = gateway.attachments().first().and_then(|attachment| attachment.vpc_id()).unwrap_or("");
+                let vpc = gateway
+                    .attachments()
+                    .first()
+                    .and_then(|attachment| attachment.vpc_id())
+                    .unwrap_or("");
                 object! { "id" => gateway.internet_gateway_id(), "vpc_id" => vpc, "tags" => pairs!(gateway.tags()) }
             }
         )),
         Kind::NatGateway => {
-            let request = ec2.describe_nat_gateways().set_filter(filters(by, "nat-gateway-id", keys)).max_results(1000);
-            some(pages!(connection, "ec2:DescribeNatGateways", request, set_next_token, next_token, nat_gateways, nat_gateway))
+            let request = ec2
+                .describe_nat_gateways()
+                .set_filter(filters(by, "nat-gateway-id", keys))
+                .max_results(1000);
+            some(pages!(
+                connection,
+                "ec2:DescribeNatGateways",
+                request,
+                set_next_token,
+                next_token,
+                nat_gateways,
+                nat_gateway
+            ))
         }
         Kind::ElasticIp => {
-            let request = ec2.describe_addresses().set_filters(filters(by, "allocation-id", keys));
+            let request = ec2
+                .describe_addresses()
+                .set_filters(filters(by, "allocation-id", keys));
             some(
                 connection
                     .call("ec2:DescribeAddresses", || request.clone().send())
@@ -85,9 +129,13 @@ pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) 
                 _ => VpcAttributeName::EnableNetworkAddressUsageMetrics,
             };
             let request = ec2.describe_vpc_attribute().vpc_id(id).attribute(attribute);
-            let reply = connection.call("ec2:DescribeVpcAttribute", || request.clone().send()).await?;
-            let flag =
-                reply.enable_dns_support().or(reply.enable_dns_hostnames()).or(reply.enable_network_address_usage_metrics());
+            let reply = connection
+                .call("ec2:DescribeVpcAttribute", || request.clone().send())
+                .await?;
+            let flag = reply
+                .enable_dns_support()
+                .or(reply.enable_dns_hostnames())
+                .or(reply.enable_network_address_usage_metrics());
             one(&keys[0], flag.and_then(|flag| flag.value()))
         }
     }
@@ -127,7 +175,9 @@ fn rule(rule: &SecurityGroupRule) -> Value {
 }
 
 fn interface(interface: &NetworkInterface) -> Value {
-    let private_ips = names(interface.private_ip_addresses(), |address| address.private_ip_address());
+    let private_ips = names(interface.private_ip_addresses(), |address| {
+        address.private_ip_address()
+    });
     object! {
         "id" => interface.network_interface_id(),
         "vpc_id" => interface.vpc_id(),
@@ -179,7 +229,15 @@ fn vpc(vpc: &Vpc) -> Value {
     let associated = vpc
         .ipv6_cidr_block_association_set()
         .iter()
-        .filter(|block| word(block.ipv6_cidr_block_state().and_then(|state| state.state())).text() == "associated");
+        .filter(|block| {
+            word(
+                block
+                    .ipv6_cidr_block_state()
+                    .and_then(|state| state.state()),
+            )
+            .text()
+                == "associated"
+        });
     object! {
         "id" => vpc.vpc_id(),
         "is_default" => vpc.is_default(),
@@ -195,7 +253,15 @@ fn vpc(vpc: &Vpc) -> Value {
 
 fn subnet(subnet: &Subnet) -> Value {
     let mut blocks = subnet.ipv6_cidr_block_association_set().iter();
-    let ipv6 = blocks.find(|block| word(block.ipv6_cidr_block_state().and_then(|state| state.state())).text() == "associated");
+    let ipv6 = blocks.find(|block| {
+        word(
+            block
+                .ipv6_cidr_block_state()
+                .and_then(|state| state.state()),
+        )
+        .text()
+            == "associated"
+    });
     let names = subnet.private_dns_name_options_on_launch();
     object! {
         "id" => subnet.subnet_id(),
@@ -222,8 +288,9 @@ fn subnet(subnet: &Subnet) -> Value {
 
 fn nat_gateway(gateway: &NatGateway) -> Value {
     let all = gateway.nat_gateway_addresses();
-    let (primary, others): (Vec<_>, Vec<_>) =
-        all.iter().partition(|address| address.is_primary() == Some(true) || all.len() == 1);
+    let (primary, others): (Vec<_>, Vec<_>) = all
+        .iter()
+        .partition(|address| address.is_primary() == Some(true) || all.len() == 1);
     object! {
         "id" => gateway.nat_gateway_id(),
         "state" => word(gateway.state()),

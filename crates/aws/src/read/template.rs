@@ -1,6 +1,9 @@
 //! Launch templates and their versions.
 
-use aws_sdk_ec2::types::{InstanceRequirements, LaunchTemplateInstanceNetworkInterfaceSpecification, ResponseLaunchTemplateData};
+use aws_sdk_ec2::types::{
+    InstanceRequirements, LaunchTemplateInstanceNetworkInterfaceSpecification,
+    ResponseLaunchTemplateData,
+};
 use driftscope_model::{Kind, Value, object, secrets};
 
 use super::{Connection, Failure, Listed, block, every, list, names, one, word};
@@ -27,8 +30,16 @@ pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Listed {
         ));
     }
     let (id, number) = key.split_once('/').unwrap_or_default();
-    let request = connection.ec2.describe_launch_template_versions().launch_template_id(id).versions(number);
-    let reply = connection.call("ec2:DescribeLaunchTemplateVersions", || request.clone().send()).await?;
+    let request = connection
+        .ec2
+        .describe_launch_template_versions()
+        .launch_template_id(id)
+        .versions(number);
+    let reply = connection
+        .call("ec2:DescribeLaunchTemplateVersions", || {
+            request.clone().send()
+        })
+        .await?;
     let version = reply
         .launch_template_versions()
         .first()
@@ -158,7 +169,10 @@ fn interface(interface: &LaunchTemplateInstanceNetworkInterfaceSpecification) ->
 fn requirements(wanted: &InstanceRequirements) -> Value {
     macro_rules! range {
         ($field:ident) => {
-            block(wanted.$field(), |range| object! { "min" => range.min(), "max" => range.max() })
+            block(
+                wanted.$field(),
+                |range| object! { "min" => range.min(), "max" => range.max() },
+            )
         };
     }
     macro_rules! words {

@@ -11,17 +11,32 @@ use super::{Connection, Failure, Listed, one};
 const MOST_PAGES: usize = 3;
 
 pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Listed {
-    let by = if kind == Kind::Events { LookupAttributeKey::ResourceName } else { LookupAttributeKey::EventName };
+    let by = if kind == Kind::Events {
+        LookupAttributeKey::ResourceName
+    } else {
+        LookupAttributeKey::EventName
+    };
     let attribute = LookupAttribute::builder()
         .attribute_key(by)
         .attribute_value(key)
         .build()
         .map_err(|error| Failure::local(error.to_string()))?;
-    let request = connection.trail.lookup_events().lookup_attributes(attribute).max_results(50);
+    let request = connection
+        .trail
+        .lookup_events()
+        .lookup_attributes(attribute)
+        .max_results(50);
     let (mut events, mut token) = (Vec::new(), None);
     for _ in 0..MOST_PAGES {
-        let page = connection.call("cloudtrail:LookupEvents", || request.clone().set_next_token(token.clone()).send()).await?;
-        let details = page.events().iter().filter_map(|event| serde_json::from_str(event.cloud_trail_event()?).ok());
+        let page = connection
+            .call("cloudtrail:LookupEvents", || {
+                request.clone().set_next_token(token.clone()).send()
+            })
+            .await?;
+        let details = page
+            .events()
+            .iter()
+            .filter_map(|event| serde_json::from_str(event.cloud_trail_event()?).ok());
         events.extend(details.filter_map(|detail| event(&detail)));
         token = page.next_token().map(str::to_owned);
         if token.is_none() {
@@ -34,9 +49,15 @@ pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Listed {
 fn user(identity: &Value) -> Option<String> {
     match identity["type"].text() {
         // The role, then the session's name, which under SSO is the person.
-        "AssumedRole" => identity["arn"].text().split_once(":assumed-role/").map(|(_, role)| role.to_owned()),
+        "AssumedRole" => identity["arn"]
+            .text()
+            .split_once(":assumed-role/")
+            .map(|(_, role)| role.to_owned()),
         "Root" => Some("root".to_owned()),
-        _ => ["userName", "invokedBy", "arn"].iter().find_map(|key| identity[*key].some_text()).map(str::to_owned),
+        _ => ["userName", "invokedBy", "arn"]
+            .iter()
+            .find_map(|key| identity[*key].some_text())
+            .map(str::to_owned),
     }
 }
 
@@ -44,11 +65,18 @@ fn tool(detail: &Value) -> &'static str {
     let agent = detail["userAgent"].text().to_lowercase();
     match () {
         () if agent.contains("terraform") || agent.contains("opentofu") => "Terraform",
-        () if agent.contains("console.") || agent.starts_with("mozilla") || detail["sessionCredentialFromConsole"].is_true() => {
+        () if agent.contains("console.")
+            || agent.starts_with("mozilla")
+            || detail["sessionCredentialFromConsole"].is_true() =>
+        {
             "console"
         }
         () if agent.starts_with("aws-cli") => "CLI",
-        () if agent.ends_with(".amazonaws.com") || detail["userIdentity"]["invokedBy"].some_text().is_some() => "AWS service",
+        () if agent.ends_with(".amazonaws.com")
+            || detail["userIdentity"]["invokedBy"].some_text().is_some() =>
+        {
+            "AWS service"
+        }
         () => "SDK",
     }
 }
@@ -56,14 +84,45 @@ fn tool(detail: &Value) -> &'static str {
 /// Field names, and the values that name something rather than set it.
 fn terms(key: &str, value: &Value, into: &mut BTreeSet<String>) {
     let key = key.to_lowercase();
-    into.extend(key.split('.').filter(|part| part.parse::<u32>().is_err() && !part.is_empty()).map(str::to_owned));
-    value.entries().iter().for_each(|(key, value)| terms(key, value, into));
-    value.items().iter().for_each(|item| terms(&key, item, into));
-    let field = key.rsplit('.').find(|part| part.parse::<u32>().is_err()).unwrap_or("");
-    let names =
-        ["id", "ids", "arn", "arns", "key", "keys", "name", "port", "cidrip", "cidripv6", "cidrblock", "priority", "attribute"];
-    let text = value.scalar().filter(|text| names.iter().any(|ending| field.ends_with(ending)) || secrets::is_aws_name(text));
-    into.extend(text.filter(|text| text.len() <= 300).map(|text| text.to_lowercase()));
+    into.extend(
+        key.split('.')
+            .filter(|part| part.parse::<u32>().is_err() && !part.is_empty())
+            .map(str::to_owned),
+    );
+    value
+        .entries()
+        .iter()
+        .for_each(|(key, value)| terms(key, value, into));
+    value
+        .items()
+        .iter()
+        .for_each(|item| terms(&key, item, into));
+    let field = key
+        .rsplit('.')
+        .find(|part| part.parse::<u32>().is_err())
+        .unwrap_or("");
+    let names = [
+        "id",
+        "ids",
+        "arn",
+        "arns",
+        "key",
+        "keys",
+        "name",
+        "port",
+        "cidrip",
+        "cidripv6",
+        "cidrblock",
+        "priority",
+        "attribute",
+    ];
+    let text = value.scalar().filter(|text| {
+        names.iter().any(|ending| field.ends_with(ending)) || secrets::is_aws_name(text)
+    });
+    into.extend(
+        text.filter(|text| text.len() <= 300)
+            .map(|text| text.to_lowercase()),
+    );
 }
 
 /// `None` for a read or a call that failed.

@@ -40,11 +40,23 @@ struct RowBuilder<'a> {
     rows: Vec<Row>,
 }
 
-pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceType>, is_whole: bool) -> Vec<Row> {
+pub(super) fn rows(
+    sides: &Sides,
+    resource: &Resource,
+    known: Option<&ResourceType>,
+    is_whole: bool,
+) -> Vec<Row> {
     fn side(value: &Value) -> Option<&Value> {
         value.is_map().then_some(value)
     }
-    let Sides { config, planned, refreshed, state, live, pending } = sides;
+    let Sides {
+        config,
+        planned,
+        refreshed,
+        state,
+        live,
+        pending,
+    } = sides;
     let cursor = Position {
         config: side(config),
         planned: side(planned),
@@ -53,20 +65,44 @@ pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceTy
         live: side(live),
         pending: side(pending),
     };
-    let mut walk = RowBuilder { resource, known, is_whole, path: Vec::new(), rows: Vec::new() };
+    let mut walk = RowBuilder {
+        resource,
+        known,
+        is_whole,
+        path: Vec::new(),
+        rows: Vec::new(),
+    };
     walk.fields(cursor);
     walk.rows
 }
 
 /// Keeps `false` and `0` from counting as blank.
 fn spelled_out(value: &Value) -> Value {
-    value.scalar().filter(|text| !text.is_empty()).map_or_else(|| value.clone(), |text| format!("={text}").into())
+    value
+        .scalar()
+        .filter(|text| !text.is_empty())
+        .map_or_else(|| value.clone(), |text| format!("={text}").into())
 }
 
 impl<'a> Position<'a> {
     fn map(self, step: impl Fn(&'a Value) -> Option<&'a Value>) -> Self {
-        let step = |side: Option<&'a Value>| side.and_then(|value| if value.is_unknown() { Some(value) } else { step(value) });
-        let Self { config, planned, refreshed, state, live, pending } = self;
+        let step = |side: Option<&'a Value>| {
+            side.and_then(|value| {
+                if value.is_unknown() {
+                    Some(value)
+                } else {
+                    step(value)
+                }
+            })
+        };
+        let Self {
+            config,
+            planned,
+            refreshed,
+            state,
+            live,
+            pending,
+        } = self;
         Self {
             config: step(config),
             planned: step(planned),
@@ -78,11 +114,15 @@ impl<'a> Position<'a> {
     }
 
     fn sides(self) -> impl Iterator<Item = &'a Value> {
-        [self.config, self.planned, self.state, self.live].into_iter().flatten()
+        [self.config, self.planned, self.state, self.live]
+            .into_iter()
+            .flatten()
     }
 
     fn keys(self) -> BTreeSet<&'a String> {
-        self.sides().flat_map(|side| side.entries().keys()).collect()
+        self.sides()
+            .flat_map(|side| side.entries().keys())
+            .collect()
     }
 }
 
@@ -95,8 +135,18 @@ impl RowBuilder<'_> {
 
     /// The fields of one block. A block that is absent has all its fields empty.
     fn fields(&mut self, cursor: Position) {
-        for name in cursor.keys().into_iter().filter(|name| *name != "timeouts" && !name.ends_with("_wo")) {
-            let mut field = cursor.map(|block| if block.is_null() { Some(block) } else { block.entries().get(name) });
+        for name in cursor
+            .keys()
+            .into_iter()
+            .filter(|name| *name != "timeouts" && !name.ends_with("_wo"))
+        {
+            let mut field = cursor.map(|block| {
+                if block.is_null() {
+                    Some(block)
+                } else {
+                    block.entries().get(name)
+                }
+            });
             if cursor.live.is_some_and(Value::is_map) {
                 field.live = field.live.filter(|value| !value.is_null());
             }
@@ -109,100 +159,190 @@ impl RowBuilder<'_> {
 
     fn value(&mut self, mut cursor: Position) {
         let has_blocks = |side: &Value| side.items().iter().any(Value::is_map);
-        let is_computed = self.known.is_some_and(|known| known.computed.contains(&self.path.join(".").as_str()));
+        let is_computed = self
+            .known
+            .is_some_and(|known| known.computed.contains(&self.path.join(".").as_str()));
         // Across provider versions, one name has been both a block and a string.
         if cursor.state.is_some_and(Value::is_list)
-            && cursor.live.is_some_and(|live| !live.is_list() && !live.is_map() && !live.is_blank())
+            && cursor
+                .live
+                .is_some_and(|live| !live.is_list() && !live.is_map() && !live.is_blank())
         {
             cursor.live = None;
         }
         let several = cursor.sides().any(|side| side.items().len() > 1);
         // Without a schema, several blocks may be a set, whose order means nothing.
-        if is_computed || self.known.is_none() && several || !cursor.sides().any(|side| has_blocks(side) || side.is_map()) {
+        if is_computed
+            || self.known.is_none() && several
+            || !cursor.sides().any(|side| has_blocks(side) || side.is_map())
+        {
             self.leaf(cursor, is_computed);
         } else if cursor.sides().any(has_blocks) {
-            for index in 0..cursor.sides().map(|side| side.blocks().len()).max().unwrap_or(0) {
+            for index in 0..cursor
+                .sides()
+                .map(|side| side.blocks().len())
+                .max()
+                .unwrap_or(0)
+            {
                 let block = cursor.map(|blocks| blocks.blocks().get(index).or(Some(&NULL)));
-                if index == 0 { self.fields(block) } else { self.below(&index.to_string(), |walk| walk.fields(block)) }
+                if index == 0 {
+                    self.fields(block)
+                } else {
+                    self.below(&index.to_string(), |walk| walk.fields(block))
+                }
             }
         } else {
             for key in cursor.keys() {
-                self.below(key, |walk| walk.value(cursor.map(|map| Some(&map[key.as_str()]))));
+                self.below(key, |walk| {
+                    walk.value(cursor.map(|map| Some(&map[key.as_str()])))
+                });
             }
         }
     }
 
     /// The provider's default. An empty or blanket one is trusted only where state agrees with it.
     fn default_for(&self, state: &Value) -> Option<Value> {
-        let defaults = self.known.filter(|_| self.resource.declared.is_some())?.defaults;
+        let defaults = self
+            .known
+            .filter(|_| self.resource.declared.is_some())?
+            .defaults;
         let named = defaults.iter().find(|(name, _)| *name == self.path[0]);
-        let text = named.or_else(|| defaults.iter().find(|(name, _)| *name == "*"))?.1;
-        let default = serde_json::from_str(text).unwrap_or_else(|_| if text.is_empty() { Value::Null } else { text.into() });
+        let text = named
+            .or_else(|| defaults.iter().find(|(name, _)| *name == "*"))?
+            .1;
+        let default = serde_json::from_str(text).unwrap_or_else(|_| {
+            if text.is_empty() {
+                Value::Null
+            } else {
+                text.into()
+            }
+        });
         // Null in state is an attribute that the provider did not read back.
-        (named.is_some() && !state.is_null() || default.same(&if self.is_exact() { spelled_out(state) } else { state.clone() }))
-            .then_some(default)
+        (named.is_some() && !state.is_null()
+            || default.same(&if self.is_exact() {
+                spelled_out(state)
+            } else {
+                state.clone()
+            }))
+        .then_some(default)
     }
 
     fn is_exact(&self) -> bool {
-        self.path
-            .iter()
-            .any(|step| step.ends_with("tags") || self.known.is_some_and(|known| known.exact.contains(&step.as_str())))
+        self.path.iter().any(|step| {
+            step.ends_with("tags")
+                || self
+                    .known
+                    .is_some_and(|known| known.exact.contains(&step.as_str()))
+        })
     }
 
     /// Modules pass an empty value for "let AWS choose", and the provider takes it so wherever AWS has a choice to make.
     fn stands_for_unset(&self, config: &Value) -> bool {
-        let (name, defaults) = (self.path.last().map_or("", String::as_str), self.known.map_or(&[][..], |known| known.defaults));
+        let (name, defaults) = (
+            self.path.last().map_or("", String::as_str),
+            self.known.map_or(&[][..], |known| known.defaults),
+        );
         let can_be_empty = self.is_exact()
             || name == "description"
             || name.starts_with("user_data")
             || defaults.iter().any(|(own, _)| *own == name || *own == "*");
         !can_be_empty
-            && config.scalar().is_some_and(|text| text.is_empty() || text == "0" && matches!(name, "iops" | "throughput"))
+            && config.scalar().is_some_and(|text| {
+                text.is_empty() || text == "0" && matches!(name, "iops" | "throughput")
+            })
     }
 
     fn is_ignored(&self, path: &[String]) -> bool {
         let synonyms = self.known.map_or(&[][..], |known| known.synonyms);
-        let is_set = |name: &String| self.resource.arguments().any(&|part| part.entries().contains_key(name));
-        let by_synonym =
-            |at: usize| synonyms.iter().any(|name| self.resource.ignores(&[&path[..at], &[(*name).to_owned()]].concat()));
+        let is_set = |name: &String| {
+            self.resource
+                .arguments()
+                .any(&|part| part.entries().contains_key(name))
+        };
+        let by_synonym = |at: usize| {
+            synonyms.iter().any(|name| {
+                self.resource
+                    .ignores(&[&path[..at], &[(*name).to_owned()]].concat())
+            })
+        };
         self.resource.ignores(path)
-            || path.iter().position(|step| synonyms.contains(&step.as_str()) && !is_set(step)).is_some_and(by_synonym)
+            || path
+                .iter()
+                .position(|step| synonyms.contains(&step.as_str()) && !is_set(step))
+                .is_some_and(by_synonym)
     }
 
     fn leaf(&mut self, mut cursor: Position, is_computed: bool) {
-        cursor.config = cursor.config.filter(|config| !self.stands_for_unset(config));
+        cursor.config = cursor
+            .config
+            .filter(|config| !self.stands_for_unset(config));
         let state = cursor.state.unwrap_or(&NULL);
-        let plan_changes =
-            cursor.planned.zip(cursor.refreshed).is_some_and(|(after, before)| !after.has_unknown() && !after.same(before));
+        let plan_changes = cursor
+            .planned
+            .zip(cursor.refreshed)
+            .is_some_and(|(after, before)| !after.has_unknown() && !after.same(before));
         let is_planned = plan_changes && self.resource.action() == Action::Update;
-        let mut row = Row { path: self.path.clone(), state: state.clone(), reality: cursor.live.cloned(), ..Row::default() };
+        let mut row = Row {
+            path: self.path.clone(),
+            state: state.clone(),
+            reality: cursor.live.cloned(),
+            ..Row::default()
+        };
         row.config = match (cursor.config, cursor.planned) {
             // The config can say whose id it waits for, which the plan cannot.
-            (Some(config), Some(planned)) if planned.has_unknown() && config.has_unknown() => Some(config.clone()),
+            (Some(config), Some(planned)) if planned.has_unknown() && config.has_unknown() => {
+                Some(config.clone())
+            }
             (Some(_), Some(planned)) => Some(planned.clone()),
             (None, Some(planned))
-                if is_planned || self.resource.declared.is_none() && (plan_changes || self.resource.stored.is_none()) =>
+                if is_planned
+                    || self.resource.declared.is_none()
+                        && (plan_changes || self.resource.stored.is_none()) =>
             {
                 Some(planned.clone())
             }
             (Some(config), None) => Some(config.clone()),
-            (None, Some(planned)) => {
-                self.default_for(state).filter(|default| default.same(planned)).inspect(|_| row.defaulted = true)
-            }
+            (None, Some(planned)) => self
+                .default_for(state)
+                .filter(|default| default.same(planned))
+                .inspect(|_| row.defaulted = true),
             (None, None) => self.default_for(state).inspect(|_| row.defaulted = true),
         };
-        row.pending =
-            cursor.pending.filter(|pending| !pending.is_null() && cursor.live.is_some_and(|live| !live.same(pending))).cloned();
-        if row.config.iter().chain([state]).chain(&row.reality).any(Value::is_secret) {
+        row.pending = cursor
+            .pending
+            .filter(|pending| {
+                !pending.is_null() && cursor.live.is_some_and(|live| !live.same(pending))
+            })
+            .cloned();
+        if row
+            .config
+            .iter()
+            .chain([state])
+            .chain(&row.reality)
+            .any(Value::is_secret)
+        {
             let conceal = |value: &mut Value| *value = secrets::conceal(value);
-            row.config.iter_mut().chain([&mut row.state]).chain(&mut row.reality).chain(&mut row.pending).for_each(conceal);
+            row.config
+                .iter_mut()
+                .chain([&mut row.state])
+                .chain(&mut row.reality)
+                .chain(&mut row.pending)
+                .for_each(conceal);
         }
         row.verdict = self.verdict(&row, is_computed, is_planned);
-        let has_content =
-            row.config.iter().filter(|_| !row.defaulted).chain([&row.state]).chain(&row.reality).any(|value| !value.is_blank());
+        let has_content = row
+            .config
+            .iter()
+            .filter(|_| !row.defaulted)
+            .chain([&row.state])
+            .chain(&row.reality)
+            .any(|value| !value.is_blank());
         if has_content
             || row.verdict.is_difference()
-            || row.config.as_ref().is_some_and(|config| config.boolean().is_some() && !row.defaulted)
+            || row
+                .config
+                .as_ref()
+                .is_some_and(|config| config.boolean().is_some() && !row.defaulted)
         {
             self.rows.push(row);
         }
@@ -210,27 +350,48 @@ impl RowBuilder<'_> {
 
     fn verdict(&self, row: &Row, is_computed: bool, is_planned: bool) -> Verdict {
         // Without a reader there is no telling one spelling from another, so only the plan's word on the config counts.
-        let config = row.wanted().filter(|_| self.known.is_some() || self.resource.change.is_some());
+        let config = row
+            .wanted()
+            .filter(|_| self.known.is_some() || self.resource.change.is_some());
         let verdict = match &row.reality {
             // AWS never gives some arguments back. For those, state is all there is.
             None if self.is_whole
-                && config.is_some_and(|config| (is_planned || config.is_secret()) && !config.same(&row.state)) =>
+                && config.is_some_and(|config| {
+                    (is_planned || config.is_secret()) && !config.same(&row.state)
+                }) =>
             {
                 Verdict::NotApplied
             }
             None => Verdict::NotChecked,
-            Some(live) if is_computed => return if live.same(&row.state) { Verdict::InSync } else { Verdict::Moved },
+            Some(live) if is_computed => {
+                return if live.same(&row.state) {
+                    Verdict::InSync
+                } else {
+                    Verdict::Moved
+                };
+            }
             Some(live) => match &row.pending {
                 // Newer providers store the pending value.
-                Some(pending) if config.into_iter().chain([&row.state]).all(|side| side.same(live) || side.same(pending)) => {
+                Some(pending)
+                    if config
+                        .into_iter()
+                        .chain([&row.state])
+                        .all(|side| side.same(live) || side.same(pending)) =>
+                {
                     Verdict::Waiting
                 }
-                _ if self.is_exact() => {
-                    Verdict::of(config.map(spelled_out).as_ref(), &spelled_out(&row.state), &spelled_out(live))
-                }
+                _ if self.is_exact() => Verdict::of(
+                    config.map(spelled_out).as_ref(),
+                    &spelled_out(&row.state),
+                    &spelled_out(live),
+                ),
                 _ => Verdict::of(config, &row.state, live),
             },
         };
-        if verdict.is_difference() && self.is_ignored(&row.path) { Verdict::Ignored } else { verdict }
+        if verdict.is_difference() && self.is_ignored(&row.path) {
+            Verdict::Ignored
+        } else {
+            verdict
+        }
     }
 }

@@ -20,10 +20,13 @@ pub struct Output {
 /// State, with each attribute that AWS has moved taken from AWS.
 pub fn refreshed(resource: &Resource, comparison: &Comparison) -> Value {
     let mut attributes = resource.state().clone();
-    let moved = comparison
-        .rows
-        .iter()
-        .filter(|row| row.path.len() == 1 && row.reality.as_ref().is_some_and(|live| !live.same(&row.state)));
+    let moved = comparison.rows.iter().filter(|row| {
+        row.path.len() == 1
+            && row
+                .reality
+                .as_ref()
+                .is_some_and(|live| !live.same(&row.state))
+    });
     moved.for_each(|row| attributes.set(row.attribute(), row.actual()));
     attributes
 }
@@ -35,29 +38,66 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
     let output = |name: &String| {
         let origin = by_state.get(name).map(|(_, origin)| origin.clone());
         let all = origin.iter().flat_map(|origin| origin.all());
-        let reads =
-            all.filter_map(|origin| if let Derivation::Read { resource, .. } = &origin.step { Some(resource) } else { None });
-        let sources: BTreeSet<_> = reads.flat_map(|address| stack.indexes_within(address)).collect();
-        let is_sensitive = stored.get(name).is_some_and(|output| output.sensitive) || secrets::is_secret_name(name);
+        let reads = all.filter_map(|origin| {
+            if let Derivation::Read { resource, .. } = &origin.step {
+                Some(resource)
+            } else {
+                None
+            }
+        });
+        let sources: BTreeSet<_> = reads
+            .flat_map(|address| stack.indexes_within(address))
+            .collect();
+        let is_sensitive = stored.get(name).is_some_and(|output| output.sensitive)
+            || secrets::is_secret_name(name);
         let is_sensitive = is_sensitive
             || stack
                 .config
                 .root
                 .block(&format!("output.{name}"))
                 .is_some_and(|output| output.body.literal("sensitive").is_true());
-        let masked = |value: &Value| if is_sensitive { secrets::conceal(value) } else { stack.secrets.scrub(value) };
-        let gaps: Vec<_> = sources.iter().map(|index| &resources[*index]).filter(|source| source.gap.is_some()).collect();
+        let masked = |value: &Value| {
+            if is_sensitive {
+                secrets::conceal(value)
+            } else {
+                stack.secrets.scrub(value)
+            }
+        };
+        let gaps: Vec<_> = sources
+            .iter()
+            .map(|index| &resources[*index])
+            .filter(|source| source.gap.is_some())
+            .collect();
         let is_unchecked = gaps.iter().any(|source| source.live.attributes.is_null());
-        let planned = stack.inputs.plan.as_ref().and_then(|plan| plan.outputs.get(name)).map(|change| &change.after);
-        let evaluated = by_reality.get(name).map(|(value, _)| value).filter(|value| !is_unchecked && !value.has_unknown());
+        let planned = stack
+            .inputs
+            .plan
+            .as_ref()
+            .and_then(|plan| plan.outputs.get(name))
+            .map(|change| &change.after);
+        let evaluated = by_reality
+            .get(name)
+            .map(|(value, _)| value)
+            .filter(|value| !is_unchecked && !value.has_unknown());
         // With no HCL, a plan that changes nothing still shows what the output would be after a refresh.
-        let quiet_plan =
-            planned.filter(|_| stack.resources.iter().all(|resource| !resource.action().writes()) && !stack.config.exists());
+        let quiet_plan = planned.filter(|_| {
+            stack
+                .resources
+                .iter()
+                .all(|resource| !resource.action().writes())
+                && !stack.config.exists()
+        });
         let mut row = Row {
             path: vec!["value".to_owned()],
             config: by_state.get(name).map(|(value, _)| masked(value)),
-            state: stored.get(name).map(|output| masked(&output.value)).unwrap_or_default(),
-            reality: evaluated.or(quiet_plan).filter(|value| !value.has_unknown()).map(masked),
+            state: stored
+                .get(name)
+                .map(|output| masked(&output.value))
+                .unwrap_or_default(),
+            reality: evaluated
+                .or(quiet_plan)
+                .filter(|value| !value.has_unknown())
+                .map(masked),
             ..Row::default()
         };
         if let Some(evaluated) = stack.inputs.evaluated_outputs.get(name) {
@@ -65,7 +105,9 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
         }
         // A source that was read only in part lends its state to the rest, so it can show drift but not rule it out.
         let partial = gaps.first().and_then(|source| source.gap.clone());
-        row.reality = row.reality.filter(|reality| partial.is_none() || !reality.same(&row.state));
+        row.reality = row
+            .reality
+            .filter(|reality| partial.is_none() || !reality.same(&row.state));
         let (status, verdict) = match &row.reality {
             Some(reality) if reality.same(&row.state) => (Status::InSync, Verdict::InSync),
             _ if !stored.contains_key(name) => (Status::Planned, Verdict::NotChecked),
@@ -73,10 +115,27 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
             None => (Status::NotChecked, Verdict::NotChecked),
         };
         row.verdict = verdict;
-        let gap = (status == Status::NotChecked)
-            .then(|| partial.unwrap_or_else(|| Gap::Failed("its expression cannot be evaluated".to_owned())));
-        let comparison = Comparison { status, rows: vec![row], gap, ..Comparison::default() };
-        Output { name: name.clone(), comparison, origin, sources: sources.into_iter().collect() }
+        let gap = (status == Status::NotChecked).then(|| {
+            partial.unwrap_or_else(|| Gap::Failed("its expression cannot be evaluated".to_owned()))
+        });
+        let comparison = Comparison {
+            status,
+            rows: vec![row],
+            gap,
+            ..Comparison::default()
+        };
+        Output {
+            name: name.clone(),
+            comparison,
+            origin,
+            sources: sources.into_iter().collect(),
+        }
     };
-    by_state.keys().chain(stored.keys()).collect::<BTreeSet<_>>().into_iter().map(output).collect()
+    by_state
+        .keys()
+        .chain(stored.keys())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(output)
+        .collect()
 }

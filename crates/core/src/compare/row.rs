@@ -42,7 +42,9 @@ pub struct Row {
 impl Verdict {
     /// The table of three values. With no known config, only state and reality can be told apart.
     pub fn of(config: Option<&Value>, state: &Value, reality: &Value) -> Self {
-        let config = config.filter(|config| !config.has_unknown()).unwrap_or(state);
+        let config = config
+            .filter(|config| !config.has_unknown())
+            .unwrap_or(state);
         match (config.same(state), state.same(reality)) {
             (true, true) => Self::InSync,
             (true, false) => Self::ChangedInAws,
@@ -76,7 +78,10 @@ impl Verdict {
 
 impl Row {
     pub(super) fn unread(name: &str) -> Self {
-        Self { path: vec![name.to_owned()], ..Self::default() }
+        Self {
+            path: vec![name.to_owned()],
+            ..Self::default()
+        }
     }
 
     /// The top-level attribute.
@@ -86,7 +91,11 @@ impl Row {
 
     /// The path as text. A member goes by its collection's name, since its value says which it is.
     pub fn label(&self) -> String {
-        if self.member.is_some() { self.attribute().to_owned() } else { self.path.join(".") }
+        if self.member.is_some() {
+            self.attribute().to_owned()
+        } else {
+            self.path.join(".")
+        }
     }
 
     /// The config's value, if it is known.
@@ -99,13 +108,20 @@ impl Row {
     }
 
     pub fn has_secret(&self) -> bool {
-        let hides = |value: &Value| value.any(&|part| driftscope_model::secrets::holds_token(part.text()));
-        self.config.iter().chain([&self.state]).chain(&self.reality).any(hides)
+        let hides =
+            |value: &Value| value.any(&|part| driftscope_model::secrets::holds_token(part.text()));
+        self.config
+            .iter()
+            .chain([&self.state])
+            .chain(&self.reality)
+            .any(hides)
     }
 
     /// Like [`opens_to_world`](Self::opens_to_world), but not for the web's ports, which another stack may well have opened.
     pub fn exposes_more_than_web(&self) -> bool {
-        let is_web = |rule: &Value| rule["from_port"] == rule["to_port"] && matches!(rule["to_port"].int(), Some(80 | 443));
+        let is_web = |rule: &Value| {
+            rule["from_port"] == rule["to_port"] && matches!(rule["to_port"].int(), Some(80 | 443))
+        };
         self.opens_to_world() && !self.member.as_ref().is_some_and(|member| is_web(&member.1))
     }
 

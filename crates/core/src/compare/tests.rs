@@ -7,18 +7,31 @@ use super::Verdict::{self, *};
 fn reordered(value: &Value) -> Value {
     match value {
         Value::List(items) => items.iter().rev().map(reordered).collect(),
-        Value::Map(map) => {
-            map.iter().map(|(key, value)| (key.clone(), reordered(value))).collect::<driftscope_model::Map>().into()
-        }
+        Value::Map(map) => map
+            .iter()
+            .map(|(key, value)| (key.clone(), reordered(value)))
+            .collect::<driftscope_model::Map>()
+            .into(),
         other => other.clone(),
     }
 }
 
 #[test]
 fn the_table_of_three_values() {
-    let verdict = |[config, state, reality]: [&str; 3]| Verdict::of(Some(&config.into()), &state.into(), &reality.into());
-    let rows = [["A", "A", "A"], ["A", "A", "B"], ["B", "A", "A"], ["B", "A", "B"], ["A", "B", "C"]];
-    assert_eq!(rows.map(verdict), [InSync, ChangedInAws, NotApplied, StaleState, Conflict]);
+    let verdict = |[config, state, reality]: [&str; 3]| {
+        Verdict::of(Some(&config.into()), &state.into(), &reality.into())
+    };
+    let rows = [
+        ["A", "A", "A"],
+        ["A", "A", "B"],
+        ["B", "A", "A"],
+        ["B", "A", "B"],
+        ["A", "B", "C"],
+    ];
+    assert_eq!(
+        rows.map(verdict),
+        [InSync, ChangedInAws, NotApplied, StaleState, Conflict]
+    );
     assert_eq!(Verdict::of(None, &"A".into(), &"B".into()), ChangedInAws);
 }
 

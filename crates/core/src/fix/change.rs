@@ -92,7 +92,13 @@ pub struct Inspection {
 
 pub const BRIDGE_DESCRIPTION: &str = "Temporary bridge made by driftscope";
 
-fn between<T: PartialEq + std::fmt::Debug>(now: T, from: T, to: T, what: &str, call: Call) -> Progress {
+fn between<T: PartialEq + std::fmt::Debug>(
+    now: T,
+    from: T,
+    to: T,
+    what: &str,
+    call: Call,
+) -> Progress {
     match now {
         _ if now == to => Progress::Done,
         _ if now == from => Progress::Due(call),
@@ -107,12 +113,46 @@ impl Change {
             Self::Detach(membership) => Self::Attach(membership),
             Self::AddRule { rule, description } => Self::RemoveRule { rule, description },
             Self::RemoveRule { rule, description } => Self::AddRule { rule, description },
-            Self::ModifyRule { id, from, to } => Self::ModifyRule { id, from: to, to: from },
-            Self::Tag { kind, key, id, name, from, to } => Self::Tag { kind, key, id, name, from: to, to: from },
+            Self::ModifyRule { id, from, to } => Self::ModifyRule {
+                id,
+                from: to,
+                to: from,
+            },
+            Self::Tag {
+                kind,
+                key,
+                id,
+                name,
+                from,
+                to,
+            } => Self::Tag {
+                kind,
+                key,
+                id,
+                name,
+                from: to,
+                to: from,
+            },
             Self::Register(target) => Self::Deregister(target),
             Self::Deregister(target) => Self::Register(target),
-            Self::HealthCheck { group, from, to } => Self::HealthCheck { group, from: to, to: from },
-            Self::Attribute { kind, arn, name, from, to } => Self::Attribute { kind, arn, name, from: to, to: from },
+            Self::HealthCheck { group, from, to } => Self::HealthCheck {
+                group,
+                from: to,
+                to: from,
+            },
+            Self::Attribute {
+                kind,
+                arn,
+                name,
+                from,
+                to,
+            } => Self::Attribute {
+                kind,
+                arn,
+                name,
+                from: to,
+                to: from,
+            },
             Self::CreateGroup(group) => Self::DeleteGroup(group),
             Self::DeleteGroup(_) => return None,
         })
@@ -122,14 +162,26 @@ impl Change {
         match self {
             Self::Attach(Membership { name, group, .. }) => format!("Attach {group} to {name}"),
             Self::Detach(Membership { name, group, .. }) => format!("Detach {group} from {name}"),
-            Self::AddRule { rule, .. } => format!("Allow {} {rule} in {}", rule.direction.name(), rule.group),
-            Self::RemoveRule { rule, .. } => format!("Revoke {} {rule} in {}", rule.direction.name(), rule.group),
+            Self::AddRule { rule, .. } => {
+                format!("Allow {} {rule} in {}", rule.direction.name(), rule.group)
+            }
+            Self::RemoveRule { rule, .. } => {
+                format!("Revoke {} {rule} in {}", rule.direction.name(), rule.group)
+            }
             Self::ModifyRule { id, to, .. } => format!("Set rule {id} to {}", to.0),
-            Self::Tag { id, name, to: Some(value), .. } => format!("Set tag {name} of {id} to {value}"),
+            Self::Tag {
+                id,
+                name,
+                to: Some(value),
+                ..
+            } => format!("Set tag {name} of {id} to {value}"),
             Self::Tag { id, name, .. } => format!("Remove tag {name} from {id}"),
             Self::Register(target) => format!("Register {} in {}", target.id, target.group),
             Self::Deregister(target) => format!("Deregister {} from {}", target.id, target.group),
-            Self::HealthCheck { group, to, .. } => format!("Set the health check of {group} to {}", Value::from(to.clone())),
+            Self::HealthCheck { group, to, .. } => format!(
+                "Set the health check of {group} to {}",
+                Value::from(to.clone())
+            ),
             Self::Attribute { arn, name, to, .. } => format!("Set {name} of {arn} to {to}"),
             Self::CreateGroup(group) => format!("Create the temporary group {}", group.name),
             Self::DeleteGroup(group) => format!("Delete the unused group {}", group.name),
@@ -139,37 +191,87 @@ impl Change {
     pub fn inspect(&self, reader: &Reader) -> Read<Inspection> {
         let mut pending = Value::Null;
         let (progress, seen) = match self {
-            Self::Attach(membership) | Self::Detach(membership) => match holders::membership(reader, &membership.holder)? {
-                // One that has gone must not hold up the others.
-                None => (Progress::Done, "gone".into()),
-                Some(now) => {
-                    pending = now.pending.clone();
-                    (membership.progress(&now, matches!(self, Self::Attach(_))), now.groups.iter().collect())
+            Self::Attach(membership) | Self::Detach(membership) => {
+                match holders::membership(reader, &membership.holder)? {
+                    // One that has gone must not hold up the others.
+                    None => (Progress::Done, "gone".into()),
+                    Some(now) => {
+                        pending = now.pending.clone();
+                        (
+                            membership.progress(&now, matches!(self, Self::Attach(_))),
+                            now.groups.iter().collect(),
+                        )
+                    }
                 }
-            },
+            }
             Self::AddRule { rule, description } | Self::RemoveRule { rule, description } => {
-                let found = topology::rules_of(reader, &rule.group)?.into_iter().find(|(live, _)| live == rule);
+                let found = topology::rules_of(reader, &rule.group)?
+                    .into_iter()
+                    .find(|(live, _)| live == rule);
                 let progress = match (&found, matches!(self, Self::AddRule { .. })) {
-                    (None, true) => Progress::Due(Call::Authorize { rule: rule.clone(), description: description.clone() }),
-                    (Some((_, data)), false) => Progress::Due(Call::Revoke { rule: rule.clone(), id: data["id"].to_string() }),
+                    (None, true) => Progress::Due(Call::Authorize {
+                        rule: rule.clone(),
+                        description: description.clone(),
+                    }),
+                    (Some((_, data)), false) => Progress::Due(Call::Revoke {
+                        rule: rule.clone(),
+                        id: data["id"].to_string(),
+                    }),
                     _ => Progress::Done,
                 };
                 (progress, found.map(|(rule, _)| rule.to_string()).into())
             }
             Self::ModifyRule { id, from, to } => {
-                let found = topology::rules_of(reader, &to.0.group)?.into_iter().find(|(_, data)| data["id"].text() == id);
+                let found = topology::rules_of(reader, &to.0.group)?
+                    .into_iter()
+                    .find(|(_, data)| data["id"].text() == id);
                 let now = found.map(|(rule, data)| (rule, data["description"].text().to_owned()));
-                let call = Call::ModifyRule { id: id.clone(), rule: to.0.clone(), description: to.1.clone() };
-                (between(now.as_ref(), Some(&**from), Some(&**to), id, call), now.map(|(rule, _)| rule.to_string()).into())
+                let call = Call::ModifyRule {
+                    id: id.clone(),
+                    rule: to.0.clone(),
+                    description: to.1.clone(),
+                };
+                (
+                    between(now.as_ref(), Some(&**from), Some(&**to), id, call),
+                    now.map(|(rule, _)| rule.to_string()).into(),
+                )
             }
-            Self::Tag { kind, key, id, name, from, to } => {
+            Self::Tag {
+                kind,
+                key,
+                id,
+                name,
+                from,
+                to,
+            } => {
                 let object = reader.value(*kind, key)?;
-                let object = object.items().iter().find(|member| member["id"].text() == id).unwrap_or(object);
-                let now =
-                    &if matches!(kind, Kind::CacheTags | Kind::BalancerTags) { object } else { &object["tags"] }[name.as_str()];
-                let call = Call::Tag { kind: *kind, id: id.clone(), key: name.clone(), value: to.clone() };
+                let object = object
+                    .items()
+                    .iter()
+                    .find(|member| member["id"].text() == id)
+                    .unwrap_or(object);
+                let now = &if matches!(kind, Kind::CacheTags | Kind::BalancerTags) {
+                    object
+                } else {
+                    &object["tags"]
+                }[name.as_str()];
+                let call = Call::Tag {
+                    kind: *kind,
+                    id: id.clone(),
+                    key: name.clone(),
+                    value: to.clone(),
+                };
                 let text = (!now.is_null()).then(|| now.text());
-                (between(text, from.as_deref(), to.as_deref(), &format!("the tag {name}"), call), now.clone())
+                (
+                    between(
+                        text,
+                        from.as_deref(),
+                        to.as_deref(),
+                        &format!("the tag {name}"),
+                        call,
+                    ),
+                    now.clone(),
+                )
             }
             Self::Register(target) | Self::Deregister(target) => {
                 let is_it = |live: &&Value| {
@@ -177,20 +279,41 @@ impl Change {
                         && (target.port.is_none() || live["port"].int() == target.port)
                         && is_registered(live)
                 };
-                let is_there = reader.list(Kind::Targets, &target.group)?.iter().any(|live| is_it(&live));
+                let is_there = reader
+                    .list(Kind::Targets, &target.group)?
+                    .iter()
+                    .any(|live| is_it(&live));
                 let progress = match (self, is_there) {
                     (Self::Register(_), false) => Progress::Due(Call::Register(target.clone())),
                     (Self::Deregister(_), true) => Progress::Due(Call::Deregister(target.clone())),
                     _ => Progress::Done,
                 };
-                (progress, if is_there { "registered" } else { "not registered" }.into())
+                (
+                    progress,
+                    if is_there {
+                        "registered"
+                    } else {
+                        "not registered"
+                    }
+                    .into(),
+                )
             }
             Self::HealthCheck { group, from, to } => {
                 let live = reader.value(Kind::TargetGroup, group)?;
-                let now: Map =
-                    to.keys().map(|name| (name.clone(), live["health_check"].block()[name.as_str()].clone())).collect();
+                let now: Map = to
+                    .keys()
+                    .map(|name| {
+                        (
+                            name.clone(),
+                            live["health_check"].block()[name.as_str()].clone(),
+                        )
+                    })
+                    .collect();
                 let mut fields = to.clone();
-                fields.extend((live["protocol_version"].text() == "GRPC").then(|| ("grpc".to_owned(), true.into())));
+                fields.extend(
+                    (live["protocol_version"].text() == "GRPC")
+                        .then(|| ("grpc".to_owned(), true.into())),
+                );
                 let text = |fields: &Map| fields.values().map(Value::canonical).collect::<Vec<_>>();
                 (
                     between(
@@ -198,56 +321,103 @@ impl Change {
                         text(from),
                         text(to),
                         "the health check",
-                        Call::HealthCheck { group: group.clone(), fields },
+                        Call::HealthCheck {
+                            group: group.clone(),
+                            fields,
+                        },
                     ),
                     now.into(),
                 )
             }
-            Self::Attribute { kind, arn, name, from, to } => {
+            Self::Attribute {
+                kind,
+                arn,
+                name,
+                from,
+                to,
+            } => {
                 let now = &reader.value(*kind, arn)?[name.as_str()];
-                let call = Call::Attribute { kind: *kind, arn: arn.clone(), key: name.clone(), value: to.clone() };
+                let call = Call::Attribute {
+                    kind: *kind,
+                    arn: arn.clone(),
+                    key: name.clone(),
+                    value: to.clone(),
+                };
                 (between(now.text(), from, to, name, call), now.clone())
             }
             Self::CreateGroup(group) | Self::DeleteGroup(group) => {
                 let is_it = |live: &&Value| {
-                    if is_symbol(&group.id) { live["name"].text() == group.name } else { live["id"].text() == group.id }
+                    if is_symbol(&group.id) {
+                        live["name"].text() == group.name
+                    } else {
+                        live["id"].text() == group.id
+                    }
                 };
-                let found = reader.find(Kind::Group, By::Vpc, &group.vpc)?.into_iter().find(is_it);
+                let found = reader
+                    .find(Kind::Group, By::Vpc, &group.vpc)?
+                    .into_iter()
+                    .find(is_it);
                 let progress = match (self, found) {
                     (Self::CreateGroup(_), None) => Progress::Due(Call::CreateGroup {
                         name: group.name.clone(),
                         vpc: group.vpc.clone(),
                         description: BRIDGE_DESCRIPTION.to_owned(),
                     }),
-                    (Self::CreateGroup(_), Some(_)) => Progress::Diverged(format!("a group named {} exists already", group.name)),
-                    (_, Some(live)) => match reader.find(Kind::Interface, By::Group, live["id"].text())?.first() {
-                        Some(interface) => Progress::Diverged(format!("{} is in use by {}", group.name, interface["id"])),
+                    (Self::CreateGroup(_), Some(_)) => {
+                        Progress::Diverged(format!("a group named {} exists already", group.name))
+                    }
+                    (_, Some(live)) => match reader
+                        .find(Kind::Interface, By::Group, live["id"].text())?
+                        .first()
+                    {
+                        Some(interface) => Progress::Diverged(format!(
+                            "{} is in use by {}",
+                            group.name, interface["id"]
+                        )),
                         None => Progress::Due(Call::DeleteGroup(live["id"].to_string())),
                     },
                     (_, None) => Progress::Done,
                 };
                 let is_ours = matches!(self, Self::CreateGroup(_))
                     && found.is_some_and(|live| live["description"].text() == BRIDGE_DESCRIPTION);
-                (if is_ours { Progress::Done } else { progress }, found.map(|live| &live["id"]).into())
+                (
+                    if is_ours { Progress::Done } else { progress },
+                    found.map(|live| &live["id"]).into(),
+                )
             }
         };
-        Ok(Inspection { progress, seen, pending })
+        Ok(Inspection {
+            progress,
+            seen,
+            pending,
+        })
     }
 }
 
 impl Membership {
     fn progress(&self, now: &holders::HeldGroups, attach: bool) -> Progress {
-        let mut groups: Vec<_> = now.groups.iter().filter(|group| **group != self.group).cloned().collect();
+        let mut groups: Vec<_> = now
+            .groups
+            .iter()
+            .filter(|group| **group != self.group)
+            .cloned()
+            .collect();
         match self.beside.iter().find(|needed| !groups.contains(needed)) {
             _ if !now.settled => Progress::Busy,
             _ if now.groups.contains(&self.group) == attach => Progress::Done,
-            Some(needed) if !attach => {
-                Progress::Diverged(format!("{} does not have {needed}, so {} must stay", self.name, self.group))
+            Some(needed) if !attach => Progress::Diverged(format!(
+                "{} does not have {needed}, so {} must stay",
+                self.name, self.group
+            )),
+            _ if !attach && groups.is_empty() => {
+                Progress::Diverged(format!("{} is the only group of {}", self.group, self.name))
             }
-            _ if !attach && groups.is_empty() => Progress::Diverged(format!("{} is the only group of {}", self.group, self.name)),
             _ => {
                 groups.extend(attach.then(|| self.group.clone()));
-                Progress::Due(Call::SetGroups { holder: self.holder.clone(), groups })
+                Progress::Due(Call::SetGroups {
+                    holder: self.holder.clone(),
+                    groups,
+                })
             }
         }
     }

@@ -65,13 +65,22 @@ impl Consent {
     }
 
     pub fn missing<'a>(&self, steps: impl IntoIterator<Item = &'a Step>) -> Vec<&'a Risk> {
-        let risks = steps.into_iter().flat_map(|step| &step.risks).filter(|risk| !self.covers(risk));
-        risks.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        let risks = steps
+            .into_iter()
+            .flat_map(|step| &step.risks)
+            .filter(|risk| !self.covers(risk));
+        risks
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     pub fn check<'a>(&self, steps: impl IntoIterator<Item = &'a Step>) -> Result<()> {
-        let lines: Vec<_> =
-            self.missing(steps).into_iter().map(|risk| format!("\n  it {} ({})", risk.describe(), risk.flag())).collect();
+        let lines: Vec<_> = self
+            .missing(steps)
+            .into_iter()
+            .map(|risk| format!("\n  it {} ({})", risk.describe(), risk.flag()))
+            .collect();
         if !lines.is_empty() {
             bail!("refused before any write, because:{}", lines.concat());
         }

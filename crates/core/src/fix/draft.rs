@@ -43,7 +43,12 @@ pub struct Mark {
 
 fn spliced(file: &str, text: &str, mut splices: Vec<Splice>) -> Option<(Edit, String)> {
     splices.sort_by_key(|splice| splice.start);
-    let edit = Edit { file: file.to_owned(), length: text.len(), splices, diff: String::new() };
+    let edit = Edit {
+        file: file.to_owned(),
+        length: text.len(),
+        splices,
+        diff: String::new(),
+    };
     edit.apply(text).map(|edited| (edit, edited))
 }
 
@@ -61,11 +66,18 @@ impl<'a> Draft<'a> {
 
     /// For finding out whether an edit is possible at all.
     pub(super) fn without_diffs(context: &'a Context<'a>) -> Self {
-        Self { with_diffs: false, ..Self::new(context) }
+        Self {
+            with_diffs: false,
+            ..Self::new(context)
+        }
     }
 
     pub fn reader<'r>(&'r self, scope: &'r Scope) -> Reader<'r> {
-        Reader { inventory: &self.inventory, scope, misses: self.context.misses }
+        Reader {
+            inventory: &self.inventory,
+            scope,
+            misses: self.context.misses,
+        }
     }
 
     pub fn note(&mut self, note: impl Into<String>) {
@@ -82,12 +94,16 @@ impl<'a> Draft<'a> {
 
     /// An AWS CLI command for the scope.
     pub fn command(&self, scope: &Scope, command: &str) -> String {
-        let region =
-            Some(&scope.region).filter(|region| !region.is_empty()).map(|region| format!(" --region {}", shell_word(region)));
+        let region = Some(&scope.region)
+            .filter(|region| !region.is_empty())
+            .map(|region| format!(" --region {}", shell_word(region)));
         let access = if scope.access.is_empty() {
             String::new()
         } else {
-            format!("  # as {}", driftscope_model::text::printable(&scope.access))
+            format!(
+                "  # as {}",
+                driftscope_model::text::printable(&scope.access)
+            )
         };
         format!("aws {command}{}{access}", region.unwrap_or_default())
     }
@@ -97,7 +113,10 @@ impl<'a> Draft<'a> {
         let call = match change.inspect(&self.reader(scope))?.progress {
             Progress::Due(call) => call,
             Progress::Done => return Ok(None),
-            Progress::Busy => bail!("{} must wait: AWS is still changing it. Try again when it is available", change.describe()),
+            Progress::Busy => bail!(
+                "{} must wait: AWS is still changing it. Try again when it is available",
+                change.describe()
+            ),
             Progress::Diverged(why) => bail!(why),
         };
         ensure!(
@@ -111,30 +130,68 @@ impl<'a> Draft<'a> {
                     "{}=$({})",
                     &symbol_for(name)[1..],
                     self.command(
-                        &Scope { access: "".into(), ..scope.clone() },
+                        &Scope {
+                            access: "".into(),
+                            ..scope.clone()
+                        },
                         &format!("{} --query GroupId --output text", aws_cli::of(&call))
                     )
                 )]
             }
             Call::SetGroups { holder, .. } if holder.kind.service() == "elasticache" => {
-                vec![self.command(scope, &aws_cli::of(&call)), self.wait_command(scope, holder)]
+                vec![
+                    self.command(scope, &aws_cli::of(&call)),
+                    self.wait_command(scope, holder),
+                ]
             }
             _ => vec![self.command(scope, &aws_cli::of(&call))],
         };
-        let describe = |change: &Change| topology::with_names(&self.reader(scope), &change.describe());
-        let (title, undo) = (describe(&change), change.inverse().as_ref().map(describe).unwrap_or_default());
+        let describe =
+            |change: &Change| topology::with_names(&self.reader(scope), &change.describe());
+        let (title, undo) = (
+            describe(&change),
+            change.inverse().as_ref().map(describe).unwrap_or_default(),
+        );
         rehearsal::play(&mut self.inventory, scope, &call);
-        Ok(Some(self.push(Step { commands, undo, ..Step::new(title, why, Operation::Write { scope: scope.clone(), change }) })))
+        Ok(Some(self.push(Step {
+            commands,
+            undo,
+            ..Step::new(
+                title,
+                why,
+                Operation::Write {
+                    scope: scope.clone(),
+                    change,
+                },
+            )
+        })))
     }
 
     pub fn wait_command(&self, scope: &Scope, cache: &driftscope_model::Holder) -> String {
-        let noun = if cache.kind == Kind::ReplicationGroup { "replication-group" } else { "cache-cluster" };
-        self.command(scope, &format!("elasticache wait {noun}-available --{noun}-id {}", shell_word(&cache.id)))
+        let noun = if cache.kind == Kind::ReplicationGroup {
+            "replication-group"
+        } else {
+            "cache-cluster"
+        };
+        self.command(
+            scope,
+            &format!(
+                "elasticache wait {noun}-available --{noun}-id {}",
+                shell_word(&cache.id)
+            ),
+        )
     }
 
     pub fn terraform(&mut self, title: impl Into<String>, why: &str, stage: Stage) -> &mut Step {
-        let options = stage.attempts.first().into_iter().flatten().chain(&self.context.stack.plan_options);
-        let options: String = options.map(|option| format!(" {}", shell_word(option))).collect();
+        let options = stage
+            .attempts
+            .first()
+            .into_iter()
+            .flatten()
+            .chain(&self.context.stack.plan_options);
+        let options: String = options
+            .map(|option| format!(" {}", shell_word(option)))
+            .collect();
         let program = &self.context.stack.program;
         let mut commands = vec![
             "plan=$(mktemp)".to_owned(),
@@ -148,21 +205,42 @@ impl<'a> Draft<'a> {
                 shell_word(address)
             )
         }));
-        self.push(Step { commands, ..Step::new(title, why, Operation::Terraform(stage)) })
+        self.push(Step {
+            commands,
+            ..Step::new(title, why, Operation::Terraform(stage))
+        })
     }
 
     fn edited(&self, file: &str) -> Option<String> {
         let original = self.context.stack.config.sources.get(file)?;
-        spliced(file, original, self.edits.get(file).cloned().unwrap_or_default()).map(|(_, text)| text)
+        spliced(
+            file,
+            original,
+            self.edits.get(file).cloned().unwrap_or_default(),
+        )
+        .map(|(_, text)| text)
     }
 
     /// Adds an edit, unless an earlier step made it. The splices are at their places in the original text.
-    pub fn edit(&mut self, file: &str, mut splices: Vec<Splice>, title: &str, why: &str) -> Result<Option<&mut Step>> {
-        ensure!(!file.ends_with(".json"), "{file} is JSON, which is not edited");
-        let before = self.edited(file).with_context(|| format!("{file} is not at hand"))?;
+    pub fn edit(
+        &mut self,
+        file: &str,
+        mut splices: Vec<Splice>,
+        title: &str,
+        why: &str,
+    ) -> Result<Option<&mut Step>> {
+        ensure!(
+            !file.ends_with(".json"),
+            "{file} is JSON, which is not edited"
+        );
+        let before = self
+            .edited(file)
+            .with_context(|| format!("{file} is not at hand"))?;
         for splice in &mut splices {
             ensure!(
-                !splice.old.contains("****") && !splice.new.contains("****") && !secrets::holds_token(&splice.new),
+                !splice.old.contains("****")
+                    && !splice.new.contains("****")
+                    && !secrets::holds_token(&splice.new),
                 "the value in {file} is sensitive"
             );
             if before.contains("\r\n") {
@@ -175,10 +253,16 @@ impl<'a> Draft<'a> {
             return Ok(None);
         }
         let shifted = |splice: &Splice| {
-            let before_it = earlier.iter().filter(|other| other.start + other.old.len() <= splice.start);
-            let (added, removed) =
-                before_it.fold((0, 0), |(added, removed), other| (added + other.new.len(), removed + other.old.len()));
-            Splice { start: splice.start + added - removed, ..splice.clone() }
+            let before_it = earlier
+                .iter()
+                .filter(|other| other.start + other.old.len() <= splice.start);
+            let (added, removed) = before_it.fold((0, 0), |(added, removed), other| {
+                (added + other.new.len(), removed + other.old.len())
+            });
+            Splice {
+                start: splice.start + added - removed,
+                ..splice.clone()
+            }
         };
         let (mut edit, after) = spliced(file, &before, splices.iter().map(shifted).collect())
             .with_context(|| format!("two edits to {file} overlap"))?;
@@ -187,19 +271,36 @@ impl<'a> Draft<'a> {
             driftscope_terraform::hcl::parse(file, &after)
                 .map_err(|why| anyhow::anyhow!("the edit would break {file}: {why}"))?;
             let diff = similar::TextDiff::from_lines(&before, &after);
-            edit.diff = diff.unified_diff().context_radius(2).header(&format!("a/{file}"), &format!("b/{file}")).to_string();
+            edit.diff = diff
+                .unified_diff()
+                .context_radius(2)
+                .header(&format!("a/{file}"), &format!("b/{file}"))
+                .to_string();
         }
-        Ok(Some(self.push(Step::new(format!("{title} in {file}"), why, Operation::Edit(edit)))))
+        Ok(Some(self.push(Step::new(
+            format!("{title} in {file}"),
+            why,
+            Operation::Edit(edit),
+        ))))
     }
 
     pub fn mark(&self) -> Mark {
-        Mark { steps: self.steps.len(), edits: self.edits.clone() }
+        Mark {
+            steps: self.steps.len(),
+            edits: self.edits.clone(),
+        }
     }
 
     /// Adds the steps that reverse the edits made since the mark.
     pub fn take_back_edits(&mut self, mark: Mark, why: &str) {
-        let edits = self.steps[mark.steps..].iter().rev().filter(|step| matches!(step.action, Operation::Edit(_)));
-        let reversed: Vec<_> = edits.filter_map(Step::reversed).map(|step| Step::new(step.title, why, step.action)).collect();
+        let edits = self.steps[mark.steps..]
+            .iter()
+            .rev()
+            .filter(|step| matches!(step.action, Operation::Edit(_)));
+        let reversed: Vec<_> = edits
+            .filter_map(Step::reversed)
+            .map(|step| Step::new(step.title, why, step.action))
+            .collect();
         self.steps.extend(reversed);
         self.edits = mark.edits;
     }
@@ -208,11 +309,25 @@ impl<'a> Draft<'a> {
     pub fn evaluate(&self) -> Stack {
         let stack = self.context.stack;
         let mut sources = stack.config.sources.clone();
-        sources.extend(self.edits.keys().filter_map(|file| Some((file.clone(), self.edited(file)?.into()))));
-        Stack::restore(stack.inputs.clone(), Stack::parse_sources(sources, &[]), &BTreeMap::new())
+        sources.extend(
+            self.edits
+                .keys()
+                .filter_map(|file| Some((file.clone(), self.edited(file)?.into()))),
+        );
+        Stack::restore(
+            stack.inputs.clone(),
+            Stack::parse_sources(sources, &[]),
+            &BTreeMap::new(),
+        )
     }
 
     pub fn finish(self, title: String) -> Fix {
-        Fix { title, stack: self.context.index, steps: self.steps, notes: self.notes, rehearsed: self.inventory }
+        Fix {
+            title,
+            stack: self.context.index,
+            steps: self.steps,
+            notes: self.notes,
+            rehearsed: self.inventory,
+        }
     }
 }

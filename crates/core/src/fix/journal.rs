@@ -118,34 +118,57 @@ impl Standing {
 
 impl JournalEntry {
     pub fn new(step: Step) -> Self {
-        Self { step, standing: Standing::Pending, time: None, before: Value::Null, after: Value::Null, calls: Vec::new() }
+        Self {
+            step,
+            standing: Standing::Pending,
+            time: None,
+            before: Value::Null,
+            after: Value::Null,
+            calls: Vec::new(),
+        }
     }
 }
 
 impl Journal {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let version = serde_json::from_slice::<Value>(bytes)?["format_version"].int().context("it has no format version")?;
-        ensure!(version <= FORMAT_VERSION, "it has format version {version}; upgrade driftscope to read it");
+        let version = serde_json::from_slice::<Value>(bytes)?["format_version"]
+            .int()
+            .context("it has no format version")?;
+        ensure!(
+            version <= FORMAT_VERSION,
+            "it has format version {version}; upgrade driftscope to read it"
+        );
         Ok(serde_json::from_slice(bytes)?)
     }
 
     pub fn next(&self) -> Option<usize> {
-        self.entries.iter().position(|entry| entry.standing.is_open())
+        self.entries
+            .iter()
+            .position(|entry| entry.standing.is_open())
     }
 
     /// The last step that has had an effect and cannot be undone.
     pub fn barrier(&self) -> Option<usize> {
-        self.entries.iter().rposition(|entry| entry.standing.has_effect() && entry.step.is_final())
+        self.entries
+            .iter()
+            .rposition(|entry| entry.standing.has_effect() && entry.step.is_final())
     }
 
     /// What stays after an undo, in words.
     pub fn what_stays(&self) -> Option<String> {
-        self.barrier()
-            .map(|index| format!("\"{}\" cannot be undone, so it and the steps before it stay.", self.entries[index].step.title))
+        self.barrier().map(|index| {
+            format!(
+                "\"{}\" cannot be undone, so it and the steps before it stay.",
+                self.entries[index].step.title
+            )
+        })
     }
 
     pub fn check_undoable(&self) -> Result<()> {
-        match self.what_stays().filter(|_| self.undoable().is_empty() && self.outcome != Outcome::Undoing) {
+        match self
+            .what_stays()
+            .filter(|_| self.undoable().is_empty() && self.outcome != Outcome::Undoing)
+        {
             Some(stays) => bail!("nothing can be undone: {stays}"),
             None => Ok(()),
         }
@@ -157,7 +180,10 @@ impl Journal {
             .rev()
             .filter(|index| self.entries[*index].standing.has_effect())
             .filter(|index| {
-                matches!(self.entries[*index].step.action, super::Operation::Write { .. } | super::Operation::Edit(_))
+                matches!(
+                    self.entries[*index].step.action,
+                    super::Operation::Write { .. } | super::Operation::Edit(_)
+                )
             })
             .collect()
     }

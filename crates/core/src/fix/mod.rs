@@ -45,20 +45,31 @@ fn title(remedy: &Remedy) -> String {
 /// Adds the remedy's steps to the draft.
 fn draft_remedy(draft: &mut Draft, finding: &Finding, remedy: &Remedy) -> Result<()> {
     let stack = draft.context.stack;
-    let resource = || stack.resource(&finding.address).context("the finding is not about a resource");
+    let resource = || {
+        stack
+            .resource(&finding.address)
+            .context("the finding is not about a resource")
+    };
     match remedy {
         Remedy::Revert => revert::draft(draft, resource()?, finding),
         Remedy::Refresh(addresses) => refresh::draft(draft, addresses),
-        Remedy::Rotate { from, to } => {
-            rotate::draft(draft, &rotate::Rotation { from: from.clone(), to: to.clone(), ..Default::default() })
-        }
+        Remedy::Rotate { from, to } => rotate::draft(
+            draft,
+            &rotate::Rotation {
+                from: from.clone(),
+                to: to.clone(),
+                ..Default::default()
+            },
+        ),
         Remedy::AdoptValues => code::adopt::values(draft, resource()?, &finding.attributes),
         Remedy::IgnoreChanges(paths) => code::lifecycle::ignore_changes(draft, resource()?, paths),
         Remedy::ImportMember => code::import::member(draft, resource()?, &finding.attributes[0]),
         Remedy::Import(id) => code::import::object(draft, resource()?, id),
         Remedy::ImportRules => code::import::rules(draft).map(drop),
         Remedy::UseGroupIds => code::mend::use_group_ids(draft, resource()?),
-        Remedy::RenameArgument { from, to } => code::mend::rename_argument(draft, resource()?, from, to),
+        Remedy::RenameArgument { from, to } => {
+            code::mend::rename_argument(draft, resource()?, from, to)
+        }
         Remedy::Unwrap(place) => code::mend::unwrap(draft, resource()?, place),
         Remedy::TryToLookup => code::mend::try_to_lookup(draft, resource()?),
         Remedy::Move(pairs) => code::moved::blocks(draft, pairs),
@@ -76,27 +87,42 @@ pub fn plan(context: &Context, finding: &Finding, remedy: &Remedy) -> Result<Fix
 pub fn add_offers(context: &Context, finding: &mut Finding) {
     for remedy in finding.remedies.clone() {
         let is_possible = match &remedy {
-            Remedy::Revert => {
-                context.stack.resource(&finding.address).is_some_and(|resource| revert::is_possible(context, resource, finding))
-            }
+            Remedy::Revert => context
+                .stack
+                .resource(&finding.address)
+                .is_some_and(|resource| revert::is_possible(context, resource, finding)),
             Remedy::Refresh(_) | Remedy::Rotate { .. } | Remedy::ImportRules => true,
             _ if !context.stack.config.exists() => false,
             edit => match draft_remedy(&mut Draft::without_diffs(context), finding, edit) {
                 Err(why) if !why.is::<driftscope_model::Gap>() => {
                     let line = format!("no automatic edit: {why}");
-                    finding.evidence.extend((!finding.evidence.contains(&line)).then_some(line));
+                    finding
+                        .evidence
+                        .extend((!finding.evidence.contains(&line)).then_some(line));
                     false
                 }
                 outcome => outcome.is_ok(),
             },
         };
         if is_possible {
-            let values = finding
+            let values = finding.attributes.iter().map(|row| {
+                format!(
+                    "{:?} {} {}",
+                    row.path,
+                    row.state.canonical(),
+                    row.actual().canonical()
+                )
+            });
+            let wanted = finding
                 .attributes
                 .iter()
-                .map(|row| format!("{:?} {} {}", row.path, row.state.canonical(), row.actual().canonical()));
-            let wanted = finding.attributes.iter().filter_map(|row| row.wanted()).map(|wanted| wanted.canonical());
-            let content = format!("{} {remedy:?} {}", finding.id, values.chain(wanted).collect::<String>());
+                .filter_map(|row| row.wanted())
+                .map(|wanted| wanted.canonical());
+            let content = format!(
+                "{} {remedy:?} {}",
+                finding.id,
+                values.chain(wanted).collect::<String>()
+            );
             finding.fixes.push(Offer {
                 id: text::digest(secrets::without_tokens(&content))[..10].to_owned(),
                 title: title(&remedy),

@@ -37,43 +37,95 @@ pub struct Outlook {
 }
 
 fn node(holding: &Holding) -> Endpoint {
-    let groups = holding.interfaces.iter().flat_map(|interface| interface["security_groups"].texts()).map(str::to_owned);
-    Endpoint { groups: groups.collect(), addresses: holding.interfaces.iter().flat_map(topology::addresses_of).collect() }
+    let groups = holding
+        .interfaces
+        .iter()
+        .flat_map(|interface| interface["security_groups"].texts())
+        .map(str::to_owned);
+    Endpoint {
+        groups: groups.collect(),
+        addresses: holding
+            .interfaces
+            .iter()
+            .flat_map(topology::addresses_of)
+            .collect(),
+    }
 }
 
 impl Outlook {
     pub fn new(reader: &Reader, moves: &[Move]) -> Read<Self> {
-        let traced: BTreeSet<_> = moves.iter().flat_map(|moved| moved.add.iter().chain(&moved.remove)).cloned().collect();
-        let naming = all_of(traced.iter().map(|group| topology::rules_naming(reader, group)))?.concat();
-        let involved: BTreeSet<_> = traced.iter().chain(naming.iter().map(|(rule, _)| &rule.group)).collect();
+        let traced: BTreeSet<_> = moves
+            .iter()
+            .flat_map(|moved| moved.add.iter().chain(&moved.remove))
+            .cloned()
+            .collect();
+        let naming = all_of(
+            traced
+                .iter()
+                .map(|group| topology::rules_naming(reader, group)),
+        )?
+        .concat();
+        let involved: BTreeSet<_> = traced
+            .iter()
+            .chain(naming.iter().map(|(rule, _)| &rule.group))
+            .collect();
         let mut before = Network::default();
-        for (group, holdings) in
-            involved.iter().zip(all_of(involved.iter().map(|group| holders::holdings(reader, By::Group, group)))?)
-        {
-            before.nodes.extend(holdings.iter().map(|holding| (holding.describe(), node(holding))));
+        for (group, holdings) in involved.iter().zip(all_of(
+            involved
+                .iter()
+                .map(|group| holders::holdings(reader, By::Group, group)),
+        )?) {
+            before.nodes.extend(
+                holdings
+                    .iter()
+                    .map(|holding| (holding.describe(), node(holding))),
+            );
             // A peer with no members today may have some tomorrow, and its rule would then be broken.
             if holdings.is_empty() && !traced.contains(*group) {
                 before.nodes.insert(
                     format!("future members of {group}"),
-                    Endpoint { groups: [(*group).clone()].into(), addresses: Vec::new() },
+                    Endpoint {
+                        groups: [(*group).clone()].into(),
+                        addresses: Vec::new(),
+                    },
                 );
             }
         }
-        before.nodes.extend(moves.iter().map(|moved| (moved.holding.describe(), node(&moved.holding))));
-        let groups: BTreeSet<_> = before.nodes.values().flat_map(|node| &node.groups).chain(&traced).collect();
-        before.rules = all_of(groups.into_iter().map(|group| topology::rules_of(reader, group)))?
-            .into_iter()
-            .flatten()
-            .map(|(rule, _)| rule)
+        before.nodes.extend(
+            moves
+                .iter()
+                .map(|moved| (moved.holding.describe(), node(&moved.holding))),
+        );
+        let groups: BTreeSet<_> = before
+            .nodes
+            .values()
+            .flat_map(|node| &node.groups)
+            .chain(&traced)
             .collect();
+        before.rules = all_of(
+            groups
+                .into_iter()
+                .map(|group| topology::rules_of(reader, group)),
+        )?
+        .into_iter()
+        .flatten()
+        .map(|(rule, _)| rule)
+        .collect();
         let mut after = before.clone();
         for moved in moves {
-            after.nodes.entry(moved.holding.describe()).and_modify(|node| {
-                node.groups.extend(moved.add.iter().cloned());
-                node.groups.retain(|group| !moved.remove.contains(group));
-            });
+            after
+                .nodes
+                .entry(moved.holding.describe())
+                .and_modify(|node| {
+                    node.groups.extend(moved.add.iter().cloned());
+                    node.groups.retain(|group| !moved.remove.contains(group));
+                });
         }
-        Ok(Self { before, after, traced })
+        Ok(Self {
+            before,
+            after,
+            traced,
+        })
     }
 
     pub fn lost(&self) -> Vec<Flow> {
@@ -89,12 +141,32 @@ impl Outlook {
 fn describe(reader: &Reader, flows: &[Flow]) -> Vec<String> {
     let rules: BTreeSet<_> = flows.iter().map(|flow| &flow.rule).collect();
     let line = |rule: &GroupRule| {
-        let nodes: BTreeSet<_> = flows.iter().filter(|flow| flow.rule == *rule).map(|flow| &flow.node).collect();
-        let data = topology::rules_of(reader, &rule.group).unwrap_or_default().into_iter().find(|(live, _)| live == rule);
+        let nodes: BTreeSet<_> = flows
+            .iter()
+            .filter(|flow| flow.rule == *rule)
+            .map(|flow| &flow.node)
+            .collect();
+        let data = topology::rules_of(reader, &rule.group)
+            .unwrap_or_default()
+            .into_iter()
+            .find(|(live, _)| live == rule);
         let id = data
-            .and_then(|(_, data)| data["id"].some_text().filter(|id| id.starts_with("sgr-")).map(|id| format!(" {id}")))
+            .and_then(|(_, data)| {
+                data["id"]
+                    .some_text()
+                    .filter(|id| id.starts_with("sgr-"))
+                    .map(|id| format!(" {id}"))
+            })
             .unwrap_or_default();
-        with_names(reader, &format!("{} {rule} at {}, by the rule{id} of {}", rule.direction.name(), listed(nodes), rule.group))
+        with_names(
+            reader,
+            &format!(
+                "{} {rule} at {}, by the rule{id} of {}",
+                rule.direction.name(),
+                listed(nodes),
+                rule.group
+            ),
+        )
     };
     rules.into_iter().map(line).collect()
 }
@@ -106,19 +178,30 @@ fn health_signal(reader: &Reader, holding: &Holding) -> Read<(Vec<Target>, u64)>
     }
     let vpc = &holding.interfaces[0]["vpc_id"];
     let is_balancer = holding.holder.kind == Kind::Balancer;
-    let groups = reader
-        .all(Kind::TargetGroup)?
-        .into_iter()
-        .filter(|group| if is_balancer { group["balancers"].has(&holding.owner) } else { group["vpc_id"] == *vpc });
+    let groups = reader.all(Kind::TargetGroup)?.into_iter().filter(|group| {
+        if is_balancer {
+            group["balancers"].has(&holding.owner)
+        } else {
+            group["vpc_id"] == *vpc
+        }
+    });
     let (mut targets, mut seconds) = (Vec::new(), 0);
-    for (group, listed) in all_of(groups.map(|group| Ok((group, reader.list(Kind::Targets, group["id"].text())?))))? {
+    for (group, listed) in
+        all_of(groups.map(|group| Ok((group, reader.list(Kind::Targets, group["id"].text())?))))?
+    {
         let is_its = |target: &Value| {
             let id = target["id"].text();
             is_balancer || id == holding.owner || topology::has_address(&holding.interfaces[0], id)
         };
-        for target in listed.iter().filter(|target| is_healthy(target) && is_its(target)) {
+        for target in listed
+            .iter()
+            .filter(|target| is_healthy(target) && is_its(target))
+        {
             let check = group["health_check"].block();
-            seconds = seconds.max(check["interval"].int().unwrap_or(30) * check["unhealthy_threshold"].int().unwrap_or(2));
+            seconds = seconds.max(
+                check["interval"].int().unwrap_or(30)
+                    * check["unhealthy_threshold"].int().unwrap_or(2),
+            );
             targets.push(Target {
                 group: group["id"].to_string(),
                 id: target["id"].to_string(),
@@ -130,25 +213,60 @@ fn health_signal(reader: &Reader, holding: &Holding) -> Read<(Vec<Target>, u64)>
     Ok((targets, seconds.clamp(0, LONGEST_SOAK) as u64))
 }
 
-fn watch(draft: &mut Draft, scope: &Scope, (targets, seconds): (Vec<Target>, u64), title: String, why: &str) {
+fn watch(
+    draft: &mut Draft,
+    scope: &Scope,
+    (targets, seconds): (Vec<Target>, u64),
+    title: String,
+    why: &str,
+) {
     let groups: BTreeSet<_> = targets.iter().map(|target| &target.group).collect();
-    let looks = groups
+    let looks = groups.into_iter().map(|group| {
+        draft.command(
+            scope,
+            &format!(
+                "elbv2 describe-target-health --target-group-arn {}",
+                shell_word(group)
+            ),
+        )
+    });
+    let commands = (seconds > 0)
+        .then(|| format!("sleep {seconds}"))
         .into_iter()
-        .map(|group| draft.command(scope, &format!("elbv2 describe-target-health --target-group-arn {}", shell_word(group))));
-    let commands = (seconds > 0).then(|| format!("sleep {seconds}")).into_iter().chain(looks).collect();
-    draft.push(Step { commands, ..Step::new(title, why, Operation::Watch { scope: scope.clone(), targets, seconds }) });
+        .chain(looks)
+        .collect();
+    draft.push(Step {
+        commands,
+        ..Step::new(
+            title,
+            why,
+            Operation::Watch {
+                scope: scope.clone(),
+                targets,
+                seconds,
+            },
+        )
+    });
 }
 
 fn check(moves: &[Move]) -> Result<()> {
     let held = |moved: &Move| node(&moved.holding).groups;
-    let quota = moves.iter().map(|moved| held(moved).len()).max().unwrap_or(0).max(GROUPS_PER_INTERFACE);
+    let quota = moves
+        .iter()
+        .map(|moved| held(moved).len())
+        .max()
+        .unwrap_or(0)
+        .max(GROUPS_PER_INTERFACE);
     for moved in moves {
         let name = moved.holding.describe();
         ensure!(
             moved.holding.changeable,
             "{name} belongs to a service that driftscope cannot change; change its groups there first"
         );
-        let both: BTreeSet<_> = held(moved).into_iter().chain(moved.add.iter().cloned()).collect();
+        let both: BTreeSet<_> = held(moved)
+            .into_iter()
+            .chain(moved.add.iter().cloned())
+            .collect();
         ensure!(
             both.len() <= quota,
             "{name} has {} groups and no room for one more; free a place, or raise the quota",
@@ -159,33 +277,66 @@ fn check(moves: &[Move]) -> Result<()> {
 }
 
 /// `covering` are the rules that this same fix has just added: a flow that only they allowed is no loss.
-pub fn draft(draft: &mut Draft, scope: &Scope, moves: &[Move], covering: &[GroupRule]) -> Result<()> {
+pub fn draft(
+    draft: &mut Draft,
+    scope: &Scope,
+    moves: &[Move],
+    covering: &[GroupRule],
+) -> Result<()> {
     check(moves)?;
     let reader = draft.reader(scope);
-    let (outlook, signals) =
-        (Outlook::new(&reader, moves), all_of(moves.iter().map(|moved| health_signal(&reader, &moved.holding))));
+    let (outlook, signals) = (
+        Outlook::new(&reader, moves),
+        all_of(
+            moves
+                .iter()
+                .map(|moved| health_signal(&reader, &moved.holding)),
+        ),
+    );
     let (mut outlook, signals) = (outlook?, signals?);
     let gained = outlook.gained();
     outlook.before.rules.retain(|rule| !covering.contains(rule));
     let lost = describe(&reader, &outlook.lost());
-    let wider = describe(&reader, &gained.iter().filter(|flow| flow.rule.opens_to_world()).cloned().collect::<Vec<_>>());
+    let wider = describe(
+        &reader,
+        &gained
+            .iter()
+            .filter(|flow| flow.rule.opens_to_world())
+            .cloned()
+            .collect::<Vec<_>>(),
+    );
     let gained = describe(&reader, &gained);
-    let unmanaged = moves.iter().filter(|moved| owner_of_holding(draft.context.stacks, &moved.holding).is_none());
-    let mut risks: Vec<_> =
-        unmanaged.map(|moved| Risk::Unmanaged(moved.holding.describe())).chain(wider.into_iter().map(Risk::Wider)).collect();
+    let unmanaged = moves
+        .iter()
+        .filter(|moved| owner_of_holding(draft.context.stacks, &moved.holding).is_none());
+    let mut risks: Vec<_> = unmanaged
+        .map(|moved| Risk::Unmanaged(moved.holding.describe()))
+        .chain(wider.into_iter().map(Risk::Wider))
+        .collect();
     let membership = |moved: &Move, group: &String, beside: &[String]| Membership {
         holder: moved.holding.holder.clone(),
         name: moved.holding.describe(),
         group: group.clone(),
         beside: beside.to_vec(),
     };
-    gained.iter().for_each(|flow| draft.note(format!("Gained: {flow}.")));
-    lost.iter().for_each(|flow| draft.note(format!("Lost: {flow}.")));
-    if outlook.before.rules.iter().any(|rule| matches!(rule.peer, Peer::PrefixList(_))) {
+    gained
+        .iter()
+        .for_each(|flow| draft.note(format!("Gained: {flow}.")));
+    lost.iter()
+        .for_each(|flow| draft.note(format!("Lost: {flow}.")));
+    if outlook
+        .before
+        .rules
+        .iter()
+        .any(|rule| matches!(rule.peer, Peer::PrefixList(_)))
+    {
         draft.note("Prefix lists are compared by id, not by their entries.");
     }
 
-    for (moved, group) in moves.iter().flat_map(|moved| moved.add.iter().map(move |group| (moved, group))) {
+    for (moved, group) in moves
+        .iter()
+        .flat_map(|moved| moved.add.iter().map(move |group| (moved, group)))
+    {
         if let Some(step) = draft.write(
             scope,
             Change::Attach(membership(moved, group, &moved.remove)),
@@ -197,7 +348,11 @@ pub fn draft(draft: &mut Draft, scope: &Scope, moves: &[Move], covering: &[Group
     }
     risks.extend(lost.iter().cloned().map(Risk::Downtime));
     // One that can show harm goes first, and a single server before a balancer.
-    let mut order: Vec<_> = moves.iter().zip(signals).filter(|(moved, _)| !moved.remove.is_empty()).collect();
+    let mut order: Vec<_> = moves
+        .iter()
+        .zip(signals)
+        .filter(|(moved, _)| !moved.remove.is_empty())
+        .collect();
     order.sort_by_key(|(moved, (targets, _))| (targets.is_empty(), moved.holding.holder.kind));
     for (position, (moved, signal)) in order.iter().enumerate() {
         let why = if position == 0 {
@@ -206,7 +361,11 @@ pub fn draft(draft: &mut Draft, scope: &Scope, moves: &[Move], covering: &[Group
             "The first holder has lost the group, so the rest follow."
         };
         for group in &moved.remove {
-            if let Some(step) = draft.write(scope, Change::Detach(membership(moved, group, &moved.add)), why)? {
+            if let Some(step) = draft.write(
+                scope,
+                Change::Detach(membership(moved, group, &moved.add)),
+                why,
+            )? {
                 step.traffic = if lost.is_empty() {
                     "Nothing is lost: the groups that stay allow it all.".to_owned()
                 } else {
@@ -216,7 +375,10 @@ pub fn draft(draft: &mut Draft, scope: &Scope, moves: &[Move], covering: &[Group
             }
         }
         if signal.0.is_empty() {
-            draft.note(format!("No health signal for {}, so nothing waits on it.", moved.holding.describe()));
+            draft.note(format!(
+                "No health signal for {}, so nothing waits on it.",
+                moved.holding.describe()
+            ));
         } else if position == 0 {
             watch(
                 draft,
@@ -227,7 +389,11 @@ pub fn draft(draft: &mut Draft, scope: &Scope, moves: &[Move], covering: &[Group
             );
         }
     }
-    let later: BTreeSet<_> = order.iter().skip(1).flat_map(|(_, (targets, _))| targets.clone()).collect();
+    let later: BTreeSet<_> = order
+        .iter()
+        .skip(1)
+        .flat_map(|(_, (targets, _))| targets.clone())
+        .collect();
     if !later.is_empty() {
         watch(
             draft,

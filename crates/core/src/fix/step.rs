@@ -123,16 +123,32 @@ impl Step {
     }
 
     pub fn is_final(&self) -> bool {
-        matches!(&self.action, Operation::Terraform(_) | Operation::Write { change: Change::DeleteGroup(_), .. })
+        matches!(
+            &self.action,
+            Operation::Terraform(_)
+                | Operation::Write {
+                    change: Change::DeleteGroup(_),
+                    ..
+                }
+        )
     }
 
     /// The step that undoes it, for a preview. Its exact call depends on what AWS has by then.
     pub fn reversed(&self) -> Option<Self> {
         let (title, action) = match &self.action {
-            Operation::Write { scope, change } => {
-                change.inverse().map(|change| (self.undo.clone(), Operation::Write { scope: scope.clone(), change }))?
-            }
-            Operation::Edit(edit) => (format!("Take back: {}", self.title), Operation::Edit(edit.inverse())),
+            Operation::Write { scope, change } => change.inverse().map(|change| {
+                (
+                    self.undo.clone(),
+                    Operation::Write {
+                        scope: scope.clone(),
+                        change,
+                    },
+                )
+            })?,
+            Operation::Edit(edit) => (
+                format!("Take back: {}", self.title),
+                Operation::Edit(edit.inverse()),
+            ),
             _ => return None,
         };
         Some(Self {
@@ -168,7 +184,11 @@ impl Edit {
     pub fn inverse(&self) -> Self {
         let (mut added, mut removed) = (0, 0);
         let reverse = |Splice { start, old, new }: &Splice| {
-            let splice = Splice { start: start + added - removed, old: new.clone(), new: old.clone() };
+            let splice = Splice {
+                start: start + added - removed,
+                old: new.clone(),
+                new: old.clone(),
+            };
             (added, removed) = (added + new.len(), removed + old.len());
             splice
         };
@@ -176,7 +196,10 @@ impl Edit {
         let flipped = |line: &str| match line.split_at_checked(1) {
             Some(("+", rest)) if !rest.starts_with("++ ") => format!("-{rest}\n"),
             Some(("-", rest)) if !rest.starts_with("-- ") => format!("+{rest}\n"),
-            _ => match line.strip_prefix("@@ -").and_then(|ranges| ranges.strip_suffix(" @@")?.split_once(" +")) {
+            _ => match line
+                .strip_prefix("@@ -")
+                .and_then(|ranges| ranges.strip_suffix(" @@")?.split_once(" +"))
+            {
                 Some((old, new)) => format!("@@ -{new} +{old} @@\n"),
                 None => format!("{line}\n"),
             },
@@ -192,17 +215,33 @@ impl Edit {
 
 impl Expected {
     pub fn of(change: &PlannedChange) -> Self {
-        let touched = change.after.entries().iter().filter(|(name, value)| value.has_unknown() || change.changes(name));
-        let updates = touched.map(|(name, _)| name.clone()).filter(|_| change.action == Action::Update).collect();
-        Self { creates: change.action.creates(), destroys: change.action.destroys(), updates }
+        let touched = change
+            .after
+            .entries()
+            .iter()
+            .filter(|(name, value)| value.has_unknown() || change.changes(name));
+        let updates = touched
+            .map(|(name, _)| name.clone())
+            .filter(|_| change.action == Action::Update)
+            .collect();
+        Self {
+            creates: change.action.creates(),
+            destroys: change.action.destroys(),
+            updates,
+        }
     }
 
     pub fn updating<S: ToString>(names: impl IntoIterator<Item = S>) -> Self {
-        Self { updates: names.into_iter().map(|name| name.to_string()).collect(), ..Self::default() }
+        Self {
+            updates: names.into_iter().map(|name| name.to_string()).collect(),
+            ..Self::default()
+        }
     }
 
     fn admits(&self, change: &PlannedChange) -> bool {
-        let is_listed = |name: &str| self.updates.contains(name) || name == "tags_all" && self.updates.contains("tags");
+        let is_listed = |name: &str| {
+            self.updates.contains(name) || name == "tags_all" && self.updates.contains("tags")
+        };
         match change.action {
             Action::Update => change.changed_attributes().all(is_listed),
             // An apply that was stopped leaves what it was creating tainted.
@@ -225,14 +264,27 @@ impl Stage {
     /// The changes in the plan that this stage does not expect.
     pub fn surprises(&self, plan: &Plan) -> Vec<String> {
         let unexpected = |change: &&PlannedChange| {
-            !self.expected.get(&change.address.to_string()).unwrap_or(&Expected::default()).admits(change)
+            !self
+                .expected
+                .get(&change.address.to_string())
+                .unwrap_or(&Expected::default())
+                .admits(change)
         };
         let describe = |change: &PlannedChange| match change.action {
             Action::Update => {
-                format!("update {} ({})", change.address, driftscope_model::text::listed(change.changed_attributes()))
+                format!(
+                    "update {} ({})",
+                    change.address,
+                    driftscope_model::text::listed(change.changed_attributes())
+                )
             }
             action => format!("{action} {}", change.address),
         };
-        plan.changes.iter().filter(|change| change.action.writes()).filter(unexpected).map(describe).collect()
+        plan.changes
+            .iter()
+            .filter(|change| change.action.writes())
+            .filter(unexpected)
+            .map(describe)
+            .collect()
     }
 }

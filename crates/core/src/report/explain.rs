@@ -3,7 +3,10 @@
 use crate::rules::{RULES, Rule};
 
 pub fn index() -> String {
-    RULES.iter().map(|rule| format!("{:28}{}\n", rule.code, rule.title)).collect::<String>()
+    RULES
+        .iter()
+        .map(|rule| format!("{:28}{}\n", rule.code, rule.title))
+        .collect::<String>()
         + "\n`driftscope explain CODE` says more.\n"
 }
 
@@ -14,7 +17,10 @@ pub fn one(rule: &Rule) -> String {
         format!("Not reported: {}", rule.silent),
         format!("What to do: {}", rule.advice),
     ];
-    paragraphs.map(|paragraph| textwrap::fill(&paragraph, 80)).join("\n\n") + "\n"
+    paragraphs
+        .map(|paragraph| textwrap::fill(&paragraph, 80))
+        .join("\n\n")
+        + "\n"
 }
 
 pub fn reference() -> String {
@@ -30,7 +36,8 @@ pub fn reference() -> String {
             paragraphs
                 .map(|paragraph| textwrap::fill(
                     &paragraph,
-                    textwrap::Options::new(130).word_splitter(textwrap::WordSplitter::NoHyphenation)
+                    textwrap::Options::new(130)
+                        .word_splitter(textwrap::WordSplitter::NoHyphenation)
                 ))
                 .join("\n\n")
         )

@@ -11,34 +11,77 @@ use crate::compare::{Row, Verdict};
 const STYLE: &str = include_str!("report.css");
 
 fn escape(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;").replace('\'', "&#39;")
+    printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+        .replace('\'', "&#39;")
 }
 
 fn table(rows: &[&Row]) -> String {
     let row = |row: &&Row| {
-        let class = if row.verdict.is_difference() { " class=\"differs\"" } else { "" };
-        let cells = cells(row).map(|cell| format!("<td>{}</td>", escape(&cell))).concat();
-        format!("<tr{class}><th scope=\"row\">{} {}</th>{cells}</tr>", row.verdict.symbol(), escape(&row.label()))
+        let class = if row.verdict.is_difference() {
+            " class=\"differs\""
+        } else {
+            ""
+        };
+        let cells = cells(row)
+            .map(|cell| format!("<td>{}</td>", escape(&cell)))
+            .concat();
+        format!(
+            "<tr{class}><th scope=\"row\">{} {}</th>{cells}</tr>",
+            row.verdict.symbol(),
+            escape(&row.label())
+        )
     };
-    let head = ["Attribute", "Config", "State", "Reality"].map(|title| format!("<th scope=\"col\">{title}</th>")).concat();
-    format!("<table><thead><tr>{head}</tr></thead><tbody>{}</tbody></table>", rows.iter().map(row).collect::<String>())
+    let head = ["Attribute", "Config", "State", "Reality"]
+        .map(|title| format!("<th scope=\"col\">{title}</th>"))
+        .concat();
+    format!(
+        "<table><thead><tr>{head}</tr></thead><tbody>{}</tbody></table>",
+        rows.iter().map(row).collect::<String>()
+    )
 }
 
 fn entry(report: &Report, entry: &Entry) -> String {
-    let (class, symbol) = entry.severity.map_or(("", ""), |severity| (severity.name(), severity.symbol()));
-    let (name, status) = (escape(&report.name(entry.stack, &entry.address)), status_name(entry.comparison.status));
-    let open = if entry.severity.is_some() { " open" } else { "" };
-    let mut out =
-        format!("<details class=\"resource {class}\"{open}><summary><b>{symbol} {name}</b> <span>{status}</span></summary>");
-    let (differing, rest): (Vec<_>, Vec<_>) = entry.comparison.rows.iter().partition(|row| row.verdict < Verdict::InSync);
-    out += &if differing.is_empty() { String::new() } else { table(&differing) };
+    let (class, symbol) = entry
+        .severity
+        .map_or(("", ""), |severity| (severity.name(), severity.symbol()));
+    let (name, status) = (
+        escape(&report.name(entry.stack, &entry.address)),
+        status_name(entry.comparison.status),
+    );
+    let open = if entry.severity.is_some() {
+        " open"
+    } else {
+        ""
+    };
+    let mut out = format!(
+        "<details class=\"resource {class}\"{open}><summary><b>{symbol} {name}</b> <span>{status}</span></summary>"
+    );
+    let (differing, rest): (Vec<_>, Vec<_>) = entry
+        .comparison
+        .rows
+        .iter()
+        .partition(|row| row.verdict < Verdict::InSync);
+    out += &if differing.is_empty() {
+        String::new()
+    } else {
+        table(&differing)
+    };
     for finding in entry
         .findings
         .iter()
         .map(|index| &report.analysis.findings[*index])
         .filter(|finding| report.show_ignored || finding.ignored.is_none())
     {
-        let fixes = finding.fixes.iter().map(|offer| ("fix", format!("{}: driftscope fix {}", offer.title, offer.id)));
+        let fixes = finding.fixes.iter().map(|offer| {
+            (
+                "fix",
+                format!("{}: driftscope fix {}", offer.title, offer.id),
+            )
+        });
         let lines: String = details(finding, report.now)
             .into_iter()
             .chain(fixes)
@@ -52,10 +95,19 @@ fn entry(report: &Report, entry: &Entry) -> String {
             escape(&finding.summary)
         );
     }
-    entry.comparison.gap.iter().for_each(|gap| out += &format!("<p>Not checked: {}.</p>", escape(&gap.to_string())));
+    entry
+        .comparison
+        .gap
+        .iter()
+        .for_each(|gap| out += &format!("<p>Not checked: {}.</p>", escape(&gap.to_string())));
     match (rest.len(), entry.severity) {
         (0, _) => {}
-        (more, Some(_)) => out += &format!("<details><summary>{more} more</summary>{}</details>", table(&rest)),
+        (more, Some(_)) => {
+            out += &format!(
+                "<details><summary>{more} more</summary>{}</details>",
+                table(&rest)
+            )
+        }
         (_, None) => out += &table(&rest),
     }
     out + "</details>\n"
@@ -72,10 +124,25 @@ pub fn render(report: &Report) -> String {
         let _ = writeln!(
             out,
             "<h2>{title}</h2><ul>{}</ul>",
-            lines.iter().map(|line| format!("<li>{}</li>", escape(line))).collect::<String>()
+            lines
+                .iter()
+                .map(|line| format!("<li>{}</li>", escape(line)))
+                .collect::<String>()
         );
     }
     let mut entries: Vec<_> = report.analysis.entries.iter().collect();
-    entries.sort_by_key(|entry| entry.findings.first().filter(|_| entry.severity.is_some()).copied().unwrap_or(usize::MAX));
-    out + "<h2>Resources</h2>\n" + &entries.into_iter().map(|one| entry(report, one)).collect::<String>() + "</body></html>\n"
+    entries.sort_by_key(|entry| {
+        entry
+            .findings
+            .first()
+            .filter(|_| entry.severity.is_some())
+            .copied()
+            .unwrap_or(usize::MAX)
+    });
+    out + "<h2>Resources</h2>\n"
+        + &entries
+            .into_iter()
+            .map(|one| entry(report, one))
+            .collect::<String>()
+        + "</body></html>\n"
 }

@@ -80,7 +80,9 @@ pub(super) fn printed(document: &impl Serialize) -> String {
     let json = secrets::without_tokens(&serde_json::to_string_pretty(document).unwrap_or_default());
     let mut safe = String::with_capacity(json.len() + 1);
     for character in json.chars() {
-        match character.is_ascii() && character != '\x7f' || text::printable(&character.to_string()).starts_with(character) {
+        match character.is_ascii() && character != '\x7f'
+            || text::printable(&character.to_string()).starts_with(character)
+        {
             true => safe.push(character),
             false => safe += &format!("\\u{:04x}", u32::from(character)),
         }
@@ -96,7 +98,9 @@ pub fn render<'a>(report: &'a Report) -> String {
         EntryJson {
             address: &entry.address,
             type_name: resource.map_or("output", |resource| &resource.address.type_name),
-            id: resource.and_then(|resource| resource.state()["id"].some_text()).map(str::to_owned),
+            id: resource
+                .and_then(|resource| resource.state()["id"].some_text())
+                .map(str::to_owned),
             region: resource
                 .filter(|resource| resource.type_name().starts_with("aws_"))
                 .map(|resource| &*resource.scope.region)
@@ -110,7 +114,11 @@ pub fn render<'a>(report: &'a Report) -> String {
     let found = |finding: &'a Finding| {
         let attribute = |row: &crate::compare::Row| AttributeJson {
             path: row.label(),
-            config: row.config.as_ref().map(Value::to_report).unwrap_or_default(),
+            config: row
+                .config
+                .as_ref()
+                .map(Value::to_report)
+                .unwrap_or_default(),
             state: row.state.to_report(),
             reality: row.actual().to_report(),
             pending: row.pending.as_ref().map(Value::to_report),
@@ -137,13 +145,35 @@ pub fn render<'a>(report: &'a Report) -> String {
     };
     printed(&Document {
         format_version: 1,
-        resources: analysis.entries.iter().filter(|entry| entry.resource.is_some()).map(item).collect(),
+        resources: analysis
+            .entries
+            .iter()
+            .filter(|entry| entry.resource.is_some())
+            .map(item)
+            .collect(),
         findings: analysis.open_findings().map(found).collect(),
         incomplete: analysis.incomplete.iter().collect(),
-        outputs: analysis.entries.iter().filter(|entry| entry.resource.is_none()).map(item).collect(),
-        ignored: analysis.findings.iter().filter(|finding| finding.ignored.is_some()).map(found).collect(),
+        outputs: analysis
+            .entries
+            .iter()
+            .filter(|entry| entry.resource.is_none())
+            .map(item)
+            .collect(),
+        ignored: analysis
+            .findings
+            .iter()
+            .filter(|finding| finding.ignored.is_some())
+            .map(found)
+            .collect(),
         unmanaged: analysis.unmanaged.iter().collect(),
         notices: &analysis.notices,
-        identities: analysis.identities.iter().map(|(scope, arn)| Identity { region: &scope.region, arn }).collect(),
+        identities: analysis
+            .identities
+            .iter()
+            .map(|(scope, arn)| Identity {
+                region: &scope.region,
+                arn,
+            })
+            .collect(),
     })
 }

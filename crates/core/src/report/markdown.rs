@@ -9,23 +9,39 @@ use super::{Report, cells, details};
 /// Text in which nothing is markup, a link or a mention. An underscore within a word is none already.
 pub fn escape(text: &str) -> String {
     let characters: Vec<_> = printable(text).chars().collect();
-    let is_word = |index: Option<usize>| index.and_then(|index| characters.get(index)).is_some_and(|c| c.is_alphanumeric());
-    let escaped = characters.iter().enumerate().map(|(index, character)| match character {
-        '<' => "&lt;".to_owned(),
-        '>' => "&gt;".to_owned(),
-        '&' => "&amp;".to_owned(),
-        '@' => "@&#8203;".to_owned(),
-        ':' if characters.get(index + 1) == Some(&'/') => "&#58;".to_owned(),
-        '_' if is_word(index.checked_sub(1)) && is_word(Some(index + 1)) => "_".to_owned(),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '!' => format!("\\{character}"),
-        other => other.to_string(),
-    });
+    let is_word = |index: Option<usize>| {
+        index
+            .and_then(|index| characters.get(index))
+            .is_some_and(|c| c.is_alphanumeric())
+    };
+    let escaped = characters
+        .iter()
+        .enumerate()
+        .map(|(index, character)| match character {
+            '<' => "&lt;".to_owned(),
+            '>' => "&gt;".to_owned(),
+            '&' => "&amp;".to_owned(),
+            '@' => "@&#8203;".to_owned(),
+            ':' if characters.get(index + 1) == Some(&'/') => "&#58;".to_owned(),
+            '_' if is_word(index.checked_sub(1)) && is_word(Some(index + 1)) => "_".to_owned(),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '!' => {
+                format!("\\{character}")
+            }
+            other => other.to_string(),
+        });
     escaped.collect()
 }
 
 /// A code block whose fence is longer than any in its text.
 pub fn fenced(language: &str, text: &str) -> String {
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let fence = "`".repeat(
+        text.split(|c| c != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or(0)
+            .max(2)
+            + 1,
+    );
     format!("{fence}{language}\n{text}\n{fence}\n")
 }
 
@@ -38,7 +54,10 @@ pub fn render(report: &Report) -> String {
             .zip(report.file(finding))
             .map(|(place, file)| escape(&format!(" · {file}:{}", place.line)))
             .unwrap_or_default();
-        let (symbol, name) = (finding.severity.symbol(), escape(&report.name(finding.stack, &finding.address)));
+        let (symbol, name) = (
+            finding.severity.symbol(),
+            escape(&report.name(finding.stack, &finding.address)),
+        );
         let _ = write!(
             out,
             "\n### {symbol} {name}\n\n{} · `{}`{place}: {}\n\n",
@@ -47,20 +66,39 @@ pub fn render(report: &Report) -> String {
             escape(&finding.summary)
         );
         if !finding.attributes.is_empty() {
-            let rows = finding
-                .attributes
-                .iter()
-                .map(|row| format!("| {} | {} |\n", escape(&row.label()), cells(row).map(|cell| escape(&cell)).join(" | ")));
-            let _ = writeln!(out, "| Attribute | Config | State | Reality |\n|---|---|---|---|\n{}", rows.collect::<String>());
+            let rows = finding.attributes.iter().map(|row| {
+                format!(
+                    "| {} | {} |\n",
+                    escape(&row.label()),
+                    cells(row).map(|cell| escape(&cell)).join(" | ")
+                )
+            });
+            let _ = writeln!(
+                out,
+                "| Attribute | Config | State | Reality |\n|---|---|---|---|\n{}",
+                rows.collect::<String>()
+            );
         }
-        details(finding, report.now).iter().for_each(|(label, line)| out += &format!("- **{label}** {}\n", escape(line)));
-        finding
-            .fixes
+        details(finding, report.now)
             .iter()
-            .for_each(|offer| out += &format!("- **fix** {}: `driftscope fix {}`\n", escape(&offer.title), offer.id));
+            .for_each(|(label, line)| out += &format!("- **{label}** {}\n", escape(line)));
+        finding.fixes.iter().for_each(|offer| {
+            out += &format!(
+                "- **fix** {}: `driftscope fix {}`\n",
+                escape(&offer.title),
+                offer.id
+            )
+        });
     }
     for (title, lines) in report.sections() {
-        let _ = write!(out, "\n## {title}\n\n{}", lines.iter().map(|line| format!("- {}\n", escape(line))).collect::<String>());
+        let _ = write!(
+            out,
+            "\n## {title}\n\n{}",
+            lines
+                .iter()
+                .map(|line| format!("- {}\n", escape(line)))
+                .collect::<String>()
+        );
     }
     out
 }

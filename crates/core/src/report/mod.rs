@@ -50,14 +50,20 @@ pub struct Report<'a> {
 pub fn cell(value: Option<&Value>, absent: &str) -> String {
     match value {
         None => absent.to_owned(),
-        Some(value) if value.is_null() || value.scalar().is_some_and(|text| text.is_empty()) => "—".to_owned(),
+        Some(value) if value.is_null() || value.scalar().is_some_and(|text| text.is_empty()) => {
+            "—".to_owned()
+        }
         Some(value) => secrets::without_tokens(&value.to_string()),
     }
 }
 
 /// Config, state and reality.
 pub fn cells(row: &Row) -> [String; 3] {
-    let pending = row.pending.as_ref().map(|pending| format!(" (pending: {})", cell(Some(pending), ""))).unwrap_or_default();
+    let pending = row
+        .pending
+        .as_ref()
+        .map(|pending| format!(" (pending: {})", cell(Some(pending), "")))
+        .unwrap_or_default();
     let default = if row.defaulted { " (default)" } else { "" };
     [
         cell(row.config.as_ref(), "(unset)") + default,
@@ -68,13 +74,28 @@ pub fn cells(row: &Row) -> [String; 3] {
 
 /// The lines under a finding's summary, each with its label.
 pub fn details(finding: &Finding, now: jiff::Timestamp) -> Vec<(&'static str, String)> {
-    let who = finding.changed_by.iter().map(|who| ("who", who.sentence(now)));
+    let who = finding
+        .changed_by
+        .iter()
+        .map(|who| ("who", who.sentence(now)));
     let chain = (finding.chain.len() > 2).then(|| ("chain", finding.chain.join(" → ")));
-    let cause = finding.cause.iter().map(|cause| ("cause", format!("This follows from {cause}.")));
+    let cause = finding
+        .cause
+        .iter()
+        .map(|cause| ("cause", format!("This follows from {cause}.")));
     let why = finding.why.iter().map(|why| ("why", why.clone()));
     let evidence = finding.evidence.iter().map(|line| ("see", line.clone()));
-    let ignored = finding.ignored.iter().map(|reason| ("ignored", reason.clone()));
-    who.chain(why).chain(chain).chain(cause).chain(evidence).chain([("do", finding.advice.clone())]).chain(ignored).collect()
+    let ignored = finding
+        .ignored
+        .iter()
+        .map(|reason| ("ignored", reason.clone()));
+    who.chain(why)
+        .chain(chain)
+        .chain(cause)
+        .chain(evidence)
+        .chain([("do", finding.advice.clone())])
+        .chain(ignored)
+        .collect()
 }
 
 pub fn status_name(status: Status) -> &'static str {
@@ -88,7 +109,13 @@ pub fn status_name(status: Status) -> &'static str {
 }
 
 impl Format {
-    pub const ALL: [Self; 5] = [Self::Text, Self::Json, Self::Markdown, Self::Sarif, Self::Html];
+    pub const ALL: [Self; 5] = [
+        Self::Text,
+        Self::Json,
+        Self::Markdown,
+        Self::Sarif,
+        Self::Html,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -113,11 +140,16 @@ impl Report<'_> {
     }
 
     fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.analysis.findings.iter().filter(|finding| self.show_ignored || finding.ignored.is_none())
+        self.analysis
+            .findings
+            .iter()
+            .filter(|finding| self.show_ignored || finding.ignored.is_none())
     }
 
     fn resource(&self, entry: &Entry) -> Option<&Resource> {
-        entry.resource.map(|index| &self.estate.stacks[entry.stack].resources[index])
+        entry
+            .resource
+            .map(|index| &self.estate.stacks[entry.stack].resources[index])
     }
 
     fn stack_name(&self, stack: usize) -> &str {
@@ -126,13 +158,22 @@ impl Report<'_> {
 
     /// An address, with its stack when there are several.
     fn name(&self, stack: usize, address: &str) -> String {
-        if self.estate.stacks.len() > 1 { format!("{}: {address}", self.stack_name(stack)) } else { address.to_owned() }
+        if self.estate.stacks.len() > 1 {
+            format!("{}: {address}", self.stack_name(stack))
+        } else {
+            address.to_owned()
+        }
     }
 
     /// A finding's file, relative to where driftscope was run.
     fn file(&self, finding: &Finding) -> Option<String> {
-        let (file, directory) =
-            (&*finding.place.as_ref()?.file, self.estate.stacks[finding.stack].directory.clone().unwrap_or_default());
+        let (file, directory) = (
+            &*finding.place.as_ref()?.file,
+            self.estate.stacks[finding.stack]
+                .directory
+                .clone()
+                .unwrap_or_default(),
+        );
         Some(
             directory
                 .strip_prefix(".")
@@ -145,29 +186,51 @@ impl Report<'_> {
     }
 
     fn ignored(&self) -> usize {
-        self.analysis.findings.iter().filter(|finding| finding.ignored.is_some()).count()
+        self.analysis
+            .findings
+            .iter()
+            .filter(|finding| finding.ignored.is_some())
+            .count()
     }
 
     fn headline(&self) -> String {
         let counts = [Severity::Error, Severity::Warning, Severity::Note]
             .map(|severity| count(self.analysis.count(severity), severity.name()));
-        let ignored =
-            Some(self.ignored()).filter(|ignored| *ignored > 0).map(|ignored| format!(", {ignored} ignored")).unwrap_or_default();
-        let incomplete = if self.analysis.incomplete.is_empty() { "" } else { ". The audit is incomplete" };
+        let ignored = Some(self.ignored())
+            .filter(|ignored| *ignored > 0)
+            .map(|ignored| format!(", {ignored} ignored"))
+            .unwrap_or_default();
+        let incomplete = if self.analysis.incomplete.is_empty() {
+            ""
+        } else {
+            ". The audit is incomplete"
+        };
         format!("{}{ignored}{incomplete}.", counts.join(", "))
     }
 
     /// What was checked, and as whom.
     fn checked(&self) -> Vec<String> {
-        let statuses = [Status::InSync, Status::Drifted, Status::Missing, Status::Planned, Status::NotChecked];
-        let counts = statuses.map(|status| (self.analysis.resources_with(status), status_name(status)));
+        let statuses = [
+            Status::InSync,
+            Status::Drifted,
+            Status::Missing,
+            Status::Planned,
+            Status::NotChecked,
+        ];
+        let counts =
+            statuses.map(|status| (self.analysis.resources_with(status), status_name(status)));
         let total = count(counts.iter().map(|(number, _)| number).sum(), "resource");
-        let parts: Vec<_> =
-            counts.iter().filter(|(number, _)| *number > 0).map(|(number, name)| format!("{number} {name}")).collect();
+        let parts: Vec<_> = counts
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, name)| format!("{number} {name}"))
+            .collect();
         let mut lines = vec![format!("{total}: {}.", parts.join(", "))];
         for inputs in self.estate.stacks.iter().map(|stack| &stack.inputs) {
             let made = inputs.plan.as_ref().map(|plan| {
-                plan.made.map_or(", with a plan".to_owned(), |made| format!(", with a plan made {}", age(made, self.now)))
+                plan.made.map_or(", with a plan".to_owned(), |made| {
+                    format!(", with a plan made {}", age(made, self.now))
+                })
             });
             lines.push(format!(
                 "{}: state from {}, serial {}{}.",
@@ -178,15 +241,27 @@ impl Report<'_> {
             ));
         }
         let mut regions: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        self.analysis.identities.iter().for_each(|(scope, arn)| regions.entry(arn).or_default().push(scope.to_string()));
+        self.analysis
+            .identities
+            .iter()
+            .for_each(|(scope, arn)| regions.entry(arn).or_default().push(scope.to_string()));
         let when = self.estate.read_at.strftime("%Y-%m-%d %H:%M:%S UTC");
-        lines.extend(regions.into_iter().map(|(arn, regions)| format!("Read {} at {when} as {arn}.", regions.join(", "))));
+        lines.extend(
+            regions
+                .into_iter()
+                .map(|(arn, regions)| format!("Read {} at {when} as {arn}.", regions.join(", "))),
+        );
         lines
     }
 
     /// What was not checked, and why.
     fn unchecked(&self) -> Vec<String> {
-        let mut lines: Vec<_> = self.analysis.incomplete.iter().map(|gap| format!("{}: {}", gap.what, gap.why)).collect();
+        let mut lines: Vec<_> = self
+            .analysis
+            .incomplete
+            .iter()
+            .map(|gap| format!("{}: {}", gap.what, gap.why))
+            .collect();
         let mut types: BTreeMap<&str, usize> = BTreeMap::new();
         for resource in self
             .analysis
@@ -195,28 +270,53 @@ impl Report<'_> {
             .filter(|entry| entry.comparison.status == Status::NotChecked)
             .filter_map(|entry| self.resource(entry))
         {
-            *types.entry(resource.type_name()).or_default() += usize::from(!crate::resources::has_reader(resource.type_name()));
+            *types.entry(resource.type_name()).or_default() +=
+                usize::from(!crate::resources::has_reader(resource.type_name()));
         }
-        let types: Vec<_> =
-            types.into_iter().filter(|(_, number)| *number > 0).map(|(name, number)| format!("{name} ({number})")).collect();
-        lines.extend(
-            (!types.is_empty())
-                .then(|| format!("No reader for {}; with --plan they are compared with its refresh.", types.join(", "))),
-        );
-        let unread = self.analysis.entries.iter().filter(|entry| !entry.comparison.live.unread.is_empty()).count();
+        let types: Vec<_> = types
+            .into_iter()
+            .filter(|(_, number)| *number > 0)
+            .map(|(name, number)| format!("{name} ({number})"))
+            .collect();
+        lines.extend((!types.is_empty()).then(|| {
+            format!(
+                "No reader for {}; with --plan they are compared with its refresh.",
+                types.join(", ")
+            )
+        }));
+        let unread = self
+            .analysis
+            .entries
+            .iter()
+            .filter(|entry| !entry.comparison.live.unread.is_empty())
+            .count();
         lines.extend((unread > 0).then(|| {
-            format!("Attributes that cost a call each were not read on {}; --deep reads them.", count(unread, "instance"))
+            format!(
+                "Attributes that cost a call each were not read on {}; --deep reads them.",
+                count(unread, "instance")
+            )
         }));
         lines
     }
 
     fn unmanaged(&self) -> Vec<String> {
-        let name = |name: &Option<String>| name.as_ref().map(|name| format!(" \"{name}\"")).unwrap_or_default();
+        let name = |name: &Option<String>| {
+            name.as_ref()
+                .map(|name| format!(" \"{name}\""))
+                .unwrap_or_default()
+        };
         self.analysis
             .unmanaged
             .iter()
             .map(|object| {
-                format!("{} {}{} in {} ({})", object.type_name, object.id, name(&object.name), object.vpc, object.region)
+                format!(
+                    "{} {}{} in {} ({})",
+                    object.type_name,
+                    object.id,
+                    name(&object.name),
+                    object.vpc,
+                    object.region
+                )
             })
             .collect()
     }

@@ -9,14 +9,24 @@ use crate::fix::{Operation, Step};
 use crate::report::markdown::{escape, fenced};
 
 pub fn risks(steps: &[Step]) -> Vec<&Risk> {
-    steps.iter().flat_map(|step| &step.risks).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    steps
+        .iter()
+        .flat_map(|step| &step.risks)
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }
 
 /// The step's commands, or its diff.
 pub fn exact(step: &Step) -> String {
     match &step.action {
         Operation::Edit(edit) => printable_lines(edit.diff.trim_end()),
-        _ => step.commands.iter().map(|command| printable(command)).collect::<Vec<_>>().join("\n"),
+        _ => step
+            .commands
+            .iter()
+            .map(|command| printable(command))
+            .collect::<Vec<_>>()
+            .join("\n"),
     }
 }
 
@@ -33,9 +43,15 @@ pub fn text(title: &str, steps: &[Step], notes: &[String]) -> String {
             "\n{}. {}{}",
             index + 1,
             printable(&step.title),
-            if step.is_final() { " (cannot be undone)" } else { "" }
+            if step.is_final() {
+                " (cannot be undone)"
+            } else {
+                ""
+            }
         );
-        exact(step).lines().for_each(|line| out += &format!("   {line}\n"));
+        exact(step)
+            .lines()
+            .for_each(|line| out += &format!("   {line}\n"));
         if step.cuts {
             let _ = writeln!(out, "   Traffic: {}", printable(&step.traffic));
         }
@@ -43,9 +59,17 @@ pub fn text(title: &str, steps: &[Step], notes: &[String]) -> String {
     let lines: Vec<_> = notes
         .iter()
         .cloned()
-        .chain(risks(steps).iter().map(|risk| format!("Needs {}: it {}.", risk.flag(), risk.describe())))
+        .chain(
+            risks(steps)
+                .iter()
+                .map(|risk| format!("Needs {}: it {}.", risk.flag(), risk.describe())),
+        )
         .collect();
-    out + if lines.is_empty() { "" } else { "\n" } + &lines.iter().map(|line| printable(line) + "\n").collect::<String>()
+    out + if lines.is_empty() { "" } else { "\n" }
+        + &lines
+            .iter()
+            .map(|line| printable(line) + "\n")
+            .collect::<String>()
 }
 
 pub fn markdown(title: &str, steps: &[Step], notes: &[String]) -> String {
@@ -57,14 +81,30 @@ pub fn markdown(title: &str, steps: &[Step], notes: &[String]) -> String {
     let lines: Vec<_> = notes
         .iter()
         .cloned()
-        .chain(risks(steps).iter().map(|risk| format!("Needs consent ({}): it {}.", risk.flag(), risk.describe())))
+        .chain(
+            risks(steps)
+                .iter()
+                .map(|risk| format!("Needs consent ({}): it {}.", risk.flag(), risk.describe())),
+        )
         .collect();
     out += &(if lines.is_empty() { "" } else { "\n" }.to_owned()
-        + &lines.iter().map(|line| format!("- {}\n", escape(line))).collect::<String>());
+        + &lines
+            .iter()
+            .map(|line| format!("- {}\n", escape(line)))
+            .collect::<String>());
     for (index, step) in steps.iter().enumerate() {
         let _ = write!(out, "\n## {}. {}\n\n", index + 1, escape(&step.title));
-        let undo = if step.is_final() { format!("**{}**", step.how_undone()) } else { escape(&step.how_undone()) };
-        let _ = write!(out, "- Why now: {}\n- Traffic: {}\n- Undo: {undo}\n", escape(&step.why), escape(&step.traffic));
+        let undo = if step.is_final() {
+            format!("**{}**", step.how_undone())
+        } else {
+            escape(&step.how_undone())
+        };
+        let _ = write!(
+            out,
+            "- Why now: {}\n- Traffic: {}\n- Undo: {undo}\n",
+            escape(&step.why),
+            escape(&step.traffic)
+        );
         if step.spares > 0 {
             let _ = writeln!(
                 out,
@@ -73,7 +113,18 @@ pub fn markdown(title: &str, steps: &[Step], notes: &[String]) -> String {
                 needless_destroys(steps, index + 1)
             );
         }
-        let _ = write!(out, "\n{}", fenced(if matches!(step.action, Operation::Edit(_)) { "diff" } else { "sh" }, &exact(step)));
+        let _ = write!(
+            out,
+            "\n{}",
+            fenced(
+                if matches!(step.action, Operation::Edit(_)) {
+                    "diff"
+                } else {
+                    "sh"
+                },
+                &exact(step)
+            )
+        );
     }
     out
 }

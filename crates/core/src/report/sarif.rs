@@ -12,23 +12,48 @@ fn message(text: &str) -> serde_json::Value {
 }
 
 fn uri(file: &str) -> String {
-    let part = |part: &str| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>().replace('+', "%20");
-    format!("{}{}", if file.starts_with('/') { "file://" } else { "" }, file.split('/').map(part).collect::<Vec<_>>().join("/"))
+    let part = |part: &str| {
+        form_urlencoded::byte_serialize(part.as_bytes())
+            .collect::<String>()
+            .replace('+', "%20")
+    };
+    format!(
+        "{}{}",
+        if file.starts_with('/') { "file://" } else { "" },
+        file.split('/').map(part).collect::<Vec<_>>().join("/")
+    )
 }
 
 fn result(report: &Report, finding: &Finding) -> serde_json::Value {
-    let (name, lines) = (report.name(finding.stack, &finding.address), details(finding, report.now));
-    let prose = lines.into_iter().filter(|(label, _)| *label != "see").map(|(_, line)| line).collect::<Vec<_>>().join(" ");
+    let (name, lines) = (
+        report.name(finding.stack, &finding.address),
+        details(finding, report.now),
+    );
+    let prose = lines
+        .into_iter()
+        .filter(|(label, _)| *label != "see")
+        .map(|(_, line)| line)
+        .collect::<Vec<_>>()
+        .join(" ");
     // Code scanning needs a file even for a resource that the code no longer has.
     let config = &report.estate.stacks[finding.stack].config;
     let module = report.estate.stacks[finding.stack]
         .resource(&finding.address)
         .and_then(|resource| config.module_of(&resource.address.modules));
-    let place = finding.place.clone().or_else(|| Some(module.unwrap_or(&config.root).blocks.first()?.place.clone()));
-    let mut location = json!({ "logicalLocations": [{ "fullyQualifiedName": name, "kind": "resource" }] });
-    if let Some((file, place)) = report.file(&Finding { place: place.clone(), ..finding.clone() }).zip(place) {
-        location["physicalLocation"] =
-            json!({ "artifactLocation": { "uri": uri(&file) }, "region": { "startLine": place.line } });
+    let place = finding
+        .place
+        .clone()
+        .or_else(|| Some(module.unwrap_or(&config.root).blocks.first()?.place.clone()));
+    let mut location =
+        json!({ "logicalLocations": [{ "fullyQualifiedName": name, "kind": "resource" }] });
+    if let Some((file, place)) = report
+        .file(&Finding {
+            place: place.clone(),
+            ..finding.clone()
+        })
+        .zip(place)
+    {
+        location["physicalLocation"] = json!({ "artifactLocation": { "uri": uri(&file) }, "region": { "startLine": place.line } });
     }
     let mut result = json!({
         "ruleId": finding.rule.code,

@@ -28,16 +28,30 @@ pub fn finding(report: &Report, finding: &Finding, colour: Colour) -> String {
         .zip(report.file(finding))
         .map(|(place, file)| format!("  {file}:{}", place.line))
         .unwrap_or_default();
-    let mut out = format!("{heading}  [{}]{}\n  {}\n", finding.rule.code, printable(&place), printable(&finding.summary));
+    let mut out = format!(
+        "{heading}  [{}]{}\n  {}\n",
+        finding.rule.code,
+        printable(&place),
+        printable(&finding.summary)
+    );
     for row in &finding.attributes {
         let [config, state, reality] = cells(row);
         let _ = writeln!(
             out,
             "  {}",
-            printable(&format!("{} {}: config {config} │ state {state} │ reality {reality}", row.verdict.symbol(), row.label()))
+            printable(&format!(
+                "{} {}: config {config} │ state {state} │ reality {reality}",
+                row.verdict.symbol(),
+                row.label()
+            ))
         );
     }
-    let fixes = finding.fixes.iter().map(|offer| ("fix", format!("{}: driftscope fix {}", offer.title, offer.id)));
+    let fixes = finding.fixes.iter().map(|offer| {
+        (
+            "fix",
+            format!("{}: driftscope fix {}", offer.title, offer.id),
+        )
+    });
     details(finding, report.now)
         .into_iter()
         .chain(fixes)
@@ -46,9 +60,19 @@ pub fn finding(report: &Report, finding: &Finding, colour: Colour) -> String {
 }
 
 pub fn render(report: &Report, colour: Colour) -> String {
-    let mut out: String = report.findings().map(|found| finding(report, found, colour)).collect();
+    let mut out: String = report
+        .findings()
+        .map(|found| finding(report, found, colour))
+        .collect();
     for (title, lines) in report.sections() {
-        let _ = writeln!(out, "{title}\n{}", lines.iter().map(|line| format!("  {}\n", printable(line))).collect::<String>());
+        let _ = writeln!(
+            out,
+            "{title}\n{}",
+            lines
+                .iter()
+                .map(|line| format!("  {}\n", printable(line)))
+                .collect::<String>()
+        );
     }
     out + &report.headline() + "\n"
 }

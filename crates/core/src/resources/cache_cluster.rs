@@ -8,9 +8,22 @@ use super::{Live, Lookup, ResourceType, key_by, respell, whole_block};
 pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
-    computed: &["cache_nodes", "cluster_address", "configuration_endpoint", "engine_version_actual"],
+    computed: &[
+        "cache_nodes",
+        "cluster_address",
+        "configuration_endpoint",
+        "engine_version_actual",
+    ],
     defaults: &[("notification_topic_arn", "")],
-    replaces: &["cluster_id", "engine", "port", "availability_zone", "subnet_group_name", "replication_group_id", "network_type"],
+    replaces: &[
+        "cluster_id",
+        "engine",
+        "port",
+        "availability_zone",
+        "subnet_group_name",
+        "replication_group_id",
+        "network_type",
+    ],
     ..ResourceType::plain("aws_elasticache_cluster", Kind::CacheCluster)
 };
 
@@ -22,32 +35,53 @@ pub(super) fn is_going(cache: &Value) -> bool {
 pub(super) fn with_tags(mut live: Live, lookup: &Lookup, cache: &Value) -> Live {
     match cache["status"].text() {
         "available" => return live.with_tags(lookup, Kind::CacheTags, cache["arn"].text()),
-        status => live.gap = Some(Gap::Failed(format!("its tags cannot be read while it is {status}"))),
+        status => {
+            live.gap = Some(Gap::Failed(format!(
+                "its tags cannot be read while it is {status}"
+            )))
+        }
     }
     live
 }
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    Ok(lookup.object()?.filter(|cluster| !is_going(cluster)).map(|cluster| {
-        let mut live = Live { pending: cluster["pending"].clone(), ..Live::of(cluster) };
-        live.set("engine_version", &cluster["engine_version_actual"]);
-        with_tags(live, lookup, cluster)
-    }))
+    Ok(lookup
+        .object()?
+        .filter(|cluster| !is_going(cluster))
+        .map(|cluster| {
+            let mut live = Live {
+                pending: cluster["pending"].clone(),
+                ..Live::of(cluster)
+            };
+            live.set("engine_version", &cluster["engine_version_actual"]);
+            with_tags(live, lookup, cluster)
+        }))
 }
 
 /// AWS lowers the case of names, and from Redis 6 on it picks the patch level itself.
 pub(super) fn normalise(cache: &mut Value, resource: &Resource) {
     respell(
         cache,
-        &["cluster_id", "replication_group_id", "engine", "maintenance_window", "subnet_group_name", "parameter_group_name"],
+        &[
+            "cluster_id",
+            "replication_group_id",
+            "engine",
+            "maintenance_window",
+            "subnet_group_name",
+            "parameter_group_name",
+        ],
         str::to_lowercase,
     );
-    let any_minor = [resource.arguments(), resource.state()].iter().any(|side| side["engine_version"].text().ends_with(".x"));
-    cache.update("engine_version", |version| match text::version(&version.to_string())[..] {
-        [major, ..] if any_minor => format!("{major}.x").into(),
-        [major] if major >= 6 => format!("{major}.0").into(),
-        [major, minor, ..] if major >= 6 => format!("{major}.{minor}").into(),
-        _ => version.clone(),
+    let any_minor = [resource.arguments(), resource.state()]
+        .iter()
+        .any(|side| side["engine_version"].text().ends_with(".x"));
+    cache.update("engine_version", |version| {
+        match text::version(&version.to_string())[..] {
+            [major, ..] if any_minor => format!("{major}.x").into(),
+            [major] if major >= 6 => format!("{major}.0").into(),
+            [major, minor, ..] if major >= 6 => format!("{major}.{minor}").into(),
+            _ => version.clone(),
+        }
     });
     key_by(cache, "log_delivery_configuration", "log_type", whole_block);
 }

@@ -15,16 +15,27 @@ pub const TYPE: ResourceType = ResourceType {
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let Some(group) = lookup.object()? else { return Ok(None) };
+    let Some(group) = lookup.object()? else {
+        return Ok(None);
+    };
     let mut live = Live::of(group).with_tags(lookup, Kind::CacheTags, group["arn"].text());
     // A parameter that is set to its default value does not count as the user's, so those that are named count too.
-    let named = lookup.state()["parameter"].blocks().iter().chain(lookup.resource.arguments()["parameter"].blocks());
-    let is_named = |name: &Value| named.clone().any(|parameter| parameter["name"].text().eq_ignore_ascii_case(name.text()));
+    let named = lookup.state()["parameter"]
+        .blocks()
+        .iter()
+        .chain(lookup.resource.arguments()["parameter"].blocks());
+    let is_named = |name: &Value| {
+        named
+            .clone()
+            .any(|parameter| parameter["name"].text().eq_ignore_ascii_case(name.text()))
+    };
     if let Some(all) = live.part(lookup.reader.list(Kind::Parameters, lookup.resource.id())) {
         live.set(
             "parameter",
             all.iter()
-                .filter(|parameter| parameter["source"].text() == "user" || is_named(&parameter["name"]))
+                .filter(|parameter| {
+                    parameter["source"].text() == "user" || is_named(&parameter["name"])
+                })
                 .collect::<Value>(),
         );
     }
@@ -34,7 +45,11 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
 fn normalise(group: &mut Value, _: &Resource) {
     respell(group, &["name"], str::to_lowercase);
     group.update("parameter", |all| {
-        all.map_leaves(&|key, name| (key == "name" && name.scalar().is_some()).then(|| name.text().to_lowercase().into()))
+        all.map_leaves(&|key, name| {
+            (key == "name" && name.scalar().is_some()).then(|| name.text().to_lowercase().into())
+        })
     });
-    key_by(group, "parameter", "name", |parameter| parameter["value"].clone());
+    key_by(group, "parameter", "name", |parameter| {
+        parameter["value"].clone()
+    });
 }

@@ -16,7 +16,11 @@ pub const TYPE: ResourceType = ResourceType {
         "primary_endpoint_address",
         "reader_endpoint_address",
     ],
-    synonyms: &["num_cache_clusters", "num_node_groups", "replicas_per_node_group"],
+    synonyms: &[
+        "num_cache_clusters",
+        "num_node_groups",
+        "replicas_per_node_group",
+    ],
     mirrors: &["number_cache_clusters", "replication_group_description"],
     defaults: &[("notification_topic_arn", ""), ("user_group_ids", "")],
     replaces: &[
@@ -43,17 +47,29 @@ const FROM_MEMBER: [&str; 9] = [
 ];
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let Some(group) = lookup.object()?.filter(|group| !is_going(group)) else { return Ok(None) };
-    let mut live = Live { pending: group["pending"].clone(), ..Live::of(group) };
+    let Some(group) = lookup.object()?.filter(|group| !is_going(group)) else {
+        return Ok(None);
+    };
+    let mut live = Live {
+        pending: group["pending"].clone(),
+        ..Live::of(group)
+    };
     // Up to provider 4, the shards are a block with the name that is now a word.
     if lookup.state()["cluster_mode"].block().is_map() {
         live.set("cluster_mode", vec![driftscope_model::object! { "num_node_groups" => &group["num_node_groups"], "replicas_per_node_group" => &group["replicas_per_node_group"] }]);
     }
-    let first = group["first_member"].some_text().or(group["member_clusters"].texts().next()).unwrap_or("");
+    let first = group["first_member"]
+        .some_text()
+        .or(group["member_clusters"].texts().next())
+        .unwrap_or("");
     if let Some(member) = live.part(lookup.reader.value(Kind::CacheCluster, first)) {
-        FROM_MEMBER.into_iter().for_each(|name| live.set(name, &member[name]));
+        FROM_MEMBER
+            .into_iter()
+            .for_each(|name| live.set(name, &member[name]));
         live.set("engine_version", &member["engine_version_actual"]);
-        ["node_type", "engine_version"].into_iter().for_each(|name| live.pending.set(name, &member["pending"][name]));
+        ["node_type", "engine_version"]
+            .into_iter()
+            .for_each(|name| live.pending.set(name, &member["pending"][name]));
     }
     Ok(Some(with_tags(live, lookup, group)))
 }

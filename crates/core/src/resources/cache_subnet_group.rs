@@ -5,7 +5,11 @@ use driftscope_model::Kind;
 use super::{Live, ResourceType, respell};
 
 pub const TYPE: ResourceType = ResourceType {
-    live: |lookup| Ok(lookup.object()?.map(|group| Live::of(group).with_tags(lookup, Kind::CacheTags, group["arn"].text()))),
+    live: |lookup| {
+        Ok(lookup
+            .object()?
+            .map(|group| Live::of(group).with_tags(lookup, Kind::CacheTags, group["arn"].text())))
+    },
     normalise: |group, _| respell(group, &["name"], str::to_lowercase),
     computed: &["vpc_id"],
     defaults: &[("description", "Managed by Terraform")],

@@ -20,41 +20,133 @@ const BALANCER: &[ElbAttribute] = &[
     ("connection_logs.bucket", "connection_logs.s3.bucket", ALB),
     ("connection_logs.enabled", "connection_logs.s3.enabled", ALB),
     ("connection_logs.prefix", "connection_logs.s3.prefix", ALB),
-    ("desync_mitigation_mode", "routing.http.desync_mitigation_mode", ALB),
-    ("dns_record_client_routing_policy", "dns_record.client_routing_policy", NLB),
-    ("drop_invalid_header_fields", "routing.http.drop_invalid_header_fields.enabled", ALB),
-    ("enable_cross_zone_load_balancing", "load_balancing.cross_zone.enabled", &["network", "gateway"]),
-    ("enable_deletion_protection", "deletion_protection.enabled", &[]),
+    (
+        "desync_mitigation_mode",
+        "routing.http.desync_mitigation_mode",
+        ALB,
+    ),
+    (
+        "dns_record_client_routing_policy",
+        "dns_record.client_routing_policy",
+        NLB,
+    ),
+    (
+        "drop_invalid_header_fields",
+        "routing.http.drop_invalid_header_fields.enabled",
+        ALB,
+    ),
+    (
+        "enable_cross_zone_load_balancing",
+        "load_balancing.cross_zone.enabled",
+        &["network", "gateway"],
+    ),
+    (
+        "enable_deletion_protection",
+        "deletion_protection.enabled",
+        &[],
+    ),
     ("enable_http2", "routing.http2.enabled", ALB),
-    ("enable_tls_version_and_cipher_suite_headers", "routing.http.x_amzn_tls_version_and_cipher_suite.enabled", ALB),
+    (
+        "enable_tls_version_and_cipher_suite_headers",
+        "routing.http.x_amzn_tls_version_and_cipher_suite.enabled",
+        ALB,
+    ),
     ("enable_waf_fail_open", "waf.fail_open.enabled", ALB),
-    ("enable_xff_client_port", "routing.http.xff_client_port.enabled", ALB),
+    (
+        "enable_xff_client_port",
+        "routing.http.xff_client_port.enabled",
+        ALB,
+    ),
     ("enable_zonal_shift", "zonal_shift.config.enabled", BOTH),
-    ("health_check_logs.bucket", "health_check_logs.s3.bucket", ALB),
-    ("health_check_logs.enabled", "health_check_logs.s3.enabled", ALB),
-    ("health_check_logs.prefix", "health_check_logs.s3.prefix", ALB),
+    (
+        "health_check_logs.bucket",
+        "health_check_logs.s3.bucket",
+        ALB,
+    ),
+    (
+        "health_check_logs.enabled",
+        "health_check_logs.s3.enabled",
+        ALB,
+    ),
+    (
+        "health_check_logs.prefix",
+        "health_check_logs.s3.prefix",
+        ALB,
+    ),
     ("idle_timeout", "idle_timeout.timeout_seconds", ALB),
-    ("preserve_host_header", "routing.http.preserve_host_header.enabled", ALB),
-    ("secondary_ips_auto_assigned_per_subnet", "secondary_ips.auto_assigned.per_subnet", NLB),
-    ("xff_header_processing_mode", "routing.http.xff_header_processing.mode", ALB),
+    (
+        "preserve_host_header",
+        "routing.http.preserve_host_header.enabled",
+        ALB,
+    ),
+    (
+        "secondary_ips_auto_assigned_per_subnet",
+        "secondary_ips.auto_assigned.per_subnet",
+        NLB,
+    ),
+    (
+        "xff_header_processing_mode",
+        "routing.http.xff_header_processing.mode",
+        ALB,
+    ),
 ];
 
 const TARGET_GROUP: &[ElbAttribute] = &[
-    ("connection_termination", "deregistration_delay.connection_termination.enabled", SERVERS),
-    ("deregistration_delay", "deregistration_delay.timeout_seconds", SERVERS),
-    ("lambda_multi_value_headers_enabled", "lambda.multi_value_headers.enabled", &["lambda"]),
-    ("load_balancing_algorithm_type", "load_balancing.algorithm.type", SERVERS),
-    ("load_balancing_anomaly_mitigation", "load_balancing.algorithm.anomaly_mitigation", SERVERS),
-    ("load_balancing_cross_zone_enabled", "load_balancing.cross_zone.enabled", SERVERS),
+    (
+        "connection_termination",
+        "deregistration_delay.connection_termination.enabled",
+        SERVERS,
+    ),
+    (
+        "deregistration_delay",
+        "deregistration_delay.timeout_seconds",
+        SERVERS,
+    ),
+    (
+        "lambda_multi_value_headers_enabled",
+        "lambda.multi_value_headers.enabled",
+        &["lambda"],
+    ),
+    (
+        "load_balancing_algorithm_type",
+        "load_balancing.algorithm.type",
+        SERVERS,
+    ),
+    (
+        "load_balancing_anomaly_mitigation",
+        "load_balancing.algorithm.anomaly_mitigation",
+        SERVERS,
+    ),
+    (
+        "load_balancing_cross_zone_enabled",
+        "load_balancing.cross_zone.enabled",
+        SERVERS,
+    ),
     ("preserve_client_ip", "preserve_client_ip.enabled", SERVERS),
     ("proxy_protocol_v2", "proxy_protocol_v2.enabled", SERVERS),
     ("slow_start", "slow_start.duration_seconds", SERVERS),
     ("stickiness.enabled", "stickiness.enabled", SERVERS),
     ("stickiness.type", "stickiness.type", SERVERS),
-    ("stickiness.cookie_duration", "stickiness.{type}.duration_seconds", SERVERS),
-    ("stickiness.cookie_name", "stickiness.{type}.cookie_name", SERVERS),
-    ("target_failover.on_deregistration", "target_failover.on_deregistration", SERVERS),
-    ("target_failover.on_unhealthy", "target_failover.on_unhealthy", SERVERS),
+    (
+        "stickiness.cookie_duration",
+        "stickiness.{type}.duration_seconds",
+        SERVERS,
+    ),
+    (
+        "stickiness.cookie_name",
+        "stickiness.{type}.cookie_name",
+        SERVERS,
+    ),
+    (
+        "target_failover.on_deregistration",
+        "target_failover.on_deregistration",
+        SERVERS,
+    ),
+    (
+        "target_failover.on_unhealthy",
+        "target_failover.on_unhealthy",
+        SERVERS,
+    ),
     (
         "target_group_health.dns_failover.minimum_healthy_targets_count",
         "target_group_health.dns_failover.minimum_healthy_targets.count",
@@ -80,11 +172,19 @@ const TARGET_GROUP: &[ElbAttribute] = &[
         "target_health_state.unhealthy.connection_termination.enabled",
         SERVERS,
     ),
-    ("target_health_state.unhealthy_draining_interval", "target_health_state.unhealthy.draining_interval_seconds", SERVERS),
+    (
+        "target_health_state.unhealthy_draining_interval",
+        "target_health_state.unhealthy.draining_interval_seconds",
+        SERVERS,
+    ),
 ];
 
 fn table(kind: Kind) -> &'static [ElbAttribute] {
-    if kind == Kind::BalancerAttributes { BALANCER } else { TARGET_GROUP }
+    if kind == Kind::BalancerAttributes {
+        BALANCER
+    } else {
+        TARGET_GROUP
+    }
 }
 
 /// The API's key for a Terraform path, given the object's present attributes.
@@ -95,12 +195,19 @@ pub fn key_for(kind: Kind, path: &str, attributes: &Value) -> Option<String> {
 
 /// The API writes every value as a string.
 pub(super) fn typed(value: &Value) -> Value {
-    let number = value.int().filter(|number| number.to_string() == value.text());
-    number.map(Value::from).or(value.boolean().map(Value::from)).unwrap_or_else(|| value.clone())
+    let number = value
+        .int()
+        .filter(|number| number.to_string() == value.text());
+    number
+        .map(Value::from)
+        .or(value.boolean().map(Value::from))
+        .unwrap_or_else(|| value.clone())
 }
 
 fn set_path(object: &mut Value, path: &str, value: Value) {
-    let Some((name, rest)) = path.split_once('.') else { return object.set(path, value) };
+    let Some((name, rest)) = path.split_once('.') else {
+        return object.set(path, value);
+    };
     let mut block = object[name].block().clone();
     set_path(&mut block, rest, value);
     object.set(name, vec![block]);
@@ -108,8 +215,13 @@ fn set_path(object: &mut Value, path: &str, value: Value) {
 
 /// A key that the reply lacks is left out, and so is not compared.
 pub(super) fn add(live: &mut Live, kind: Kind, of_type: &str, attributes: &Value) {
-    for (path, ..) in table(kind).iter().filter(|(.., types)| types.is_empty() || types.contains(&of_type)) {
-        if let Some(value) = key_for(kind, path, attributes).and_then(|key| attributes.entries().get(&key)) {
+    for (path, ..) in table(kind)
+        .iter()
+        .filter(|(.., types)| types.is_empty() || types.contains(&of_type))
+    {
+        if let Some(value) =
+            key_for(kind, path, attributes).and_then(|key| attributes.entries().get(&key))
+        {
             set_path(&mut live.attributes, path, typed(value));
         }
     }

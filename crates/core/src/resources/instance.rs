@@ -19,7 +19,13 @@ pub const TYPE: ResourceType = ResourceType {
         "root_block_device.volume_id",
         "root_block_device.device_name",
     ],
-    mirrors: &["associate_public_ip_address", "security_groups", "volume_tags", "cpu_core_count", "cpu_threads_per_core"],
+    mirrors: &[
+        "associate_public_ip_address",
+        "security_groups",
+        "volume_tags",
+        "cpu_core_count",
+        "cpu_threads_per_core",
+    ],
     defaults: &[("source_dest_check", "true")],
     replaces: &[
         "ami",
@@ -52,35 +58,70 @@ pub fn addresses(argument: &Value) -> impl Iterator<Item = &str> {
 }
 
 pub fn all_addresses(instance: &Value) -> impl Iterator<Item = &str> {
-    ADDRESSES.into_iter().flat_map(|name| addresses(&instance[name]))
+    ADDRESSES
+        .into_iter()
+        .flat_map(|name| addresses(&instance[name]))
 }
 
 /// Each of these costs a call for each instance.
-const COSTLY: [&str; 4] = ["user_data", "disable_api_termination", "disable_api_stop", "instance_initiated_shutdown_behavior"];
+const COSTLY: [&str; 4] = [
+    "user_data",
+    "disable_api_termination",
+    "disable_api_stop",
+    "instance_initiated_shutdown_behavior",
+];
 
 pub(super) fn is_burstable(instance: &Value) -> bool {
-    ["t2.", "t3.", "t3a.", "t4g."].iter().any(|family| instance["instance_type"].text().starts_with(family))
+    ["t2.", "t3.", "t3a.", "t4g."]
+        .iter()
+        .any(|family| instance["instance_type"].text().starts_with(family))
 }
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let is_alive = |instance: &&Value| !matches!(instance["instance_state"].text(), "terminated" | "shutting-down");
-    let Some(instance) = lookup.object()?.filter(is_alive) else { return Ok(None) };
-    let (mut live, Lookup { reader, resource, .. }) = (Live::of(instance), lookup);
+    let is_alive = |instance: &&Value| {
+        !matches!(
+            instance["instance_state"].text(),
+            "terminated" | "shutting-down"
+        )
+    };
+    let Some(instance) = lookup.object()?.filter(is_alive) else {
+        return Ok(None);
+    };
+    let (
+        mut live,
+        Lookup {
+            reader, resource, ..
+        },
+    ) = (Live::of(instance), lookup);
 
     // The provider stores the names of groups only in a default VPC.
-    if let Some(vpc) = instance["vpc_id"].some_text().and_then(|vpc| live.part(reader.value(Kind::Vpc, vpc))) {
+    if let Some(vpc) = instance["vpc_id"]
+        .some_text()
+        .and_then(|vpc| live.part(reader.value(Kind::Vpc, vpc)))
+    {
         live.set(
             "security_groups",
-            if vpc["is_default"].is_true() { instance["group_names"].clone() } else { Vec::new().into() },
+            if vpc["is_default"].is_true() {
+                instance["group_names"].clone()
+            } else {
+                Vec::new().into()
+            },
         );
     }
     if is_burstable(instance)
         && let Some(credits) = live.part(reader.value(Kind::CpuCredits, resource.id()))
     {
-        live.set("credit_specification", vec![object! { "cpu_credits" => &credits["cpu_credits"] }]);
+        live.set(
+            "credit_specification",
+            vec![object! { "cpu_credits" => &credits["cpu_credits"] }],
+        );
     }
-    let disks =
-        instance["devices"].items().iter().map(|device| Ok((device, reader.value(Kind::Volume, device["volume_id"].text())?)));
+    let disks = instance["devices"].items().iter().map(|device| {
+        Ok((
+            device,
+            reader.value(Kind::Volume, device["volume_id"].text())?,
+        ))
+    });
     if let Some(disks) = live.part(all_of(disks)) {
         let is_root = |device: &Value| device["device_name"] == instance["root_device_name"];
         let blocks = |root| {
@@ -92,21 +133,51 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
         };
         live.set("root_block_device", blocks(true));
         live.set("ebs_block_device", blocks(false));
-        let own = disks.iter().filter(|(_, volume)| lookup.stack.owner_of(volume["id"].text()).is_none());
-        live.set("volume_tags", own.flat_map(|(_, volume)| volume["tags"].entries().clone()).collect::<Map>());
+        let own = disks
+            .iter()
+            .filter(|(_, volume)| lookup.stack.owner_of(volume["id"].text()).is_none());
+        live.set(
+            "volume_tags",
+            own.flat_map(|(_, volume)| volume["tags"].entries().clone())
+                .collect::<Map>(),
+        );
     }
     if !resource.sets("ebs_block_device") {
         // A refresh copies an attached volume into state, where it stays after its attachment is destroyed.
-        let is_attached = |disk: &Value| instance["devices"].items().iter().any(|now| now["device_name"] == disk["device_name"]);
-        let is_left = |disk: &&Value| lookup.stack.owner_of(disk["volume_id"].text()).is_some() && !is_attached(disk);
-        let left = lookup.state()["ebs_block_device"].blocks().iter().filter(is_left);
-        live.outdated = left.map(|disk| vec!["ebs_block_device".to_owned(), disk["device_name"].to_string()]).collect();
+        let is_attached = |disk: &Value| {
+            instance["devices"]
+                .items()
+                .iter()
+                .any(|now| now["device_name"] == disk["device_name"])
+        };
+        let is_left = |disk: &&Value| {
+            lookup.stack.owner_of(disk["volume_id"].text()).is_some() && !is_attached(disk)
+        };
+        let left = lookup.state()["ebs_block_device"]
+            .blocks()
+            .iter()
+            .filter(is_left);
+        live.outdated = left
+            .map(|disk| {
+                vec![
+                    "ebs_block_device".to_owned(),
+                    disk["device_name"].to_string(),
+                ]
+            })
+            .collect();
     }
     for name in COSTLY {
-        let is_encoded =
-            name == "user_data" && (resource.sets("user_data_base64") || !lookup.state()["user_data_base64"].is_blank());
-        let (argument, key) = (if is_encoded { "user_data_base64" } else { name }, format!("{}/{name}", resource.id()));
-        if !lookup.deep && !resource.sets(argument) && reader.peek(Kind::InstanceAttribute, &key).is_none() {
+        let is_encoded = name == "user_data"
+            && (resource.sets("user_data_base64")
+                || !lookup.state()["user_data_base64"].is_blank());
+        let (argument, key) = (
+            if is_encoded { "user_data_base64" } else { name },
+            format!("{}/{name}", resource.id()),
+        );
+        if !lookup.deep
+            && !resource.sets(argument)
+            && reader.peek(Kind::InstanceAttribute, &key).is_none()
+        {
             live.unread.push(argument);
         } else if let Some(value) = live.part(reader.value(Kind::InstanceAttribute, &key)) {
             live.set(argument, value);
@@ -117,7 +188,9 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
 
 fn disk(device: &Value, volume: &Value) -> Value {
     let mut disk = device.clone();
-    ["encrypted", "iops", "kms_key_id", "throughput", "tags"].into_iter().for_each(|name| disk.set(name, &volume[name]));
+    ["encrypted", "iops", "kms_key_id", "throughput", "tags"]
+        .into_iter()
+        .for_each(|name| disk.set(name, &volume[name]));
     disk.set("volume_size", &volume["size"]);
     disk.set("volume_type", &volume["type"]);
     disk
@@ -129,26 +202,45 @@ fn normalise(instance: &mut Value, resource: &Resource) {
     }
     // The interface's own resource owns these.
     if resource.sets("network_interface") || resource.sets("primary_network_interface") {
-        for name in
-            ["source_dest_check", "vpc_security_group_ids", "secondary_private_ips", "ipv6_addresses", "ipv6_address_count"]
-        {
+        for name in [
+            "source_dest_check",
+            "vpc_security_group_ids",
+            "secondary_private_ips",
+            "ipv6_addresses",
+            "ipv6_address_count",
+        ] {
             instance.remove(name);
         }
     }
     // Providers differ on whether a disk's tags hold the default tags, so those are left out.
     let is_default = |key: &str, value: &Value| {
         let (in_code, state) = (&resource.provider.default_tags[key], resource.state());
-        let in_state = state["tags"][key].is_null().then(|| &state["tags_all"][key]);
-        in_state.into_iter().chain([in_code]).any(|default| !default.is_null() && default.scalar() == value.scalar())
+        let in_state = state["tags"][key]
+            .is_null()
+            .then(|| &state["tags_all"][key]);
+        in_state
+            .into_iter()
+            .chain([in_code])
+            .any(|default| !default.is_null() && default.scalar() == value.scalar())
     };
     let own_tags = |tags: &Value| {
-        let own = tags.entries().iter().filter(|(key, value)| !resource.provider.ignores_tag(key) && !is_default(key, value));
-        Value::from(own.map(|(key, value)| (key.clone(), value.clone())).collect::<Map>())
+        let own = tags
+            .entries()
+            .iter()
+            .filter(|(key, value)| !resource.provider.ignores_tag(key) && !is_default(key, value));
+        Value::from(
+            own.map(|(key, value)| (key.clone(), value.clone()))
+                .collect::<Map>(),
+        )
     };
-    let tags_are_shared = resource.sets("volume_tags") || !resource.state()["volume_tags"].is_blank();
+    let tags_are_shared =
+        resource.sets("volume_tags") || !resource.state()["volume_tags"].is_blank();
     let disk = |disk: &Value| {
         let mut disk = disk.clone();
-        if let Some(all) = disk.remove("tags_all").filter(|all| all.is_map() && !all.is_blank()) {
+        if let Some(all) = disk
+            .remove("tags_all")
+            .filter(|all| all.is_map() && !all.is_blank())
+        {
             disk.set("tags", all);
         }
         disk.update("tags", own_tags);
@@ -158,6 +250,10 @@ fn normalise(instance: &mut Value, resource: &Resource) {
         disk
     };
     instance.update("volume_tags", own_tags);
-    instance.update("root_block_device", |root| root.blocks().iter().map(disk).collect());
-    key_by(instance, "ebs_block_device", "device_name", |block| whole_block(&disk(block)));
+    instance.update("root_block_device", |root| {
+        root.blocks().iter().map(disk).collect()
+    });
+    key_by(instance, "ebs_block_device", "device_name", |block| {
+        whole_block(&disk(block))
+    });
 }

@@ -10,17 +10,28 @@ pub const TYPE: ResourceType = ResourceType {
     normalise,
     computed: &["latest_version"],
     defaults: &[("*", "")],
-    exact: &["associate_public_ip_address", "associate_carrier_ip_address", "delete_on_termination"],
+    exact: &[
+        "associate_public_ip_address",
+        "associate_carrier_ip_address",
+        "delete_on_termination",
+    ],
     replaces: &["name", "name_prefix"],
     ..ResourceType::plain("aws_launch_template", Kind::Template)
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let Some(template) = lookup.object()? else { return Ok(None) };
+    let Some(template) = lookup.object()? else {
+        return Ok(None);
+    };
     let mut live = Live::of(template);
-    let version = lookup.reader.value(Kind::TemplateVersion, &format!("{}/{}", template["id"], template["latest_version"]));
+    let version = lookup.reader.value(
+        Kind::TemplateVersion,
+        &format!("{}/{}", template["id"], template["latest_version"]),
+    );
     if let Some(version) = live.part(version) {
-        live.attributes.entries_mut().extend(nulls_as_empty(version).entries().clone());
+        live.attributes
+            .entries_mut()
+            .extend(nulls_as_empty(version).entries().clone());
     }
     Ok(Some(live))
 }
@@ -30,6 +41,13 @@ fn normalise(template: &mut Value, _: &Resource) {
     if !instance::is_burstable(template) {
         template.remove("credit_specification");
     }
-    key_by(template, "block_device_mappings", "device_name", whole_block);
-    key_by(template, "tag_specifications", "resource_type", |block| block["tags"].clone());
+    key_by(
+        template,
+        "block_device_mappings",
+        "device_name",
+        whole_block,
+    );
+    key_by(template, "tag_specifications", "resource_type", |block| {
+        block["tags"].clone()
+    });
 }

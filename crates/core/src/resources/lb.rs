@@ -30,10 +30,17 @@ pub const TYPE: ResourceType = ResourceType {
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let (arn, Some(balancer)) = (lookup.resource.id(), lookup.object()?) else { return Ok(None) };
+    let (arn, Some(balancer)) = (lookup.resource.id(), lookup.object()?) else {
+        return Ok(None);
+    };
     let mut live = Live::of(balancer).with_tags(lookup, Kind::BalancerTags, arn);
     if let Some(attributes) = live.part(lookup.reader.value(Kind::BalancerAttributes, arn)) {
-        elb_attributes::add(&mut live, Kind::BalancerAttributes, balancer["load_balancer_type"].text(), attributes);
+        elb_attributes::add(
+            &mut live,
+            Kind::BalancerAttributes,
+            balancer["load_balancer_type"].text(),
+            attributes,
+        );
     }
     Ok(Some(live))
 }
@@ -43,7 +50,11 @@ fn normalise(balancer: &mut Value, _: &Resource) {
     // Where logs would go does not matter while they are off.
     for logs in ["access_logs", "connection_logs", "health_check_logs"] {
         balancer.update(logs, |block| {
-            if block.block()["enabled"].is_blank() { whole_block(&object! { "enabled" => false }) } else { block.clone() }
+            if block.block()["enabled"].is_blank() {
+                whole_block(&object! { "enabled" => false })
+            } else {
+                block.clone()
+            }
         });
     }
 }

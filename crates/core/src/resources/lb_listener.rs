@@ -3,25 +3,42 @@
 use driftscope_model::{Kind, Read, Value};
 use driftscope_terraform::Resource;
 
-use super::{Collection, Live, Lookup, Member, Members, ResourceType, actions, elb_attributes, lb_listener_rule, respell};
+use super::{
+    Collection, Live, Lookup, Member, Members, ResourceType, actions, elb_attributes,
+    lb_listener_rule, respell,
+};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
     synonyms: actions::SYNONYMS,
     replaces: &["load_balancer_arn"],
-    collections: &[Collection { name: "rule", inline: None, live: rules }],
+    collections: &[Collection {
+        name: "rule",
+        inline: None,
+        live: rules,
+    }],
     ..ResourceType::plain("aws_lb_listener", Kind::Listeners)
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let (arn, Some(listener)) = (lookup.resource.id(), lookup.child(Kind::Listeners, "load_balancer_arn")?) else {
+    let (arn, Some(listener)) = (
+        lookup.resource.id(),
+        lookup.child(Kind::Listeners, "load_balancer_arn")?,
+    ) else {
         return Ok(None);
     };
     let mut live = Live::of(listener).with_tags(lookup, Kind::BalancerTags, arn);
-    live.set("default_action", actions::complete(listener, "default_action"));
+    live.set(
+        "default_action",
+        actions::complete(listener, "default_action"),
+    );
     // Providers before 5.73 have no listener attributes.
-    if lookup.state().entries().contains_key("tcp_idle_timeout_seconds") && !matches!(listener["protocol"].text(), "UDP" | "TLS")
+    if lookup
+        .state()
+        .entries()
+        .contains_key("tcp_idle_timeout_seconds")
+        && !matches!(listener["protocol"].text(), "UDP" | "TLS")
     {
         let attributes = live.part(lookup.reader.value(Kind::ListenerAttributes, arn));
         for (key, value) in attributes.into_iter().flat_map(Value::entries) {
@@ -34,9 +51,19 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
 fn normalise(listener: &mut Value, _: &Resource) {
     respell(listener, &["protocol"], str::to_uppercase);
     listener.update("default_action", actions::normalise);
-    listener.update("alpn_policy", |policy| if policy.text() == "None" { "".into() } else { policy.clone() });
+    listener.update("alpn_policy", |policy| {
+        if policy.text() == "None" {
+            "".into()
+        } else {
+            policy.clone()
+        }
+    });
     listener.update("mutual_authentication", |mutual| {
-        if mutual.block()["mode"].text() == "off" { Vec::new().into() } else { mutual.clone() }
+        if mutual.block()["mode"].text() == "off" {
+            Vec::new().into()
+        } else {
+            mutual.clone()
+        }
     });
 }
 
@@ -51,7 +78,19 @@ fn rules(lookup: &Lookup) -> Read<Members> {
             lb_listener_rule::conditions(&rule["condition"]),
             actions::describe(&rule["action"])
         );
-        (rule["id"].to_string(), Member { text, alias: rule["priority"].scalar(), data: rule.clone() })
+        (
+            rule["id"].to_string(),
+            Member {
+                text,
+                alias: rule["priority"].scalar(),
+                data: rule.clone(),
+            },
+        )
     };
-    Ok(lookup.reader.list(Kind::ListenerRules, lookup.resource.id())?.iter().map(member).collect())
+    Ok(lookup
+        .reader
+        .list(Kind::ListenerRules, lookup.resource.id())?
+        .iter()
+        .map(member)
+        .collect())
 }

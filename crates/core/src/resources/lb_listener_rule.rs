@@ -14,11 +14,14 @@ pub const TYPE: ResourceType = ResourceType {
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    Ok(lookup.child(Kind::ListenerRules, "listener_arn")?.map(|rule| {
-        let mut live = Live::of(rule).with_tags(lookup, Kind::BalancerTags, lookup.resource.id());
-        live.set("action", actions::complete(rule, "action"));
-        live
-    }))
+    Ok(lookup
+        .child(Kind::ListenerRules, "listener_arn")?
+        .map(|rule| {
+            let mut live =
+                Live::of(rule).with_tags(lookup, Kind::BalancerTags, lookup.resource.id());
+            live.set("action", actions::complete(rule, "action"));
+            live
+        }))
 }
 
 fn normalise(rule: &mut Value, _: &Resource) {
@@ -48,13 +51,19 @@ pub(super) fn conditions(blocks: &Value) -> Value {
         {
             add(field, condition["values"].items());
         }
-        for (field, settings) in
-            condition.entries().iter().flat_map(|(field, blocks)| blocks.blocks().iter().map(move |block| (field, block)))
+        for (field, settings) in condition
+            .entries()
+            .iter()
+            .flat_map(|(field, blocks)| blocks.blocks().iter().map(move |block| (field, block)))
         {
-            let name =
-                settings["http_header_name"].some_text().map_or_else(|| field.clone(), |header| format!("{field} {header}"));
+            let name = settings["http_header_name"]
+                .some_text()
+                .map_or_else(|| field.clone(), |header| format!("{field} {header}"));
             if field == "query_string" {
-                add(name, &[format!("{}={}", settings["key"].text(), settings["value"]).into()]);
+                add(
+                    name,
+                    &[format!("{}={}", settings["key"].text(), settings["value"]).into()],
+                );
             } else {
                 add(format!("{name} regex"), settings["regex_values"].items());
                 add(name, settings["values"].items());

@@ -11,12 +11,16 @@ pub const TYPE: ResourceType = ResourceType {
 };
 
 pub fn key(id: &str, port: Option<i64>) -> String {
-    port.filter(|port| *port != 0).map_or_else(|| id.to_owned(), |port| format!("{id}:{port}"))
+    port.filter(|port| *port != 0)
+        .map_or_else(|| id.to_owned(), |port| format!("{id}:{port}"))
 }
 
 pub fn is_registered(target: &Value) -> bool {
     !target["state"].text().ends_with("draining")
-        && !matches!(target["reason"].text(), "Target.NotRegistered" | "Target.DeregistrationInProgress")
+        && !matches!(
+            target["reason"].text(),
+            "Target.NotRegistered" | "Target.DeregistrationInProgress"
+        )
 }
 
 pub fn is_healthy(target: &Value) -> bool {
@@ -25,8 +29,21 @@ pub fn is_healthy(target: &Value) -> bool {
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
     let (state, arn) = (lookup.state(), lookup.state()["target_group_arn"].text());
-    let (targets, group) = (lookup.reader.list(Kind::Targets, arn), lookup.reader.value(Kind::TargetGroup, arn));
-    let port = if state["port"].is_blank() { &group?["port"] } else { &state["port"] };
-    let is_it = |target: &Value| target["id"] == state["target_id"] && (target["port"].is_null() || target["port"].same(port));
-    Ok(targets?.iter().any(|target| is_it(target) && is_registered(target)).then(|| Live::of(state)))
+    let (targets, group) = (
+        lookup.reader.list(Kind::Targets, arn),
+        lookup.reader.value(Kind::TargetGroup, arn),
+    );
+    let port = if state["port"].is_blank() {
+        &group?["port"]
+    } else {
+        &state["port"]
+    };
+    let is_it = |target: &Value| {
+        target["id"] == state["target_id"]
+            && (target["port"].is_null() || target["port"].same(port))
+    };
+    Ok(targets?
+        .iter()
+        .any(|target| is_it(target) && is_registered(target))
+        .then(|| Live::of(state)))
 }

@@ -142,7 +142,9 @@ pub struct Live {
 }
 
 pub fn type_named(name: &str) -> Option<&'static ResourceType> {
-    TYPES.iter().find(|known| known.name == canonical_type(name))
+    TYPES
+        .iter()
+        .find(|known| known.name == canonical_type(name))
 }
 
 pub fn has_reader(name: &str) -> bool {
@@ -175,23 +177,39 @@ impl<'a> Lookup<'a> {
     }
 
     fn object(&self) -> Read<Option<&'a Value>> {
-        type_named(self.resource.type_name()).map_or(Ok(None), |known| self.reader.get(known.kind, self.resource.id()))
+        type_named(self.resource.type_name()).map_or(Ok(None), |known| {
+            self.reader.get(known.kind, self.resource.id())
+        })
     }
 
     /// The member with this resource's id, from the list of the parent that `parent` names.
     fn child(&self, kind: Kind, parent: &str) -> Read<Option<&'a Value>> {
-        Ok(self.reader.list(kind, self.state()[parent].text())?.iter().find(|child| child["id"].text() == self.resource.id()))
+        Ok(self
+            .reader
+            .list(kind, self.state()[parent].text())?
+            .iter()
+            .find(|child| child["id"].text() == self.resource.id()))
     }
 }
 
 impl Live {
     fn of(object: &Value) -> Self {
-        Self { attributes: object.clone(), ..Self::default() }
+        Self {
+            attributes: object.clone(),
+            ..Self::default()
+        }
     }
 
     /// The answer of a further read; without one, the gap is noted.
     fn part<T>(&mut self, read: Read<T>) -> Option<T> {
-        read.map_err(|gap| self.gap = self.gap.take().filter(|old| *old != Gap::Unread).or(Some(gap))).ok()
+        read.map_err(|gap| {
+            self.gap = self
+                .gap
+                .take()
+                .filter(|old| *old != Gap::Unread)
+                .or(Some(gap))
+        })
+        .ok()
     }
 
     fn set(&mut self, name: &str, value: impl Into<Value>) {
@@ -209,21 +227,40 @@ impl Live {
 
 impl FromIterator<(String, Member)> for Members {
     fn from_iter<I: IntoIterator<Item = (String, Member)>>(members: I) -> Self {
-        Self { by_key: members.into_iter().collect(), partial: false }
+        Self {
+            by_key: members.into_iter().collect(),
+            partial: false,
+        }
     }
 }
 
 fn respell(value: &mut Value, names: &[&str], change: impl Fn(&str) -> String) {
     for name in names {
-        value.update(name, |old| old.map_leaves(&|_, leaf| matches!(leaf, Value::String(_)).then(|| change(leaf.text()).into())));
+        value.update(name, |old| {
+            old.map_leaves(&|_, leaf| {
+                matches!(leaf, Value::String(_)).then(|| change(leaf.text()).into())
+            })
+        });
     }
 }
 
 /// Turns a set of blocks into a map, so that its members are compared one by one.
 fn key_by(value: &mut Value, name: &str, field: &str, keep: impl Fn(&Value) -> Value) {
     value.update(name, |blocks| {
-        let entry = |block: &Value| Some((block[field].scalar().or(block[field].some_text().map(str::to_owned))?, keep(block)));
-        blocks.blocks().iter().map(entry).collect::<Option<Map>>().map_or_else(|| Value::unknown(""), Value::from)
+        let entry = |block: &Value| {
+            Some((
+                block[field]
+                    .scalar()
+                    .or(block[field].some_text().map(str::to_owned))?,
+                keep(block),
+            ))
+        };
+        blocks
+            .blocks()
+            .iter()
+            .map(entry)
+            .collect::<Option<Map>>()
+            .map_or_else(|| Value::unknown(""), Value::from)
     });
 }
 

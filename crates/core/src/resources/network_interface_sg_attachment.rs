@@ -12,6 +12,10 @@ pub const TYPE: ResourceType = ResourceType {
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
     let state = lookup.state();
-    let interface = lookup.reader.value(Kind::Interface, state["network_interface_id"].text())?;
-    Ok(interface["security_groups"].has(state["security_group_id"].text()).then(|| Live::of(state)))
+    let interface = lookup
+        .reader
+        .value(Kind::Interface, state["network_interface_id"].text())?;
+    Ok(interface["security_groups"]
+        .has(state["security_group_id"].text())
+        .then(|| Live::of(state)))
 }

@@ -7,11 +7,22 @@ use super::{Live, Lookup, ResourceType, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
-    normalise: |route, _| respell(route, &["destination_cidr_block", "destination_ipv6_cidr_block"], canonical_range),
+    normalise: |route, _| {
+        respell(
+            route,
+            &["destination_cidr_block", "destination_ipv6_cidr_block"],
+            canonical_range,
+        )
+    },
     computed: &["origin", "state", "instance_owner_id"],
     mirrors: &["instance_id"],
     defaults: &[("*", "")],
-    replaces: &["route_table_id", "destination_cidr_block", "destination_ipv6_cidr_block", "destination_prefix_list_id"],
+    replaces: &[
+        "route_table_id",
+        "destination_cidr_block",
+        "destination_ipv6_cidr_block",
+        "destination_prefix_list_id",
+    ],
     ..ResourceType::plain("aws_route", Kind::RouteTable)
 };
 
@@ -32,24 +43,38 @@ pub const TARGETS: [&str; 11] = [
 
 /// Of a live route, an `aws_route` or an inline `route`.
 pub fn destination(route: &Value) -> String {
-    let names =
-        ["destination_cidr_block", "destination_ipv6_cidr_block", "destination_prefix_list_id", "cidr_block", "ipv6_cidr_block"];
-    names.iter().find_map(|name| route[*name].some_text()).map(canonical_range).unwrap_or_default()
+    let names = [
+        "destination_cidr_block",
+        "destination_ipv6_cidr_block",
+        "destination_prefix_list_id",
+        "cidr_block",
+        "ipv6_cidr_block",
+    ];
+    names
+        .iter()
+        .find_map(|name| route[*name].some_text())
+        .map(canonical_range)
+        .unwrap_or_default()
 }
 
 pub fn target(route: &Value) -> &Value {
-    TARGETS.iter().map(|name| &route[*name]).find(|target| !target.is_blank()).unwrap_or(&Value::Null)
+    TARGETS
+        .iter()
+        .map(|name| &route[*name])
+        .find(|target| !target.is_blank())
+        .unwrap_or(&Value::Null)
 }
 
 pub fn in_table<'a>(table: &'a Value, wanted: &str) -> Option<&'a Value> {
-    table["routes"]
-        .items()
-        .iter()
-        .find(|route| destination(route) == wanted && route["origin"].text() != "EnableVgwRoutePropagation")
+    table["routes"].items().iter().find(|route| {
+        destination(route) == wanted && route["origin"].text() != "EnableVgwRoutePropagation"
+    })
 }
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let table = lookup.reader.value(Kind::RouteTable, lookup.state()["route_table_id"].text())?;
+    let table = lookup
+        .reader
+        .value(Kind::RouteTable, lookup.state()["route_table_id"].text())?;
     Ok(in_table(table, &destination(lookup.state())).map(|route| {
         let mut live = Live::of(route);
         live.set("route_table_id", &table["id"]);

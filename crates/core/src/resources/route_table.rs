@@ -7,37 +7,75 @@ use super::{Collection, Lookup, Member, Members, ResourceType};
 
 pub const TYPE: ResourceType = ResourceType {
     replaces: &["vpc_id"],
-    collections: &[Collection { name: "route", inline: Some(inline), live }],
+    collections: &[Collection {
+        name: "route",
+        inline: Some(inline),
+        live,
+    }],
     ..ResourceType::plain("aws_route_table", Kind::RouteTable)
 };
 
-pub const DEFAULT: ResourceType = ResourceType { name: "aws_default_route_table", ..TYPE };
+pub const DEFAULT: ResourceType = ResourceType {
+    name: "aws_default_route_table",
+    ..TYPE
+};
 
 fn member(route: &Value, lookup: &Lookup) -> (String, Member) {
     // Old providers take an instance, for which AWS reports its interface as well.
-    let names_instances = lookup.resource.arguments()["route"].blocks().iter().any(|wanted| !wanted["instance_id"].is_blank());
-    let via = route["instance_id"].some_text().filter(|_| names_instances).unwrap_or(target(route).text());
-    (destination(route), Member { text: format!("{} via {via}", destination(route)), alias: None, data: route.clone() })
+    let names_instances = lookup.resource.arguments()["route"]
+        .blocks()
+        .iter()
+        .any(|wanted| !wanted["instance_id"].is_blank());
+    let via = route["instance_id"]
+        .some_text()
+        .filter(|_| names_instances)
+        .unwrap_or(target(route).text());
+    (
+        destination(route),
+        Member {
+            text: format!("{} via {via}", destination(route)),
+            alias: None,
+            data: route.clone(),
+        },
+    )
 }
 
 fn inline(routes: &Value, lookup: &Lookup) -> Members {
-    let known =
-        routes.blocks().iter().filter(|route| !destination(route).is_empty() && !matches!(target(route).text(), "" | "local"));
+    let known = routes.blocks().iter().filter(|route| {
+        !destination(route).is_empty() && !matches!(target(route).text(), "" | "local")
+    });
     let partial = routes.is_unknown()
-        || routes.blocks().iter().any(|route| destination(route).is_empty() || target(route).text().is_empty());
-    Members { partial, ..known.map(|route| member(route, lookup)).collect() }
+        || routes
+            .blocks()
+            .iter()
+            .any(|route| destination(route).is_empty() || target(route).text().is_empty());
+    Members {
+        partial,
+        ..known.map(|route| member(route, lookup)).collect()
+    }
 }
 
 /// Leaves out the routes that AWS or another service keeps.
 fn live(lookup: &Lookup) -> Read<Members> {
-    let table = lookup.reader.value(Kind::RouteTable, lookup.resource.id())?;
+    let table = lookup
+        .reader
+        .value(Kind::RouteTable, lookup.resource.id())?;
     let is_kept_by_aws = |route: &Value| {
         matches!(route["gateway_id"].text(), "local" | "VpcLattice")
-            || matches!(route["origin"].text(), "EnableVgwRoutePropagation" | "Advertisement")
-            || !route["destination_prefix_list_id"].is_blank() && !route["vpc_endpoint_id"].is_blank()
+            || matches!(
+                route["origin"].text(),
+                "EnableVgwRoutePropagation" | "Advertisement"
+            )
+            || !route["destination_prefix_list_id"].is_blank()
+                && !route["vpc_endpoint_id"].is_blank()
             || !route["instance_owner_id"].is_blank()
                 && !table["owner_id"].is_blank()
                 && route["instance_owner_id"] != table["owner_id"]
     };
-    Ok(table["routes"].items().iter().filter(|route| !is_kept_by_aws(route)).map(|route| member(route, lookup)).collect())
+    Ok(table["routes"]
+        .items()
+        .iter()
+        .filter(|route| !is_kept_by_aws(route))
+        .map(|route| member(route, lookup))
+        .collect())
 }

@@ -11,8 +11,14 @@ pub const TYPE: ResourceType = ResourceType {
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let table = lookup.reader.value(Kind::RouteTable, lookup.state()["route_table_id"].text())?;
-    let mut associations =
-        table["associations"].items().iter().filter(|association| association["state"].text() != "disassociated");
-    Ok(associations.find(|association| association["id"].text() == lookup.resource.id()).map(Live::of))
+    let table = lookup
+        .reader
+        .value(Kind::RouteTable, lookup.state()["route_table_id"].text())?;
+    let mut associations = table["associations"]
+        .items()
+        .iter()
+        .filter(|association| association["state"].text() != "disassociated");
+    Ok(associations
+        .find(|association| association["id"].text() == lookup.resource.id())
+        .map(Live::of))
 }

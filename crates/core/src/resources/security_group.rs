@@ -24,10 +24,17 @@ pub const TYPE: ResourceType = ResourceType {
     ..ResourceType::plain("aws_security_group", Kind::Group)
 };
 
-pub const DEFAULT: ResourceType = ResourceType { name: "aws_default_security_group", defaults: &[], ..TYPE };
+pub const DEFAULT: ResourceType = ResourceType {
+    name: "aws_default_security_group",
+    defaults: &[],
+    ..TYPE
+};
 
-pub const RULE_TYPES: [&str; 3] =
-    ["aws_security_group_rule", "aws_vpc_security_group_ingress_rule", "aws_vpc_security_group_egress_rule"];
+pub const RULE_TYPES: [&str; 3] = [
+    "aws_security_group_rule",
+    "aws_vpc_security_group_ingress_rule",
+    "aws_vpc_security_group_egress_rule",
+];
 
 /// Rules with their descriptions.
 #[derive(Default)]
@@ -46,24 +53,33 @@ impl Rules {
     fn add(&mut self, stack: &Stack, group: Option<&str>, direction: Direction, block: &Value) {
         let protocol = block["protocol"].scalar().or(block["ip_protocol"].scalar());
         let is_hidden = |name: &str| block[name].is_unknown() || block[name].is_secret();
-        let (Some(group), Some(protocol), false) =
-            (group, protocol, is_hidden("from_port") || is_hidden("to_port") || is_hidden("self"))
-        else {
+        let (Some(group), Some(protocol), false) = (
+            group,
+            protocol,
+            is_hidden("from_port") || is_hidden("to_port") || is_hidden("self"),
+        ) else {
             self.partial = true;
             return;
         };
-        let mut peers: Vec<_> = block["self"].is_true().then(|| Some(Peer::Group(group.to_owned()))).into_iter().collect();
+        let mut peers: Vec<_> = block["self"]
+            .is_true()
+            .then(|| Some(Peer::Group(group.to_owned())))
+            .into_iter()
+            .collect();
         for (name, value) in block.entries() {
-            let values = if value.is_list() { value.items() } else { std::slice::from_ref(value) }
-                .iter()
-                .filter(|value| !value.is_blank());
+            let values = if value.is_list() {
+                value.items()
+            } else {
+                std::slice::from_ref(value)
+            }
+            .iter()
+            .filter(|value| !value.is_blank());
             match name.as_str() {
                 "cidr_blocks" | "ipv6_cidr_blocks" | "cidr_ipv4" | "cidr_ipv6" => {
                     peers.extend(values.map(|range| range.some_text().map(Peer::range)))
                 }
-                "prefix_list_ids" | "prefix_list_id" => {
-                    peers.extend(values.map(|id| Some(Peer::PrefixList(id.some_text()?.to_owned()))))
-                }
+                "prefix_list_ids" | "prefix_list_id" => peers
+                    .extend(values.map(|id| Some(Peer::PrefixList(id.some_text()?.to_owned())))),
                 "security_groups" | "source_security_group_id" | "referenced_security_group_id" => {
                     peers.extend(values.map(|id| group_id(stack, id).map(|id| Peer::group(&id))));
                 }
@@ -71,34 +87,79 @@ impl Rules {
             }
         }
         self.partial |= peers.contains(&None) || block["description"].is_unknown();
-        let rule = |peer| GroupRule::new(group, direction, &protocol, (block["from_port"].int(), block["to_port"].int()), peer);
-        self.known.extend(peers.into_iter().flatten().map(|peer| (rule(peer), block["description"].text().to_owned())));
+        let rule = |peer| {
+            GroupRule::new(
+                group,
+                direction,
+                &protocol,
+                (block["from_port"].int(), block["to_port"].int()),
+                peer,
+            )
+        };
+        self.known.extend(
+            peers
+                .into_iter()
+                .flatten()
+                .map(|peer| (rule(peer), block["description"].text().to_owned())),
+        );
     }
 }
 
 /// A group's id from an id, from the name of a managed group, or as the symbol of one that is yet to be created.
 pub fn group_id(stack: &Stack, value: &Value) -> Option<String> {
-    let Some(text) = value.some_text() else { return stack.awaited(value).map(|group| symbol_for(&group.label)) };
-    let named = || stack.of_type(TYPE.name).find(|group| group.state()["name"].text() == text).map(Resource::id);
-    Some(if text.contains("sg-") { text } else { named().unwrap_or(text) }.to_owned())
+    let Some(text) = value.some_text() else {
+        return stack.awaited(value).map(|group| symbol_for(&group.label));
+    };
+    let named = || {
+        stack
+            .of_type(TYPE.name)
+            .find(|group| group.state()["name"].text() == text)
+            .map(Resource::id)
+    };
+    Some(
+        if text.contains("sg-") {
+            text
+        } else {
+            named().unwrap_or(text)
+        }
+        .to_owned(),
+    )
 }
 
 pub fn inline_rules(stack: &Stack, group: &str, direction: Direction, blocks: &Value) -> Rules {
-    let mut rules = Rules { partial: blocks.is_unknown(), ..Rules::default() };
-    blocks.blocks().iter().for_each(|block| rules.add(stack, Some(group), direction, block));
+    let mut rules = Rules {
+        partial: blocks.is_unknown(),
+        ..Rules::default()
+    };
+    blocks
+        .blocks()
+        .iter()
+        .for_each(|block| rules.add(stack, Some(group), direction, block));
     rules
 }
 
 pub fn direction_of(rule: &Resource) -> Direction {
-    Direction::named(rule.arguments()["type"].some_text().or(rule.state()["type"].some_text()).unwrap_or(rule.type_name()))
+    Direction::named(
+        rule.arguments()["type"]
+            .some_text()
+            .or(rule.state()["type"].some_text())
+            .unwrap_or(rule.type_name()),
+    )
 }
 
 /// The rules of a standalone rule resource, given its attributes before or after.
 pub fn standalone_rules(stack: &Stack, resource: &Resource, attributes: &Value) -> Rules {
     let mut rules = Rules::default();
-    let direction = attributes["type"].some_text().map_or_else(|| direction_of(resource), Direction::named);
+    let direction = attributes["type"]
+        .some_text()
+        .map_or_else(|| direction_of(resource), Direction::named);
     if attributes.is_map() {
-        rules.add(stack, group_id(stack, &attributes["security_group_id"]).as_deref(), direction, attributes);
+        rules.add(
+            stack,
+            group_id(stack, &attributes["security_group_id"]).as_deref(),
+            direction,
+            attributes,
+        );
     }
     rules
 }
@@ -108,18 +169,33 @@ pub fn rule_resources(stack: &Stack) -> impl Iterator<Item = &Resource> {
 }
 
 fn member(rule: &GroupRule, data: Value) -> (String, Member) {
-    let text =
-        data["description"].some_text().map_or_else(|| rule.to_string(), |description| format!("{rule} \"{description}\""));
-    (rule.to_string(), Member { text, alias: data["id"].some_text().map(str::to_owned), data })
+    let text = data["description"].some_text().map_or_else(
+        || rule.to_string(),
+        |description| format!("{rule} \"{description}\""),
+    );
+    (
+        rule.to_string(),
+        Member {
+            text,
+            alias: data["id"].some_text().map(str::to_owned),
+            data,
+        },
+    )
 }
 
 fn inline(blocks: &Value, lookup: &Lookup, direction: Direction) -> Members {
-    let Rules { known, partial } = inline_rules(lookup.stack, lookup.resource.id(), direction, blocks);
+    let Rules { known, partial } =
+        inline_rules(lookup.stack, lookup.resource.id(), direction, blocks);
     // A group that is yet to be created has no id to compare.
-    let (awaited, known): (Vec<_>, Vec<_>) = known.into_iter().partition(|(rule, _)| is_symbol(rule.peer.text()));
+    let (awaited, known): (Vec<_>, Vec<_>) = known
+        .into_iter()
+        .partition(|(rule, _)| is_symbol(rule.peer.text()));
     Members {
         partial: partial || !awaited.is_empty(),
-        ..known.iter().map(|(rule, description)| member(rule, rule.to_live("", description))).collect()
+        ..known
+            .iter()
+            .map(|(rule, description)| member(rule, rule.to_live("", description)))
+            .collect()
     }
 }
 
@@ -129,5 +205,8 @@ fn live(lookup: &Lookup, direction: Direction) -> Read<Members> {
         .list(Kind::Rules, lookup.resource.id())?
         .iter()
         .filter_map(|data| Some((GroupRule::from_live(data)?, data)));
-    Ok(rules.filter(|(rule, _)| rule.direction == direction).map(|(rule, data)| member(&rule, data.clone())).collect())
+    Ok(rules
+        .filter(|(rule, _)| rule.direction == direction)
+        .map(|(rule, data)| member(&rule, data.clone()))
+        .collect())
 }

@@ -27,38 +27,75 @@ pub const TYPE: ResourceType = ResourceType {
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let rules = lookup.reader.list(Kind::Rules, lookup.state()["security_group_id"].text())?;
+    let rules = lookup
+        .reader
+        .list(Kind::Rules, lookup.state()["security_group_id"].text())?;
     let stored = standalone_rules(lookup.stack, lookup.resource, lookup.state());
     if stored.partial {
-        return Err(Gap::Failed("its ports or protocol are sensitive".to_owned()));
+        return Err(Gap::Failed(
+            "its ports or protocol are sensitive".to_owned(),
+        ));
     }
     let stored = stored.atoms();
     let found: Vec<_> = rules
         .iter()
-        .filter_map(|data| GroupRule::from_live(data).filter(|rule| stored.contains(rule)).map(|rule| (rule, data)))
+        .filter_map(|data| {
+            GroupRule::from_live(data)
+                .filter(|rule| stored.contains(rule))
+                .map(|rule| (rule, data))
+        })
         .collect();
-    let Some((_, first)) = found.first() else { return Ok(None) };
+    let Some((_, first)) = found.first() else {
+        return Ok(None);
+    };
     let mut live = Live::of(lookup.state());
-    for (list, single) in [("cidr_blocks", "cidr_ipv4"), ("ipv6_cidr_blocks", "cidr_ipv6"), ("prefix_list_ids", "prefix_list_id")]
-    {
+    for (list, single) in [
+        ("cidr_blocks", "cidr_ipv4"),
+        ("ipv6_cidr_blocks", "cidr_ipv6"),
+        ("prefix_list_ids", "prefix_list_id"),
+    ] {
         live.set(
             list,
-            found.iter().filter(|(rule, _)| rule.peer.argument() == single).map(|(_, data)| &data[single]).collect::<Value>(),
+            found
+                .iter()
+                .filter(|(rule, _)| rule.peer.argument() == single)
+                .map(|(_, data)| &data[single])
+                .collect::<Value>(),
         );
     }
-    let changed = found.iter().find(|(_, data)| !data["description"].same(&lookup.state()["description"]));
-    live.set("description", &changed.map_or(*first, |(_, data)| data)["description"]);
+    let changed = found
+        .iter()
+        .find(|(_, data)| !data["description"].same(&lookup.state()["description"]));
+    live.set(
+        "description",
+        &changed.map_or(*first, |(_, data)| data)["description"],
+    );
     Ok(Some(live))
 }
 
 /// Shared with the newer rule types, which name some fields differently.
 pub(super) fn normalise(rule: &mut Value, _: &Resource) {
-    respell(rule, &["cidr_blocks", "ipv6_cidr_blocks", "cidr_ipv4", "cidr_ipv6"], canonical_range);
-    respell(rule, &["source_security_group_id", "referenced_security_group_id"], |id| Peer::group(id).text().to_owned());
+    respell(
+        rule,
+        &["cidr_blocks", "ipv6_cidr_blocks", "cidr_ipv4", "cidr_ipv6"],
+        canonical_range,
+    );
+    respell(
+        rule,
+        &["source_security_group_id", "referenced_security_group_id"],
+        |id| Peer::group(id).text().to_owned(),
+    );
     for name in ["protocol", "ip_protocol"] {
-        let Some(protocol) = rule[name].scalar().map(|protocol| canonical_protocol(&protocol)) else { continue };
+        let Some(protocol) = rule[name]
+            .scalar()
+            .map(|protocol| canonical_protocol(&protocol))
+        else {
+            continue;
+        };
         if !matches!(protocol.as_str(), "tcp" | "udp" | "icmp" | "icmpv6") {
-            ["from_port", "to_port"].into_iter().for_each(|port| drop(rule.remove(port)));
+            ["from_port", "to_port"]
+                .into_iter()
+                .for_each(|port| drop(rule.remove(port)));
         }
         if protocol.starts_with("icmp") {
             ["from_port", "to_port"].into_iter().for_each(|port| {

@@ -14,6 +14,13 @@ pub const TYPE: ResourceType = ResourceType {
         ("enable_resource_name_dns_aaaa_record_on_launch", "false"),
         ("map_public_ip_on_launch", "false"),
     ],
-    replaces: &["availability_zone", "availability_zone_id", "cidr_block", "vpc_id", "ipv6_native", "outpost_arn"],
+    replaces: &[
+        "availability_zone",
+        "availability_zone_id",
+        "cidr_block",
+        "vpc_id",
+        "ipv6_native",
+        "outpost_arn",
+    ],
     ..ResourceType::plain("aws_subnet", Kind::Subnet)
 };

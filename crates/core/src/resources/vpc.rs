@@ -8,18 +8,30 @@ pub const TYPE: ResourceType = ResourceType {
     live,
     computed: &["dhcp_options_id", "ipv6_association_id"],
     mirrors: &["ipv6_cidr_block_network_border_group"],
-    defaults: &[("enable_dns_support", "true"), ("instance_tenancy", "default")],
+    defaults: &[
+        ("enable_dns_support", "true"),
+        ("instance_tenancy", "default"),
+    ],
     replaces: &["cidr_block"],
     ..ResourceType::plain("aws_vpc", Kind::Vpc)
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let Some(vpc) = lookup.object()? else { return Ok(None) };
+    let Some(vpc) = lookup.object()? else {
+        return Ok(None);
+    };
     let mut live = Live::of(vpc);
-    for name in ["enable_dns_support", "enable_dns_hostnames", "enable_network_address_usage_metrics"] {
+    for name in [
+        "enable_dns_support",
+        "enable_dns_hostnames",
+        "enable_network_address_usage_metrics",
+    ] {
         // Old providers do not know them all.
         if lookup.state().entries().contains_key(name)
-            && let Some(flag) = live.part(lookup.reader.value(Kind::VpcAttribute, &format!("{}/{name}", lookup.resource.id())))
+            && let Some(flag) = live.part(lookup.reader.value(
+                Kind::VpcAttribute,
+                &format!("{}/{name}", lookup.resource.id()),
+            ))
         {
             live.set(name, flag);
         }
@@ -32,7 +44,13 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
         .unwrap_or(&Value::Null);
     live.set("ipv6_association_id", block["id"].text());
     live.set("ipv6_cidr_block", block["cidr_block"].text());
-    live.set("ipv6_cidr_block_network_border_group", block["border_group"].text());
-    live.set("assign_generated_ipv6_cidr_block", block["pool"].text() == "Amazon");
+    live.set(
+        "ipv6_cidr_block_network_border_group",
+        block["border_group"].text(),
+    );
+    live.set(
+        "assign_generated_ipv6_cidr_block",
+        block["pool"].text() == "Amazon",
+    );
     Ok(Some(live))
 }

@@ -5,11 +5,18 @@ use driftscope_model::Kind;
 use super::{Live, ResourceType, security_group_rule};
 
 pub const INGRESS: ResourceType = ResourceType {
-    live: |lookup| Ok(lookup.child(Kind::Rules, "security_group_id")?.map(Live::of)),
+    live: |lookup| {
+        Ok(lookup
+            .child(Kind::Rules, "security_group_id")?
+            .map(Live::of))
+    },
     normalise: security_group_rule::normalise,
     defaults: &[("*", "")],
     replaces: &["security_group_id"],
     ..ResourceType::plain("aws_vpc_security_group_ingress_rule", Kind::Rules)
 };
 
-pub const EGRESS: ResourceType = ResourceType { name: "aws_vpc_security_group_egress_rule", ..INGRESS };
+pub const EGRESS: ResourceType = ResourceType {
+    name: "aws_vpc_security_group_egress_rule",
+    ..INGRESS
+};

@@ -14,11 +14,19 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::TakesEdit,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case { on: Types::Any, check }],
+    cases: &[Case {
+        on: Types::Any,
+        check,
+    }],
 };
 
 fn check(context: &Context, instance: &Resource) -> Read<Vec<Finding>> {
-    let Some(change) = context.change(instance).filter(|_| instance.type_name() == "aws_instance") else { return Ok(Vec::new()) };
+    let Some(change) = context
+        .change(instance)
+        .filter(|_| instance.type_name() == "aws_instance")
+    else {
+        return Ok(Vec::new());
+    };
     let (forced, live) = (change.forced_by(), context.live(instance));
     if !forced.contains(&"security_groups")
         || live["vpc_id"].is_blank()
@@ -33,13 +41,22 @@ fn check(context: &Context, instance: &Resource) -> Read<Vec<Finding>> {
         Severity::Error,
         "the change to security_groups destroys the instance, though EC2 can change groups in place",
     );
-    let others: Vec<_> = forced.into_iter().filter(|name| *name != "security_groups").collect();
+    let others: Vec<_> = forced
+        .into_iter()
+        .filter(|name| *name != "security_groups")
+        .collect();
     let mut finding = finding
         .evidence([format!("{} is in {}", instance.id(), live["vpc_id"])])
         .explains("security_groups")
         .remedy(Remedy::UseGroupIds);
-    finding.why.extend(
-        (!others.is_empty()).then(|| format!("It is replaced for {} too, so this edit alone does not save it.", listed(others))),
-    );
-    Ok(vec![Finding { chain: context.chain(instance), ..finding }])
+    finding.why.extend((!others.is_empty()).then(|| {
+        format!(
+            "It is replaced for {} too, so this edit alone does not save it.",
+            listed(others)
+        )
+    }));
+    Ok(vec![Finding {
+        chain: context.chain(instance),
+        ..finding
+    }])
 }

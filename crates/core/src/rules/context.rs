@@ -42,9 +42,16 @@ impl<'a> Context<'a> {
         misses: &'a RefCell<Misses>,
     ) -> Self {
         let stack = &stacks[index];
-        let unplanned = stack.resources.iter().zip(comparisons).filter(|_| stack.inputs.plan.is_none());
+        let unplanned = stack
+            .resources
+            .iter()
+            .zip(comparisons)
+            .filter(|_| stack.inputs.plan.is_none());
         let predicted = unplanned.filter_map(|(resource, comparison)| {
-            Some((resource.label.as_str(), prediction::change(stack, resource, comparison)?))
+            Some((
+                resource.label.as_str(),
+                prediction::change(stack, resource, comparison)?,
+            ))
         });
         let (moves, emptied_groups, rule_owners) = Default::default();
         Self {
@@ -67,7 +74,11 @@ impl<'a> Context<'a> {
     where
         'a: 'r,
     {
-        Reader { inventory: self.inventory, scope: &resource.scope, misses: self.misses }
+        Reader {
+            inventory: self.inventory,
+            scope: &resource.scope,
+            misses: self.misses,
+        }
     }
 
     pub fn comparison(&self, resource: &Resource) -> &'a Comparison {
@@ -85,15 +96,24 @@ impl<'a> Context<'a> {
 
     /// What the next apply does to the resource: by the plan, or else as far as the code tells.
     pub fn change<'r>(&'r self, resource: &'r Resource) -> Option<&'r PlannedChange> {
-        resource.change.as_ref().or_else(|| self.predicted.get(resource.label.as_str())).filter(|change| change.action.writes())
+        resource
+            .change
+            .as_ref()
+            .or_else(|| self.predicted.get(resource.label.as_str()))
+            .filter(|change| change.action.writes())
     }
 
     pub fn action(&self, resource: &Resource) -> Action {
-        self.change(resource).map_or(Action::NoOp, |change| change.action)
+        self.change(resource)
+            .map_or(Action::NoOp, |change| change.action)
     }
 
     pub fn rows(&self, resource: &Resource, attribute: &str) -> Vec<Row> {
-        self.comparison(resource).differences().filter(|row| row.attribute() == attribute).cloned().collect()
+        self.comparison(resource)
+            .differences()
+            .filter(|row| row.attribute() == attribute)
+            .cloned()
+            .collect()
     }
 
     pub fn chain(&self, resource: &Resource) -> Vec<String> {
@@ -105,12 +125,16 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn emptied_groups(&self) -> &[interrupts_service::EmptiedGroup] {
-        self.emptied_groups.get_or_init(|| interrupts_service::emptied_groups(self))
+        self.emptied_groups
+            .get_or_init(|| interrupts_service::emptied_groups(self))
     }
 
     /// The resource that has the object now, if this one is only its new address.
     pub fn moved_from(&self, resource: &Resource) -> Option<&'a Resource> {
-        self.moves().iter().find(|moved| moved.to.contains(&resource.label)).and_then(|moved| self.stack.resource(&moved.from))
+        self.moves()
+            .iter()
+            .find(|moved| moved.to.contains(&resource.label))
+            .and_then(|moved| self.stack.resource(&moved.from))
     }
 
     /// The standalone resource that has this rule in state.
@@ -122,7 +146,11 @@ impl<'a> Context<'a> {
                 .map(move |rule| (rule, self.stack.index_of(owner)))
         };
         self.rule_owners
-            .get_or_init(|| security_group::rule_resources(self.stack).flat_map(atoms).collect())
+            .get_or_init(|| {
+                security_group::rule_resources(self.stack)
+                    .flat_map(atoms)
+                    .collect()
+            })
             .get(rule)
             .map(|index| &self.stack.resources[*index])
     }
@@ -130,15 +158,28 @@ impl<'a> Context<'a> {
     /// Who manages a holder of this group, subnet or VPC. An interface of a service with no reader belongs to whichever
     /// resource of such a type names the object.
     pub fn owner_within(&self, id: &str, holding: &Holding) -> Option<(usize, &'a Resource)> {
-        let names_it = |other: &&Resource| !has_reader(other.type_name()) && other.state().any(&|value| value.text() == id);
-        let unread =
-            || self.stack.resources.iter().filter(|_| !holding.changeable).find(names_it).map(|other| (self.index, other));
+        let names_it = |other: &&Resource| {
+            !has_reader(other.type_name()) && other.state().any(&|value| value.text() == id)
+        };
+        let unread = || {
+            self.stack
+                .resources
+                .iter()
+                .filter(|_| !holding.changeable)
+                .find(names_it)
+                .map(|other| (self.index, other))
+        };
         owner_of_holding(self.stacks, holding).or_else(unread)
     }
 
     /// "main.tf:12: the line itself".
     pub(super) fn quote(&self, place: &Place) -> String {
-        let line = self.stack.config.excerpt(place).first().map_or("", |line| line.trim());
+        let line = self
+            .stack
+            .config
+            .excerpt(place)
+            .first()
+            .map_or("", |line| line.trim());
         match line.split_once(" = ") {
             Some((name, value)) => format!("{place}: {} = {value}", name.trim_end()),
             None => format!("{place}: {line}"),
@@ -155,19 +196,42 @@ impl<'a> Context<'a> {
         summary: impl Into<String>,
     ) -> Finding {
         let place = self.stack.place_of(resource, argument);
-        let evidence = place.iter().filter(|_| resource.sets(argument)).map(|place| self.quote(place)).collect();
+        let evidence = place
+            .iter()
+            .filter(|_| resource.sets(argument))
+            .map(|place| self.quote(place))
+            .collect();
         let finding = Finding::new(rule, self.index, &resource.label, severity, summary.into());
-        Finding { place, evidence, attributes: self.rows(resource, argument), ..finding }.case(argument)
+        Finding {
+            place,
+            evidence,
+            attributes: self.rows(resource, argument),
+            ..finding
+        }
+        .case(argument)
     }
 
     /// The resources and outputs whose expressions read the attribute.
-    pub(super) fn readers_of(&self, resource: &Resource, attribute: &str) -> (Vec<&'a Resource>, Vec<&'a Output>) {
-        let reads = |origin: &driftscope_terraform::eval::Origin| origin.reads_attribute(&resource.address, attribute);
-        let users = self
-            .stack
-            .resources
-            .iter()
-            .filter(|user| user.declared.iter().flat_map(|declared| declared.origins.values()).any(|origin| reads(origin)));
-        (users.collect(), self.outputs.iter().filter(|output| output.origin.as_deref().is_some_and(reads)).collect())
+    pub(super) fn readers_of(
+        &self,
+        resource: &Resource,
+        attribute: &str,
+    ) -> (Vec<&'a Resource>, Vec<&'a Output>) {
+        let reads = |origin: &driftscope_terraform::eval::Origin| {
+            origin.reads_attribute(&resource.address, attribute)
+        };
+        let users = self.stack.resources.iter().filter(|user| {
+            user.declared
+                .iter()
+                .flat_map(|declared| declared.origins.values())
+                .any(|origin| reads(origin))
+        });
+        (
+            users.collect(),
+            self.outputs
+                .iter()
+                .filter(|output| output.origin.as_deref().is_some_and(reads))
+                .collect(),
+        )
     }
 }

@@ -21,7 +21,10 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::BlocksUnlessRouted,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case { on: Types::Any, check }],
+    cases: &[Case {
+        on: Types::Any,
+        check,
+    }],
 };
 
 /// Something live that uses the doomed object, and the resource that manages it.
@@ -33,18 +36,28 @@ struct User<'a> {
 }
 
 fn lets_go(context: &Context, doomed: &Resource, user: &User) -> bool {
-    let Some((_, owner)) = user.owner.filter(|(stack, _)| *stack == context.index) else { return false };
+    let Some((_, owner)) = user.owner.filter(|(stack, _)| *stack == context.index) else {
+        return false;
+    };
     let goes_last = context.action(doomed) == Action::CreateThenDelete
-        || doomed.stored.as_ref().is_some_and(|stored| stored.create_before_destroy);
+        || doomed
+            .stored
+            .as_ref()
+            .is_some_and(|stored| stored.create_before_destroy);
     let keeps_it = match context.change(owner) {
         Some(change) => change.after.any(&|value| value.text() == doomed.id()),
         None => true,
     };
     // Without a plan, references still resolve to the old object.
     let follows = !context.has_plan()
-        && owner.declared.iter().flat_map(|declared| declared.origins.values()).any(|origin| origin.reads(&doomed.address));
+        && owner
+            .declared
+            .iter()
+            .flat_map(|declared| declared.origins.values())
+            .any(|origin| origin.reads(&doomed.address));
     let is_replaced_too = follows
-        && (["aws_security_group_rule", ATTACHMENT.name].contains(&owner.type_name()) || doomed.type_name() == "aws_subnet");
+        && (["aws_security_group_rule", ATTACHMENT.name].contains(&owner.type_name())
+            || doomed.type_name() == "aws_subnet");
     context.action(owner).destroys() || is_replaced_too || goes_last && (!keeps_it || follows)
 }
 
@@ -54,34 +67,68 @@ fn users<'a>(context: &Context<'a>, doomed: &'a Resource) -> Read<Vec<User<'a>>>
         let attachment = |holding: &holders::Holding| {
             let mut all = context.stack.of_type(ATTACHMENT.name);
             all.find(|one| {
-                one.state()["security_group_id"].text() == id && one.state()["network_interface_id"].text() == holding.holder.id
+                one.state()["security_group_id"].text() == id
+                    && one.state()["network_interface_id"].text() == holding.holder.id
             })
         };
         let user = |holding: holders::Holding| User {
             what: holding.describe(),
-            owner: attachment(&holding).map(|one| (context.index, one)).or_else(|| context.owner_within(id, &holding)),
+            owner: attachment(&holding)
+                .map(|one| (context.index, one))
+                .or_else(|| context.owner_within(id, &holding)),
             slow: holding.service == "Lambda",
         };
-        Ok(holders::holdings(&reader, by, id)?.into_iter().map(user).collect())
+        Ok(holders::holdings(&reader, by, id)?
+            .into_iter()
+            .map(user)
+            .collect())
     };
     let caches = |field: &str| -> Read<Vec<User>> {
-        let using = reader.all(Kind::CacheCluster)?.into_iter().filter(|cluster| cluster[field].text() == id);
-        let names: std::collections::BTreeSet<_> =
-            using.map(|cluster| cluster["replication_group_id"].some_text().unwrap_or(cluster["id"].text())).collect();
-        let mut all = ["aws_elasticache_replication_group", "aws_elasticache_cluster"]
+        let using = reader
+            .all(Kind::CacheCluster)?
             .into_iter()
-            .flat_map(|kind| context.stack.of_type(kind))
-            .collect::<Vec<_>>();
+            .filter(|cluster| cluster[field].text() == id);
+        let names: std::collections::BTreeSet<_> = using
+            .map(|cluster| {
+                cluster["replication_group_id"]
+                    .some_text()
+                    .unwrap_or(cluster["id"].text())
+            })
+            .collect();
+        let mut all = [
+            "aws_elasticache_replication_group",
+            "aws_elasticache_cluster",
+        ]
+        .into_iter()
+        .flat_map(|kind| context.stack.of_type(kind))
+        .collect::<Vec<_>>();
         all.retain(|cache| names.contains(cache.id()));
-        let owner = |name| all.iter().find(|cache| cache.id() == name).map(|cache| (context.index, *cache));
-        Ok(names.iter().map(|name| User { what: format!("cache {name}"), owner: owner(*name), slow: false }).collect())
+        let owner = |name| {
+            all.iter()
+                .find(|cache| cache.id() == name)
+                .map(|cache| (context.index, *cache))
+        };
+        Ok(names
+            .iter()
+            .map(|name| User {
+                what: format!("cache {name}"),
+                owner: owner(*name),
+                slow: false,
+            })
+            .collect())
     };
     match doomed.type_name() {
         "aws_security_group" => {
             let (held, naming) = (interfaces(By::Group), topology::rules_naming(&reader, id));
-            let naming =
-                naming?.into_iter().filter(|_| !doomed.state()["revoke_rules_on_delete"].is_true()).map(|(rule, _)| User {
-                    what: format!("the rule {} {rule} of {}", rule.direction.name(), rule.group),
+            let naming = naming?
+                .into_iter()
+                .filter(|_| !doomed.state()["revoke_rules_on_delete"].is_true())
+                .map(|(rule, _)| User {
+                    what: format!(
+                        "the rule {} {rule} of {}",
+                        rule.direction.name(),
+                        rule.group
+                    ),
                     owner: context
                         .rule_owner(&rule)
                         .map(|owner| (context.index, owner))
@@ -100,38 +147,64 @@ fn users<'a>(context: &Context<'a>, doomed: &'a Resource) -> Read<Vec<User<'a>>>
                 owner: owner_of(context.stacks, route["id"].text()),
                 slow: false,
             };
-            Ok(topology::forwarders_to(&reader, id)?.into_iter().map(user).collect())
+            Ok(topology::forwarders_to(&reader, id)?
+                .into_iter()
+                .map(user)
+                .collect())
         }
         _ => Ok(Vec::new()),
     }
 }
 
 fn check(context: &Context, doomed: &Resource) -> Read<Vec<Finding>> {
-    if !context.action(doomed).destroys() || !matches!(context.comparison(doomed).status, Status::InSync | Status::Drifted) {
+    if !context.action(doomed).destroys()
+        || !matches!(
+            context.comparison(doomed).status,
+            Status::InSync | Status::Drifted
+        )
+    {
         return Ok(Vec::new());
     }
     if doomed.type_name() == "aws_volume_attachment" {
         return mounted(context, doomed);
     }
-    let (leaving, blocking): (Vec<_>, Vec<_>) =
-        users(context, doomed)?.into_iter().partition(|user| lets_go(context, doomed, user));
+    let (leaving, blocking): (Vec<_>, Vec<_>) = users(context, doomed)?
+        .into_iter()
+        .partition(|user| lets_go(context, doomed, user));
     if blocking.is_empty() {
-        let slow = leaving
-            .iter()
-            .any(|user| user.slow)
-            .then_some("Lambda frees its interfaces slowly, so this delete can take 20 minutes or more");
+        let slow = leaving.iter().any(|user| user.slow).then_some(
+            "Lambda frees its interfaces slowly, so this delete can take 20 minutes or more",
+        );
         return Ok(slow
-            .map(|summary| context.finding(&RULE, doomed, "", Severity::Note, summary).advice("Let it run."))
+            .map(|summary| {
+                context
+                    .finding(&RULE, doomed, "", Severity::Note, summary)
+                    .advice("Let it run.")
+            })
             .into_iter()
             .collect());
     }
-    let names = listed(blocking.iter().map(|user| user.owner.map_or(&user.what, |(_, owner)| &owner.label)));
-    let mut summary = format!("the apply cannot delete this {}: it is in use by {names}", chain::noun(doomed));
-    let own_rules =
-        security_group::rule_resources(context.stack).filter(|rule| rule.state()["security_group_id"].text() == doomed.id());
-    let deleted: Vec<_> = own_rules.filter(|rule| context.action(rule).destroys()).collect();
-    let cut_off: Vec<_> = blocking.iter().filter(|user| !user.what.starts_with("the rule")).collect();
-    let mut why = vec!["AWS refuses the delete; Terraform retries until its timeout and then fails.".to_owned()];
+    let names = listed(
+        blocking
+            .iter()
+            .map(|user| user.owner.map_or(&user.what, |(_, owner)| &owner.label)),
+    );
+    let mut summary = format!(
+        "the apply cannot delete this {}: it is in use by {names}",
+        chain::noun(doomed)
+    );
+    let own_rules = security_group::rule_resources(context.stack)
+        .filter(|rule| rule.state()["security_group_id"].text() == doomed.id());
+    let deleted: Vec<_> = own_rules
+        .filter(|rule| context.action(rule).destroys())
+        .collect();
+    let cut_off: Vec<_> = blocking
+        .iter()
+        .filter(|user| !user.what.starts_with("the rule"))
+        .collect();
+    let mut why = vec![
+        "AWS refuses the delete; Terraform retries until its timeout and then fails.".to_owned(),
+    ];
     if !deleted.is_empty() && !cut_off.is_empty() {
         let name = |user: &&User| match user
             .owner
@@ -141,8 +214,15 @@ fn check(context: &Context, doomed: &Resource) -> Read<Vec<Finding>> {
             Some("redis") => format!("Redis ({})", user.what),
             _ => user.what.clone(),
         };
-        let verb = if deleted.len() == 1 { "rule goes" } else { "rules go" };
-        summary += &format!(". Its {verb} first, so {} is cut off", listed(cut_off.iter().map(name)));
+        let verb = if deleted.len() == 1 {
+            "rule goes"
+        } else {
+            "rules go"
+        };
+        summary += &format!(
+            ". Its {verb} first, so {} is cut off",
+            listed(cut_off.iter().map(name))
+        );
         why.push(format!(
             "{} is deleted before the group, and the failure leaves it deleted.",
             listed(deleted.iter().map(|rule| &rule.label))
@@ -152,15 +232,24 @@ fn check(context: &Context, doomed: &Resource) -> Read<Vec<Finding>> {
         format!(
             "{}, {}",
             user.what,
-            user.owner.map_or("in no loaded state".to_owned(), |(_, owner)| format!("managed as {}", owner.label))
+            user.owner
+                .map_or("in no loaded state".to_owned(), |(_, owner)| format!(
+                    "managed as {}",
+                    owner.label
+                ))
         )
     });
     // A holder that the plan leaves alone, although its code has moved on, is the cause.
     let stuck = blocking
         .iter()
         .filter_map(|user| user.owner)
-        .find(|(stack, owner)| *stack == context.index && super::hidden_change::hidden_groups(context, owner).is_some());
-    let wanted = blocking.iter().filter_map(|user| user.owner).find_map(|(_, owner)| successor(context, doomed, owner));
+        .find(|(stack, owner)| {
+            *stack == context.index && super::hidden_change::hidden_groups(context, owner).is_some()
+        });
+    let wanted = blocking
+        .iter()
+        .filter_map(|user| user.owner)
+        .find_map(|(_, owner)| successor(context, doomed, owner));
     let finding = context
         .finding(&RULE, doomed, "", Severity::Error, summary)
         .evidence(evidence)
@@ -169,29 +258,48 @@ fn check(context: &Context, doomed: &Resource) -> Read<Vec<Finding>> {
     Ok(vec![Finding {
         why,
         chain: context.chain(doomed),
-        ..finding.remedy(wanted.map(|to| Remedy::Rotate { from: doomed.id().to_owned(), to }))
+        ..finding.remedy(wanted.map(|to| Remedy::Rotate {
+            from: doomed.id().to_owned(),
+            to,
+        }))
     }])
 }
 
 /// The one existing group that the holder's code has in place of the doomed one.
 fn successor(context: &Context, doomed: &Resource, holder: &Resource) -> Option<String> {
-    let change = context.change(holder).filter(|_| doomed.type_name() == "aws_security_group")?;
+    let change = context
+        .change(holder)
+        .filter(|_| doomed.type_name() == "aws_security_group")?;
     let name = super::hidden_change::group_argument(holder)?;
-    let added: Vec<_> = change.after[name].texts().filter(|id| !change.before[name].has(id)).collect();
+    let added: Vec<_> = change.after[name]
+        .texts()
+        .filter(|id| !change.before[name].has(id))
+        .collect();
     (added.len() == 1).then(|| added[0].to_owned())
 }
 
 fn mounted(context: &Context, attachment: &Resource) -> Read<Vec<Finding>> {
     let state = attachment.state();
-    let is_prepared =
-        ["stop_instance_before_detaching", "skip_destroy", "force_detach"].iter().any(|flag| state[*flag].is_true());
+    let is_prepared = [
+        "stop_instance_before_detaching",
+        "skip_destroy",
+        "force_detach",
+    ]
+    .iter()
+    .any(|flag| state[*flag].is_true());
     if is_prepared
-        || context.reader(attachment).value(Kind::Instance, state["instance_id"].text())?["instance_state"].text() != "running"
+        || context
+            .reader(attachment)
+            .value(Kind::Instance, state["instance_id"].text())?["instance_state"]
+            .text()
+            != "running"
     {
         return Ok(Vec::new());
     }
-    let summary =
-        format!("detaching {} may hang: {} is running, and may have it mounted", state["volume_id"], state["instance_id"]);
+    let summary = format!(
+        "detaching {} may hang: {} is running, and may have it mounted",
+        state["volume_id"], state["instance_id"]
+    );
     let finding = context
         .finding(&RULE, attachment, "", Severity::Warning, summary)
         .why("The API does not show mounts, so this is not certain.");

@@ -106,7 +106,13 @@ impl Severity {
 }
 
 impl Finding {
-    pub(super) fn new(rule: &'static Rule, stack: usize, address: &str, severity: Severity, summary: String) -> Self {
+    pub(super) fn new(
+        rule: &'static Rule,
+        stack: usize,
+        address: &str,
+        severity: Severity,
+        summary: String,
+    ) -> Self {
         Self {
             rule,
             id: String::new(),
@@ -141,11 +147,17 @@ impl Finding {
     }
 
     pub(super) fn advice(self, text: impl Into<String>) -> Self {
-        Self { advice: text.into(), ..self }
+        Self {
+            advice: text.into(),
+            ..self
+        }
     }
 
     pub(super) fn case(self, case: impl Into<String>) -> Self {
-        Self { case: case.into(), ..self }
+        Self {
+            case: case.into(),
+            ..self
+        }
     }
 
     pub(super) fn explains(mut self, attribute: &str) -> Self {
@@ -154,7 +166,10 @@ impl Finding {
     }
 
     pub(super) fn caused_by(self, cause: Option<&driftscope_terraform::Resource>) -> Self {
-        Self { cause: cause.map(|resource| resource.label.clone()), ..self }
+        Self {
+            cause: cause.map(|resource| resource.label.clone()),
+            ..self
+        }
     }
 
     pub(super) fn remedy(mut self, remedy: impl Into<Option<Remedy>>) -> Self {

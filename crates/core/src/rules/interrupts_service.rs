@@ -20,14 +20,22 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::NeedsDestroyConsent,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case { on: Types::Any, check }],
+    cases: &[Case {
+        on: Types::Any,
+        check,
+    }],
 };
 
 /// The arguments whose change stops and starts an instance.
 pub const RESTARTING: [&str; 3] = ["instance_type", "user_data", "user_data_base64"];
 
 fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
-    let Some(change) = context.change(resource).filter(|change| change.action == Action::Update) else { return Ok(Vec::new()) };
+    let Some(change) = context
+        .change(resource)
+        .filter(|change| change.action == Action::Update)
+    else {
+        return Ok(Vec::new());
+    };
     let strategy = "auth_token_update_strategy";
     if change.before[strategy].is_blank()
         && !change.after[strategy].is_blank()
@@ -41,8 +49,12 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
             Severity::Warning,
             "the apply sends the code's auth token to the cache again",
         );
-        let finding = finding.why("If the token was changed outside Terraform, the old one comes back.").explains(strategy);
-        return Ok(vec![finding.advice("Check that the code has the current token, or use a later provider.")]);
+        let finding = finding
+            .why("If the token was changed outside Terraform, the old one comes back.")
+            .explains(strategy);
+        return Ok(vec![finding.advice(
+            "Check that the code has the current token, or use a later provider.",
+        )]);
     }
     let restarts = restarts(change);
     if resource.type_name() != "aws_instance"
@@ -51,19 +63,41 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     {
         return Ok(Vec::new());
     }
-    let emptied: Vec<_> = context.emptied_groups().iter().filter(|group| group.targets.contains(resource.id())).collect();
+    let emptied: Vec<_> = context
+        .emptied_groups()
+        .iter()
+        .filter(|group| group.targets.contains(resource.id()))
+        .collect();
     let groups = listed(emptied.iter().map(|group| &group.label));
     let (severity, outage) = match emptied.iter().all(|group| group.targets.len() == 1) {
         _ if emptied.is_empty() => (Severity::Warning, String::new()),
-        true => (Severity::Error, format!(", the only healthy target of {groups}")),
-        false => (Severity::Error, format!(", and this apply also stops every other healthy target of {groups}")),
+        true => (
+            Severity::Error,
+            format!(", the only healthy target of {groups}"),
+        ),
+        false => (
+            Severity::Error,
+            format!(", and this apply also stops every other healthy target of {groups}"),
+        ),
     };
-    let summary = format!("changing {} stops and starts the instance{outage}", listed(&restarts));
-    Ok(vec![context.finding(&RULE, resource, restarts[0], severity, summary)])
+    let summary = format!(
+        "changing {} stops and starts the instance{outage}",
+        listed(&restarts)
+    );
+    Ok(vec![context.finding(
+        &RULE,
+        resource,
+        restarts[0],
+        severity,
+        summary,
+    )])
 }
 
 fn restarts(change: &PlannedChange) -> Vec<&str> {
-    change.changed_attributes().filter(|name| RESTARTING.contains(name)).collect()
+    change
+        .changed_attributes()
+        .filter(|name| RESTARTING.contains(name))
+        .collect()
 }
 
 /// A target group in which no healthy target stays up through the apply.
@@ -75,18 +109,36 @@ pub(super) struct EmptiedGroup {
 
 pub(super) fn emptied_groups(context: &Context) -> Vec<EmptiedGroup> {
     let goes_down = |id: &&str| {
-        context.stack.owner_of(id).and_then(|owner| context.change(owner)).is_some_and(|change| match change.action {
-            Action::Update => !restarts(change).is_empty(),
-            action => matches!(action, Action::Delete | Action::DeleteThenCreate),
-        })
+        context
+            .stack
+            .owner_of(id)
+            .and_then(|owner| context.change(owner))
+            .is_some_and(|change| match change.action {
+                Action::Update => !restarts(change).is_empty(),
+                action => matches!(action, Action::Delete | Action::DeleteThenCreate),
+            })
     };
     let emptied = |group: &Resource| {
         let reader = context.reader(group);
         // A read that fails is reported as a gap, and must not cost the warning.
-        let healthy = reader.list(Kind::Targets, group.id()).ok()?.iter().filter(|target| is_healthy(target));
-        let ids = all_of(healthy.map(|target| behind_target(&reader, group.id(), target["id"].text()))).ok()?;
+        let healthy = reader
+            .list(Kind::Targets, group.id())
+            .ok()?
+            .iter()
+            .filter(|target| is_healthy(target));
+        let ids =
+            all_of(healthy.map(|target| behind_target(&reader, group.id(), target["id"].text())))
+                .ok()?;
         let targets = ids.iter().map(ToString::to_string).collect();
-        ids.iter().all(goes_down).then(|| EmptiedGroup { label: group.label.clone(), targets })
+        ids.iter().all(goes_down).then(|| EmptiedGroup {
+            label: group.label.clone(),
+            targets,
+        })
     };
-    context.stack.of_type("aws_lb_target_group").filter(|group| group.stored.is_some()).filter_map(emptied).collect()
+    context
+        .stack
+        .of_type("aws_lb_target_group")
+        .filter(|group| group.stored.is_some())
+        .filter_map(emptied)
+        .collect()
 }

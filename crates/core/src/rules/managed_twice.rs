@@ -13,15 +13,23 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::Informs,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case { on: Types::Any, check }],
+    cases: &[Case {
+        on: Types::Any,
+        check,
+    }],
 };
 
 fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     let key = resource.state()["arn"].some_text().unwrap_or(resource.id());
     // Ids such as "default" or a random name do not identify an object.
-    let identifies = driftscope_model::secrets::is_aws_name(key) || crate::resources::has_reader(resource.type_name());
-    let others =
-        context.stacks.iter().enumerate().filter(|(index, _)| *index != context.index && identifies).filter_map(|(_, stack)| {
+    let identifies = driftscope_model::secrets::is_aws_name(key)
+        || crate::resources::has_reader(resource.type_name());
+    let others = context
+        .stacks
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| *index != context.index && identifies)
+        .filter_map(|(_, stack)| {
             let twin = stack.owner_of(key).filter(|twin| {
                 twin.type_name() == resource.type_name()
                     && twin.scope.region == resource.scope.region
@@ -31,7 +39,10 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
         });
     let others: Vec<_> = others.collect();
     let summary = || format!("{} is also managed as {}", resource.id(), listed(&others));
-    Ok((!others.is_empty()).then(|| context.finding(&RULE, resource, "", Severity::Warning, summary())).into_iter().collect())
+    Ok((!others.is_empty())
+        .then(|| context.finding(&RULE, resource, "", Severity::Warning, summary()))
+        .into_iter()
+        .collect())
 }
 
 #[cfg(test)]
@@ -42,17 +53,25 @@ mod tests {
     use crate::kit::Scenario;
 
     fn with_subnet(id: &str) -> Scenario {
-        Scenario::new(r#"resource "aws_subnet" "a" {}"#).applied("aws_subnet.a", json!({ "id": id }))
+        Scenario::new(r#"resource "aws_subnet" "a" {}"#)
+            .applied("aws_subnet.a", json!({ "id": id }))
     }
 
     #[test]
     fn fires_on_an_object_in_two_states() {
-        let finding = with_subnet("subnet-1").beside(with_subnet("subnet-1")).fires(&RULE, "aws_subnet.a");
-        assert_eq!(finding.summary, "subnet-1 is also managed as aws_subnet.a in other0");
+        let finding = with_subnet("subnet-1")
+            .beside(with_subnet("subnet-1"))
+            .fires(&RULE, "aws_subnet.a");
+        assert_eq!(
+            finding.summary,
+            "subnet-1 is also managed as aws_subnet.a in other0"
+        );
     }
 
     #[test]
     fn is_silent_on_two_objects_at_one_address() {
-        with_subnet("subnet-1").beside(with_subnet("subnet-2")).is_silent(&RULE);
+        with_subnet("subnet-1")
+            .beside(with_subnet("subnet-2"))
+            .is_silent(&RULE);
     }
 }

@@ -139,10 +139,22 @@ impl Types {
 pub fn findings(context: &Context) -> Vec<Finding> {
     let mut all = Vec::new();
     for resource in &context.stack.resources {
-        let cases = RULES.iter().flat_map(|rule| rule.cases).filter(|case| case.on.include(resource));
-        let mut found: Vec<_> = cases.flat_map(|case| (case.check)(context, resource).unwrap_or_default()).collect();
-        let diagnoses: Vec<_> =
-            found.iter().flat_map(|finding| finding.explains.iter().map(|name| (finding.rule, name.clone()))).collect();
+        let cases = RULES
+            .iter()
+            .flat_map(|rule| rule.cases)
+            .filter(|case| case.on.include(resource));
+        let mut found: Vec<_> = cases
+            .flat_map(|case| (case.check)(context, resource).unwrap_or_default())
+            .collect();
+        let diagnoses: Vec<_> = found
+            .iter()
+            .flat_map(|finding| {
+                finding
+                    .explains
+                    .iter()
+                    .map(|name| (finding.rule, name.clone()))
+            })
+            .collect();
         found.retain(|finding| !is_explained(finding, &diagnoses));
         all.extend(found);
     }
@@ -156,6 +168,14 @@ fn is_explained(finding: &Finding, diagnoses: &[(&Rule, String)]) -> bool {
         GivesWay::ToAnyDiagnosis => true,
         GivesWay::ToRespelling => diagnosis.code == perpetual_diff::RULE.code,
     };
-    let covers = |name: &str| diagnoses.iter().any(|(diagnosis, explained)| explained == name && gives_way_to(diagnosis));
-    if finding.attributes.is_empty() { covers("") } else { finding.attributes.iter().all(|row| covers(row.attribute())) }
+    let covers = |name: &str| {
+        diagnoses
+            .iter()
+            .any(|(diagnosis, explained)| explained == name && gives_way_to(diagnosis))
+    };
+    if finding.attributes.is_empty() {
+        covers("")
+    } else {
+        finding.attributes.iter().all(|row| covers(row.attribute()))
+    }
 }

@@ -17,23 +17,47 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::TakesEdit,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case { on: Types::Any, check }],
+    cases: &[Case {
+        on: Types::Any,
+        check,
+    }],
 };
 
 /// The data sources that the argument reads, as the plan refreshed them.
 fn looked_up<'a>(context: &Context<'a>, resource: &Resource, argument: &str) -> Vec<&'a Stored> {
-    let origins = resource.origin(argument).map(|origin| origin.all()).unwrap_or_default();
+    let origins = resource
+        .origin(argument)
+        .map(|origin| origin.all())
+        .unwrap_or_default();
     let inputs = &context.stack.inputs;
-    let all =
-        inputs.plan.as_ref().map_or(&inputs.state.objects, |plan| &plan.refreshed).iter().filter(|data| data.address.is_data);
+    let all = inputs
+        .plan
+        .as_ref()
+        .map_or(&inputs.state.objects, |plan| &plan.refreshed)
+        .iter()
+        .filter(|data| data.address.is_data);
     all.filter(|data| origins.iter().any(|origin| matches!(&origin.step, Derivation::Read { resource, .. } if address::is_within(&data.address.to_string(), resource)))).collect()
 }
 
-fn reason(context: &Context, resource: &Resource, change: &PlannedChange, argument: &str) -> Read<Option<String>> {
-    let (before, after, live) = (&change.before[argument], &change.after[argument], context.live(resource));
+fn reason(
+    context: &Context,
+    resource: &Resource,
+    change: &PlannedChange,
+    argument: &str,
+) -> Read<Option<String>> {
+    let (before, after, live) = (
+        &change.before[argument],
+        &change.after[argument],
+        context.live(resource),
+    );
     let data = looked_up(context, resource, argument);
-    let is_newest = |data: &&&Stored| data.attributes["most_recent"].is_true() || data.address.type_name == "aws_ssm_parameter";
-    let holds_both = |data: &&&Stored| data.attributes.any(&|list| list.items().contains(before) && list.items().contains(after));
+    let is_newest = |data: &&&Stored| {
+        data.attributes["most_recent"].is_true() || data.address.type_name == "aws_ssm_parameter"
+    };
+    let holds_both = |data: &&&Stored| {
+        data.attributes
+            .any(&|list| list.items().contains(before) && list.items().contains(after))
+    };
     Ok(match argument {
         _ if after.has_unknown() => None,
         "ami" if live["ami"] == *before => {
@@ -71,21 +95,34 @@ fn reason(context: &Context, resource: &Resource, change: &PlannedChange, argume
 }
 
 fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
-    let Some(change) = context.change(resource) else { return Ok(Vec::new()) };
+    let Some(change) = context.change(resource) else {
+        return Ok(Vec::new());
+    };
     let mut forced = change.forced_by();
     // A downgrade replaces a cache, which only a plan would otherwise show.
-    if !context.has_plan() && resource.type_name().starts_with("aws_elasticache") && change.changes("engine_version") {
+    if !context.has_plan()
+        && resource.type_name().starts_with("aws_elasticache")
+        && change.changes("engine_version")
+    {
         forced.push("engine_version");
     }
     let mut findings = Vec::new();
     for argument in forced {
         if let Some(reason) = reason(context, resource, change, argument)? {
-            let summary = format!("{argument} replaces the {} with no edit: {reason}", noun(resource));
-            let finding = context.finding(&RULE, resource, argument, Severity::Error, summary).explains(argument);
+            let summary = format!(
+                "{argument} replaces the {} with no edit: {reason}",
+                noun(resource)
+            );
+            let finding = context
+                .finding(&RULE, resource, argument, Severity::Error, summary)
+                .explains(argument);
             let finding = finding
                 .remedy((argument == "engine_version").then_some(Remedy::AdoptValues))
                 .remedy(Remedy::IgnoreChanges(vec![argument.to_owned()]));
-            findings.push(Finding { chain: context.chain(resource), ..finding });
+            findings.push(Finding {
+                chain: context.chain(resource),
+                ..finding
+            });
         }
     }
     Ok(findings)

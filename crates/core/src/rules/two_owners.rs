@@ -16,7 +16,10 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::Blocks,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case { on: Types::Any, check }],
+    cases: &[Case {
+        on: Types::Any,
+        check,
+    }],
 };
 
 /// The standalone resources of these types whose `field` is the parent, and of which `test` holds.
@@ -30,7 +33,10 @@ fn rivals<'a>(
     let names_parent = |rival: &Resource| {
         let value = &rival.arguments()[field];
         !parent.1.is_empty() && value.text() == parent.1
-            || context.stack.awaited(value).is_some_and(|awaited| awaited.label == parent.0.label)
+            || context
+                .stack
+                .awaited(value)
+                .is_some_and(|awaited| awaited.label == parent.0.label)
     };
     kinds
         .iter()
@@ -43,14 +49,21 @@ fn check(context: &Context, owner: &Resource) -> Read<Vec<Finding>> {
     let (parent, inline) = ((owner, owner.id()), owner.arguments());
     let mut findings = Vec::new();
     let mut contest = |argument: &str, effect: &str, find: &dyn Fn() -> Vec<String>| {
-        let rivals = if owner.sets(argument) && !owner.ignores(&[argument]) { find() } else { Vec::new() };
+        let rivals = if owner.sets(argument) && !owner.ignores(&[argument]) {
+            find()
+        } else {
+            Vec::new()
+        };
         if !rivals.is_empty() {
             let finding = context.finding(
                 &RULE,
                 owner,
                 argument,
                 Severity::Error,
-                format!("its inline {argument} and {} undo each other", listed(&rivals)),
+                format!(
+                    "its inline {argument} and {} undo each other",
+                    listed(&rivals)
+                ),
             );
             let places = rivals
                 .iter()
@@ -65,64 +78,130 @@ fn check(context: &Context, owner: &Resource) -> Read<Vec<Finding>> {
             );
         }
     };
-    let labels = |rivals: Vec<&Resource>| rivals.into_iter().map(|rival| rival.label.clone()).collect::<Vec<_>>();
+    let labels = |rivals: Vec<&Resource>| {
+        rivals
+            .into_iter()
+            .map(|rival| rival.label.clone())
+            .collect::<Vec<_>>()
+    };
     let attachments = |test: &dyn Fn(&Value) -> bool| {
-        labels(rivals(context, &["aws_volume_attachment"], "instance_id", parent, |_, attachment| test(attachment)))
+        labels(rivals(
+            context,
+            &["aws_volume_attachment"],
+            "instance_id",
+            parent,
+            |_, attachment| test(attachment),
+        ))
     };
     let group_attachments = |interface: &str, argument: &str| {
         let is_extra = |_: &Resource, attachment: &Value| {
-            !inline[argument].has(attachment["security_group_id"].text()) && !inline[argument].has_unknown()
+            !inline[argument].has(attachment["security_group_id"].text())
+                && !inline[argument].has_unknown()
         };
-        labels(rivals(context, &["aws_network_interface_sg_attachment"], "network_interface_id", (owner, interface), is_extra))
+        labels(rivals(
+            context,
+            &["aws_network_interface_sg_attachment"],
+            "network_interface_id",
+            (owner, interface),
+            is_extra,
+        ))
     };
-    const GROUP_LOST: &str = "One apply detaches the attached group, and the next attaches it again.";
+    const GROUP_LOST: &str =
+        "One apply detaches the attached group, and the next attaches it again.";
     match owner.type_name() {
         "aws_security_group" | "aws_default_security_group" => {
             for name in ["ingress", "egress"] {
                 let find = || {
-                    let kinds = if context.claims.has_some(owner.id(), name, context.index) || owner.stored.is_none() {
+                    let kinds = if context.claims.has_some(owner.id(), name, context.index)
+                        || owner.stored.is_none()
+                    {
                         &security_group::RULE_TYPES[..]
                     } else {
                         &[]
                     };
-                    labels(rivals(context, kinds, "security_group_id", parent, |rule, _| {
-                        security_group::direction_of(rule).name() == name
-                    }))
+                    labels(rivals(
+                        context,
+                        kinds,
+                        "security_group_id",
+                        parent,
+                        |rule, _| security_group::direction_of(rule).name() == name,
+                    ))
                 };
-                contest(name, "One apply revokes the standalone rule, and the next adds it again.", &find);
+                contest(
+                    name,
+                    "One apply revokes the standalone rule, and the next adds it again.",
+                    &find,
+                );
             }
         }
         "aws_route_table" | "aws_default_route_table" => {
             let is_extra = |_: &Resource, wanted: &Value| {
-                inline["route"].blocks().iter().all(|own| route::destination(own) != route::destination(wanted))
+                inline["route"]
+                    .blocks()
+                    .iter()
+                    .all(|own| route::destination(own) != route::destination(wanted))
             };
-            contest("route", "One apply deletes the standalone route, and the next adds it again.", &|| {
-                labels(rivals(context, &["aws_route"], "route_table_id", parent, is_extra))
-            });
+            contest(
+                "route",
+                "One apply deletes the standalone route, and the next adds it again.",
+                &|| {
+                    labels(rivals(
+                        context,
+                        &["aws_route"],
+                        "route_table_id",
+                        parent,
+                        is_extra,
+                    ))
+                },
+            );
         }
         "aws_instance" => {
             let has_other_tags = |attachment: &Value| {
-                let volume = context.stack.owner_of(attachment["volume_id"].text()).map(|volume| &volume.arguments()["tags"]);
+                let volume = context
+                    .stack
+                    .owner_of(attachment["volume_id"].text())
+                    .map(|volume| &volume.arguments()["tags"]);
                 volume.is_some_and(|tags| {
-                    !tags.has_unknown() && !inline["volume_tags"].has_unknown() && !tags.same(&inline["volume_tags"])
+                    !tags.has_unknown()
+                        && !inline["volume_tags"].has_unknown()
+                        && !tags.same(&inline["volume_tags"])
                 })
             };
-            contest("volume_tags", "`volume_tags` covers every attached volume, so their tags alternate.", &|| {
-                attachments(&has_other_tags)
-            });
+            contest(
+                "volume_tags",
+                "`volume_tags` covers every attached volume, so their tags alternate.",
+                &|| attachments(&has_other_tags),
+            );
             contest(
                 "ebs_block_device",
                 "The attached volume counts as an extra block, so every apply replaces the instance.",
                 &|| attachments(&|_| true),
             );
             let interface = owner.state()["primary_network_interface_id"].text();
-            contest("vpc_security_group_ids", GROUP_LOST, &|| group_attachments(interface, "vpc_security_group_ids"));
+            contest("vpc_security_group_ids", GROUP_LOST, &|| {
+                group_attachments(interface, "vpc_security_group_ids")
+            });
         }
-        "aws_network_interface" => contest("security_groups", GROUP_LOST, &|| group_attachments(owner.id(), "security_groups")),
+        "aws_network_interface" => contest("security_groups", GROUP_LOST, &|| {
+            group_attachments(owner.id(), "security_groups")
+        }),
         "aws_elasticache_replication_group" => {
-            let is_short = inline["num_cache_clusters"].int() < context.live(owner)["num_cache_clusters"].int();
-            let find = || labels(rivals(context, &["aws_elasticache_cluster"], "replication_group_id", parent, |_, _| is_short));
-            contest("num_cache_clusters", "One apply removes a node, and the next adds it again.", &find);
+            let is_short = inline["num_cache_clusters"].int()
+                < context.live(owner)["num_cache_clusters"].int();
+            let find = || {
+                labels(rivals(
+                    context,
+                    &["aws_elasticache_cluster"],
+                    "replication_group_id",
+                    parent,
+                    |_, _| is_short,
+                ))
+            };
+            contest(
+                "num_cache_clusters",
+                "One apply removes a node, and the next adds it again.",
+                &find,
+            );
         }
         _ => {}
     }

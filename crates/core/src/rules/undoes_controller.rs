@@ -19,25 +19,43 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::BlocksUnlessRouted,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case { on: Types::Any, check }],
+    cases: &[Case {
+        on: Types::Any,
+        check,
+    }],
 };
 
-const CONTROLLER_TAGS: [&str; 7] =
-    ["kubernetes.io/", "k8s.io/", "karpenter.sh/", "elbv2.k8s.aws/", "eks:", "alpha.eksctl.io/", "AmazonECSManaged"];
+const CONTROLLER_TAGS: [&str; 7] = [
+    "kubernetes.io/",
+    "k8s.io/",
+    "karpenter.sh/",
+    "elbv2.k8s.aws/",
+    "eks:",
+    "alpha.eksctl.io/",
+    "AmazonECSManaged",
+];
 
 fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
-    let Some(change) = context.change(resource).filter(|change| change.before.is_map() && change.after.is_map()) else {
+    let Some(change) = context
+        .change(resource)
+        .filter(|change| change.before.is_map() && change.after.is_map())
+    else {
         return Ok(Vec::new());
     };
     let (reader, live) = (context.reader(resource), context.live(resource));
-    let ignoring = |found: Finding, paths: Vec<String>| match change.action.replaces() {
+    let ignoring = |found: Finding, paths: Vec<String>| {
+        match change.action.replaces() {
         true => found
             .why("It is replaced, and a create takes the code's value whatever `ignore_changes` says.")
             .advice("Set the code to what is live before the apply."),
         false => found.remedy(Remedy::IgnoreChanges(paths)),
+    }
     };
     let finding = |argument: &str, severity, summary: String| {
-        ignoring(context.finding(&RULE, resource, argument, severity, summary), vec![argument.to_owned()])
+        ignoring(
+            context.finding(&RULE, resource, argument, severity, summary),
+            vec![argument.to_owned()],
+        )
     };
     let mut findings = Vec::new();
 
@@ -46,17 +64,28 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
         .iter()
         .filter(|row| row.wanted().is_some_and(Value::is_null) && !row.actual().is_null())
         .filter_map(|row| row.path.get(1));
-    let stripped: Vec<_> = stripped.filter(|key| CONTROLLER_TAGS.iter().any(|start| key.starts_with(start))).collect();
+    let stripped: Vec<_> = stripped
+        .filter(|key| CONTROLLER_TAGS.iter().any(|start| key.starts_with(start)))
+        .collect();
     if !stripped.is_empty() {
         let found = context.finding(
             &RULE,
             resource,
             "tags",
             Severity::Warning,
-            format!("the apply strips {}, by which a controller finds this resource", listed(&stripped)),
+            format!(
+                "the apply strips {}, by which a controller finds this resource",
+                listed(&stripped)
+            ),
         );
-        let ignored = stripped.iter().map(|key| format!("tags[{}]", driftscope_model::text::hcl_string(key))).collect();
-        findings.push(ignoring(found.advice("Declare the tags, or add them to the provider's `ignore_tags`."), ignored));
+        let ignored = stripped
+            .iter()
+            .map(|key| format!("tags[{}]", driftscope_model::text::hcl_string(key)))
+            .collect();
+        findings.push(ignoring(
+            found.advice("Declare the tags, or add them to the provider's `ignore_tags`."),
+            ignored,
+        ));
     }
     match resource.type_name() {
         "aws_lb_listener" | "aws_lb_listener_rule" => {
@@ -73,12 +102,24 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
             let is_edit = serving(&resource.state()[name]) == now
                 && !(change.action.replaces() && resource.ignores(&[name]))
                 && !context.has_plan();
-            let idle: Vec<_> = next.iter().filter(|arn| !arn.is_empty() && !now.contains(arn)).collect();
-            let health =
-                |arns: &[&String]| all_of(arns.iter().map(|arn| Ok(reader.list(Kind::Targets, arn)?.iter().any(is_healthy))));
-            if !idle.is_empty() && !is_edit && health(&now.iter().collect::<Vec<_>>())?.contains(&true) {
-                let (to, from) =
-                    (listed(idle.iter().map(|arn| named(&reader, arn))), listed(now.iter().map(|arn| named(&reader, arn))));
+            let idle: Vec<_> = next
+                .iter()
+                .filter(|arn| !arn.is_empty() && !now.contains(arn))
+                .collect();
+            let health = |arns: &[&String]| {
+                all_of(
+                    arns.iter()
+                        .map(|arn| Ok(reader.list(Kind::Targets, arn)?.iter().any(is_healthy))),
+                )
+            };
+            if !idle.is_empty()
+                && !is_edit
+                && health(&now.iter().collect::<Vec<_>>())?.contains(&true)
+            {
+                let (to, from) = (
+                    listed(idle.iter().map(|arn| named(&reader, arn))),
+                    listed(now.iter().map(|arn| named(&reader, arn))),
+                );
                 let drifted = serving(&resource.state()[name]) != now;
                 match health(&idle)?.contains(&false) {
                     true => findings.push(finding(
@@ -95,7 +136,9 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
                 }
             }
         }
-        "aws_route" if live["state"].text() == "active" && change.changes("network_interface_id") => {
+        "aws_route"
+            if live["state"].text() == "active" && change.changes("network_interface_id") =>
+        {
             if let Some(id) = change.after["network_interface_id"].some_text() {
                 let instance = reader.value(Kind::Interface, id)?["instance_id"]
                     .some_text()

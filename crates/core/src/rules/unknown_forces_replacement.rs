@@ -17,38 +17,68 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::NeedsEdit,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case { on: Types::Any, check }],
+    cases: &[Case {
+        on: Types::Any,
+        check,
+    }],
 };
 
 fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
-    let Some(change) = resource.change.as_ref().filter(|change| change.action.replaces()) else { return Ok(Vec::new()) };
+    let Some(change) = resource
+        .change
+        .as_ref()
+        .filter(|change| change.action.replaces())
+    else {
+        return Ok(Vec::new());
+    };
     let forced = change.forced_by();
-    let Some(argument) = forced.first().filter(|_| forced.iter().all(|name| change.after[*name].has_unknown())) else {
+    let Some(argument) = forced
+        .first()
+        .filter(|_| forced.iter().all(|name| change.after[*name].has_unknown()))
+    else {
         return Ok(Vec::new());
     };
     let way = way_to_unknown(resource, argument).unwrap_or_default();
     let (source, attribute) = source_of(&way).unwrap_or_default();
     let source_resource = context.stack.resource(source);
-    let mut changes = context.stack.inputs.plan.iter().flat_map(|plan| &plan.changes);
-    let deferred = changes
-        .find(|data| data.action == Action::Read && address::is_within(&data.address.to_string(), source) && !source.is_empty());
-    let stays_the_same = forced
+    let mut changes = context
+        .stack
+        .inputs
+        .plan
         .iter()
-        .all(|name| resource.arguments()[*name].is_null() || resource.arguments()[*name].same(&change.before[*name]));
+        .flat_map(|plan| &plan.changes);
+    let deferred = changes.find(|data| {
+        data.action == Action::Read
+            && address::is_within(&data.address.to_string(), source)
+            && !source.is_empty()
+    });
+    let stays_the_same = forced.iter().all(|name| {
+        resource.arguments()[*name].is_null()
+            || resource.arguments()[*name].same(&change.before[*name])
+    });
 
     let summary = format!(
         "the {} is replaced only because {} unknown",
         noun(resource),
         listed(&forced) + if forced.len() == 1 { " is" } else { " are" }
     );
-    let finding = context.finding(&RULE, resource, argument, Severity::Error, summary).caused_by(source_resource);
-    let finding = if way.iter().any(|step| step.calls("try")) && stays_the_same && context.stack.terraform_version() < vec![1, 6]
+    let finding = context
+        .finding(&RULE, resource, argument, Severity::Error, summary)
+        .caused_by(source_resource);
+    let finding = if way.iter().any(|step| step.calls("try"))
+        && stays_the_same
+        && context.stack.terraform_version() < vec![1, 6]
     {
         let why = format!(
             "Before Terraform 1.6, try() gives up on a value with any unknown part. Here that part is {source}.{attribute}, which {argument} does not use."
         );
-        finding.why(why).advice("Write `lookup()` for `try()`, or use Terraform 1.6 or later.").remedy(Remedy::TryToLookup)
-    } else if let Some(data) = deferred.filter(|data| data.reason == "read_because_dependency_pending") {
+        finding
+            .why(why)
+            .advice("Write `lookup()` for `try()`, or use Terraform 1.6 or later.")
+            .remedy(Remedy::TryToLookup)
+    } else if let Some(data) =
+        deferred.filter(|data| data.reason == "read_because_dependency_pending")
+    {
         let modules = &data.address.modules;
         let call = (0..modules.len()).find_map(|depth| {
             context
@@ -59,8 +89,15 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
                 .body
                 .attribute("depends_on")
         });
-        let own = context.stack.config.block_of(&data.address).and_then(|block| block.body.attribute("depends_on"));
-        let finding = finding.evidence(own.or(call).map(|depends_on| context.quote(&depends_on.place)));
+        let own = context
+            .stack
+            .config
+            .block_of(&data.address)
+            .and_then(|block| block.body.attribute("depends_on"));
+        let finding = finding.evidence(
+            own.or(call)
+                .map(|depends_on| context.quote(&depends_on.place)),
+        );
         finding
             .why(format!("{source} is not read until the apply, because something that it depends on changes."))
             .advice("Remove the `depends_on`, and pass the value in as an input.")

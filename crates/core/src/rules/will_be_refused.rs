@@ -14,43 +14,78 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::BlocksItsChange,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case { on: Types::Any, check }],
+    cases: &[Case {
+        on: Types::Any,
+        check,
+    }],
 };
 
 fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
-    let Some(change) = context.change(resource).filter(|_| context.live(resource).is_map()) else { return Ok(Vec::new()) };
+    let Some(change) = context
+        .change(resource)
+        .filter(|_| context.live(resource).is_map())
+    else {
+        return Ok(Vec::new());
+    };
     let (reader, live) = (context.reader(resource), context.live(resource));
-    let finding = |argument: &str, summary: &str| context.finding(&RULE, resource, argument, Severity::Error, summary);
+    let finding = |argument: &str, summary: &str| {
+        context.finding(&RULE, resource, argument, Severity::Error, summary)
+    };
     let mut findings = Vec::new();
     match (resource.type_name(), change.action) {
         ("aws_instance", action)
             if action.destroys()
-                && reader.value(Kind::InstanceAttribute, &format!("{}/disable_api_termination", resource.id()))?.is_true() =>
+                && reader
+                    .value(
+                        Kind::InstanceAttribute,
+                        &format!("{}/disable_api_termination", resource.id()),
+                    )?
+                    .is_true() =>
         {
             let version = &context.stack.provider_version;
-            let is_overridden = (vec![4, 16]..vec![6, 8]).contains(version) || change.before["force_destroy"].is_true();
+            let is_overridden = (vec![4, 16]..vec![6, 8]).contains(version)
+                || change.before["force_destroy"].is_true();
             let summary = match () {
-                () if is_overridden => "the instance is protected, but this provider switches the protection off and destroys it",
+                () if is_overridden => {
+                    "the instance is protected, but this provider switches the protection off and destroys it"
+                }
                 () if version.is_empty() => {
                     "the instance is protected: the apply fails, or with a provider from 4.16 to 6.7 destroys it regardless"
                 }
                 () => "the instance is protected from termination, so the apply fails",
             };
-            let locked = context.stack.config.provider_version().map(|version| format!("the lock file has provider {version}"));
-            findings.push(finding("disable_api_termination", summary).evidence(locked).explains(""));
+            let locked = context
+                .stack
+                .config
+                .provider_version()
+                .map(|version| format!("the lock file has provider {version}"));
+            findings.push(
+                finding("disable_api_termination", summary)
+                    .evidence(locked)
+                    .explains(""),
+            );
         }
         ("aws_lb", action) if action.destroys() && live["enable_deletion_protection"].is_true() => {
             findings.push(
-                finding("enable_deletion_protection", "the balancer is protected from deletion, so the apply fails").explains(""),
+                finding(
+                    "enable_deletion_protection",
+                    "the balancer is protected from deletion, so the apply fails",
+                )
+                .explains(""),
             );
         }
         ("aws_ebs_volume" | "aws_instance", Action::Update) => {
-            let sizes = context
-                .comparison(resource)
-                .differences()
-                .filter(|row| matches!(row.label().as_str(), "size" | "root_block_device.volume_size"));
+            let sizes = context.comparison(resource).differences().filter(|row| {
+                matches!(
+                    row.label().as_str(),
+                    "size" | "root_block_device.volume_size"
+                )
+            });
             for row in sizes.filter(|row| {
-                row.wanted().and_then(|size| size.int()).zip(row.actual().int()).is_some_and(|(wanted, actual)| wanted < actual)
+                row.wanted()
+                    .and_then(|size| size.int())
+                    .zip(row.actual().int())
+                    .is_some_and(|(wanted, actual)| wanted < actual)
             }) {
                 let summary = format!(
                     "a volume cannot shrink from {} to {} GiB, so the apply fails",
@@ -66,11 +101,18 @@ fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
             }
             if findings.is_empty()
                 && resource.type_name() == "aws_ebs_volume"
-                && change.changed_attributes().any(|name| matches!(name, "size" | "type" | "iops" | "throughput"))
+                && change
+                    .changed_attributes()
+                    .any(|name| matches!(name, "size" | "type" | "iops" | "throughput"))
             {
                 let mut earlier = reader.list(Kind::VolumeChanges, resource.id())?.iter();
-                if let Some(running) = earlier.find(|earlier| matches!(earlier["state"].text(), "modifying" | "optimizing")) {
-                    let summary = format!("an earlier modification is still {}, so AWS refuses another", running["state"]);
+                if let Some(running) = earlier
+                    .find(|earlier| matches!(earlier["state"].text(), "modifying" | "optimizing"))
+                {
+                    let summary = format!(
+                        "an earlier modification is still {}, so AWS refuses another",
+                        running["state"]
+                    );
                     findings.push(finding("", &summary).advice("Wait for it to finish. If the apply has already failed, refresh: state keeps the value that was refused."));
                 }
             }

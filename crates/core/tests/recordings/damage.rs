@@ -15,34 +15,74 @@ use serde_json::{Value as Json, json};
 
 use super::{open, render};
 
-const SCENARIOS: [&str; 6] = ["sg-swap", "renames", "legacy-state", "target-group-cascade", "collisions", "combined"];
+const SCENARIOS: [&str; 6] = [
+    "sg-swap",
+    "renames",
+    "legacy-state",
+    "target-group-cascade",
+    "collisions",
+    "combined",
+];
 static ESTATES: LazyLock<[Estate; 6]> = LazyLock::new(|| SCENARIOS.map(open));
 
 fn recorded(scenario: &str, file: &str) -> Option<Json> {
     let path = format!("tests/lab/scenarios/{scenario}/recorded/workspace/{file}");
-    Some(serde_json::from_slice(&std::fs::read(driftscope_testkit::in_project(&path)).ok()?).unwrap())
+    Some(
+        serde_json::from_slice(&std::fs::read(driftscope_testkit::in_project(&path)).ok()?)
+            .unwrap(),
+    )
 }
 
 /// Follows the picks down the document, and puts something else there.
 fn damage(node: &mut Json, picks: &[Index], kind: &Index) {
     match (node, picks) {
-        (Json::Array(items), [pick, rest @ ..]) if !items.is_empty() => damage(pick.get_mut(items), rest, kind),
+        (Json::Array(items), [pick, rest @ ..]) if !items.is_empty() => {
+            damage(pick.get_mut(items), rest, kind)
+        }
         (Json::Object(map), [pick, rest @ ..]) if !map.is_empty() => {
             // Most of what matters is in the heaviest branch.
-            let weighted: Vec<_> = map.iter().flat_map(|(key, child)| vec![key; 1 + child.to_string().len() / 50]).collect();
+            let weighted: Vec<_> = map
+                .iter()
+                .flat_map(|(key, child)| vec![key; 1 + child.to_string().len() / 50])
+                .collect();
             let key = (*pick.get(&weighted)).clone();
             damage(&mut map[&key], rest, kind);
         }
-        (node, _) => *node = kind.get(json!([null, "", -1, 1e300, [], {}, [null, [1]], "é[\"."]).as_array().unwrap()).clone(),
+        (node, _) => {
+            *node = kind
+                .get(
+                    json!([null, "", -1, 1e300, [], {}, [null, [1]], "é[\"."])
+                        .as_array()
+                        .unwrap(),
+                )
+                .clone()
+        }
     }
 }
 
-fn exercise(base: &Estate, inputs: StackInputs, sources: driftscope_terraform::hcl::config::Sources) -> String {
+fn exercise(
+    base: &Estate,
+    inputs: StackInputs,
+    sources: driftscope_terraform::hcl::config::Sources,
+) -> String {
     let stack = Stack::restore(inputs, Stack::parse_sources(sources, &[]), &BTreeMap::new());
-    let (estate, misses, read_options) =
-        (Estate { stacks: Arc::new(vec![stack]), ..base.clone() }, RefCell::default(), ReadOptions::default());
+    let (estate, misses, read_options) = (
+        Estate {
+            stacks: Arc::new(vec![stack]),
+            ..base.clone()
+        },
+        RefCell::default(),
+        ReadOptions::default(),
+    );
     let analysis = analysis::analyse(&estate, &estate.inventory, &misses, &read_options);
-    drop(analysis::with_findings(&estate, &estate.inventory, &misses, &read_options, 0, driftscope_core::fix::migrate::plan));
+    drop(analysis::with_findings(
+        &estate,
+        &estate.inventory,
+        &misses,
+        &read_options,
+        0,
+        driftscope_core::fix::migrate::plan,
+    ));
     render(&estate, &analysis, Format::Json)
 }
 

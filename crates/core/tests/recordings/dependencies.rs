@@ -11,8 +11,15 @@ fn dependencies_are_those_that_terraform_recorded() {
         let stack = &estate.stacks[0];
         for resource in &stack.resources {
             let recorded = &resource.stored.as_ref().unwrap().dependencies;
-            let managed = recorded.iter().filter(|block| Address::parse(block).is_some_and(|address| !address.is_data));
-            assert_eq!(dependencies(&stack.config, [&resource.address]), managed.cloned().collect(), "{}", resource.label);
+            let managed = recorded
+                .iter()
+                .filter(|block| Address::parse(block).is_some_and(|address| !address.is_data));
+            assert_eq!(
+                dependencies(&stack.config, [&resource.address]),
+                managed.cloned().collect(),
+                "{}",
+                resource.label
+            );
         }
     }
 }

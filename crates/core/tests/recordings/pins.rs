@@ -29,12 +29,28 @@ fn analyse(estate: &Estate, read_options: &ReadOptions) -> Analysis {
     analysis::analyse(estate, &estate.inventory, &RefCell::default(), read_options)
 }
 
-fn with_findings<T>(estate: &Estate, then: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> T) -> T {
-    analysis::with_findings(estate, &estate.inventory, &RefCell::default(), &ReadOptions::default(), 0, then)
+fn with_findings<T>(
+    estate: &Estate,
+    then: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> T,
+) -> T {
+    analysis::with_findings(
+        estate,
+        &estate.inventory,
+        &RefCell::default(),
+        &ReadOptions::default(),
+        0,
+        then,
+    )
 }
 
 fn report(estate: &Estate, format: Format) -> String {
-    let analysis = analyse(estate, &ReadOptions { who: true, ..ReadOptions::default() });
+    let analysis = analyse(
+        estate,
+        &ReadOptions {
+            who: true,
+            ..ReadOptions::default()
+        },
+    );
     render(estate, &analysis, format)
 }
 
@@ -62,7 +78,10 @@ fn audit(estate: &Estate) -> String {
     out
 }
 
-fn shown(planned: anyhow::Result<Fix>, render: fn(&str, &[fix::Step], &[String]) -> String) -> String {
+fn shown(
+    planned: anyhow::Result<Fix>,
+    render: fn(&str, &[fix::Step], &[String]) -> String,
+) -> String {
     match planned {
         Ok(fix) => render(&fix.title, &fix.steps, &fix.notes),
         Err(refusal) => format!("Refused: {refusal:#}\n"),
@@ -96,7 +115,10 @@ fn audits() {
 #[test]
 fn runbooks() {
     for name in recording_names() {
-        let runbook = shown(with_findings(&open(&name), fix::migrate::plan), preview::markdown);
+        let runbook = shown(
+            with_findings(&open(&name), fix::migrate::plan),
+            preview::markdown,
+        );
         insta::assert_snapshot!(format!("{name}.runbook"), runbook);
     }
 }
@@ -107,7 +129,11 @@ fn fixes() {
         let estate = open(&name);
         let mut all = previews(&estate);
         if let Some(other) = without_plan(&estate).map(|unplanned| previews(&unplanned)) {
-            all += if other == all { "Without the plan they are the same." } else { &other };
+            all += if other == all {
+                "Without the plan they are the same."
+            } else {
+                &other
+            };
         }
         insta::assert_snapshot!(format!("{name}.fixes"), all);
     }
@@ -116,12 +142,29 @@ fn fixes() {
 #[test]
 fn rotations() {
     let estate = open("rotation");
-    let groups: Vec<_> = estate.stacks[0].of_type("aws_security_group").map(|group| &group.label).collect();
+    let groups: Vec<_> = estate.stacks[0]
+        .of_type("aws_security_group")
+        .map(|group| &group.label)
+        .collect();
     let mut out = String::new();
     for to in groups {
-        let plain = rotate::Rotation { from: "aws_security_group.old".to_owned(), to: to.clone(), ..Default::default() };
-        for request in [rotate::Rotation { cover: true, edit: true, ..plain.clone() }, plain] {
-            out += &shown(with_findings(&estate, |context, _| rotate::plan(context, &request)), preview::markdown);
+        let plain = rotate::Rotation {
+            from: "aws_security_group.old".to_owned(),
+            to: to.clone(),
+            ..Default::default()
+        };
+        for request in [
+            rotate::Rotation {
+                cover: true,
+                edit: true,
+                ..plain.clone()
+            },
+            plain,
+        ] {
+            out += &shown(
+                with_findings(&estate, |context, _| rotate::plan(context, &request)),
+                preview::markdown,
+            );
         }
     }
     insta::assert_snapshot!("rotation.rotations", out);
@@ -133,14 +176,35 @@ fn graphs_and_unmanaged_objects() {
         let estate = open(name);
         let mut out = String::new();
         for resource in &estate.stacks[0].resources {
-            let reader = Reader { inventory: &estate.inventory, scope: &resource.scope, misses: &RefCell::default() };
+            let reader = Reader {
+                inventory: &estate.inventory,
+                scope: &resource.scope,
+                misses: &RefCell::default(),
+            };
             writeln!(out, "{}", resource.label).unwrap();
             for line in graph::around(&estate.stacks, 0, resource, reader) {
-                let owner = line.owner.map(|(_, address)| format!("→ {address}")).unwrap_or_default();
-                writeln!(out, "{}{}", "  ".repeat(line.depth + 1), format!("{} {owner}", line.text).trim()).unwrap();
+                let owner = line
+                    .owner
+                    .map(|(_, address)| format!("→ {address}"))
+                    .unwrap_or_default();
+                writeln!(
+                    out,
+                    "{}{}",
+                    "  ".repeat(line.depth + 1),
+                    format!("{} {owner}", line.text).trim()
+                )
+                .unwrap();
             }
         }
-        for object in analyse(&estate, &ReadOptions { unmanaged: true, ..ReadOptions::default() }).unmanaged {
+        for object in analyse(
+            &estate,
+            &ReadOptions {
+                unmanaged: true,
+                ..ReadOptions::default()
+            },
+        )
+        .unmanaged
+        {
             writeln!(out, "unmanaged: {} {}", object.type_name, object.id).unwrap();
         }
         insta::assert_snapshot!(format!("{name}.graph"), out);
@@ -150,9 +214,12 @@ fn graphs_and_unmanaged_objects() {
 #[test]
 fn the_other_formats() {
     let estate = open("sg-swap");
-    for (name, format) in
-        [("text", Format::Text), ("markdown", Format::Markdown), ("html", Format::Html), ("sarif", Format::Sarif)]
-    {
+    for (name, format) in [
+        ("text", Format::Text),
+        ("markdown", Format::Markdown),
+        ("html", Format::Html),
+        ("sarif", Format::Sarif),
+    ] {
         insta::assert_snapshot!(format!("sg-swap.{name}"), report(&estate, format));
     }
 }

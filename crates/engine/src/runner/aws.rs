@@ -40,8 +40,12 @@ impl Runner {
         for (symbol, id) in &self.journal.bindings {
             text = text.replace(&format!("\"{symbol}\""), &serde_json::to_string(id)?);
         }
-        let is_missing = !matches!(change, Change::DeleteGroup(_) | Change::Tag { .. }) && text.split('"').any(is_symbol);
-        ensure!(!is_missing, "this step needs a group that an earlier step creates; run that first");
+        let is_missing = !matches!(change, Change::DeleteGroup(_) | Change::Tag { .. })
+            && text.split('"').any(is_symbol);
+        ensure!(
+            !is_missing,
+            "this step needs a group that an earlier step creates; run that first"
+        );
         Ok(serde_json::from_str(&text)?)
     }
 
@@ -49,36 +53,64 @@ impl Runner {
     async fn check_identity(&mut self, scope: &Scope) -> Result<()> {
         let now = self
             .site
-            .look(scope, |reader| driftscope_core::compare::caller(reader).map(|caller| caller["arn"].to_string()))
+            .look(scope, |reader| {
+                driftscope_core::compare::caller(reader).map(|caller| caller["arn"].to_string())
+            })
             .await?;
-        let began = self.journal.identities.entry(scope.access.to_string()).or_insert_with(|| now.clone());
-        ensure!(arn_field(began, 4) == arn_field(&now, 4), "this run began as {began}, and the credentials are now {now}");
+        let began = self
+            .journal
+            .identities
+            .entry(scope.access.to_string())
+            .or_insert_with(|| now.clone());
+        ensure!(
+            arn_field(began, 4) == arn_field(&now, 4),
+            "this run began as {began}, and the credentials are now {now}"
+        );
         Ok(())
     }
 
     async fn inspect(&mut self, scope: &Scope, change: &Change) -> Result<Inspection> {
-        let inspection = self.site.look(scope, |reader| change.inspect(reader)).await?;
+        let inspection = self
+            .site
+            .look(scope, |reader| change.inspect(reader))
+            .await?;
         if let (Change::CreateGroup(group), Progress::Done) = (change, &inspection.progress)
             && is_symbol(&group.id)
         {
-            self.journal.bindings.insert(group.id.clone(), inspection.seen.to_string());
+            self.journal
+                .bindings
+                .insert(group.id.clone(), inspection.seen.to_string());
         }
         Ok(inspection)
     }
 
     /// An interface can lag behind its service, so the service has the last word.
-    pub(super) async fn check_vacant(&self, Vacancy { scope, group, except }: &Vacancy) -> Result<()> {
+    pub(super) async fn check_vacant(
+        &self,
+        Vacancy {
+            scope,
+            group,
+            except,
+        }: &Vacancy,
+    ) -> Result<()> {
         let group = self.journal.bindings.get(group).unwrap_or(group);
         let users = |reader: &driftscope_model::Reader| {
-            let others =
-                holders::holdings(reader, By::Group, group)?.into_iter().filter(|holding| !except.contains(&holding.holder));
+            let others = holders::holdings(reader, By::Group, group)?
+                .into_iter()
+                .filter(|holding| !except.contains(&holding.holder));
             all_of(others.map(|holding| {
                 Ok(holders::membership(reader, &holding.holder)?
                     .filter(|now| now.groups.contains(group))
                     .map(|_| holding.describe()))
             }))
         };
-        let users: Vec<_> = self.site.look(scope, users).await?.into_iter().flatten().collect();
+        let users: Vec<_> = self
+            .site
+            .look(scope, users)
+            .await?
+            .into_iter()
+            .flatten()
+            .collect();
         ensure!(
             users.is_empty(),
             "{group} should be unused by now, but {} has it. Move that off the group, and resume",
@@ -87,28 +119,52 @@ impl Runner {
         Ok(())
     }
 
-    pub(super) async fn write(&mut self, index: usize, scope: &Scope, change: &Change) -> Result<Ending> {
-        let (change, is_undo) = (self.bound(change)?, self.journal.outcome == Outcome::Undoing);
+    pub(super) async fn write(
+        &mut self,
+        index: usize,
+        scope: &Scope,
+        change: &Change,
+    ) -> Result<Ending> {
+        let (change, is_undo) = (
+            self.bound(change)?,
+            self.journal.outcome == Outcome::Undoing,
+        );
         self.check_identity(scope).await?;
-        let (began, mut attempts, mut accepted, mut pending_before) = (Instant::now(), 0, None::<Instant>, None);
+        let (began, mut attempts, mut accepted, mut pending_before) =
+            (Instant::now(), 0, None::<Instant>, None);
         for round in 0.. {
-            let Inspection { progress, seen, pending } = self.inspect(scope, &change).await?;
+            let Inspection {
+                progress,
+                seen,
+                pending,
+            } = self.inspect(scope, &change).await?;
             match progress {
                 Progress::Done => {
                     let entry = &mut self.journal.entries[index];
                     if !is_undo {
                         entry.after = seen;
                     }
-                    let standing = if entry.standing == Standing::Pending { Standing::AlreadySo } else { Standing::Done };
-                    if let Some(before) = pending_before.filter(|before: &Value| !before.same(&pending)) {
+                    let standing = if entry.standing == Standing::Pending {
+                        Standing::AlreadySo
+                    } else {
+                        Standing::Done
+                    };
+                    if let Some(before) =
+                        pending_before.filter(|before: &Value| !before.same(&pending))
+                    {
                         self.mark(index, standing)?;
-                        bail!("the cache's queued changes went from {before} to {pending}; check them before you go on");
+                        bail!(
+                            "the cache's queued changes went from {before} to {pending}; check them before you go on"
+                        );
                     }
                     return Ok(Ending::Reached(standing));
                 }
                 Progress::Diverged(why) => bail!("AWS no longer matches the preview: {why}"),
                 Progress::Busy => {
-                    ensure!(began.elapsed() < SETTLED_WITHIN, "AWS is still changing it after an hour");
+                    ensure!(
+                        began.elapsed() < SETTLED_WITHIN,
+                        "AWS is still changing it after an hour"
+                    );
                     if round <= 1 {
                         self.say("waiting until the change is active on every member");
                     }
@@ -139,7 +195,10 @@ impl Runner {
                         }
                         Err(failure) => {
                             // A delete that AWS has plainly turned down must not stand in the way of `undo`.
-                            if matches!(change, Change::DeleteGroup(_)) && !is_undo && failure.is_refusal() {
+                            if matches!(change, Change::DeleteGroup(_))
+                                && !is_undo
+                                && failure.is_refusal()
+                            {
                                 self.journal.entries[index].standing = Standing::Pending;
                             }
                             return Err(failure.into());
@@ -161,23 +220,46 @@ impl Runner {
         }
     }
 
-    pub(super) async fn watch(&mut self, scope: &Scope, targets: &[Target], seconds: u64) -> Result<Ending> {
-        let soak = self.site.soak.filter(|_| seconds > 0).unwrap_or(Duration::from_secs(seconds));
+    pub(super) async fn watch(
+        &mut self,
+        scope: &Scope,
+        targets: &[Target],
+        seconds: u64,
+    ) -> Result<Ending> {
+        let soak = self
+            .site
+            .soak
+            .filter(|_| seconds > 0)
+            .unwrap_or(Duration::from_secs(seconds));
         self.say(format!("watching for {} s", soak.as_secs()));
         let began = Instant::now();
         for round in 2.. {
-            let has_failed = |reader: &driftscope_model::Reader, target: &Target| {
-                let is_it = |live: &&Value| live["id"].text() == target.id && live["port"].int() == target.port;
-                // One that was taken out on purpose is no sign of harm.
-                let failing = reader
-                    .list(Kind::Targets, &target.group)?
-                    .iter()
-                    .find(is_it)
-                    .filter(|live| !is_healthy(live) && live["state"].text() != "draining");
-                Ok(failing.map(|live| format!("the target {} is now {}", target.id, live["state"])))
-            };
-            let failures = self.site.look(scope, |reader| all_of(targets.iter().map(|target| has_failed(reader, target)))).await;
-            if let Some(why) = failures.context("cannot read target health")?.into_iter().flatten().next() {
+            let has_failed =
+                |reader: &driftscope_model::Reader, target: &Target| {
+                    let is_it = |live: &&Value| {
+                        live["id"].text() == target.id && live["port"].int() == target.port
+                    };
+                    // One that was taken out on purpose is no sign of harm.
+                    let failing = reader
+                        .list(Kind::Targets, &target.group)?
+                        .iter()
+                        .find(is_it)
+                        .filter(|live| !is_healthy(live) && live["state"].text() != "draining");
+                    Ok(failing
+                        .map(|live| format!("the target {} is now {}", target.id, live["state"])))
+                };
+            let failures = self
+                .site
+                .look(scope, |reader| {
+                    all_of(targets.iter().map(|target| has_failed(reader, target)))
+                })
+                .await;
+            if let Some(why) = failures
+                .context("cannot read target health")?
+                .into_iter()
+                .flatten()
+                .next()
+            {
                 return Ok(Ending::Unhealthy(why));
             }
             if began.elapsed() >= soak {
@@ -192,11 +274,18 @@ impl Runner {
         let began = Instant::now();
         for round in 0.. {
             let look = |reader: &driftscope_model::Reader| {
-                let window = holders::clusters_of(reader, cache)
-                    .map(|clusters| clusters.first().map(|first| first["maintenance_window"].to_string()));
+                let window = holders::clusters_of(reader, cache).map(|clusters| {
+                    clusters
+                        .first()
+                        .map(|first| first["maintenance_window"].to_string())
+                });
                 Ok(holders::membership(reader, cache)?.zip(window?))
             };
-            let (now, window) = self.site.look(scope, look).await?.with_context(|| format!("the cache {} is gone", cache.id))?;
+            let (now, window) = self
+                .site
+                .look(scope, look)
+                .await?
+                .with_context(|| format!("the cache {} is gone", cache.id))?;
             match (now.settled, now.pending.is_blank()) {
                 (true, true) => break,
                 (true, false) => {
@@ -205,7 +294,11 @@ impl Runner {
                         cache.id, now.pending
                     )));
                 }
-                _ => ensure!(began.elapsed() < SETTLED_WITHIN, "the cache {} is still changing after an hour", cache.id),
+                _ => ensure!(
+                    began.elapsed() < SETTLED_WITHIN,
+                    "the cache {} is still changing after an hour",
+                    cache.id
+                ),
             }
             self.pause(round).await?;
         }

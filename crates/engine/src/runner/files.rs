@@ -12,16 +12,24 @@ use crate::storage;
 
 impl Runner {
     fn read(&self, file: &str) -> Result<String> {
-        std::fs::read_to_string(self.site.directory.join(file)).with_context(|| format!("cannot read {file} as UTF-8"))
+        std::fs::read_to_string(self.site.directory.join(file))
+            .with_context(|| format!("cannot read {file} as UTF-8"))
     }
 
     pub(super) fn check_files(&self) -> Result<()> {
         let (files, digests) = (Disk(self.site.directory.clone()), &self.journal.digests);
-        let edited = digests
-            .iter()
-            .filter(|(file, expected)| files.read(file).ok().map(|text| digest(text.as_bytes())).as_ref() != Some(expected));
+        let edited = digests.iter().filter(|(file, expected)| {
+            files
+                .read(file)
+                .ok()
+                .map(|text| digest(text.as_bytes()))
+                .as_ref()
+                != Some(expected)
+        });
         let added = files.list("").into_iter().filter(|name| {
-            config::is_config_file(name) && !digests.contains_key(name) && !digests.contains_key(&name.replace(".tf", ".tofu"))
+            config::is_config_file(name)
+                && !digests.contains_key(name)
+                && !digests.contains_key(&name.replace(".tf", ".tofu"))
         });
         let changed: Vec<_> = edited.map(|(file, _)| file.clone()).chain(added).collect();
         ensure!(
@@ -36,32 +44,59 @@ impl Runner {
     pub(super) fn edit(&mut self, index: usize, edit: &Edit, is_undo: bool) -> Result<Ending> {
         let text = self.read(&edit.file)?;
         let (now, entry) = (digest(&text), &self.journal.entries[index]);
-        let (from, to) = if is_undo { (&entry.after, &entry.before) } else { (&entry.before, &entry.after) };
+        let (from, to) = if is_undo {
+            (&entry.after, &entry.before)
+        } else {
+            (&entry.before, &entry.after)
+        };
         if to.text() != now {
             if from.text() != now && !is_undo {
                 self.check_files()?;
             }
-            let edited = edit
-                .apply(&text)
-                .with_context(|| format!("{} was edited after this run was planned, so it is left as it is", edit.file))?;
+            let edited = edit.apply(&text).with_context(|| {
+                format!(
+                    "{} was edited after this run was planned, so it is left as it is",
+                    edit.file
+                )
+            })?;
             if !is_undo {
                 let entry = &mut self.journal.entries[index];
                 (entry.before, entry.after) = (now.into(), digest(&edited).into());
                 self.mark(index, Standing::Started)?;
             }
-            storage::write_atomically(&self.site.directory.join(&edit.file), edited.as_bytes(), 0o644)?;
+            storage::write_atomically(
+                &self.site.directory.join(&edit.file),
+                edited.as_bytes(),
+                0o644,
+            )?;
         }
-        self.journal.digests.insert(edit.file.clone(), digest(self.read(&edit.file)?));
+        self.journal
+            .digests
+            .insert(edit.file.clone(), digest(self.read(&edit.file)?));
         Ok(Ending::Reached(Standing::Done))
     }
 
     /// An edit by hand may be laid out differently, so white space does not count.
     pub(super) fn verify_edit(&mut self, edit: &Edit) -> Result<()> {
-        let (text, squeezed) = (self.read(&edit.file)?, |text: &str| text.split_whitespace().collect::<String>());
+        let (text, squeezed) = (self.read(&edit.file)?, |text: &str| {
+            text.split_whitespace().collect::<String>()
+        });
         let is_changed = self.journal.digests.get(&edit.file) != Some(&digest(&text));
-        let has = |new: &str| if new.is_empty() { text.len() < edit.length } else { squeezed(&text).contains(&squeezed(new)) };
-        ensure!(is_changed && edit.splices.iter().all(|splice| has(&splice.new)), "{} does not have the edit yet", edit.file);
-        self.journal.digests.insert(edit.file.clone(), digest(&text));
+        let has = |new: &str| {
+            if new.is_empty() {
+                text.len() < edit.length
+            } else {
+                squeezed(&text).contains(&squeezed(new))
+            }
+        };
+        ensure!(
+            is_changed && edit.splices.iter().all(|splice| has(&splice.new)),
+            "{} does not have the edit yet",
+            edit.file
+        );
+        self.journal
+            .digests
+            .insert(edit.file.clone(), digest(&text));
         Ok(())
     }
 }

@@ -48,13 +48,23 @@ pub struct Runner {
 /// Held for as long as the process lives, so a crash leaves no stale lock. Two checkouts of one state share it.
 fn lock(stack: &Stack, site: &Site) -> Result<File> {
     let lineage = Some(stack.inputs.state.lineage.clone()).filter(|lineage| !lineage.is_empty());
-    let identity = lineage.unwrap_or_else(|| site.directory.canonicalize().unwrap_or_default().display().to_string());
+    let identity = lineage.unwrap_or_else(|| {
+        site.directory
+            .canonicalize()
+            .unwrap_or_default()
+            .display()
+            .to_string()
+    });
     let folder = storage::state_directory()?.join("locks");
     storage::create_private_directory(&folder)?;
-    let key =
-        text::digest(format!("{identity} {} {}", stack.inputs.workspace, std::env::var("AWS_ENDPOINT_URL").unwrap_or_default()));
+    let key = text::digest(format!(
+        "{identity} {} {}",
+        stack.inputs.workspace,
+        std::env::var("AWS_ENDPOINT_URL").unwrap_or_default()
+    ));
     let file = storage::private_file().open(folder.join(&key[..16]))?;
-    file.try_lock().map_err(|_| anyhow!("another driftscope is fixing this stack; wait for it to end"))?;
+    file.try_lock()
+        .map_err(|_| anyhow!("another driftscope is fixing this stack; wait for it to end"))?;
     Ok(file)
 }
 
@@ -102,17 +112,43 @@ impl Runner {
     }
 
     /// Takes up an earlier run. It is read again under the lock, since another process may have moved it on.
-    pub fn resume(run: &str, stack: &Stack, site: Site, permit: WritePermit, listener: Listener) -> Result<Self> {
+    pub fn resume(
+        run: &str,
+        stack: &Stack,
+        site: Site,
+        permit: WritePermit,
+        listener: Listener,
+    ) -> Result<Self> {
         let find = || Runs::of(&site.directory, &stack.inputs.workspace)?.find(Some(run));
         let mut runner = Self::open(find()?, stack, site.clone(), permit, listener)?;
         runner.journal = find()?;
-        ensure!(runner.journal.lineage == stack.inputs.state.lineage, "run {run} was made for another state");
+        ensure!(
+            runner.journal.lineage == stack.inputs.state.lineage,
+            "run {run} was made for another state"
+        );
         Ok(runner)
     }
 
-    fn open(journal: Journal, stack: &Stack, site: Site, permit: WritePermit, listener: Listener) -> Result<Self> {
-        let (runs, _lock) = (Runs::of(&site.directory, &stack.inputs.workspace)?, lock(stack, &site)?);
-        Ok(Self { journal, cancel: Cancel::default(), site, runs, permit, listener, _lock })
+    fn open(
+        journal: Journal,
+        stack: &Stack,
+        site: Site,
+        permit: WritePermit,
+        listener: Listener,
+    ) -> Result<Self> {
+        let (runs, _lock) = (
+            Runs::of(&site.directory, &stack.inputs.workspace)?,
+            lock(stack, &site)?,
+        );
+        Ok(Self {
+            journal,
+            cancel: Cancel::default(),
+            site,
+            runs,
+            permit,
+            listener,
+            _lock,
+        })
     }
 
     fn say(&self, text: impl AsRef<str>) {
@@ -148,13 +184,18 @@ impl Runner {
     }
 
     pub fn has_begun(&self) -> bool {
-        self.journal.entries.iter().any(|entry| entry.standing != Standing::Pending)
+        self.journal
+            .entries
+            .iter()
+            .any(|entry| entry.standing != Standing::Pending)
     }
 
     async fn check_state_lock(&self) -> Result<()> {
         ensure!(!self.cancel.is_set(), "interrupted");
         match self.site.lock_holder().await {
-            Ok(Some(holder)) => bail!("the state lock is held by {holder}; try again when it is released"),
+            Ok(Some(holder)) => {
+                bail!("the state lock is held by {holder}; try again when it is released")
+            }
             Ok(None) => Ok(()),
             Err(error) => Err(error.context("cannot tell whether someone holds the state lock")),
         }
@@ -163,7 +204,11 @@ impl Runner {
     /// The steps that are still open rely on those that were taken back.
     fn check_not_undone(&self) -> Result<()> {
         let outcome = self.journal.outcome;
-        ensure!(!matches!(outcome, Outcome::Undoing | Outcome::Undone), "this run is {}; plan again to go on", outcome.name());
+        ensure!(
+            !matches!(outcome, Outcome::Undoing | Outcome::Undone),
+            "this run is {}; plan again to go on",
+            outcome.name()
+        );
         Ok(())
     }
 
@@ -173,13 +218,22 @@ impl Runner {
         (self.journal.outcome, self.journal.error) = (Outcome::Unfinished, None);
         (self.listener)(Event::Began(index));
         for vacancy in self.journal.entries[index].step.vacancies.clone() {
-            self.check_vacant(&vacancy).await.map_err(|error| self.failed(error))?;
+            self.check_vacant(&vacancy)
+                .await
+                .map_err(|error| self.failed(error))?;
         }
         let ending = match self.journal.entries[index].step.action.clone() {
             Operation::Write { scope, change } => self.write(index, &scope, &change).await,
-            Operation::Watch { scope, targets, seconds } => self.watch(&scope, &targets, seconds).await,
+            Operation::Watch {
+                scope,
+                targets,
+                seconds,
+            } => self.watch(&scope, &targets, seconds).await,
             Operation::AwaitCache { scope, cache } => self.await_cache(&scope, &cache).await,
-            Operation::Edit(edit) => self.check_state_lock().await.and_then(|()| self.edit(index, &edit, false)),
+            Operation::Edit(edit) => self
+                .check_state_lock()
+                .await
+                .and_then(|()| self.edit(index, &edit, false)),
             Operation::Terraform(stage) => self.apply(index, &stage).await,
         };
         match ending.map_err(|error| self.failed(error))? {
@@ -191,10 +245,20 @@ impl Runner {
             }
             Ending::Unhealthy(why) => {
                 self.say(format!("{why}; rolling back"));
-                let extent =
-                    self.journal.barrier().map(|barrier| format!(" to the end of step {}", barrier + 1)).unwrap_or_default();
-                let rolled_back = self.undo().await.context(format!("{why}, and the rollback failed"));
-                Err(self.failed(rolled_back.err().unwrap_or_else(|| anyhow!("{why}, so the run was rolled back{extent}"))))
+                let extent = self
+                    .journal
+                    .barrier()
+                    .map(|barrier| format!(" to the end of step {}", barrier + 1))
+                    .unwrap_or_default();
+                let rolled_back = self
+                    .undo()
+                    .await
+                    .context(format!("{why}, and the rollback failed"));
+                Err(self.failed(
+                    rolled_back
+                        .err()
+                        .unwrap_or_else(|| anyhow!("{why}, so the run was rolled back{extent}")),
+                ))
             }
         }
     }
@@ -204,7 +268,11 @@ impl Runner {
         if self.journal.outcome == Outcome::Undoing {
             return self.undo().await.map(|()| self.journal.outcome);
         }
-        while let Some(index) = self.journal.next().filter(|_| self.journal.outcome.is_open()) {
+        while let Some(index) = self
+            .journal
+            .next()
+            .filter(|_| self.journal.outcome.is_open())
+        {
             self.run(index).await?;
             if self.journal.outcome == Outcome::Waiting {
                 break;
@@ -240,7 +308,12 @@ impl Runner {
             (self.listener)(Event::Began(index));
             let ending = match self.journal.entries[index].step.action.clone() {
                 Operation::Write { scope, change } => {
-                    self.write(index, &scope, &change.inverse().context("the step cannot be undone")?).await
+                    self.write(
+                        index,
+                        &scope,
+                        &change.inverse().context("the step cannot be undone")?,
+                    )
+                    .await
                 }
                 Operation::Edit(edit) => self.edit(index, &edit.inverse(), true),
                 _ => continue,
@@ -250,7 +323,9 @@ impl Runner {
         }
         self.journal.outcome = Outcome::Undone;
         if let Some(barrier) = self.journal.barrier() {
-            self.journal.entries[barrier + 1..].iter_mut().for_each(|entry| entry.standing = Standing::Pending);
+            self.journal.entries[barrier + 1..]
+                .iter_mut()
+                .for_each(|entry| entry.standing = Standing::Pending);
             self.journal.outcome = Outcome::Unfinished;
         }
         self.save()

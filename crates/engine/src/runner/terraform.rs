@@ -18,10 +18,15 @@ fn is_refresh_only(options: &[String]) -> bool {
 /// Whether applying the plan would change anything, in AWS or in state.
 fn has_work(plan: &Plan, options: &[String]) -> bool {
     let changes = plan.changes.iter().any(|change| {
-        !matches!(change.action, Action::NoOp | Action::Read) || change.importing.is_some() || change.previous_address.is_some()
+        !matches!(change.action, Action::NoOp | Action::Read)
+            || change.importing.is_some()
+            || change.previous_address.is_some()
     });
     changes
-        || plan.outputs.values().any(|output| output.action != Action::NoOp)
+        || plan
+            .outputs
+            .values()
+            .any(|output| output.action != Action::NoOp)
         || is_refresh_only(options) && !plan.drift.is_empty()
 }
 
@@ -33,8 +38,18 @@ impl Runner {
     }
 
     async fn plan(&self, options: &[String], file: &Path) -> Result<Plan> {
-        self.say(format!("{} plan {}", self.site.terraform.program(), options.join(" ")));
-        let plan = Plan::parse(&self.site.terraform.plan(options, file, Some(&self.permit), &self.cancel).await?)?;
+        self.say(format!(
+            "{} plan {}",
+            self.site.terraform.program(),
+            options.join(" ")
+        ));
+        let plan = Plan::parse(
+            &self
+                .site
+                .terraform
+                .plan(options, file, Some(&self.permit), &self.cancel)
+                .await?,
+        )?;
         ensure!(!plan.errored, "Terraform could not complete the plan");
         Ok(plan)
     }
@@ -42,7 +57,8 @@ impl Runner {
     /// The state that Terraform itself would act on, which must be the one that the run was planned for.
     async fn pull(&self) -> Result<(Vec<u8>, State)> {
         let bytes = self.site.terraform.pull_state().await?;
-        let state = State::parse(&bytes).context("cannot read the state that Terraform uses here")?;
+        let state =
+            State::parse(&bytes).context("cannot read the state that Terraform uses here")?;
         ensure!(
             state.lineage == self.journal.lineage || self.journal.lineage.is_empty(),
             "Terraform uses another state here than the one that was loaded"
@@ -51,7 +67,10 @@ impl Runner {
     }
 
     async fn prepare(&self) -> Result<()> {
-        let (began, now) = (&self.journal.variables, self.site.terraform.shown_variables());
+        let (began, now) = (
+            &self.journal.variables,
+            self.site.terraform.shown_variables(),
+        );
         ensure!(
             *began == now,
             "this run began with the variables [{}], and now has [{}]; give the same again",
@@ -68,7 +87,10 @@ impl Runner {
             for (symbol, address) in &stage.binds {
                 self.journal.bindings.insert(
                     symbol.clone(),
-                    state.id_of(address).with_context(|| format!("{address} is not in state"))?.to_owned(),
+                    state
+                        .id_of(address)
+                        .with_context(|| format!("{address} is not in state"))?
+                        .to_owned(),
                 );
             }
         }
@@ -89,16 +111,24 @@ impl Runner {
         for (position, options) in stage.attempts.iter().enumerate() {
             let plan = self.plan(options, file).await?;
             surprises = stage.surprises(&plan);
-            let only_outputs = is_refresh_only(options) && plan.drift.is_empty() && position + 1 < stage.attempts.len();
+            let only_outputs = is_refresh_only(options)
+                && plan.drift.is_empty()
+                && position + 1 < stage.attempts.len();
             if surprises.is_empty() && !only_outputs {
                 // Earlier steps may have done all of it through AWS, and state must still learn of that.
-                let is_unrecorded = plan.drift.iter().any(|drift| stage.expected.contains_key(&drift.address.to_string()));
+                let is_unrecorded = plan
+                    .drift
+                    .iter()
+                    .any(|drift| stage.expected.contains_key(&drift.address.to_string()));
                 chosen = Some(has_work(&plan, options) || stage.settles && is_unrecorded);
                 break;
             }
         }
         let Some(has_work_to_do) = chosen else {
-            bail!("the plan holds changes that this step does not expect, so it was not applied: {}", surprises.join("; "))
+            bail!(
+                "the plan holds changes that this step does not expect, so it was not applied: {}",
+                surprises.join("; ")
+            )
         };
         if has_work_to_do {
             let (bytes, state) = self.pull().await?;
@@ -106,8 +136,12 @@ impl Runner {
             storage::write_atomically(&backup, &bytes, 0o600)?;
             self.say(format!("state backed up to {}", backup.display()));
             self.check_files()?;
-            self.journal.entries[index].before =
-                format!("state serial {}, backed up in {}", state.serial, backup.display()).into();
+            self.journal.entries[index].before = format!(
+                "state serial {}, backed up in {}",
+                state.serial,
+                backup.display()
+            )
+            .into();
             self.mark(index, Standing::Started)?;
             // Terraform prints outputs at the end, and those can hold secrets that are new.
             let in_outputs = std::sync::atomic::AtomicBool::new(false);
@@ -118,8 +152,12 @@ impl Runner {
                     self.say(line);
                 }
             };
-            self.site.terraform.apply(file, &self.permit, &self.cancel, &progress).await?;
-            self.journal.entries[index].after = format!("state serial {}", self.pull().await?.1.serial).into();
+            self.site
+                .terraform
+                .apply(file, &self.permit, &self.cancel, &progress)
+                .await?;
+            self.journal.entries[index].after =
+                format!("state serial {}", self.pull().await?.1.serial).into();
         }
         self.bind(stage).await?;
         if stage.settles && has_work_to_do {
@@ -136,13 +174,19 @@ impl Runner {
             );
         }
         let was_started = self.journal.entries[index].standing == Standing::Started;
-        Ok(Ending::Reached(if was_started { Standing::Done } else { Standing::AlreadySo }))
+        Ok(Ending::Reached(if was_started {
+            Standing::Done
+        } else {
+            Standing::AlreadySo
+        }))
     }
 
     pub(super) async fn verify_stage(&mut self, index: usize, stage: &Stage) -> Result<()> {
         self.prepare().await?;
-        let (file, options) =
-            (self.file(&format!("step-{}.tfplan", index + 1))?, stage.attempts.first().cloned().unwrap_or_default());
+        let (file, options) = (
+            self.file(&format!("step-{}.tfplan", index + 1))?,
+            stage.attempts.first().cloned().unwrap_or_default(),
+        );
         let plan = self.plan(&options, &file).await;
         let _ = std::fs::remove_file(file);
         ensure!(!has_work(&plan?, &options), "its plan still holds changes");

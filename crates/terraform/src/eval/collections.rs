@@ -27,14 +27,26 @@ pub fn pick(name: &str, arguments: &[Value]) -> Option<Evaluated> {
             .map(|index| items[index as usize].clone())
             .ok_or(Invalid),
         ("one", [list]) if list.is_list() && list.items().len() <= 1 => Ok(list.block().clone()),
-        ("coalesce", _) => arguments.iter().find(|value| !value.is_null() && **value != "".into()).cloned().ok_or(Invalid),
-        ("coalescelist", _) => arguments.iter().find(|list| is_opaque(list) || !list.items().is_empty()).cloned().ok_or(Invalid),
+        ("coalesce", _) => arguments
+            .iter()
+            .find(|value| !value.is_null() && **value != "".into())
+            .cloned()
+            .ok_or(Invalid),
+        ("coalescelist", _) => arguments
+            .iter()
+            .find(|list| is_opaque(list) || !list.items().is_empty())
+            .cloned()
+            .ok_or(Invalid),
         _ => return None,
     })
 }
 
 fn flatten(value: &Value, into: &mut Vec<Value>) {
-    if value.is_list() { value.items().iter().for_each(|item| flatten(item, into)) } else { into.push(value.clone()) }
+    if value.is_list() {
+        value.items().iter().for_each(|item| flatten(item, into))
+    } else {
+        into.push(value.clone())
+    }
 }
 
 /// Those that move members about, so that an unknown member leaves the others known.
@@ -52,7 +64,13 @@ pub fn rearrange(name: &str, arguments: &[Value]) -> Option<Evaluated> {
             if items.iter().any(is_opaque) {
                 return Some(Ok(items
                     .iter()
-                    .map(|item| if items.len() == 1 { item.clone() } else { Value::unknown("") })
+                    .map(|item| {
+                        if items.len() == 1 {
+                            item.clone()
+                        } else {
+                            Value::unknown("")
+                        }
+                    })
                     .collect()));
             }
             items.sort_by_cached_key(Value::to_string);
@@ -63,38 +81,59 @@ pub fn rearrange(name: &str, arguments: &[Value]) -> Option<Evaluated> {
             let mut flat = Vec::new();
             flatten(list, &mut flat);
             // An unknown member may be a list itself, unless it is plainly an id.
-            let may_be_list =
-                |item: &Value| matches!(item, Value::Unknown(text) if !text.ends_with(".id") && !text.ends_with(".arn"));
-            if flat.iter().any(may_be_list) { Value::unknown("") } else { flat.into() }
+            let may_be_list = |item: &Value| matches!(item, Value::Unknown(text) if !text.ends_with(".id") && !text.ends_with(".arn"));
+            if flat.iter().any(may_be_list) {
+                Value::unknown("")
+            } else {
+                flat.into()
+            }
         }
         ("list", _) => arguments.iter().collect(),
-        ("merge", _) if arguments.iter().all(|map| map.is_map() || map.is_null()) => {
-            arguments.iter().flat_map(|map| map.entries().clone()).collect::<Map>().into()
-        }
+        ("merge", _) if arguments.iter().all(|map| map.is_map() || map.is_null()) => arguments
+            .iter()
+            .flat_map(|map| map.entries().clone())
+            .collect::<Map>()
+            .into(),
         ("tomap", [map]) if map.is_map() => map.clone(),
         ("tolist" | "toset" | "tomap", [Value::Null]) => Value::Null,
         ("keys", [Value::Map(map)]) => map.keys().collect(),
         ("values", [Value::Map(map)]) => map.values().collect(),
         ("zipmap", [keys, values]) if lists && keys.items().len() == values.items().len() => {
-            let pairs = keys.items().iter().zip(values.items()).map(|(key, value)| Some((key.scalar()?, value.clone())));
+            let pairs = keys
+                .items()
+                .iter()
+                .zip(values.items())
+                .map(|(key, value)| Some((key.scalar()?, value.clone())));
             pairs.collect::<Option<Map>>()?.into()
         }
         ("slice", [list, start, end]) => {
             let range = usize::try_from(start.int()?).ok()?..usize::try_from(end.int()?).ok()?;
             return Some(list.items().get(range).map(Value::from_iter).ok_or(Invalid));
         }
-        ("chunklist", [list, size]) => {
-            list.items().chunks(size.int().filter(|size| *size > 0)? as usize).map(Value::from_iter).collect()
-        }
+        ("chunklist", [list, size]) => list
+            .items()
+            .chunks(size.int().filter(|size| *size > 0)? as usize)
+            .map(Value::from_iter)
+            .collect(),
         ("setproduct", _) if lists => {
-            let size = arguments.iter().try_fold(arguments.len(), |size, list| size.checked_mul(list.items().len().max(1)));
+            let size = arguments.iter().try_fold(arguments.len(), |size, list| {
+                size.checked_mul(list.items().len().max(1))
+            });
             size.filter(|size| *size <= 10 * LARGEST_COUNT)?;
             let extend = |rows: Vec<Vec<Value>>, list: &Value| {
                 rows.iter()
-                    .flat_map(|row| list.items().iter().map(|item| [&row[..], std::slice::from_ref(item)].concat()))
+                    .flat_map(|row| {
+                        list.items()
+                            .iter()
+                            .map(|item| [&row[..], std::slice::from_ref(item)].concat())
+                    })
                     .collect()
             };
-            arguments.iter().fold(vec![Vec::new()], extend).into_iter().collect()
+            arguments
+                .iter()
+                .fold(vec![Vec::new()], extend)
+                .into_iter()
+                .collect()
         }
         _ => return None,
     }))
@@ -110,20 +149,35 @@ pub fn inspect(name: &str, arguments: &[Value]) -> Option<Evaluated> {
         ("length", []) if first.is_null() => return Some(Err(Invalid)),
         _ if !first.is_list() => return None,
         ("length", []) => items.len().into(),
-        ("compact", []) => items.filter(|item| !item.is_null() && **item != "".into()).collect(),
+        ("compact", []) => items
+            .filter(|item| !item.is_null() && **item != "".into())
+            .collect(),
         ("distinct", []) => {
             let mut seen = BTreeSet::new();
             items.filter(|item| seen.insert(identity(item))).collect()
         }
         ("contains", [wanted]) => first.items().contains(wanted).into(),
-        ("index", [wanted]) => return Some(first.items().iter().position(|item| item == wanted).map(Value::from).ok_or(Invalid)),
+        ("index", [wanted]) => {
+            return Some(
+                first
+                    .items()
+                    .iter()
+                    .position(|item| item == wanted)
+                    .map(Value::from)
+                    .ok_or(Invalid),
+            );
+        }
         ("alltrue", []) => first.items().iter().all(Value::is_true).into(),
         ("anytrue", []) => first.items().iter().any(Value::is_true).into(),
         ("setsubtract" | "setintersection", others) => {
             let others: Vec<_> = others.iter().map(identities).collect();
             set_of(
                 items
-                    .filter(|item| others.iter().all(|other| other.contains(&identity(item)) == (name == "setintersection")))
+                    .filter(|item| {
+                        others.iter().all(|other| {
+                            other.contains(&identity(item)) == (name == "setintersection")
+                        })
+                    })
                     .cloned(),
             )
         }

@@ -22,13 +22,24 @@ pub fn is_opaque(value: &Value) -> bool {
 /// The keys and values that `for` and `for_each` go through.
 pub fn pairs(collection: &Value) -> Option<Vec<(Value, Value)>> {
     match collection {
-        Value::List(items) => Some(items.iter().enumerate().map(|(index, item)| (index.into(), item.clone())).collect()),
-        Value::Set(items) if !items.iter().any(Value::has_unknown) => {
-            Some(items.iter().map(|item| (item.clone(), item.clone())).collect())
-        }
-        Value::Map(map) if !map.contains_key(PLANNED) => {
-            Some(map.iter().map(|(key, value)| (key.into(), value.clone())).collect())
-        }
+        Value::List(items) => Some(
+            items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| (index.into(), item.clone()))
+                .collect(),
+        ),
+        Value::Set(items) if !items.iter().any(Value::has_unknown) => Some(
+            items
+                .iter()
+                .map(|item| (item.clone(), item.clone()))
+                .collect(),
+        ),
+        Value::Map(map) if !map.contains_key(PLANNED) => Some(
+            map.iter()
+                .map(|(key, value)| (key.into(), value.clone()))
+                .collect(),
+        ),
         _ => None,
     }
 }
@@ -37,9 +48,10 @@ pub fn member(collection: &Value, key: &Value) -> Evaluated {
     match collection {
         Value::Unknown(text) if !text.is_empty() => Ok(Value::unknown(&format!("{text}.{key}"))),
         _ if is_opaque(collection) || is_opaque(key) => unknown(),
-        Value::List(items) | Value::Set(items) => {
-            items.get(usize::try_from(key.int().ok_or(Invalid)?).or(Err(Invalid))?).cloned().ok_or(Invalid)
-        }
+        Value::List(items) | Value::Set(items) => items
+            .get(usize::try_from(key.int().ok_or(Invalid)?).or(Err(Invalid))?)
+            .cloned()
+            .ok_or(Invalid),
         Value::Map(map) => match (map.get(&key.scalar().ok_or(Invalid)?), map.get(PLANNED)) {
             (Some(value), _) => Ok(value.clone()),
             (None, Some(address)) => Ok(Value::unknown(&format!("{address}.{key}"))),
@@ -77,7 +89,12 @@ fn binary(operator: BinaryOperator, left: &Value, right: &Value) -> Evaluated {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn evaluate(&mut self, expression: &Expr, frame: &Frame, trail: &mut Trail) -> Evaluated {
+    pub(super) fn evaluate(
+        &mut self,
+        expression: &Expr,
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
         if self.depth >= DEEPEST_EVALUATION || self.spend(4).is_none() {
             return unknown();
         }
@@ -97,60 +114,120 @@ impl Evaluator<'_> {
                     return Ok(Value::unknown("sensitive"));
                 }
                 if value.some_text().is_some() && trail.len() < 4096 {
-                    trail.push(Origin::new(Derivation::Literal, &frame.file, &expression.span, value, Trail::new()));
+                    trail.push(Origin::new(
+                        Derivation::Literal,
+                        &frame.file,
+                        &expression.span,
+                        value,
+                        Trail::new(),
+                    ));
                 }
                 Ok(value.clone())
             }
-            Form::List(items) => items.iter().map(|item| self.evaluate(item, frame, trail)).collect(),
+            Form::List(items) => items
+                .iter()
+                .map(|item| self.evaluate(item, frame, trail))
+                .collect(),
             Form::Object(entries) => {
                 let (mut map, mut known) = (Map::new(), true);
                 for (key, value) in entries {
-                    let (key, value) = (self.evaluate(key, frame, &mut Trail::new())?, self.evaluate(value, frame, trail)?);
+                    let (key, value) = (
+                        self.evaluate(key, frame, &mut Trail::new())?,
+                        self.evaluate(value, frame, trail)?,
+                    );
                     known &= !is_opaque(&key);
                     map.insert(key.to_string(), value);
                 }
                 if known { Ok(map.into()) } else { unknown() }
             }
             Form::Template(parts) => {
-                let parts = parts.iter().map(|part| self.evaluate(part, frame, trail)).collect::<Evaluated>()?;
+                let parts = parts
+                    .iter()
+                    .map(|part| self.evaluate(part, frame, trail))
+                    .collect::<Evaluated>()?;
                 if self.weigh(&parts).is_none() || parts.any(&is_opaque) {
                     return unknown();
                 }
-                let pieces =
-                    parts.items().iter().flat_map(|part| if part.is_list() { part.items() } else { std::slice::from_ref(part) });
-                let text = pieces.map(Value::scalar).collect::<Option<String>>().ok_or(Invalid)?;
-                if text.len() > LONGEST_STRING { unknown() } else { Ok(text.into()) }
+                let pieces = parts.items().iter().flat_map(|part| {
+                    if part.is_list() {
+                        part.items()
+                    } else {
+                        std::slice::from_ref(part)
+                    }
+                });
+                let text = pieces
+                    .map(Value::scalar)
+                    .collect::<Option<String>>()
+                    .ok_or(Invalid)?;
+                if text.len() > LONGEST_STRING {
+                    unknown()
+                } else {
+                    Ok(text.into())
+                }
             }
             Form::Name(name) => self.reference(name, &[], expression, frame, trail),
             Form::Traversal(root, accesses) => match &root.form {
                 Form::Name(name) => self.reference(name, accesses, expression, frame, trail),
-                _ => self.evaluate(root, frame, trail).and_then(|value| self.traverse(value, accesses, frame, trail)),
+                _ => self
+                    .evaluate(root, frame, trail)
+                    .and_then(|value| self.traverse(value, accesses, frame, trail)),
             },
-            Form::Call { name, arguments, expand } => {
+            Form::Call {
+                name,
+                arguments,
+                expand,
+            } => {
                 let mut parts = Trail::new();
                 let outcome = self.call(name, arguments, *expand, frame, &mut parts);
                 let value = outcome.as_ref().unwrap_or(&Value::Null);
-                trail.push(Origin::new(Derivation::Call(name.clone()), &frame.file, &expression.span, value, parts));
+                trail.push(Origin::new(
+                    Derivation::Call(name.clone()),
+                    &frame.file,
+                    &expression.span,
+                    value,
+                    parts,
+                ));
                 outcome
             }
             Form::Conditional(parts) => match self.evaluate(&parts[0], frame, trail)? {
                 condition if is_opaque(&condition) => {
-                    parts[1..].iter().for_each(|branch| drop(self.evaluate(branch, frame, trail)));
+                    parts[1..]
+                        .iter()
+                        .for_each(|branch| drop(self.evaluate(branch, frame, trail)));
                     unknown()
                 }
-                condition => self.evaluate(&parts[if condition.boolean().ok_or(Invalid)? { 1 } else { 2 }], frame, trail),
+                condition => self.evaluate(
+                    &parts[if condition.boolean().ok_or(Invalid)? {
+                        1
+                    } else {
+                        2
+                    }],
+                    frame,
+                    trail,
+                ),
             },
-            Form::Unary(operator, operand) => match (operator, self.evaluate(operand, frame, trail)?) {
-                (_, value) if is_opaque(&value) => unknown(),
-                (UnaryOperator::Not, value) => Ok((!value.boolean().ok_or(Invalid)?).into()),
-                (UnaryOperator::Neg, value) => Ok((0.0 - value.number().ok_or(Invalid)?).into()),
-            },
+            Form::Unary(operator, operand) => {
+                match (operator, self.evaluate(operand, frame, trail)?) {
+                    (_, value) if is_opaque(&value) => unknown(),
+                    (UnaryOperator::Not, value) => Ok((!value.boolean().ok_or(Invalid)?).into()),
+                    (UnaryOperator::Neg, value) => {
+                        Ok((0.0 - value.number().ok_or(Invalid)?).into())
+                    }
+                }
+            }
             Form::Binary(operator, operands) => {
-                let (left, right) = (self.evaluate(&operands[0], frame, trail)?, self.evaluate(&operands[1], frame, trail));
+                let (left, right) = (
+                    self.evaluate(&operands[0], frame, trail)?,
+                    self.evaluate(&operands[1], frame, trail),
+                );
                 match (operator, left.boolean()) {
-                    (BinaryOperator::And, Some(false)) | (BinaryOperator::Or, Some(true)) => Ok(left),
+                    (BinaryOperator::And, Some(false)) | (BinaryOperator::Or, Some(true)) => {
+                        Ok(left)
+                    }
                     _ => right.and_then(|right| {
-                        self.weigh(&left).and(self.weigh(&right)).map_or(unknown(), |()| binary(*operator, &left, &right))
+                        self.weigh(&left)
+                            .and(self.weigh(&right))
+                            .map_or(unknown(), |()| binary(*operator, &left, &right))
                     }),
                 }
             }
@@ -158,11 +235,19 @@ impl Evaluator<'_> {
         }
     }
 
-    pub(super) fn traverse(&mut self, mut value: Value, accesses: &[Accessor], frame: &Frame, trail: &mut Trail) -> Evaluated {
+    pub(super) fn traverse(
+        &mut self,
+        mut value: Value,
+        accesses: &[Accessor],
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
         for (position, access) in accesses.iter().enumerate() {
             value = match access {
                 Accessor::Field(name) => {
-                    if !trail.iter().rev().take(4).any(|origin| matches!(&origin.step, Derivation::Field(seen) if seen == name)) {
+                    if !trail.iter().rev().take(4).any(
+                        |origin| matches!(&origin.step, Derivation::Field(seen) if seen == name),
+                    ) {
                         trail.push(Origin::new(
                             Derivation::Field(name.clone()),
                             &frame.file,
@@ -177,13 +262,27 @@ impl Evaluator<'_> {
                 _ if is_opaque(&value) => return unknown(),
                 splat => {
                     let rest = &accesses[position + 1..];
-                    let fields = rest.iter().take_while(|access| matches!(access, Accessor::Field(_))).count();
-                    let (each, after) = rest.split_at(if matches!(splat, Accessor::Splat) { rest.len() } else { fields });
-                    let items = if value.is_list() || value.is_null() { value.items() } else { std::slice::from_ref(&value) };
+                    let fields = rest
+                        .iter()
+                        .take_while(|access| matches!(access, Accessor::Field(_)))
+                        .count();
+                    let (each, after) = rest.split_at(if matches!(splat, Accessor::Splat) {
+                        rest.len()
+                    } else {
+                        fields
+                    });
+                    let items = if value.is_list() || value.is_null() {
+                        value.items()
+                    } else {
+                        std::slice::from_ref(&value)
+                    };
                     if self.spend(items.len()).is_none() {
                         return unknown();
                     }
-                    let list = items.iter().map(|item| self.traverse(item.clone(), each, frame, trail)).collect::<Evaluated>()?;
+                    let list = items
+                        .iter()
+                        .map(|item| self.traverse(item.clone(), each, frame, trail))
+                        .collect::<Evaluated>()?;
                     return self.traverse(list, after, frame, trail);
                 }
             };
@@ -191,12 +290,22 @@ impl Evaluator<'_> {
         Ok(value)
     }
 
-    fn comprehend(&mut self, each: &For, whole: &Expr, frame: &Frame, trail: &mut Trail) -> Evaluated {
+    fn comprehend(
+        &mut self,
+        each: &For,
+        whole: &Expr,
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
         let mut source = Trail::new();
         let collection = self.evaluate(&each.collection, frame, &mut source)?;
         trail.extend(source.clone());
         let Some(pairs) = pairs(&collection) else {
-            return if collection.is_null() || collection.scalar().is_some() { Err(Invalid) } else { unknown() };
+            return if collection.is_null() || collection.scalar().is_some() {
+                Err(Invalid)
+            } else {
+                unknown()
+            };
         };
         let (mut list, mut map) = (Vec::new(), Map::new());
         for (key, value) in pairs {
@@ -204,26 +313,57 @@ impl Evaluator<'_> {
                 return unknown();
             }
             let mut frame = frame.with(&each.value_name, value, &Trail::new());
-            frame.bindings.extend(each.key_name.iter().map(|name| (name.clone(), key.clone(), Trail::new())));
-            match each.condition.as_ref().map(|condition| self.evaluate(condition, &frame, trail)).transpose()? {
+            frame.bindings.extend(
+                each.key_name
+                    .iter()
+                    .map(|name| (name.clone(), key.clone(), Trail::new())),
+            );
+            match each
+                .condition
+                .as_ref()
+                .map(|condition| self.evaluate(condition, &frame, trail))
+                .transpose()?
+            {
                 Some(condition) if is_opaque(&condition) => {
-                    trail.insert(0, Origin::new(Derivation::Filter, &frame.file, &whole.span, &Value::unknown(""), source));
+                    trail.insert(
+                        0,
+                        Origin::new(
+                            Derivation::Filter,
+                            &frame.file,
+                            &whole.span,
+                            &Value::unknown(""),
+                            source,
+                        ),
+                    );
                     return unknown();
                 }
                 Some(condition) if !condition.boolean().ok_or(Invalid)? => continue,
                 _ => {}
             }
             let value = self.evaluate(&each.value, &frame, trail)?;
-            match each.key.as_ref().map(|key| self.evaluate(key, &frame, trail)).transpose()? {
+            match each
+                .key
+                .as_ref()
+                .map(|key| self.evaluate(key, &frame, trail))
+                .transpose()?
+            {
                 None => list.push(value),
                 Some(key) if is_opaque(&key) => return unknown(),
                 Some(key) => {
                     let slot = map.entry(key.scalar().ok_or(Invalid)?).or_default();
                     self.spend(slot.items().len());
-                    *slot = if each.grouped { slot.items().iter().cloned().chain([value]).collect() } else { value };
+                    *slot = if each.grouped {
+                        slot.items().iter().cloned().chain([value]).collect()
+                    } else {
+                        value
+                    };
                 }
             }
         }
-        Ok(if each.key.is_some() { map.into() } else { list.into() })
+        Ok(if each.key.is_some() {
+            map.into()
+        } else {
+            list.into()
+        })
     }
 }

@@ -8,17 +8,28 @@ use super::{Evaluated, Evaluator, Frame, Invalid, LARGEST_COUNT, Trail, collecti
 use crate::hcl::{self, Expr};
 
 impl Evaluator<'_> {
-    pub(super) fn call(&mut self, name: &str, expressions: &[Expr], expand: bool, frame: &Frame, trail: &mut Trail) -> Evaluated {
+    pub(super) fn call(
+        &mut self,
+        name: &str,
+        expressions: &[Expr],
+        expand: bool,
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
         if matches!(name, "try" | "can") {
-            let first = expressions.iter().find_map(|expression| self.evaluate(expression, frame, trail).ok());
+            let first = expressions
+                .iter()
+                .find_map(|expression| self.evaluate(expression, frame, trail).ok());
             return match first {
                 Some(value) if value.is_unknown() || name == "try" => Ok(value),
                 first if name == "can" => Ok(first.is_some().into()),
                 _ => Err(Invalid),
             };
         }
-        let mut arguments =
-            expressions.iter().map(|argument| self.evaluate(argument, frame, trail)).collect::<Result<Vec<_>, _>>()?;
+        let mut arguments = expressions
+            .iter()
+            .map(|argument| self.evaluate(argument, frame, trail))
+            .collect::<Result<Vec<_>, _>>()?;
         if expand {
             match arguments.pop() {
                 Some(last) if last.is_list() => arguments.extend_from_slice(last.items()),
@@ -28,25 +39,43 @@ impl Evaluator<'_> {
         if let Some(outcome) = collections::pick(name, &arguments) {
             return outcome;
         }
-        if arguments.iter().any(|argument| is_opaque(argument) || self.weigh(argument).is_none()) {
+        if arguments
+            .iter()
+            .any(|argument| is_opaque(argument) || self.weigh(argument).is_none())
+        {
             return unknown();
         }
         let outcome = match collections::rearrange(name, &arguments) {
             Some(outcome) => outcome,
             None if arguments.iter().any(|argument| argument.any(&is_opaque)) => return unknown(),
-            None => (collections::inspect(name, &arguments).or_else(|| strings::call(name, &arguments)))
-                .or_else(|| arithmetic(name, &arguments).or_else(|| network(name, &arguments)).map(Ok))
-                .or_else(|| self.read_file(name, &arguments, frame, trail))
-                .unwrap_or_else(unknown),
+            None => (collections::inspect(name, &arguments)
+                .or_else(|| strings::call(name, &arguments)))
+            .or_else(|| {
+                arithmetic(name, &arguments)
+                    .or_else(|| network(name, &arguments))
+                    .map(Ok)
+            })
+            .or_else(|| self.read_file(name, &arguments, frame, trail))
+            .unwrap_or_else(unknown),
         };
         outcome.and_then(|value| self.weigh(&value).map_or_else(unknown, |()| Ok(value)))
     }
 
-    fn read_file(&mut self, name: &str, arguments: &[Value], frame: &Frame, trail: &mut Trail) -> Option<Evaluated> {
+    fn read_file(
+        &mut self,
+        name: &str,
+        arguments: &[Value],
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Option<Evaluated> {
         if !matches!(name, "file" | "filebase64" | "templatefile") {
             return None;
         }
-        let text = self.inputs.files.read(arguments.first()?.some_text()?).ok()?;
+        let text = self
+            .inputs
+            .files
+            .read(arguments.first()?.some_text()?)
+            .ok()?;
         self.spend(1000 + text.len())?;
         match name {
             "file" => Some(Ok(Value::String(text))),
@@ -54,19 +83,42 @@ impl Evaluator<'_> {
             _ => {
                 let template = hcl::parse_template(&text)?;
                 let variables = arguments.get(1)?.entries().iter();
-                let bindings = variables.map(|(name, value)| (name.clone(), value.clone(), Trail::new())).collect();
-                self.evaluate(&template, &Frame { scope: frame.scope, file: "".into(), bindings }, trail).ok().map(Ok)
+                let bindings = variables
+                    .map(|(name, value)| (name.clone(), value.clone(), Trail::new()))
+                    .collect();
+                self.evaluate(
+                    &template,
+                    &Frame {
+                        scope: frame.scope,
+                        file: "".into(),
+                        bindings,
+                    },
+                    trail,
+                )
+                .ok()
+                .map(Ok)
             }
         }
     }
 }
 
 fn arithmetic(name: &str, arguments: &[Value]) -> Option<Value> {
-    let arguments = if name == "sum" { arguments.first()?.items() } else { arguments };
-    let numbers = arguments.iter().map(Value::number).collect::<Option<Vec<_>>>()?;
+    let arguments = if name == "sum" {
+        arguments.first()?.items()
+    } else {
+        arguments
+    };
+    let numbers = arguments
+        .iter()
+        .map(Value::number)
+        .collect::<Option<Vec<_>>>()?;
     let range = |start: f64, end: f64, step: f64| {
         let length = ((end - start) / step).ceil().max(0.0);
-        (length <= LARGEST_COUNT as f64).then(|| (0..length as usize).map(|index| start + step * index as f64).collect())
+        (length <= LARGEST_COUNT as f64).then(|| {
+            (0..length as usize)
+                .map(|index| start + step * index as f64)
+                .collect()
+        })
     };
     Some(Value::from(match (name, &numbers[..]) {
         ("abs", [number]) => number.abs(),
@@ -85,20 +137,38 @@ fn arithmetic(name: &str, arguments: &[Value]) -> Option<Value> {
 
 fn network(name: &str, arguments: &[Value]) -> Option<Value> {
     let network = arguments.first()?.text().parse::<IpNet>().ok()?.trunc();
-    let numbers = arguments[1..].iter().map(Value::int).collect::<Option<Vec<_>>>()?;
+    let numbers = arguments[1..]
+        .iter()
+        .map(Value::int)
+        .collect::<Option<Vec<_>>>()?;
     let host_bits = u32::from(network.max_prefix_len() - network.prefix_len());
     let address = |offset: u128| -> Option<std::net::IpAddr> {
         (offset.checked_shr(host_bits).unwrap_or(0) == 0).then(|| match network {
-            IpNet::V4(network) => std::net::Ipv4Addr::from(u32::from(network.addr()) + offset as u32).into(),
-            IpNet::V6(network) => std::net::Ipv6Addr::from(u128::from(network.addr()) + offset).into(),
+            IpNet::V4(network) => {
+                std::net::Ipv4Addr::from(u32::from(network.addr()) + offset as u32).into()
+            }
+            IpNet::V6(network) => {
+                std::net::Ipv6Addr::from(u128::from(network.addr()) + offset).into()
+            }
         })
     };
     let size = |bits: i64| 1u128.checked_shl(host_bits.checked_sub(bits.try_into().ok()?)?);
-    let subnet =
-        |offset: u128, bits: i64| Some(Value::from(format!("{}/{}", address(offset)?, i64::from(network.prefix_len()) + bits)));
+    let subnet = |offset: u128, bits: i64| {
+        Some(Value::from(format!(
+            "{}/{}",
+            address(offset)?,
+            i64::from(network.prefix_len()) + bits
+        )))
+    };
     match (name, &numbers[..]) {
-        ("cidrsubnet", [bits, index]) => subnet(size(*bits)?.checked_mul((*index).try_into().ok()?)?, *bits),
-        ("cidrhost", [index @ ..0]) => Some(address(size(0)?.checked_sub(index.unsigned_abs().into())?)?.to_string().into()),
+        ("cidrsubnet", [bits, index]) => {
+            subnet(size(*bits)?.checked_mul((*index).try_into().ok()?)?, *bits)
+        }
+        ("cidrhost", [index @ ..0]) => Some(
+            address(size(0)?.checked_sub(index.unsigned_abs().into())?)?
+                .to_string()
+                .into(),
+        ),
         ("cidrhost", [index]) => Some(address((*index).try_into().ok()?)?.to_string().into()),
         ("cidrnetmask", []) => Some(network.netmask().to_string().into()),
         ("cidrsubnets", all) => {

@@ -24,7 +24,15 @@ const LARGEST_COUNT: usize = 100_000;
 const MOST_INSTANCES: usize = 500_000;
 const DEEPEST_EVALUATION: usize = 400;
 const FUEL: usize = 60_000_000;
-const META_ARGUMENTS: &[&str] = &["count", "for_each", "provider", "depends_on", "lifecycle", "provisioner", "connection"];
+const META_ARGUMENTS: &[&str] = &[
+    "count",
+    "for_each",
+    "provider",
+    "depends_on",
+    "lifecycle",
+    "provisioner",
+    "connection",
+];
 
 /// The objects that references resolve to, by address without key, then key.
 pub type World = HashMap<String, BTreeMap<Key, Value>>;
@@ -98,14 +106,32 @@ pub struct Evaluator<'a> {
 
 /// The value of an expression that refers to nothing, as in a `.tfvars` file.
 pub fn constant(expression: &Expr) -> Value {
-    let (config, files, variables, world) = (Config::default(), crate::hcl::Sources::new(), Map::new(), World::new());
-    let mut evaluator = Evaluator::new(Inputs { config: &config, files: &files, variables: &variables, workspace: "" }, &world);
-    evaluator.evaluate(expression, &Frame::of(0, "".into()), &mut Trail::new()).unwrap_or_else(|Invalid| Value::unknown(""))
+    let (config, files, variables, world) = (
+        Config::default(),
+        crate::hcl::Sources::new(),
+        Map::new(),
+        World::new(),
+    );
+    let mut evaluator = Evaluator::new(
+        Inputs {
+            config: &config,
+            files: &files,
+            variables: &variables,
+            workspace: "",
+        },
+        &world,
+    );
+    evaluator
+        .evaluate(expression, &Frame::of(0, "".into()), &mut Trail::new())
+        .unwrap_or_else(|Invalid| Value::unknown(""))
 }
 
 /// A block's literal settings, as `backend` has them.
 pub fn constants(body: &Body) -> Value {
-    let blocks = body.blocks.iter().map(|block| (block.kind.clone(), constants(&block.body)));
+    let blocks = body
+        .blocks
+        .iter()
+        .map(|block| (block.kind.clone(), constants(&block.body)));
     body.attributes
         .iter()
         .map(|attribute| (attribute.name.clone(), constant(&attribute.value)))
@@ -116,7 +142,11 @@ pub fn constants(body: &Body) -> Value {
 
 impl Frame {
     fn of(scope: usize, file: Arc<str>) -> Self {
-        Self { scope, file, bindings: Bindings::new() }
+        Self {
+            scope,
+            file,
+            bindings: Bindings::new(),
+        }
     }
 
     fn with(&self, name: &str, value: Value, trail: &Trail) -> Self {
@@ -129,8 +159,21 @@ impl Frame {
 impl<'a> Evaluator<'a> {
     pub fn new(inputs: Inputs<'a>, world: &'a World) -> Self {
         let module = inputs.config.root.clone();
-        let root = Namespace { module, path: Vec::new(), caller: None, values: HashMap::new(), children: HashMap::new() };
-        Self { inputs, world, scopes: vec![root], sensitive: Vec::new(), depth: 0, fuel: FUEL }
+        let root = Namespace {
+            module,
+            path: Vec::new(),
+            caller: None,
+            values: HashMap::new(),
+            children: HashMap::new(),
+        };
+        Self {
+            inputs,
+            world,
+            scopes: vec![root],
+            sensitive: Vec::new(),
+            depth: 0,
+            fuel: FUEL,
+        }
     }
 
     pub fn root_output(&mut self, name: &str) -> Traced {
@@ -142,38 +185,71 @@ impl<'a> Evaluator<'a> {
         let mut evaluation = Evaluation::default();
         let mut pending = vec![0];
         while let Some(scope) = pending.pop() {
-            let (module, path) = (self.scopes[scope].module.clone(), self.scopes[scope].path.clone());
+            let (module, path) = (
+                self.scopes[scope].module.clone(),
+                self.scopes[scope].path.clone(),
+            );
             let prefix = module_prefix(&path);
             if !module.complete {
-                evaluation.uncertain.push(prefix.trim_end_matches('.').to_owned());
+                evaluation
+                    .uncertain
+                    .push(prefix.trim_end_matches('.').to_owned());
             }
             for block in &module.blocks {
                 match block.kind.as_str() {
                     "resource" => self.declare(scope, block, &mut evaluation),
-                    "variable" if types::is_sensitive(block) => drop(self.variable(scope, block.label(0))),
+                    "variable" if types::is_sensitive(block) => {
+                        drop(self.variable(scope, block.label(0)))
+                    }
                     "provider" if block.label(0) == "aws" => {
-                        let alias = block.body.literal("alias").some_text().map(|alias| format!(".{alias}")).unwrap_or_default();
-                        let (settings, origins) =
-                            self.body(&block.body, &Frame::of(scope, block.place.file.clone()), &["for_each"]);
-                        let secret = origins.into_iter().filter(|(name, _)| driftscope_model::secrets::is_secret_name(name));
-                        self.sensitive.extend(secret.map(|(name, origin)| (settings[name.as_str()].clone(), origin)));
-                        evaluation.providers.insert(format!("{prefix}aws{alias}"), settings);
+                        let alias = block
+                            .body
+                            .literal("alias")
+                            .some_text()
+                            .map(|alias| format!(".{alias}"))
+                            .unwrap_or_default();
+                        let (settings, origins) = self.body(
+                            &block.body,
+                            &Frame::of(scope, block.place.file.clone()),
+                            &["for_each"],
+                        );
+                        let secret = origins
+                            .into_iter()
+                            .filter(|(name, _)| driftscope_model::secrets::is_secret_name(name));
+                        self.sensitive.extend(
+                            secret.map(|(name, origin)| (settings[name.as_str()].clone(), origin)),
+                        );
+                        evaluation
+                            .providers
+                            .insert(format!("{prefix}aws{alias}"), settings);
                     }
                     "module" => match self.module_instances(scope, block.label(0)) {
                         Some(instances) => pending.extend(instances.values()),
-                        None => evaluation.uncertain.push(format!("{prefix}module.{}", block.label(0))),
+                        None => evaluation
+                            .uncertain
+                            .push(format!("{prefix}module.{}", block.label(0))),
                     },
                     _ => {}
                 }
             }
             evaluation.modules.push(path);
         }
-        Evaluation { sensitive: self.sensitive, exhausted: self.fuel == 0, ..evaluation }
+        Evaluation {
+            sensitive: self.sensitive,
+            exhausted: self.fuel == 0,
+            ..evaluation
+        }
     }
 
     fn address_of(&self, scope: usize, block: &Block) -> Address {
         let (type_name, name) = (block.label(0).to_owned(), block.label(1).to_owned());
-        Address { modules: self.scopes[scope].path.clone(), is_data: block.kind == "data", type_name, name, key: Key::None }
+        Address {
+            modules: self.scopes[scope].path.clone(),
+            is_data: block.kind == "data",
+            type_name,
+            name,
+            key: Key::None,
+        }
     }
 
     fn declare(&mut self, scope: usize, block: &Block, evaluation: &mut Evaluation) {
@@ -184,12 +260,18 @@ impl<'a> Evaluator<'a> {
             evaluation.uncertain.push(address.without_key());
         }
         let provider = self.provider_of(scope, block);
-        let ignored =
-            block.body.block("lifecycle").and_then(|lifecycle| lifecycle.body.expr("ignore_changes")).map(ignored_paths);
+        let ignored = block
+            .body
+            .block("lifecycle")
+            .and_then(|lifecycle| lifecycle.body.expr("ignore_changes"))
+            .map(ignored_paths);
         for (key, frame) in instances.into_iter().filter(|_| fits) {
             let (arguments, origins) = self.body(&block.body, &frame, META_ARGUMENTS);
             evaluation.resources.push(Declared {
-                address: Address { key, ..address.clone() },
+                address: Address {
+                    key,
+                    ..address.clone()
+                },
                 arguments,
                 origins,
                 ignored: ignored.clone().unwrap_or_default(),
@@ -200,20 +282,45 @@ impl<'a> Evaluator<'a> {
 
     /// Follows `provider` and the `providers` of each calling block up to the provider's own block.
     fn provider_of(&self, mut scope: usize, block: &Block) -> String {
-        let implied = || block.label(0).split('_').next().unwrap_or_default().to_owned();
-        let mut name = block.body.expr("provider").and_then(Expr::reference).unwrap_or_else(implied);
+        let implied = || {
+            block
+                .label(0)
+                .split('_')
+                .next()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let mut name = block
+            .body
+            .expr("provider")
+            .and_then(Expr::reference)
+            .unwrap_or_else(implied);
         loop {
-            let Namespace { module, path, caller, .. } = &self.scopes[scope];
-            let configured = module.block(&format!("provider.{name}")).is_some_and(|own| own.body.attribute("region").is_some());
+            let Namespace {
+                module,
+                path,
+                caller,
+                ..
+            } = &self.scopes[scope];
+            let configured = module
+                .block(&format!("provider.{name}"))
+                .is_some_and(|own| own.body.attribute("region").is_some());
             let (Some(caller), Some((call, _)), false) = (caller, path.last(), configured) else {
                 return module_prefix(path) + &name;
             };
-            let call = self.scopes[caller.scope].module.block(&format!("module.{call}"));
-            if let Some(super::hcl::Form::Object(pairs)) =
-                call.and_then(|call| call.body.expr("providers")).map(|passed| &passed.form)
+            let call = self.scopes[caller.scope]
+                .module
+                .block(&format!("module.{call}"));
+            if let Some(super::hcl::Form::Object(pairs)) = call
+                .and_then(|call| call.body.expr("providers"))
+                .map(|passed| &passed.form)
             {
-                let passed = pairs.iter().find(|(inner, _)| inner.reference().as_ref() == Some(&name));
-                name = passed.and_then(|(_, outer)| outer.reference()).unwrap_or(name);
+                let passed = pairs
+                    .iter()
+                    .find(|(inner, _)| inner.reference().as_ref() == Some(&name));
+                name = passed
+                    .and_then(|(_, outer)| outer.reference())
+                    .unwrap_or(name);
             }
             scope = caller.scope;
         }
@@ -223,26 +330,52 @@ impl<'a> Evaluator<'a> {
     fn repetitions(&mut self, scope: usize, block: &Block) -> Option<Vec<(Key, Frame)>> {
         let frame = Frame::of(scope, block.place.file.clone());
         if let Some(count) = block.body.attribute("count") {
-            let count = usize::try_from(self.attribute(count, &frame).0.int()?).ok().filter(|count| *count <= LARGEST_COUNT)?;
+            let count = usize::try_from(self.attribute(count, &frame).0.int()?)
+                .ok()
+                .filter(|count| *count <= LARGEST_COUNT)?;
             self.spend(count * 100)?;
-            let counted = |index| frame.with("count", driftscope_model::object! { "index" => index }, &Trail::new());
-            return Some((0..count).map(|index| (Key::Index(index as u64), counted(index))).collect());
+            let counted = |index| {
+                frame.with(
+                    "count",
+                    driftscope_model::object! { "index" => index },
+                    &Trail::new(),
+                )
+            };
+            return Some(
+                (0..count)
+                    .map(|index| (Key::Index(index as u64), counted(index)))
+                    .collect(),
+            );
         }
         if let Some(each) = block.body.attribute("for_each") {
             let (collection, origin) = self.attribute(each, &frame);
-            let pairs = expression::pairs(&collection).filter(|pairs| pairs.len() <= LARGEST_COUNT)?;
+            let pairs =
+                expression::pairs(&collection).filter(|pairs| pairs.len() <= LARGEST_COUNT)?;
             self.spend(pairs.len() * 100)?;
             let instance = |(key, value): (Value, Value)| {
-                let key = if collection.is_map() { key } else { value.clone() }.scalar()?;
+                let key = if collection.is_map() {
+                    key
+                } else {
+                    value.clone()
+                }
+                .scalar()?;
                 Some((
                     Key::Name(key.clone()),
-                    frame.with("each", driftscope_model::object! { "key" => key, "value" => value }, &vec![origin.clone()]),
+                    frame.with(
+                        "each",
+                        driftscope_model::object! { "key" => key, "value" => value },
+                        &vec![origin.clone()],
+                    ),
                 ))
             };
             return pairs.into_iter().map(instance).collect();
         }
         // OpenTofu's `enabled`.
-        match block.body.block("lifecycle").and_then(|lifecycle| lifecycle.body.attribute("enabled")) {
+        match block
+            .body
+            .block("lifecycle")
+            .and_then(|lifecycle| lifecycle.body.attribute("enabled"))
+        {
             Some(enabled) if !self.attribute(enabled, &frame).0.boolean()? => Some(Vec::new()),
             _ => Some(vec![(Key::None, frame)]),
         }
@@ -253,16 +386,29 @@ impl<'a> Evaluator<'a> {
         if let Some(instances) = self.repetitions(scope, block) {
             return (instances, true);
         }
-        let existing = self.world.get(&self.address_of(scope, block).without_key()).into_iter().flat_map(BTreeMap::keys);
+        let existing = self
+            .world
+            .get(&self.address_of(scope, block).without_key())
+            .into_iter()
+            .flat_map(BTreeMap::keys);
         let frame = Frame::of(scope, block.place.file.clone());
         let instance = |key: &Key| match key {
             Key::None => frame.clone(),
-            Key::Index(index) => frame.with("count", driftscope_model::object! { "index" => *index as f64 }, &Trail::new()),
-            Key::Name(name) => {
-                frame.with("each", driftscope_model::object! { "key" => name, "value" => Value::unknown("") }, &Trail::new())
-            }
+            Key::Index(index) => frame.with(
+                "count",
+                driftscope_model::object! { "index" => *index as f64 },
+                &Trail::new(),
+            ),
+            Key::Name(name) => frame.with(
+                "each",
+                driftscope_model::object! { "key" => name, "value" => Value::unknown("") },
+                &Trail::new(),
+            ),
         };
-        (existing.map(|key| (key.clone(), instance(key))).collect(), false)
+        (
+            existing.map(|key| (key.clone(), instance(key))).collect(),
+            false,
+        )
     }
 
     fn module_instances(&mut self, scope: usize, name: &str) -> Option<Arc<BTreeMap<Key, usize>>> {
@@ -271,11 +417,18 @@ impl<'a> Evaluator<'a> {
         }
         self.scopes[scope].children.insert(name.to_owned(), None);
         let parent = self.scopes[scope].module.clone();
-        let (call, module) = (parent.block(&format!("module.{name}"))?, parent.children.get(name)?);
+        let (call, module) = (
+            parent.block(&format!("module.{name}"))?,
+            parent.children.get(name)?,
+        );
         let mut instances = BTreeMap::new();
         for (key, frame) in self.repetitions(scope, call)? {
             self.spend(200 + 100 * self.scopes[scope].path.len())?;
-            let path = [self.scopes[scope].path.clone(), vec![(name.to_owned(), key.clone())]].concat();
+            let path = [
+                self.scopes[scope].path.clone(),
+                vec![(name.to_owned(), key.clone())],
+            ]
+            .concat();
             instances.insert(key, self.scopes.len());
             self.scopes.push(Namespace {
                 module: module.clone(),
@@ -286,12 +439,20 @@ impl<'a> Evaluator<'a> {
             });
         }
         let instances = Some(Arc::new(instances));
-        self.scopes[scope].children.insert(name.to_owned(), instances.clone());
+        self.scopes[scope]
+            .children
+            .insert(name.to_owned(), instances.clone());
         instances
     }
 
     fn attribute(&mut self, attribute: &Attribute, frame: &Frame) -> Traced {
-        let (frame, mut trail) = (Frame { file: attribute.place.file.clone(), ..frame.clone() }, Trail::new());
+        let (frame, mut trail) = (
+            Frame {
+                file: attribute.place.file.clone(),
+                ..frame.clone()
+            },
+            Trail::new(),
+        );
         let value = match self.evaluate(&attribute.value, &frame, &mut trail) {
             Ok(Value::Unknown(text)) if !text.is_empty() => Value::Unknown(text),
             Ok(value) if !value.is_unknown() && self.weigh(&value).is_some() => value,
@@ -306,31 +467,58 @@ impl<'a> Evaluator<'a> {
                     .join(" "),
             ),
         };
-        let origin = Origin::new(Derivation::Argument, &frame.file, &attribute.value.span, &value, trail);
+        let origin = Origin::new(
+            Derivation::Argument,
+            &frame.file,
+            &attribute.value.span,
+            &value,
+            trail,
+        );
         (value, origin)
     }
 
     /// A block's arguments, in the shape that state has: nested blocks are lists. Null is the same as unset.
-    fn body(&mut self, body: &Body, frame: &Frame, skipped: &[&str]) -> (Value, BTreeMap<String, Arc<Origin>>) {
+    fn body(
+        &mut self,
+        body: &Body,
+        frame: &Frame,
+        skipped: &[&str],
+    ) -> (Value, BTreeMap<String, Arc<Origin>>) {
         let (mut values, mut origins) = (Map::new(), BTreeMap::new());
-        for attribute in body.attributes.iter().filter(|attribute| !skipped.contains(&attribute.name.as_str())) {
+        for attribute in body
+            .attributes
+            .iter()
+            .filter(|attribute| !skipped.contains(&attribute.name.as_str()))
+        {
             let (value, origin) = self.attribute(attribute, frame);
             if !value.is_null() {
                 values.insert(attribute.name.clone(), value);
                 origins.insert(attribute.name.clone(), origin);
             }
         }
-        for block in body.blocks.iter().filter(|block| !skipped.contains(&block.kind.as_str())) {
+        for block in body
+            .blocks
+            .iter()
+            .filter(|block| !skipped.contains(&block.kind.as_str()))
+        {
             let mut trail: Trail = origins.get(block.sets()).cloned().into_iter().collect();
             let contents = self.nested(block, frame, &mut trail);
             let value = match (values.remove(block.sets()).unwrap_or_default(), contents) {
-                (earlier, Some(contents)) if !earlier.is_unknown() => earlier.items().iter().cloned().chain(contents).collect(),
+                (earlier, Some(contents)) if !earlier.is_unknown() => {
+                    earlier.items().iter().cloned().chain(contents).collect()
+                }
                 _ => Value::unknown(&format!("dynamic \"{}\"", block.sets())),
             };
             if value.is_unknown() || !value.items().is_empty() {
                 origins.insert(
                     block.sets().to_owned(),
-                    Origin::new(Derivation::Argument, &block.place.file, &block.place.span, &value, trail),
+                    Origin::new(
+                        Derivation::Argument,
+                        &block.place.file,
+                        &block.place.span,
+                        &value,
+                        trail,
+                    ),
                 );
                 values.insert(block.sets().to_owned(), value);
             }
@@ -341,13 +529,27 @@ impl<'a> Evaluator<'a> {
     fn nested(&mut self, block: &Block, frame: &Frame, trail: &mut Trail) -> Option<Vec<Value>> {
         let (content, frames) = if block.kind == "dynamic" {
             let (collection, origin) = self.attribute(block.body.attribute("for_each")?, frame);
-            let name = block.body.expr("iterator").and_then(Expr::reference).unwrap_or_else(|| block.label(0).to_owned());
+            let name = block
+                .body
+                .expr("iterator")
+                .and_then(Expr::reference)
+                .unwrap_or_else(|| block.label(0).to_owned());
             let source = vec![origin];
             trail.extend(source.clone());
             let bind = |(key, value): (Value, Value)| {
-                frame.with(&name, driftscope_model::object! { "key" => key, "value" => value }, &source)
+                frame.with(
+                    &name,
+                    driftscope_model::object! { "key" => key, "value" => value },
+                    &source,
+                )
             };
-            (block.body.block("content")?, expression::pairs(&collection)?.into_iter().map(bind).collect())
+            (
+                block.body.block("content")?,
+                expression::pairs(&collection)?
+                    .into_iter()
+                    .map(bind)
+                    .collect(),
+            )
         } else {
             (block, vec![frame.clone()])
         };
@@ -369,7 +571,9 @@ impl<'a> Evaluator<'a> {
     fn weigh(&mut self, value: &Value) -> Option<()> {
         fn walk(value: &Value, depth: usize, budget: &mut usize) -> Option<()> {
             *budget = budget.checked_sub(1 + value.text().len() / 16)?;
-            value.children().try_for_each(|child| walk(child, depth.checked_sub(1)?, budget))
+            value
+                .children()
+                .try_for_each(|child| walk(child, depth.checked_sub(1)?, budget))
         }
         const HEAVIEST: usize = 4_000_000;
         let mut budget = HEAVIEST;
@@ -379,16 +583,21 @@ impl<'a> Evaluator<'a> {
 }
 
 fn ignored_paths(list: &Expr) -> Vec<Vec<String>> {
-    let references: Vec<_> = std::iter::once(list).chain(list.items()).filter_map(Expr::reference).collect();
+    let references: Vec<_> = std::iter::once(list)
+        .chain(list.items())
+        .filter_map(Expr::reference)
+        .collect();
     let path = |reference: &String| {
         if reference == "all" || reference == "*" {
             return Some(Vec::new());
         }
-        let steps = driftscope_model::address::steps(reference)?.into_iter().flat_map(|(name, key)| match key {
-            Key::None => vec![name],
-            Key::Index(index) => vec![name, index.to_string()],
-            Key::Name(key) => vec![name, key],
-        });
+        let steps = driftscope_model::address::steps(reference)?
+            .into_iter()
+            .flat_map(|(name, key)| match key {
+                Key::None => vec![name],
+                Key::Index(index) => vec![name, index.to_string()],
+                Key::Name(key) => vec![name, key],
+            });
         Some(steps.filter(|step| step != "#" && step != "%").collect())
     };
     references.iter().filter_map(path).collect()

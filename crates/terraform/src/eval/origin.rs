@@ -39,17 +39,35 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub(super) fn new(step: Derivation, file: &Arc<str>, span: &Span, value: &Value, mut parts: Vec<Arc<Origin>>) -> Arc<Self> {
+    pub(super) fn new(
+        step: Derivation,
+        file: &Arc<str>,
+        span: &Span,
+        value: &Value,
+        mut parts: Vec<Arc<Origin>>,
+    ) -> Arc<Self> {
         let mut seen = HashSet::new();
         parts.retain(|part| seen.insert(Arc::as_ptr(part)));
-        Arc::new(Self { step, file: file.clone(), span: span.clone(), unknown: value.is_unknown(), parts })
+        Arc::new(Self {
+            step,
+            file: file.clone(),
+            span: span.clone(),
+            unknown: value.is_unknown(),
+            parts,
+        })
     }
 
     /// This origin and all that went into it, each once.
     pub fn all(&self) -> Vec<&Origin> {
         let (mut all, mut seen, mut next) = (vec![self], HashSet::new(), 0);
         while let Some(origin) = all.get(next) {
-            all.extend(origin.parts.iter().filter(|part| seen.insert(Arc::as_ptr(part))).map(Arc::as_ref));
+            all.extend(
+                origin
+                    .parts
+                    .iter()
+                    .filter(|part| seen.insert(Arc::as_ptr(part)))
+                    .map(Arc::as_ref),
+            );
             next += 1;
         }
         all
@@ -65,9 +83,14 @@ impl Origin {
             if wanted(origin) {
                 return Some(vec![origin]);
             }
-            let (unknown, known): (Vec<_>, Vec<_>) = origin.parts.iter().partition(|part| part.unknown);
+            let (unknown, known): (Vec<_>, Vec<_>) =
+                origin.parts.iter().partition(|part| part.unknown);
             let mut parts = unknown.into_iter().chain(known);
-            let rest = parts.find_map(|part| seen.insert(Arc::as_ptr(part)).then(|| search(part, wanted, seen)).flatten())?;
+            let rest = parts.find_map(|part| {
+                seen.insert(Arc::as_ptr(part))
+                    .then(|| search(part, wanted, seen))
+                    .flatten()
+            })?;
             Some([vec![origin], rest].concat())
         }
         search(self, wanted, &mut HashSet::new())
@@ -84,11 +107,19 @@ impl Origin {
     /// Whether the attribute is read by name, or the whole object is and a field of that name is taken later.
     pub fn reads_attribute(&self, resource: &Address, name: &str) -> bool {
         let all = self.all();
-        let taken_later = || all.iter().any(|origin| matches!(&origin.step, Derivation::Field(field) if field == name));
-        all.iter().filter(|origin| origin.is_read_of(resource)).any(|origin| match &origin.step {
-            Derivation::Read { attribute: Some(attribute), .. } => attribute == name,
-            _ => taken_later(),
-        })
+        let taken_later = || {
+            all.iter()
+                .any(|origin| matches!(&origin.step, Derivation::Field(field) if field == name))
+        };
+        all.iter()
+            .filter(|origin| origin.is_read_of(resource))
+            .any(|origin| match &origin.step {
+                Derivation::Read {
+                    attribute: Some(attribute),
+                    ..
+                } => attribute == name,
+                _ => taken_later(),
+            })
     }
 
     pub fn is_sensitive(&self) -> bool {
@@ -108,8 +139,14 @@ impl Origin {
             Derivation::Named { name, .. } => Some(name.clone()),
             Derivation::Call(name) => Some(format!("{name}()")),
             Derivation::Filter => Some("for … if".to_owned()),
-            Derivation::Read { resource, attribute: Some(attribute) } => Some(format!("{resource}.{attribute}")),
-            Derivation::Read { resource, attribute: None } => Some(resource.clone()),
+            Derivation::Read {
+                resource,
+                attribute: Some(attribute),
+            } => Some(format!("{resource}.{attribute}")),
+            Derivation::Read {
+                resource,
+                attribute: None,
+            } => Some(resource.clone()),
             Derivation::Argument | Derivation::Literal | Derivation::Field(_) => None,
         }
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use driftscope_model::{Address, Key, Map, Value};
 
 use super::expression::{PLANNED, unknown};
-use super::{Derivation, Evaluated, Evaluator, Frame, Invalid, META_ARGUMENTS, Origin, Traced, Trail, types};
+use super::{
+    Derivation, Evaluated, Evaluator, Frame, Invalid, META_ARGUMENTS, Origin, Traced, Trail, types,
+};
 use crate::hcl::{Accessor, Block, Expr};
 
 fn field(access: Option<&Accessor>) -> Option<&str> {
@@ -20,11 +22,20 @@ fn gathered(block: &Block, instances: Vec<(Key, Value)>) -> Value {
     if block.body.attribute("count").is_some() {
         instances.into_iter().map(|(_, value)| value).collect()
     } else if block.body.attribute("for_each").is_some() {
-        let named =
-            instances.into_iter().filter_map(|(key, value)| if let Key::Name(name) = key { Some((name, value)) } else { None });
+        let named = instances.into_iter().filter_map(|(key, value)| {
+            if let Key::Name(name) = key {
+                Some((name, value))
+            } else {
+                None
+            }
+        });
         named.collect::<Map>().into()
     } else {
-        instances.into_iter().next().map(|(_, value)| value).unwrap_or_default()
+        instances
+            .into_iter()
+            .next()
+            .map(|(_, value)| value)
+            .unwrap_or_default()
     }
 }
 
@@ -37,11 +48,15 @@ impl Evaluator<'_> {
         frame: &Frame,
         trail: &mut Trail,
     ) -> Evaluated {
-        if let Some((_, value, source)) = frame.bindings.iter().rev().find(|(name, ..)| name == root) {
+        if let Some((_, value, source)) =
+            frame.bindings.iter().rev().find(|(name, ..)| name == root)
+        {
             trail.extend(source.iter().cloned());
             return self.traverse(value.clone(), accesses, frame, trail);
         }
-        let Some(name) = field(accesses.first()) else { return unknown() };
+        let Some(name) = field(accesses.first()) else {
+            return unknown();
+        };
         let rest = &accesses[1..];
         let (value, origin) = match (root, name) {
             ("var", _) => self.variable(frame.scope, name),
@@ -54,10 +69,26 @@ impl Evaluator<'_> {
                 return Ok(if directory.is_empty() { "." } else { directory }.into());
             }
             ("data", _) => match field(rest.first()) {
-                Some(label) => return self.resource(&format!("data.{name}.{label}"), &rest[1..], whole, frame, trail),
+                Some(label) => {
+                    return self.resource(
+                        &format!("data.{name}.{label}"),
+                        &rest[1..],
+                        whole,
+                        frame,
+                        trail,
+                    );
+                }
                 None => return unknown(),
             },
-            _ => return self.resource(&format!("resource.{root}.{name}"), rest, whole, frame, trail),
+            _ => {
+                return self.resource(
+                    &format!("resource.{root}.{name}"),
+                    rest,
+                    whole,
+                    frame,
+                    trail,
+                );
+            }
         };
         trail.push(origin);
         self.traverse(value, rest, frame, trail)
@@ -78,41 +109,84 @@ impl Evaluator<'_> {
                 compute(self)
             }
         };
-        let (value, parts) =
-            computed.map_or_else(|| (Value::unknown(&name), Trail::new()), |(value, origin)| (value, vec![origin]));
-        let origin = Origin::new(Derivation::Named { name: name.clone(), sensitive }, &"".into(), &(0..0), &value, parts);
+        let (value, parts) = computed.map_or_else(
+            || (Value::unknown(&name), Trail::new()),
+            |(value, origin)| (value, vec![origin]),
+        );
+        let origin = Origin::new(
+            Derivation::Named {
+                name: name.clone(),
+                sensitive,
+            },
+            &"".into(),
+            &(0..0),
+            &value,
+            parts,
+        );
         if sensitive {
             self.sensitive.push((value.clone(), origin.clone()));
         }
-        self.scopes[scope].values.insert(name, Some((value.clone(), origin.clone())));
+        self.scopes[scope]
+            .values
+            .insert(name, Some((value.clone(), origin.clone())));
         (value, origin)
     }
 
     pub(super) fn variable(&mut self, scope: usize, name: &str) -> Traced {
         let module = self.scopes[scope].module.clone();
         let declaration = module.block(&format!("variable.{name}"));
-        self.cached(scope, format!("var.{name}"), declaration.is_some_and(types::is_sensitive), |this| {
-            let declaration = declaration?;
-            let given = match (this.scopes[scope].caller.clone(), this.scopes[scope].path.last()) {
-                (Some(caller), Some((call, _))) => {
-                    let parent = this.scopes[caller.scope].module.clone();
-                    let argument = parent.block(&format!("module.{call}"))?.body.attribute(name);
-                    argument.map(|argument| this.attribute(argument, &caller))
-                }
-                _ => {
-                    let given = |value: &Value| {
-                        (value.clone(), Origin::new(Derivation::Argument, &"".into(), &(0..0), value, Trail::new()))
-                    };
-                    this.inputs.variables.get(name).map(given)
-                }
-            };
-            let nullable = declaration.body.literal("nullable").boolean() != Some(false);
-            let (value, origin) = match given.filter(|(value, _)| nullable || !value.is_null()) {
-                Some(given) => given,
-                None => this.attribute(declaration.body.attribute("default")?, &Frame::of(scope, "".into())),
-            };
-            Some((declaration.body.expr("type").map_or_else(|| value.clone(), |wanted| types::convert(&value, wanted)), origin))
-        })
+        self.cached(
+            scope,
+            format!("var.{name}"),
+            declaration.is_some_and(types::is_sensitive),
+            |this| {
+                let declaration = declaration?;
+                let given = match (
+                    this.scopes[scope].caller.clone(),
+                    this.scopes[scope].path.last(),
+                ) {
+                    (Some(caller), Some((call, _))) => {
+                        let parent = this.scopes[caller.scope].module.clone();
+                        let argument = parent
+                            .block(&format!("module.{call}"))?
+                            .body
+                            .attribute(name);
+                        argument.map(|argument| this.attribute(argument, &caller))
+                    }
+                    _ => {
+                        let given = |value: &Value| {
+                            (
+                                value.clone(),
+                                Origin::new(
+                                    Derivation::Argument,
+                                    &"".into(),
+                                    &(0..0),
+                                    value,
+                                    Trail::new(),
+                                ),
+                            )
+                        };
+                        this.inputs.variables.get(name).map(given)
+                    }
+                };
+                let nullable = declaration.body.literal("nullable").boolean() != Some(false);
+                let (value, origin) = match given.filter(|(value, _)| nullable || !value.is_null())
+                {
+                    Some(given) => given,
+                    None => this.attribute(
+                        declaration.body.attribute("default")?,
+                        &Frame::of(scope, "".into()),
+                    ),
+                };
+                Some((
+                    declaration
+                        .body
+                        .expr("type")
+                        .map_or_else(|| value.clone(), |wanted| types::convert(&value, wanted)),
+                    origin,
+                ))
+            },
+        )
     }
 
     fn local(&mut self, scope: usize, name: &str) -> Traced {
@@ -125,34 +199,65 @@ impl Evaluator<'_> {
     pub(super) fn output(&mut self, scope: usize, name: &str) -> Traced {
         let module = self.scopes[scope].module.clone();
         let block = module.block(&format!("output.{name}"));
-        let label =
-            self.scopes[scope].path.last().map_or_else(|| format!("output.{name}"), |(call, _)| format!("module.{call}.{name}"));
+        let label = self.scopes[scope].path.last().map_or_else(
+            || format!("output.{name}"),
+            |(call, _)| format!("module.{call}.{name}"),
+        );
         self.cached(scope, label, false, |this| {
-            Some(this.attribute(block?.body.attribute("value")?, &Frame::of(scope, "".into())))
+            Some(this.attribute(
+                block?.body.attribute("value")?,
+                &Frame::of(scope, "".into()),
+            ))
         })
     }
 
     /// Takes the key off the front of the accesses of a repeated block, if it is known.
-    fn take_key<'e>(&mut self, block: &Block, accesses: &'e [Accessor], frame: &Frame) -> Option<(Key, &'e [Accessor])> {
-        let (counted, keyed) = (block.body.attribute("count").is_some(), block.body.attribute("for_each").is_some());
+    fn take_key<'e>(
+        &mut self,
+        block: &Block,
+        accesses: &'e [Accessor],
+        frame: &Frame,
+    ) -> Option<(Key, &'e [Accessor])> {
+        let (counted, keyed) = (
+            block.body.attribute("count").is_some(),
+            block.body.attribute("for_each").is_some(),
+        );
         let key = match accesses.first() {
             _ if !counted && !keyed => return Some((Key::None, accesses)),
             Some(Accessor::Index(index)) => self.evaluate(index, frame, &mut Trail::new()).ok()?,
             Some(Accessor::Field(name)) if keyed => name.into(),
             _ => return None,
         };
-        Some((if counted { Key::Index(key.int()?.try_into().ok()?) } else { Key::Name(key.scalar()?) }, &accesses[1..]))
+        Some((
+            if counted {
+                Key::Index(key.int()?.try_into().ok()?)
+            } else {
+                Key::Name(key.scalar()?)
+            },
+            &accesses[1..],
+        ))
     }
 
     /// Only the output that is named is evaluated, since a module's inputs may depend on its other outputs.
-    fn module(&mut self, name: &str, accesses: &[Accessor], frame: &Frame, trail: &mut Trail) -> Evaluated {
+    fn module(
+        &mut self,
+        name: &str,
+        accesses: &[Accessor],
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
         let parent = self.scopes[frame.scope].module.clone();
-        let (Some(call), Some(instances)) = (parent.block(&format!("module.{name}")), self.module_instances(frame.scope, name))
-        else {
+        let (Some(call), Some(instances)) = (
+            parent.block(&format!("module.{name}")),
+            self.module_instances(frame.scope, name),
+        ) else {
             return unknown();
         };
         let Some((key, rest)) = self.take_key(call, accesses, frame) else {
-            let all = instances.iter().map(|(key, scope)| (key.clone(), self.all_outputs(*scope, trail))).collect();
+            let all = instances
+                .iter()
+                .map(|(key, scope)| (key.clone(), self.all_outputs(*scope, trail)))
+                .collect();
             return self.traverse(gathered(call, all), accesses, frame, trail);
         };
         let scope = *instances.get(&key).ok_or(Invalid)?;
@@ -176,22 +281,50 @@ impl Evaluator<'_> {
         outputs.collect::<Map>().into()
     }
 
-    fn resource(&mut self, name: &str, accesses: &[Accessor], whole: &Expr, frame: &Frame, trail: &mut Trail) -> Evaluated {
+    fn resource(
+        &mut self,
+        name: &str,
+        accesses: &[Accessor],
+        whole: &Expr,
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
         let module = self.scopes[frame.scope].module.clone();
-        let Some(block) = module.block(name) else { return unknown() };
+        let Some(block) = module.block(name) else {
+            return unknown();
+        };
         let address = self.address_of(frame.scope, block);
         let (all, _) = self.cached(frame.scope, name.to_owned(), false, |this| {
             let value = this.objects(frame.scope, block, &address);
-            Some((value.clone(), Origin::new(Derivation::Argument, &frame.file, &(0..0), &value, Trail::new())))
+            Some((
+                value.clone(),
+                Origin::new(
+                    Derivation::Argument,
+                    &frame.file,
+                    &(0..0),
+                    &value,
+                    Trail::new(),
+                ),
+            ))
         });
-        let (key, rest) = self.take_key(block, accesses, frame).unwrap_or((Key::None, accesses.get(1..).unwrap_or_default()));
+        let (key, rest) = self
+            .take_key(block, accesses, frame)
+            .unwrap_or((Key::None, accesses.get(1..).unwrap_or_default()));
         let outcome = self.traverse(all, accesses, frame, &mut Trail::new());
         let step = Derivation::Read {
             resource: Address { key, ..address }.to_string(),
             attribute: field(rest.first()).map(str::to_owned),
         };
-        let unknown = outcome.as_ref().is_ok_and(|value| value.is_unknown() || value.children().any(Value::is_unknown));
-        trail.push(Arc::new(Origin { step, file: frame.file.clone(), span: whole.span.clone(), unknown, parts: Trail::new() }));
+        let unknown = outcome
+            .as_ref()
+            .is_ok_and(|value| value.is_unknown() || value.children().any(Value::is_unknown));
+        trail.push(Arc::new(Origin {
+            step,
+            file: frame.file.clone(),
+            span: whole.span.clone(),
+            unknown,
+            parts: Trail::new(),
+        }));
         outcome
     }
 
@@ -203,13 +336,20 @@ impl Evaluator<'_> {
         }
         let existing = self.world.get(&address.without_key());
         let object = |(key, frame): (Key, Frame)| {
-            let value = existing.and_then(|existing| existing.get(&key)).cloned().unwrap_or_else(|| {
-                let (mut arguments, _) = self.body(&block.body, &frame, META_ARGUMENTS);
-                // The provider fills in nested blocks, so their settings alone would mislead.
-                block.body.blocks.iter().for_each(|nested| drop(arguments.remove(nested.sets())));
-                arguments.set(PLANNED, format!("{address}{key}"));
-                arguments
-            });
+            let value = existing
+                .and_then(|existing| existing.get(&key))
+                .cloned()
+                .unwrap_or_else(|| {
+                    let (mut arguments, _) = self.body(&block.body, &frame, META_ARGUMENTS);
+                    // The provider fills in nested blocks, so their settings alone would mislead.
+                    block
+                        .body
+                        .blocks
+                        .iter()
+                        .for_each(|nested| drop(arguments.remove(nested.sets())));
+                    arguments.set(PLANNED, format!("{address}{key}"));
+                    arguments
+                });
             (key, value)
         };
         gathered(block, instances.into_iter().map(object).collect())

@@ -10,7 +10,8 @@ use sha1::{Digest, Sha1};
 use super::{Evaluated, Invalid};
 
 const LARGEST_RESULT: usize = 64 << 20;
-static VERB: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"%([-0]?)(\d{0,3})(.?)").expect("a valid pattern"));
+static VERB: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"%([-0]?)(\d{0,3})(.?)").expect("a valid pattern"));
 
 pub fn call(name: &str, arguments: &[Value]) -> Option<Evaluated> {
     let (first, rest) = arguments.split_first()?;
@@ -19,33 +20,69 @@ pub fn call(name: &str, arguments: &[Value]) -> Option<Evaluated> {
         ("tostring", []) => return Some(first.scalar().map(Value::from).ok_or(Invalid)),
         ("tonumber", []) => return Some(first.number().map(Value::from).ok_or(Invalid)),
         ("tobool", []) => return Some(first.boolean().map(Value::from).ok_or(Invalid)),
-        ("jsonencode", []) => {
-            first.to_report().to_string().replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026").into()
-        }
+        ("jsonencode", []) => first
+            .to_report()
+            .to_string()
+            .replace('<', "\\u003c")
+            .replace('>', "\\u003e")
+            .replace('&', "\\u0026")
+            .into(),
         ("jsondecode", []) => return Some(serde_json::from_str(first.text()).or(Err(Invalid))),
-        ("map", _) => {
-            arguments.chunks(2).map(|pair| Some((pair[0].scalar()?, pair.get(1)?.clone()))).collect::<Option<Map>>()?.into()
-        }
-        ("join", [list]) if list.is_list() && fits(first.text().len(), list.items().len()) => {
-            list.items().iter().map(Value::scalar).collect::<Option<Vec<_>>>()?.join(first.text()).into()
-        }
+        ("map", _) => arguments
+            .chunks(2)
+            .map(|pair| Some((pair[0].scalar()?, pair.get(1)?.clone())))
+            .collect::<Option<Map>>()?
+            .into(),
+        ("join", [list]) if list.is_list() && fits(first.text().len(), list.items().len()) => list
+            .items()
+            .iter()
+            .map(Value::scalar)
+            .collect::<Option<Vec<_>>>()?
+            .join(first.text())
+            .into(),
         ("format", _) => format(first.text(), rest)?.into(),
         ("formatlist", _) => {
-            let length = rest.iter().find(|argument| argument.is_list()).map_or(1, |list| list.items().len());
+            let length = rest
+                .iter()
+                .find(|argument| argument.is_list())
+                .map_or(1, |list| list.items().len());
             let row = |index| {
-                rest.iter().map(|value| if value.is_list() { value.items().get(index) } else { Some(value) }.cloned()).collect()
+                rest.iter()
+                    .map(|value| {
+                        if value.is_list() {
+                            value.items().get(index)
+                        } else {
+                            Some(value)
+                        }
+                        .cloned()
+                    })
+                    .collect()
             };
-            fits(length, arguments.iter().map(|argument| argument.text().len()).sum()).then_some(())?;
+            fits(
+                length,
+                arguments.iter().map(|argument| argument.text().len()).sum(),
+            )
+            .then_some(())?;
             (0..length)
                 .map(|index| Option::and_then(row(index), |row: Vec<_>| format(first.text(), &row)))
                 .collect::<Option<_>>()?
         }
-        ("lower" | "upper" | "split" | "replace" | "regex" | "substr" | "trimspace" | "base64encode", _)
-            if arguments.contains(&Value::Null) =>
-        {
+        (
+            "lower" | "upper" | "split" | "replace" | "regex" | "substr" | "trimspace"
+            | "base64encode",
+            _,
+        ) if arguments.contains(&Value::Null) => {
             return Some(Err(Invalid));
         }
-        _ => return on_text(name, &arguments.iter().map(Value::scalar).collect::<Option<Vec<_>>>()?),
+        _ => {
+            return on_text(
+                name,
+                &arguments
+                    .iter()
+                    .map(Value::scalar)
+                    .collect::<Option<Vec<_>>>()?,
+            );
+        }
     }))
 }
 
@@ -62,7 +99,12 @@ fn on_text(name: &str, arguments: &[String]) -> Option<Evaluated> {
         ("title", [text]) => {
             let words = text.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
             words
-                .flat_map(|word| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)))
+                .flat_map(|word| {
+                    word.chars()
+                        .take(1)
+                        .flat_map(char::to_uppercase)
+                        .chain(word.chars().skip(1))
+                })
                 .collect::<String>()
                 .into()
         }
@@ -79,22 +121,42 @@ fn on_text(name: &str, arguments: &[String]) -> Option<Evaluated> {
         ("split", [separator, text]) => text.split(separator).collect(),
         ("substr", [text, offset, length]) => {
             let (offset, length): (i64, i64) = (offset.parse().ok()?, length.parse().ok()?);
-            let start = if offset < 0 { (text.chars().count() as i64).saturating_add(offset).max(0) } else { offset };
-            text.chars().skip(start as usize).take(length.try_into().unwrap_or(usize::MAX)).collect::<String>().into()
+            let start = if offset < 0 {
+                (text.chars().count() as i64).saturating_add(offset).max(0)
+            } else {
+                offset
+            };
+            text.chars()
+                .skip(start as usize)
+                .take(length.try_into().unwrap_or(usize::MAX))
+                .collect::<String>()
+                .into()
         }
         ("replace", [text, old, new]) if fits(text.len(), new.len()) => {
             match old.strip_prefix('/').and_then(|old| old.strip_suffix('/')) {
-                Some(pattern) => Regex::new(pattern).ok()?.replace_all(text, *new).into_owned().into(),
+                Some(pattern) => Regex::new(pattern)
+                    .ok()?
+                    .replace_all(text, *new)
+                    .into_owned()
+                    .into(),
                 None => text.replace(old, new).into(),
             }
         }
         ("regex" | "regexall", [pattern, text]) => {
             let pattern = Regex::new(pattern).ok()?;
-            let mut matches = pattern.captures_iter(text).map(|captures| captured(&pattern, &captures));
-            return Some(if name == "regex" { matches.next().ok_or(Invalid) } else { Ok(matches.collect()) });
+            let mut matches = pattern
+                .captures_iter(text)
+                .map(|captures| captured(&pattern, &captures));
+            return Some(if name == "regex" {
+                matches.next().ok_or(Invalid)
+            } else {
+                Ok(matches.collect())
+            });
         }
         ("base64encode", [text]) => BASE64_STANDARD.encode(text).into(),
-        ("base64decode", [text]) => String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?.into(),
+        ("base64decode", [text]) => String::from_utf8(BASE64_STANDARD.decode(text).ok()?)
+            .ok()?
+            .into(),
         ("sha1", [text]) => hex::encode(Sha1::digest(text)).into(),
         ("sha256", [value]) => text::digest(value).into(),
         _ => return None,
@@ -103,7 +165,11 @@ fn on_text(name: &str, arguments: &[String]) -> Option<Evaluated> {
 
 fn captured(pattern: &Regex, captures: &Captures) -> Value {
     let text = |found: Option<regex::Match>| Value::from(found.map(|found| found.as_str()));
-    let named: Map = pattern.capture_names().flatten().map(|name| (name.to_owned(), text(captures.name(name)))).collect();
+    let named: Map = pattern
+        .capture_names()
+        .flatten()
+        .map(|name| (name.to_owned(), text(captures.name(name))))
+        .collect();
     match captures.len() {
         1 => text(captures.get(0)),
         _ if named.is_empty() => captures.iter().skip(1).map(text).collect(),
@@ -118,9 +184,15 @@ fn format(pattern: &str, arguments: &[Value]) -> Option<String> {
         let (flag, width) = (&verb[1], verb[2].parse().unwrap_or(0));
         let text = match (&verb[3], flag) {
             ("%", "") => Some("%".to_owned()),
-            ("d", "0") => arguments.next().and_then(Value::int).map(|number| format!("{number:0width$}")),
+            ("d", "0") => arguments
+                .next()
+                .and_then(Value::int)
+                .map(|number| format!("{number:0width$}")),
             (_, "0") => None,
-            ("d", _) => arguments.next().and_then(Value::int).map(|number| number.to_string()),
+            ("d", _) => arguments
+                .next()
+                .and_then(Value::int)
+                .map(|number| number.to_string()),
             ("s" | "v", _) => arguments.next().and_then(Value::scalar),
             ("q", _) => arguments
                 .next()
@@ -129,7 +201,13 @@ fn format(pattern: &str, arguments: &[Value]) -> Option<String> {
                 .map(|text| serde_json::Value::from(text).to_string()),
             _ => None,
         };
-        let text = text.map(|text| if flag == "-" { format!("{text:<width$}") } else { format!("{text:>width$}") });
+        let text = text.map(|text| {
+            if flag == "-" {
+                format!("{text:<width$}")
+            } else {
+                format!("{text:>width$}")
+            }
+        });
         understood &= text.is_some();
         text.unwrap_or_default()
     });

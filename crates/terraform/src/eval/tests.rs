@@ -11,27 +11,44 @@ fn value_of(text: &str) -> Value {
 }
 
 fn stack_of(files: &[(&str, &str)]) -> Stack {
-    let sources = files.iter().map(|(name, text)| ((*name).to_owned(), (*text).into())).collect();
-    Stack::restore(StackInputs::default(), Stack::parse_sources(sources, &[]), &BTreeMap::new())
+    let sources = files
+        .iter()
+        .map(|(name, text)| ((*name).to_owned(), (*text).into()))
+        .collect();
+    Stack::restore(
+        StackInputs::default(),
+        Stack::parse_sources(sources, &[]),
+        &BTreeMap::new(),
+    )
 }
 
 /// The lab suite has Terraform itself confirm each of these.
 #[test]
 fn expressions_have_terraforms_values() {
-    let table = std::fs::read_to_string(driftscope_testkit::in_project("tests/fixtures/expressions.txt")).unwrap();
+    let table = std::fs::read_to_string(driftscope_testkit::in_project(
+        "tests/fixtures/expressions.txt",
+    ))
+    .unwrap();
     let lines = table.lines();
     let wrong = lines.filter_map(|line| {
         let (expression, expected) = line.rsplit_once("  ==>  ").unwrap();
         let found = value_of(expression);
-        (found.to_report() != json(expected).to_report()).then(|| format!("{expression} is {found}"))
+        (found.to_report() != json(expected).to_report())
+            .then(|| format!("{expression} is {found}"))
     });
     assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
 fn what_cannot_be_known_is_never_guessed() {
-    for text in ["timestamp()", "try(uuid(), 1)", "can(uuid())", "uuid() == \"a\" ? 1 : 2", "length(compact([uuid()]))", "1 / 0"]
-    {
+    for text in [
+        "timestamp()",
+        "try(uuid(), 1)",
+        "can(uuid())",
+        "uuid() == \"a\" ? 1 : 2",
+        "length(compact([uuid()]))",
+        "1 / 0",
+    ] {
         assert!(value_of(text).is_unknown(), "{text} is {}", value_of(text));
     }
 }
@@ -60,7 +77,10 @@ fn modules_counts_defaults_and_dynamic_blocks() {
                    }"#;
     let stack = stack_of(&[("main.tf", root), ("m/main.tf", child)]);
     let resource = stack.resource(r#"module.m["a"].t.r[1]"#).unwrap();
-    assert_eq!(*resource.arguments(), json(r#"{"name": "a-1", "rule": [{"port": 80}, {"port": 443}]}"#));
+    assert_eq!(
+        *resource.arguments(),
+        json(r#"{"name": "a-1", "rule": [{"port": 80}, {"port": 443}]}"#)
+    );
     assert!(resource.ignores(&["tags", "a.b"]) && !resource.ignores(&["tags", "a"]));
 }
 
@@ -71,9 +91,26 @@ const FUNCTIONS: &str = "abs alltrue anytrue base64decode base64encode basename 
     tostring trim trimprefix try values zipmap";
 
 fn any_expression() -> impl Strategy<Value = String> {
-    let numbers = ["0", "1", "-1", "3", "0.5", "33", "129", "1e18", "-1e30", "1e308"];
-    let texts = [r#""""#, r#""é日本""#, r#""%s %5.2f %[9]d %""#, r#""10.0.0.0/16""#, r#""::/0""#, r#""/(a/""#, r#""/(.)/""#];
-    let leaf = prop::sample::select([&numbers[..], &texts, &["null", "true", "[]", "{}", "uuid()", "v"]].concat());
+    let numbers = [
+        "0", "1", "-1", "3", "0.5", "33", "129", "1e18", "-1e30", "1e308",
+    ];
+    let texts = [
+        r#""""#,
+        r#""é日本""#,
+        r#""%s %5.2f %[9]d %""#,
+        r#""10.0.0.0/16""#,
+        r#""::/0""#,
+        r#""/(a/""#,
+        r#""/(.)/""#,
+    ];
+    let leaf = prop::sample::select(
+        [
+            &numbers[..],
+            &texts,
+            &["null", "true", "[]", "{}", "uuid()", "v"],
+        ]
+        .concat(),
+    );
     leaf.prop_map(str::to_owned).prop_recursive(3, 16, 4, |inner| {
         let some = || prop::collection::vec(inner.clone(), 0..4).prop_map(|parts| parts.join(", "));
         let forms =

@@ -12,7 +12,11 @@ pub fn is_sensitive(variable: &Block) -> bool {
 pub fn set_of(items: impl IntoIterator<Item = Value>) -> Value {
     let mut items: Vec<_> = items.into_iter().collect();
     if items.iter().all(|item| matches!(item, Value::Number(_))) {
-        items.sort_by(|a, b| a.number().unwrap_or_default().total_cmp(&b.number().unwrap_or_default()));
+        items.sort_by(|a, b| {
+            a.number()
+                .unwrap_or_default()
+                .total_cmp(&b.number().unwrap_or_default())
+        });
     } else {
         items.sort_by_cached_key(Value::to_string);
     }
@@ -23,7 +27,9 @@ pub fn set_of(items: impl IntoIterator<Item = Value>) -> Value {
 pub fn convert(value: &Value, wanted: &Expr) -> Value {
     let (name, inner) = match &wanted.form {
         Form::Name(name) => (name.as_str(), None),
-        Form::Call { name, arguments, .. } => (name.as_str(), arguments.first()),
+        Form::Call {
+            name, arguments, ..
+        } => (name.as_str(), arguments.first()),
         _ => return value.clone(),
     };
     let converted = match (name, inner) {
@@ -31,17 +37,39 @@ pub fn convert(value: &Value, wanted: &Expr) -> Value {
         ("number", _) => value.number().map(Value::from),
         ("bool", _) => value.boolean().map(Value::from),
         ("optional", Some(inner)) => Some(convert(value, inner)),
-        ("list", Some(inner)) if value.is_list() => Some(value.items().iter().map(|item| convert(item, inner)).collect()),
-        ("set", Some(inner)) if value.is_list() => Some(set_of(value.items().iter().map(|item| convert(item, inner)))),
-        ("map", Some(inner)) if value.is_map() => {
-            Some(value.entries().iter().map(|(key, item)| (key.clone(), convert(item, inner))).collect::<Map>().into())
-        }
-        ("object", Some(Expr { form: Form::Object(fields), .. })) if value.is_map() => {
+        ("list", Some(inner)) if value.is_list() => Some(
+            value
+                .items()
+                .iter()
+                .map(|item| convert(item, inner))
+                .collect(),
+        ),
+        ("set", Some(inner)) if value.is_list() => Some(set_of(
+            value.items().iter().map(|item| convert(item, inner)),
+        )),
+        ("map", Some(inner)) if value.is_map() => Some(
+            value
+                .entries()
+                .iter()
+                .map(|(key, item)| (key.clone(), convert(item, inner)))
+                .collect::<Map>()
+                .into(),
+        ),
+        (
+            "object",
+            Some(Expr {
+                form: Form::Object(fields),
+                ..
+            }),
+        ) if value.is_map() => {
             let field = |(key, wanted): &(Expr, Expr)| {
                 let key = key.reference().unwrap_or_default();
-                let given = super::expression::member(value, &key.as_str().into()).unwrap_or_default();
+                let given =
+                    super::expression::member(value, &key.as_str().into()).unwrap_or_default();
                 match &wanted.form {
-                    Form::Call { name, arguments, .. } if name == "optional" && given.is_null() && arguments.len() == 2 => {
+                    Form::Call {
+                        name, arguments, ..
+                    } if name == "optional" && given.is_null() && arguments.len() == 2 => {
                         (key, convert(&super::constant(&arguments[1]), wanted))
                     }
                     _ => (key, convert(&given, wanted)),

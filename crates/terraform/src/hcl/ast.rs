@@ -91,11 +91,21 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(file: &str, text: &str) -> Self {
-        Self { file: file.into(), starts: text.match_indices('\n').map(|(offset, _)| offset + 1).collect() }
+        Self {
+            file: file.into(),
+            starts: text
+                .match_indices('\n')
+                .map(|(offset, _)| offset + 1)
+                .collect(),
+        }
     }
 
     pub fn place(&self, span: Span) -> Place {
-        Place { file: self.file.clone(), line: self.starts.partition_point(|start| *start <= span.start) + 1, span }
+        Place {
+            file: self.file.clone(),
+            line: self.starts.partition_point(|start| *start <= span.start) + 1,
+            span,
+        }
     }
 }
 
@@ -107,7 +117,9 @@ impl fmt::Display for Place {
 
 impl Body {
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
-        self.attributes.iter().find(|attribute| attribute.name == name)
+        self.attributes
+            .iter()
+            .find(|attribute| attribute.name == name)
     }
 
     pub fn expr(&self, name: &str) -> Option<&Expr> {
@@ -115,7 +127,9 @@ impl Body {
     }
 
     pub fn literal(&self, name: &str) -> &Value {
-        self.expr(name).and_then(Expr::literal).unwrap_or(&driftscope_model::value::NULL)
+        self.expr(name)
+            .and_then(Expr::literal)
+            .unwrap_or(&driftscope_model::value::NULL)
     }
 
     pub fn blocks_of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
@@ -128,7 +142,14 @@ impl Body {
 
     /// Every attribute, nested blocks included.
     pub fn all_attributes(&self) -> Vec<&Attribute> {
-        self.attributes.iter().chain(self.blocks.iter().flat_map(|block| block.body.all_attributes())).collect()
+        self.attributes
+            .iter()
+            .chain(
+                self.blocks
+                    .iter()
+                    .flat_map(|block| block.body.all_attributes()),
+            )
+            .collect()
     }
 }
 
@@ -139,13 +160,26 @@ impl Block {
 
     /// The name that a nested block sets, which for `dynamic` is its label.
     pub fn sets(&self) -> &str {
-        if self.kind == "dynamic" { self.label(0) } else { &self.kind }
+        if self.kind == "dynamic" {
+            self.label(0)
+        } else {
+            &self.kind
+        }
     }
 
     /// Where the block sets `name`, as an attribute or a nested block.
     pub fn place_of(&self, name: &str) -> Option<&Place> {
-        let nested = || self.body.blocks.iter().find(|block| block.sets() == name).map(|block| &block.place);
-        self.body.attribute(name).map(|attribute| &attribute.place).or_else(nested)
+        let nested = || {
+            self.body
+                .blocks
+                .iter()
+                .find(|block| block.sets() == name)
+                .map(|block| &block.place)
+        };
+        self.body
+            .attribute(name)
+            .map(|attribute| &attribute.place)
+            .or_else(nested)
     }
 }
 
@@ -167,17 +201,30 @@ impl Expr {
     pub fn children(&self) -> Vec<&Expr> {
         match &self.form {
             Form::Literal(_) | Form::Name(_) => Vec::new(),
-            Form::List(items) | Form::Template(items) | Form::Call { arguments: items, .. } => items.iter().collect(),
+            Form::List(items)
+            | Form::Template(items)
+            | Form::Call {
+                arguments: items, ..
+            } => items.iter().collect(),
             Form::Object(pairs) => pairs.iter().flat_map(|(key, value)| [key, value]).collect(),
             Form::Traversal(root, accesses) => {
-                let indexes =
-                    accesses.iter().filter_map(|access| if let Accessor::Index(index) = access { Some(index) } else { None });
+                let indexes = accesses.iter().filter_map(|access| {
+                    if let Accessor::Index(index) = access {
+                        Some(index)
+                    } else {
+                        None
+                    }
+                });
                 std::iter::once(&**root).chain(indexes).collect()
             }
             Form::Conditional(parts) => parts.iter().collect(),
             Form::Unary(_, operand) => vec![operand],
             Form::Binary(_, operands) => operands.iter().collect(),
-            Form::For(each) => [&each.collection, &each.value].into_iter().chain(&each.key).chain(&each.condition).collect(),
+            Form::For(each) => [&each.collection, &each.value]
+                .into_iter()
+                .chain(&each.key)
+                .chain(&each.condition)
+                .collect(),
         }
     }
 
@@ -197,9 +244,13 @@ impl Expr {
         match &self.form {
             Form::Name(name) => vec![name],
             Form::Traversal(root, accesses) if matches!(root.form, Form::Name(_)) => {
-                let fields = accesses
-                    .iter()
-                    .map_while(|access| if let Accessor::Field(name) = access { Some(name.as_str()) } else { None });
+                let fields = accesses.iter().map_while(|access| {
+                    if let Accessor::Field(name) = access {
+                        Some(name.as_str())
+                    } else {
+                        None
+                    }
+                });
                 root.names().into_iter().chain(fields).collect()
             }
             _ => Vec::new(),
@@ -211,11 +262,17 @@ impl Expr {
         match &self.form {
             Form::Name(name) => Some(name.clone()),
             Form::Literal(text) => text.some_text().map(str::to_owned),
-            Form::Traversal(root, accesses) => accesses.iter().try_fold(root.reference()?, |text, access| match access {
-                Accessor::Field(name) => Some(format!("{text}.{name}")),
-                Accessor::Index(index) => Some(format!("{text}{}", Key::from(index.literal()?))),
-                _ => None,
-            }),
+            Form::Traversal(root, accesses) => {
+                accesses
+                    .iter()
+                    .try_fold(root.reference()?, |text, access| match access {
+                        Accessor::Field(name) => Some(format!("{text}.{name}")),
+                        Accessor::Index(index) => {
+                            Some(format!("{text}{}", Key::from(index.literal()?)))
+                        }
+                        _ => None,
+                    })
+            }
             _ => None,
         }
     }

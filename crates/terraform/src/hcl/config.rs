@@ -24,12 +24,19 @@ pub trait Files {
 
 impl Files for Sources {
     fn read(&self, file: &str) -> Result<Arc<str>, String> {
-        self.get(file).cloned().ok_or_else(|| format!("{file} is not at hand"))
+        self.get(file)
+            .cloned()
+            .ok_or_else(|| format!("{file} is not at hand"))
     }
 
     fn list(&self, directory: &str) -> Vec<String> {
-        let split = self.keys().map(|file| file.rsplit_once('/').unwrap_or(("", file)));
-        split.filter(|(parent, _)| *parent == directory).map(|(_, name)| name.to_owned()).collect()
+        let split = self
+            .keys()
+            .map(|file| file.rsplit_once('/').unwrap_or(("", file)));
+        split
+            .filter(|(parent, _)| *parent == directory)
+            .map(|(_, name)| name.to_owned())
+            .collect()
     }
 }
 
@@ -58,7 +65,11 @@ pub struct Config {
 
 fn joined(directory: &str, relative: &str) -> String {
     let mut parts: Vec<&str> = Vec::new();
-    let start = if relative.starts_with('/') { "" } else { directory };
+    let start = if relative.starts_with('/') {
+        ""
+    } else {
+        directory
+    };
     for part in start.split('/').chain(relative.split(['/', '\\'])) {
         match part {
             "" | "." => {}
@@ -66,16 +77,36 @@ fn joined(directory: &str, relative: &str) -> String {
             part => parts.push(part),
         }
     }
-    format!("{}{}", if relative.starts_with('/') || start.starts_with('/') { "/" } else { "" }, parts.join("/"))
+    format!(
+        "{}{}",
+        if relative.starts_with('/') || start.starts_with('/') {
+            "/"
+        } else {
+            ""
+        },
+        parts.join("/")
+    )
 }
 
 pub fn is_config_file(name: &str) -> bool {
-    [".tf", ".tofu", ".tf.json", ".tofu.json"].iter().any(|ending| name.ends_with(ending)) && !name.starts_with(['.', '#'])
+    [".tf", ".tofu", ".tf.json", ".tofu.json"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
+        && !name.starts_with(['.', '#'])
 }
 
 pub fn key_of(block: &Block) -> String {
-    let alias = block.body.literal("alias").some_text().filter(|_| block.kind == "provider");
-    [block.kind.as_str()].into_iter().chain(block.labels.iter().map(String::as_str)).chain(alias).collect::<Vec<_>>().join(".")
+    let alias = block
+        .body
+        .literal("alias")
+        .some_text()
+        .filter(|_| block.kind == "provider");
+    [block.kind.as_str()]
+        .into_iter()
+        .chain(block.labels.iter().map(String::as_str))
+        .chain(alias)
+        .collect::<Vec<_>>()
+        .join(".")
 }
 
 impl Module {
@@ -89,18 +120,29 @@ impl Module {
     }
 
     pub fn all_attributes(&self) -> impl Iterator<Item = &Attribute> {
-        self.blocks.iter().flat_map(|block| block.body.all_attributes()).chain(self.locals.values())
+        self.blocks
+            .iter()
+            .flat_map(|block| block.body.all_attributes())
+            .chain(self.locals.values())
     }
 
     /// A later block of the same name is an override: what it sets replaces what was there.
     fn add(&mut self, body: Body) {
         for block in body.blocks {
             if block.kind == "locals" {
-                self.locals.extend(block.body.attributes.into_iter().map(|local| (local.name.clone(), local)));
+                self.locals.extend(
+                    block
+                        .body
+                        .attributes
+                        .into_iter()
+                        .map(|local| (local.name.clone(), local)),
+                );
             } else if let Some(index) = self.index.get(&key_of(&block)) {
                 let base = &mut self.blocks[*index].body;
-                base.attributes.retain(|old| block.body.attribute(&old.name).is_none());
-                base.blocks.retain(|old| block.body.blocks.iter().all(|new| new.sets() != old.sets()));
+                base.attributes
+                    .retain(|old| block.body.attribute(&old.name).is_none());
+                base.blocks
+                    .retain(|old| block.body.blocks.iter().all(|new| new.sets() != old.sets()));
                 base.attributes.extend(block.body.attributes);
                 base.blocks.extend(block.body.blocks);
             } else {
@@ -117,15 +159,27 @@ impl Config {
     pub fn load(files: &dyn Files) -> Self {
         let mut config = Self::default();
         for file in [MANIFEST, LOCK_FILE] {
-            config.sources.extend(files.read(file).ok().map(|text| (file.to_owned(), text)));
+            config
+                .sources
+                .extend(files.read(file).ok().map(|text| (file.to_owned(), text)));
         }
-        let mut manifest: Value =
-            config.sources.get(MANIFEST).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        let mut manifest: Value = config
+            .sources
+            .get(MANIFEST)
+            .and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default();
         // A module's source address can hold credentials, and is not needed.
         manifest.update("Modules", |modules| {
-            modules.items().iter().map(|m| driftscope_model::object! { "Key" => &m["Key"], "Dir" => &m["Dir"] }).collect()
+            modules
+                .items()
+                .iter()
+                .map(|m| driftscope_model::object! { "Key" => &m["Key"], "Dir" => &m["Dir"] })
+                .collect()
         });
-        config.sources.entry(MANIFEST.to_owned()).and_modify(|text| *text = manifest.to_report().to_string().into());
+        config
+            .sources
+            .entry(MANIFEST.to_owned())
+            .and_modify(|text| *text = manifest.to_report().to_string().into());
         config.root = config.load_module(files, &manifest, "", &[String::new()], false);
         config
     }
@@ -145,14 +199,25 @@ impl Config {
     ) -> Arc<Module> {
         let directory = ancestry.last().cloned().unwrap_or_default();
         let all = files.list(&directory);
-        let shadowed = |name: &str| name.contains(".tf") && all.contains(&name.replace(".tf", ".tofu"));
-        let mut names: Vec<_> = all.iter().filter(|name| is_config_file(name) && !shadowed(name)).collect();
+        let shadowed =
+            |name: &str| name.contains(".tf") && all.contains(&name.replace(".tf", ".tofu"));
+        let mut names: Vec<_> = all
+            .iter()
+            .filter(|name| is_config_file(name) && !shadowed(name))
+            .collect();
         names.sort_by_key(|name| name.starts_with("override.") || name.contains("_override."));
-        let mut module = Module { directory: directory.clone(), downloaded, complete: !names.is_empty(), ..Module::default() };
+        let mut module = Module {
+            directory: directory.clone(),
+            downloaded,
+            complete: !names.is_empty(),
+            ..Module::default()
+        };
         self.loaded += 1;
         for name in names {
             let file = joined(&directory, name);
-            let text = files.read(&file).inspect(|text| drop(self.sources.insert(file.clone(), text.clone())));
+            let text = files
+                .read(&file)
+                .inspect(|text| drop(self.sources.insert(file.clone(), text.clone())));
             match text.and_then(|text| super::parse(&file, &text)) {
                 Ok(body) => module.add(body),
                 Err(why) => {
@@ -162,12 +227,26 @@ impl Config {
                 }
             }
         }
-        let calls: Vec<_> =
-            module.blocks_of("module").map(|call| (call.label(0).to_owned(), call.body.literal("source").clone())).collect();
+        let calls: Vec<_> = module
+            .blocks_of("module")
+            .map(|call| {
+                (
+                    call.label(0).to_owned(),
+                    call.body.literal("source").clone(),
+                )
+            })
+            .collect();
         for (name, source) in calls {
-            let key = if key.is_empty() { name.clone() } else { format!("{key}.{name}") };
+            let key = if key.is_empty() {
+                name.clone()
+            } else {
+                format!("{key}.{name}")
+            };
             let is_local = source.text().starts_with("./") || source.text().starts_with("../");
-            let installed = manifest["Modules"].items().iter().find(|entry| entry["Key"].text() == key);
+            let installed = manifest["Modules"]
+                .items()
+                .iter()
+                .find(|entry| entry["Key"].text() == key);
             let path = if is_local {
                 Some(joined(&directory, source.text()))
             } else {
@@ -179,14 +258,21 @@ impl Config {
                     "modules go past the limit of 32 deep or 10,000 in all"
                 }
                 Some(path) if !files.list(&path).is_empty() => {
-                    let child = self.load_module(files, manifest, &key, &[ancestry, &[path]].concat(), downloaded || !is_local);
+                    let child = self.load_module(
+                        files,
+                        manifest,
+                        &key,
+                        &[ancestry, &[path]].concat(),
+                        downloaded || !is_local,
+                    );
                     module.children.insert(name, child);
                     continue;
                 }
                 _ => "it is not installed; run `terraform init`",
             };
             if self.problems.len() < 50 {
-                self.problems.push(format!("module {key} was left out: {problem}"));
+                self.problems
+                    .push(format!("module {key} was left out: {problem}"));
             }
         }
         Arc::new(module)
@@ -194,12 +280,15 @@ impl Config {
 
     /// The module that declares the resource.
     pub fn module_of(&self, modules: &[(String, driftscope_model::Key)]) -> Option<&Module> {
-        modules.iter().try_fold(&*self.root, |module, (name, _)| module.children.get(name).map(Arc::as_ref))
+        modules.iter().try_fold(&*self.root, |module, (name, _)| {
+            module.children.get(name).map(Arc::as_ref)
+        })
     }
 
     pub fn block_of(&self, address: &Address) -> Option<&Block> {
         let kind = if address.is_data { "data" } else { "resource" };
-        self.module_of(&address.modules)?.block(&format!("{kind}.{}.{}", address.type_name, address.name))
+        self.module_of(&address.modules)?
+            .block(&format!("{kind}.{}.{}", address.type_name, address.name))
     }
 
     pub fn modules(&self) -> Vec<&Module> {
@@ -213,19 +302,28 @@ impl Config {
     }
 
     pub fn text(&self, file: &str, span: &super::Span) -> &str {
-        self.sources.get(file).filter(|_| !file.ends_with(".json")).and_then(|text| text.get(span.clone())).unwrap_or("")
+        self.sources
+            .get(file)
+            .filter(|_| !file.ends_with(".json"))
+            .and_then(|text| text.get(span.clone()))
+            .unwrap_or("")
     }
 
     /// The whole lines that a place covers.
     pub fn excerpt(&self, place: &Place) -> Vec<&str> {
         let length = self.text(&place.file, &place.span).lines().count().max(1);
-        self.sources.get(&*place.file).map(|text| text.lines().skip(place.line - 1).take(length).collect()).unwrap_or_default()
+        self.sources
+            .get(&*place.file)
+            .map(|text| text.lines().skip(place.line - 1).take(length).collect())
+            .unwrap_or_default()
     }
 
     /// The AWS provider's version, from the lock file.
     pub fn provider_version(&self) -> Option<String> {
         let locks = super::parse(LOCK_FILE, self.sources.get(LOCK_FILE)?).ok()?;
-        let aws = locks.blocks_of("provider").find(|provider| provider.label(0).ends_with("/aws"))?;
+        let aws = locks
+            .blocks_of("provider")
+            .find(|provider| provider.label(0).ends_with("/aws"))?;
         aws.body.literal("version").scalar()
     }
 }

@@ -9,7 +9,8 @@ use super::native;
 fn labels_of(kind: &str, nested: bool) -> Option<usize> {
     match (kind, nested) {
         ("resource" | "data", false) => Some(2),
-        ("variable" | "output" | "module" | "provider", false) | ("dynamic" | "backend" | "provisioner", true) => Some(1),
+        ("variable" | "output" | "module" | "provider", false)
+        | ("dynamic" | "backend" | "provisioner", true) => Some(1),
         (_, false) | ("lifecycle" | "content" | "cloud" | "connection", true) => Some(0),
         _ => None,
     }
@@ -21,7 +22,8 @@ struct JsonSource<'a> {
 }
 
 pub fn parse(lines: &Lines, text: &str, is_variables: bool) -> Result<Body, String> {
-    let document: Value = serde_json::from_str(text).map_err(|error| format!("line {}: {error}", error.line()))?;
+    let document: Value =
+        serde_json::from_str(text).map_err(|error| format!("line {}: {error}", error.line()))?;
     let source = JsonSource { lines, text };
     if !is_variables {
         return Ok(source.body(&document, 0, false));
@@ -30,16 +32,24 @@ pub fn parse(lines: &Lines, text: &str, is_variables: bool) -> Result<Body, Stri
         let span = source.key_after(name, 0);
         Attribute {
             name: name.clone(),
-            value: Expr { form: Form::Literal(value.clone()), span: span.clone() },
+            value: Expr {
+                form: Form::Literal(value.clone()),
+                span: span.clone(),
+            },
             place: lines.place(span),
         }
     });
-    Ok(Body { attributes: attributes.collect(), blocks: Vec::new() })
+    Ok(Body {
+        attributes: attributes.collect(),
+        blocks: Vec::new(),
+    })
 }
 
 impl JsonSource<'_> {
     fn key_after(&self, key: &str, from: usize) -> Span {
-        let start = self.text[from..].find(&format!("\"{key}\"")).map_or(from, |offset| from + offset);
+        let start = self.text[from..]
+            .find(&format!("\"{key}\""))
+            .map_or(from, |offset| from + offset);
         start..start
     }
 
@@ -59,16 +69,36 @@ impl JsonSource<'_> {
         body
     }
 
-    fn blocks(&self, kind: &str, labels: &[String], missing: usize, value: &Value, from: usize, into: &mut Vec<Block>) {
+    fn blocks(
+        &self,
+        kind: &str,
+        labels: &[String],
+        missing: usize,
+        value: &Value,
+        from: usize,
+        into: &mut Vec<Block>,
+    ) {
         for object in value.blocks() {
             if missing == 0 {
                 let (body, place) = (self.body(object, from, true), self.lines.place(from..from));
-                into.push(Block { kind: kind.to_owned(), labels: labels.to_vec(), body, place });
+                into.push(Block {
+                    kind: kind.to_owned(),
+                    labels: labels.to_vec(),
+                    body,
+                    place,
+                });
                 continue;
             }
             for (label, inner) in object.entries().iter().filter(|(label, _)| *label != "//") {
                 let labels = [labels, std::slice::from_ref(label)].concat();
-                self.blocks(kind, &labels, missing - 1, inner, self.key_after(label, from).start, into);
+                self.blocks(
+                    kind,
+                    &labels,
+                    missing - 1,
+                    inner,
+                    self.key_after(label, from).start,
+                    into,
+                );
             }
         }
     }
@@ -76,13 +106,22 @@ impl JsonSource<'_> {
 
 fn expression(value: &Value) -> Expr {
     let form = match value {
-        Value::String(text) if text.contains("${") || text.contains("%{") => match hcl_edit::parser::parse_template(text) {
-            Ok(template) => native::lower_template(&template, None).form,
-            Err(_) => Form::Literal(Value::unknown("")),
-        },
+        Value::String(text) if text.contains("${") || text.contains("%{") => {
+            match hcl_edit::parser::parse_template(text) {
+                Ok(template) => native::lower_template(&template, None).form,
+                Err(_) => Form::Literal(Value::unknown("")),
+            }
+        }
         Value::List(items) => Form::List(items.iter().map(expression).collect()),
-        Value::Map(map) => Form::Object(map.iter().map(|(key, value)| (expression(&key.into()), expression(value))).collect()),
+        Value::Map(map) => Form::Object(
+            map.iter()
+                .map(|(key, value)| (expression(&key.into()), expression(value)))
+                .collect(),
+        ),
         literal => Form::Literal(literal.clone()),
     };
-    Expr { form, span: Span::default() }
+    Expr {
+        form,
+        span: Span::default(),
+    }
 }

@@ -11,7 +11,9 @@ pub use config::{Config, Files, Module, Sources};
 /// Parses a `.tf`, `.tofu` or `.tfvars` file, or its JSON twin. The error gives the line.
 pub fn parse(file: &str, text: &str) -> Result<Body, String> {
     // Spaces keep the offsets of a file that starts with a byte order mark.
-    let text = text.strip_prefix('\u{feff}').map_or_else(|| text.to_owned(), |rest| format!("   {rest}"));
+    let text = text
+        .strip_prefix('\u{feff}')
+        .map_or_else(|| text.to_owned(), |rest| format!("   {rest}"));
     let lines = ast::Lines::new(file, &text);
     if file.ends_with(".json") {
         json::parse(&lines, &text, file.ends_with(".tfvars.json"))
@@ -21,9 +23,13 @@ pub fn parse(file: &str, text: &str) -> Result<Body, String> {
 }
 
 pub fn parse_expression(text: &str) -> Option<Expr> {
-    hcl_edit::parser::parse_expr(text).ok().map(|expression| native::lower(&expression))
+    hcl_edit::parser::parse_expr(text)
+        .ok()
+        .map(|expression| native::lower(&expression))
 }
 
 pub fn parse_template(text: &str) -> Option<Expr> {
-    hcl_edit::parser::parse_template(text).ok().map(|template| native::lower_template(&template, None))
+    hcl_edit::parser::parse_template(text)
+        .ok()
+        .map(|template| native::lower_template(&template, None))
 }

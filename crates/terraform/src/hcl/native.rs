@@ -9,8 +9,8 @@ use hcl_edit::template::{Directive, Element, Strip, Template};
 use super::ast::{Accessor, Attribute, Block, Body, Expr, For, Form, Lines, Span};
 
 pub fn parse(lines: &Lines, text: &str) -> Result<Body, String> {
-    let body =
-        hcl_edit::parser::parse_body(text).map_err(|error| format!("line {}: {}", error.location().line(), error.message()))?;
+    let body = hcl_edit::parser::parse_body(text)
+        .map_err(|error| format!("line {}: {}", error.location().line(), error.message()))?;
     Ok(lower_body(lines, &body))
 }
 
@@ -28,7 +28,11 @@ fn lower_body(lines: &Lines, body: &hcl_edit::structure::Body) -> Body {
             }
             Structure::Block(block) => lowered.blocks.push(Block {
                 kind: block.ident.as_str().to_owned(),
-                labels: block.labels.iter().map(|label| label.as_str().to_owned()).collect(),
+                labels: block
+                    .labels
+                    .iter()
+                    .map(|label| label.as_str().to_owned())
+                    .collect(),
                 body: lower_body(lines, &block.body),
                 place,
             }),
@@ -38,7 +42,10 @@ fn lower_body(lines: &Lines, body: &hcl_edit::structure::Body) -> Body {
 }
 
 fn literal(value: impl Into<Value>, span: Option<Span>) -> Expr {
-    Expr { form: Form::Literal(value.into()), span: span.unwrap_or_default() }
+    Expr {
+        form: Form::Literal(value.into()),
+        span: span.unwrap_or_default(),
+    }
 }
 
 pub fn lower(expression: &Expression) -> Expr {
@@ -53,32 +60,61 @@ pub fn lower(expression: &Expression) -> Expr {
                 ObjectKey::Ident(name) => literal(name.as_str(), name.span()),
                 ObjectKey::Expression(expression) => lower(expression),
             };
-            Form::Object(object.iter().map(|(name, value)| (key(name), lower(value.expr()))).collect())
+            Form::Object(
+                object
+                    .iter()
+                    .map(|(name, value)| (key(name), lower(value.expr())))
+                    .collect(),
+            )
         }
         Expression::StringTemplate(template) => return lower_template(template, expression.span()),
         Expression::HeredocTemplate(heredoc) => Form::Template(parts(&heredoc.template)),
         Expression::Parenthesis(inner) => return lower(inner.inner()),
         Expression::Variable(name) => Form::Name(name.as_str().to_owned()),
-        Expression::Conditional(c) => Form::Conditional(Box::new([&c.cond_expr, &c.true_expr, &c.false_expr].map(lower))),
+        Expression::Conditional(c) => Form::Conditional(Box::new(
+            [&c.cond_expr, &c.true_expr, &c.false_expr].map(lower),
+        )),
         Expression::FuncCall(call) => Form::Call {
-            name: call.name.namespace.iter().chain([&call.name.name]).map(|name| name.as_str()).collect::<Vec<_>>().join("::"),
+            name: call
+                .name
+                .namespace
+                .iter()
+                .chain([&call.name.name])
+                .map(|name| name.as_str())
+                .collect::<Vec<_>>()
+                .join("::"),
             arguments: call.args.iter().map(lower).collect(),
             expand: call.args.expand_final(),
         },
         Expression::Traversal(traversal) => {
-            let accesses = traversal.operators.iter().map(|operator| match operator.value() {
-                TraversalOperator::AttrSplat(_) => Accessor::FieldSplat,
-                TraversalOperator::FullSplat(_) => Accessor::Splat,
-                TraversalOperator::GetAttr(name) => Accessor::Field(name.as_str().to_owned()),
-                TraversalOperator::Index(index) => Accessor::Index(lower(index)),
-                TraversalOperator::LegacyIndex(index) => Accessor::Index(literal(*index.value() as f64, None)),
-            });
+            let accesses = traversal
+                .operators
+                .iter()
+                .map(|operator| match operator.value() {
+                    TraversalOperator::AttrSplat(_) => Accessor::FieldSplat,
+                    TraversalOperator::FullSplat(_) => Accessor::Splat,
+                    TraversalOperator::GetAttr(name) => Accessor::Field(name.as_str().to_owned()),
+                    TraversalOperator::Index(index) => Accessor::Index(lower(index)),
+                    TraversalOperator::LegacyIndex(index) => {
+                        Accessor::Index(literal(*index.value() as f64, None))
+                    }
+                });
             Form::Traversal(Box::new(lower(&traversal.expr)), accesses.collect())
         }
-        Expression::UnaryOp(operation) => Form::Unary(*operation.operator.value(), Box::new(lower(&operation.expr))),
-        Expression::BinaryOp(op) => Form::Binary(*op.operator.value(), Box::new([&op.lhs_expr, &op.rhs_expr].map(lower))),
+        Expression::UnaryOp(operation) => Form::Unary(
+            *operation.operator.value(),
+            Box::new(lower(&operation.expr)),
+        ),
+        Expression::BinaryOp(op) => Form::Binary(
+            *op.operator.value(),
+            Box::new([&op.lhs_expr, &op.rhs_expr].map(lower)),
+        ),
         Expression::ForExpr(each) => Form::For(Box::new(For {
-            key_name: each.intro.key_var.as_ref().map(|name| name.as_str().to_owned()),
+            key_name: each
+                .intro
+                .key_var
+                .as_ref()
+                .map(|name| name.as_str().to_owned()),
             value_name: each.intro.value_var.as_str().to_owned(),
             collection: lower(&each.intro.collection_expr),
             key: each.key_expr.as_ref().map(lower),
@@ -87,7 +123,10 @@ pub fn lower(expression: &Expression) -> Expr {
             grouped: each.grouping,
         })),
     };
-    Expr { form, span: expression.span().unwrap_or_default() }
+    Expr {
+        form,
+        span: expression.span().unwrap_or_default(),
+    }
 }
 
 /// `"${x}"` alone is `x`, of whatever type.
@@ -95,12 +134,18 @@ pub fn lower_template(template: &Template, span: Option<Span>) -> Expr {
     match template.as_single_element() {
         Some(Element::Interpolation(only)) => lower(&only.expr),
         Some(Element::Literal(text)) => literal(text.value(), span),
-        _ => Expr { form: Form::Template(parts(template)), span: span.unwrap_or_default() },
+        _ => Expr {
+            form: Form::Template(parts(template)),
+            span: span.unwrap_or_default(),
+        },
     }
 }
 
 fn parts(template: &Template) -> Vec<Expr> {
-    let nested = |template: &Template| Expr { form: Form::Template(parts(template)), span: Span::default() };
+    let nested = |template: &Template| Expr {
+        form: Form::Template(parts(template)),
+        span: Span::default(),
+    };
     let mut lowered = Vec::new();
     for element in template.iter() {
         let (form, strips) = match element {
@@ -112,9 +157,15 @@ fn parts(template: &Template) -> Vec<Expr> {
             Element::Directive(directive) => match &**directive {
                 Directive::If(branch) => {
                     let otherwise = branch.else_expr.as_ref();
-                    let last = otherwise.map_or_else(|| literal("", None), |otherwise| nested(&otherwise.template));
-                    let form =
-                        Form::Conditional(Box::new([lower(&branch.if_expr.cond_expr), nested(&branch.if_expr.template), last]));
+                    let last = otherwise.map_or_else(
+                        || literal("", None),
+                        |otherwise| nested(&otherwise.template),
+                    );
+                    let form = Form::Conditional(Box::new([
+                        lower(&branch.if_expr.cond_expr),
+                        nested(&branch.if_expr.template),
+                        last,
+                    ]));
                     (
                         form,
                         [branch.if_expr.strip, branch.endif_expr.strip]
@@ -125,7 +176,11 @@ fn parts(template: &Template) -> Vec<Expr> {
                 }
                 Directive::For(each) => {
                     let form = Form::For(Box::new(For {
-                        key_name: each.for_expr.key_var.as_ref().map(|name| name.as_str().to_owned()),
+                        key_name: each
+                            .for_expr
+                            .key_var
+                            .as_ref()
+                            .map(|name| name.as_str().to_owned()),
                         value_name: each.for_expr.value_var.as_str().to_owned(),
                         collection: lower(&each.for_expr.collection_expr),
                         key: None,
@@ -137,7 +192,10 @@ fn parts(template: &Template) -> Vec<Expr> {
                 }
             },
         };
-        lowered.push(Expr { form, span: element.span().unwrap_or_default() });
+        lowered.push(Expr {
+            form,
+            span: element.span().unwrap_or_default(),
+        });
         // A script that is wrong by one space would be a false alarm, so `~` is not imitated.
         if strips.iter().any(|strip| *strip != Strip::None) {
             lowered.push(literal(Value::unknown(""), None));

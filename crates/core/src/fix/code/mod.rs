@@ -24,8 +24,18 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn of(stack: &'a Stack, file: &'a str) -> Result<Self> {
-        ensure!(!file.ends_with(".json"), "{file} is JSON, which is not edited");
-        Ok(Self { file, text: stack.config.sources.get(file).with_context(|| format!("{file} is not at hand"))? })
+        ensure!(
+            !file.ends_with(".json"),
+            "{file} is JSON, which is not edited"
+        );
+        Ok(Self {
+            file,
+            text: stack
+                .config
+                .sources
+                .get(file)
+                .with_context(|| format!("{file} is not at hand"))?,
+        })
     }
 
     fn slice(&self, span: &Span) -> &'a str {
@@ -33,7 +43,11 @@ impl<'a> Source<'a> {
     }
 
     fn replace(&self, span: Span, new: impl Into<String>) -> Splice {
-        Splice { start: span.start, old: self.slice(&span).to_owned(), new: new.into() }
+        Splice {
+            start: span.start,
+            old: self.slice(&span).to_owned(),
+            new: new.into(),
+        }
     }
 
     fn insert(&self, at: usize, new: impl Into<String>) -> Splice {
@@ -56,28 +70,61 @@ impl<'a> Source<'a> {
 
     /// Adds lines at the end of a block.
     fn add_to(&self, block: &Block, lines: &str) -> Result<Splice> {
-        let (close, outer) = (block.place.span.end - 1, self.indent_at(block.place.span.start));
-        let indented = |line: &str| if line.is_empty() { "\n".to_owned() } else { format!("{outer}  {line}\n") };
+        let (close, outer) = (
+            block.place.span.end - 1,
+            self.indent_at(block.place.span.start),
+        );
+        let indented = |line: &str| {
+            if line.is_empty() {
+                "\n".to_owned()
+            } else {
+                format!("{outer}  {line}\n")
+            }
+        };
         let lines: String = lines.lines().map(indented).collect();
         if self.starts_line(close) {
             return Ok(self.insert(self.line_start(close), lines));
         }
-        ensure!(block.body.attributes.is_empty(), "the block at {} is written on one line", block.place);
-        Ok(self.insert(close, format!("\n{}{outer}", lines.trim_start_matches('\n'))))
+        ensure!(
+            block.body.attributes.is_empty(),
+            "the block at {} is written on one line",
+            block.place
+        );
+        Ok(self.insert(
+            close,
+            format!("\n{}{outer}", lines.trim_start_matches('\n')),
+        ))
     }
 
     /// Adds members to a list or object, in the layout that it has. `last` is where its last member ends.
-    fn add_members(&self, collection: &Expr, last: Option<usize>, members: &[String]) -> Vec<Splice> {
+    fn add_members(
+        &self,
+        collection: &Expr,
+        last: Option<usize>,
+        members: &[String],
+    ) -> Vec<Splice> {
         let close = collection.span.end - 1;
         match last {
             None => vec![self.insert(close, members.join(", "))],
-            Some(last) if !self.starts_line(close) => vec![self.insert(last, format!(", {}", members.join(", ")))],
+            Some(last) if !self.starts_line(close) => {
+                vec![self.insert(last, format!(", {}", members.join(", ")))]
+            }
             Some(last) => {
-                let comma = if self.text[close..].starts_with(']') { "," } else { "" };
-                let lines = members.iter().map(|member| format!("{}{member}{comma}\n", self.indent_at(last)));
-                let missing =
-                    (!comma.is_empty() && !self.text[last..].trim_start().starts_with(',')).then(|| self.insert(last, ","));
-                missing.into_iter().chain([self.insert(self.line_start(close), lines.collect::<String>())]).collect()
+                let comma = if self.text[close..].starts_with(']') {
+                    ","
+                } else {
+                    ""
+                };
+                let lines = members
+                    .iter()
+                    .map(|member| format!("{}{member}{comma}\n", self.indent_at(last)));
+                let missing = (!comma.is_empty()
+                    && !self.text[last..].trim_start().starts_with(','))
+                .then(|| self.insert(last, ","));
+                missing
+                    .into_iter()
+                    .chain([self.insert(self.line_start(close), lines.collect::<String>())])
+                    .collect()
             }
         }
     }
@@ -85,11 +132,20 @@ impl<'a> Source<'a> {
 
 /// The resource's block and its file, if it may be edited.
 fn editable<'a>(stack: &'a Stack, resource: &Resource) -> Result<(&'a Block, Source<'a>)> {
-    let block = stack.block_of(resource).with_context(|| format!("{} is not in the configuration", resource.label))?;
-    let downloaded = stack.config.module_of(&resource.address.modules).is_some_and(|module| module.downloaded);
+    let block = stack
+        .block_of(resource)
+        .with_context(|| format!("{} is not in the configuration", resource.label))?;
+    let downloaded = stack
+        .config
+        .module_of(&resource.address.modules)
+        .is_some_and(|module| module.downloaded);
     ensure!(!downloaded, "{} is in a downloaded module", block.place);
     ensure!(
-        block.body.attributes.iter().all(|attribute| attribute.place.file == block.place.file),
+        block
+            .body
+            .attributes
+            .iter()
+            .all(|attribute| attribute.place.file == block.place.file),
         "{} is changed by an override file",
         block.place
     );
@@ -99,31 +155,69 @@ fn editable<'a>(stack: &'a Stack, resource: &Resource) -> Result<(&'a Block, Sou
 /// Appends top-level blocks to the root module's file that is nearest to the address.
 fn append(draft: &mut Draft, near: &Address, blocks: &str, title: &str, why: &str) -> Result<()> {
     let (stack, root) = (draft.context.stack, &draft.context.stack.config.root);
-    let own = near.modules.first().map_or_else(|| stack.config.block_of(near), |(call, _)| root.block(&format!("module.{call}")));
-    let native = own.into_iter().chain(&root.blocks).find(|block| !block.place.file.ends_with(".json"));
-    let source = Source::of(stack, &native.context("the root module has no .tf file to add to")?.place.file)?;
-    let gap = if source.text.ends_with('\n') { "\n" } else { "\n\n" };
-    draft.edit(source.file, vec![source.insert(source.text.len(), format!("{gap}{blocks}"))], title, why).map(drop)
+    let own = near.modules.first().map_or_else(
+        || stack.config.block_of(near),
+        |(call, _)| root.block(&format!("module.{call}")),
+    );
+    let native = own
+        .into_iter()
+        .chain(&root.blocks)
+        .find(|block| !block.place.file.ends_with(".json"));
+    let source = Source::of(
+        stack,
+        &native
+            .context("the root module has no .tf file to add to")?
+            .place
+            .file,
+    )?;
+    let gap = if source.text.ends_with('\n') {
+        "\n"
+    } else {
+        "\n\n"
+    };
+    draft
+        .edit(
+            source.file,
+            vec![source.insert(source.text.len(), format!("{gap}{blocks}"))],
+            title,
+            why,
+        )
+        .map(drop)
 }
 
 fn needs_terraform(stack: &Stack, version: [u64; 2], feature: &str) -> Result<()> {
     let used = stack.terraform_version();
-    ensure!(used.is_empty() || used[..] >= version[..], "{feature} needs Terraform {}.{} or later", version[0], version[1]);
+    ensure!(
+        used.is_empty() || used[..] >= version[..],
+        "{feature} needs Terraform {}.{} or later",
+        version[0],
+        version[1]
+    );
     Ok(())
 }
 
 fn object_key(key: &str) -> String {
-    let is_name =
-        key.starts_with(|c: char| c.is_ascii_alphabetic()) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if is_name && !matches!(key, "for" | "null" | "true" | "false") { key.to_owned() } else { hcl_string(key) }
+    let is_name = key.starts_with(|c: char| c.is_ascii_alphabetic())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_name && !matches!(key, "for" | "null" | "true" | "false") {
+        key.to_owned()
+    } else {
+        hcl_string(key)
+    }
 }
 
 fn literal(value: &Value) -> String {
     match value {
-        Value::List(items) | Value::Set(items) => format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", ")),
+        Value::List(items) | Value::Set(items) => format!(
+            "[{}]",
+            items.iter().map(literal).collect::<Vec<_>>().join(", ")
+        ),
         Value::Map(map) => format!(
             "{{ {} }}",
-            map.iter().map(|(key, value)| format!("{} = {}", object_key(key), literal(value))).collect::<Vec<_>>().join(", ")
+            map.iter()
+                .map(|(key, value)| format!("{} = {}", object_key(key), literal(value)))
+                .collect::<Vec<_>>()
+                .join(", ")
         ),
         Value::String(text) => hcl_string(text),
         other => other.to_string(),
@@ -138,13 +232,43 @@ fn block_text(header: &str, written: &[(&str, String)], values: &Value) -> Strin
         .iter()
         .filter(|(_, value)| is_set(value))
         .partition(|(_, value)| value.items().iter().any(Value::is_map));
-    let arguments: Vec<_> =
-        written.iter().cloned().chain(plain.into_iter().map(|(name, value)| (name.as_str(), literal(value)))).collect();
-    let width = arguments.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-    let mut parts = vec![arguments.iter().map(|(name, value)| format!("{name:width$} = {value}\n")).collect::<String>()];
-    parts.extend(nested.into_iter().flat_map(|(name, blocks)| blocks.items().iter().map(|block| block_text(name, &[], block))));
+    let arguments: Vec<_> = written
+        .iter()
+        .cloned()
+        .chain(
+            plain
+                .into_iter()
+                .map(|(name, value)| (name.as_str(), literal(value))),
+        )
+        .collect();
+    let width = arguments
+        .iter()
+        .map(|(name, _)| name.len())
+        .max()
+        .unwrap_or(0);
+    let mut parts = vec![
+        arguments
+            .iter()
+            .map(|(name, value)| format!("{name:width$} = {value}\n"))
+            .collect::<String>(),
+    ];
+    parts.extend(nested.into_iter().flat_map(|(name, blocks)| {
+        blocks
+            .items()
+            .iter()
+            .map(|block| block_text(name, &[], block))
+    }));
     parts.retain(|part| !part.is_empty());
-    let body: String =
-        parts.join("\n").lines().map(|line| if line.is_empty() { "\n".to_owned() } else { format!("  {line}\n") }).collect();
+    let body: String = parts
+        .join("\n")
+        .lines()
+        .map(|line| {
+            if line.is_empty() {
+                "\n".to_owned()
+            } else {
+                format!("  {line}\n")
+            }
+        })
+        .collect();
     format!("{header} {{\n{body}}}\n")
 }

@@ -16,32 +16,64 @@ pub(super) struct Resize<'a> {
     immediate: bool,
 }
 
-const SIZES: [&str; 6] =
-    ["num_cache_nodes", "node_type", "engine_version", "num_cache_clusters", "num_node_groups", "replicas_per_node_group"];
+const SIZES: [&str; 6] = [
+    "num_cache_nodes",
+    "node_type",
+    "engine_version",
+    "num_cache_clusters",
+    "num_node_groups",
+    "replicas_per_node_group",
+];
 
 pub(super) fn find<'a>(migration: &mut Migration<'a>) -> Vec<Resize<'a>> {
     let context = migration.context();
     let mut found = Vec::new();
-    for cache in
-        ["aws_elasticache_cluster", "aws_elasticache_replication_group"].into_iter().flat_map(|kind| context.stack.of_type(kind))
+    for cache in [
+        "aws_elasticache_cluster",
+        "aws_elasticache_replication_group",
+    ]
+    .into_iter()
+    .flat_map(|kind| context.stack.of_type(kind))
     {
-        let Some(change) = context.change(cache).filter(|change| change.action == Action::Update) else { continue };
+        let Some(change) = context
+            .change(cache)
+            .filter(|change| change.action == Action::Update)
+        else {
+            continue;
+        };
         let changed: Vec<_> = change.changed_attributes().collect();
         // Undoing a resize that someone made in AWS is not what the code was edited for.
-        let is_edit = |name: &&str| SIZES.contains(name) && !change.after[*name].same(&cache.state()[*name]);
+        let is_edit =
+            |name: &&str| SIZES.contains(name) && !change.after[*name].same(&cache.state()[*name]);
         let is_pending = |name: &&str| {
             context.comparison(cache).rows.iter().any(|row| {
                 row.attribute() == *name
-                    && row.pending.as_ref().zip(row.wanted()).is_some_and(|(pending, wanted)| pending.same(wanted))
+                    && row
+                        .pending
+                        .as_ref()
+                        .zip(row.wanted())
+                        .is_some_and(|(pending, wanted)| pending.same(wanted))
             })
         };
         if changed.iter().any(|name| is_edit(name) || is_pending(name)) {
             let immediate = change.after["apply_immediately"].is_true();
             migration.route_for(
                 cache,
-                &[&SIZES[..], &["apply_immediately", "preferred_availability_zones", "parameter_group_name"]].concat(),
+                &[
+                    &SIZES[..],
+                    &[
+                        "apply_immediately",
+                        "preferred_availability_zones",
+                        "parameter_group_name",
+                    ],
+                ]
+                .concat(),
             );
-            found.push(Resize { cache, queued: !immediate && changed.iter().all(is_pending), immediate });
+            found.push(Resize {
+                cache,
+                queued: !immediate && changed.iter().all(is_pending),
+                immediate,
+            });
         }
     }
     found.sort_by_key(|resize| !resize.immediate);
@@ -56,27 +88,51 @@ pub(super) fn follow(migration: &mut Migration, resizes: &[Resize]) -> Result<()
         .flat_map(|finding| &finding.remedies);
     for remedy in stale {
         if let Remedy::Refresh(addresses) = remedy
-            && addresses.iter().all(|address| !migration.due.contains_key(address))
+            && addresses
+                .iter()
+                .all(|address| !migration.due.contains_key(address))
         {
             refresh::draft(&mut migration.draft, addresses)?;
         }
     }
-    for Resize { cache, immediate, .. } in resizes {
-        let Some(known) = resources::type_named(cache.type_name()) else { continue };
-        let (holder, window) =
-            (Holder { kind: known.kind, id: cache.id().to_owned() }, &migration.context().live(cache)["maintenance_window"]);
+    for Resize {
+        cache, immediate, ..
+    } in resizes
+    {
+        let Some(known) = resources::type_named(cache.type_name()) else {
+            continue;
+        };
+        let (holder, window) = (
+            Holder {
+                kind: known.kind,
+                id: cache.id().to_owned(),
+            },
+            &migration.context().live(cache)["maintenance_window"],
+        );
         let title = if *immediate {
             format!("Wait until {} has its new size", cache.label)
         } else {
-            format!("Wait for the maintenance window of {}, {window} UTC", cache.label)
+            format!(
+                "Wait for the maintenance window of {}, {window} UTC",
+                cache.label
+            )
         };
         let commands = vec![migration.draft.wait_command(&cache.scope, &holder)];
-        let why = "Until the change has happened, outputs cannot be fresh and the plan cannot be empty.";
-        let traffic = "Clients reconnect as nodes change, and Memcached nodes start empty.".to_owned();
+        let why =
+            "Until the change has happened, outputs cannot be fresh and the plan cannot be empty.";
+        let traffic =
+            "Clients reconnect as nodes change, and Memcached nodes start empty.".to_owned();
         migration.draft.push(Step {
             commands,
             traffic,
-            ..Step::new(title, why, Operation::AwaitCache { scope: cache.scope.clone(), cache: holder })
+            ..Step::new(
+                title,
+                why,
+                Operation::AwaitCache {
+                    scope: cache.scope.clone(),
+                    cache: holder,
+                },
+            )
         });
         refresh::draft(&mut migration.draft, std::slice::from_ref(&cache.label))?;
         migration.due.remove(&cache.label);

@@ -17,12 +17,26 @@ use crate::topology::flows::covers;
 use crate::topology::{self};
 
 /// The rules that the resource has in the given attributes, standalone or inline.
-pub(super) fn rules_in(context: &Context, resource: &Resource, attributes: &Value) -> BTreeSet<GroupRule> {
-    let inline =
-        |direction: Direction| inline_rules(context.stack, resource.id(), direction, &attributes[direction.name()]).atoms();
+pub(super) fn rules_in(
+    context: &Context,
+    resource: &Resource,
+    attributes: &Value,
+) -> BTreeSet<GroupRule> {
+    let inline = |direction: Direction| {
+        inline_rules(
+            context.stack,
+            resource.id(),
+            direction,
+            &attributes[direction.name()],
+        )
+        .atoms()
+    };
     match resource.type_name() {
         "aws_security_group" => Direction::BOTH.into_iter().flat_map(inline).collect(),
-        kind if RULE_TYPES.contains(&kind) => standalone_rules(context.stack, resource, attributes).atoms().into_iter().collect(),
+        kind if RULE_TYPES.contains(&kind) => standalone_rules(context.stack, resource, attributes)
+            .atoms()
+            .into_iter()
+            .collect(),
         _ => BTreeSet::new(),
     }
 }
@@ -31,8 +45,13 @@ pub(super) fn rules_in(context: &Context, resource: &Resource, attributes: &Valu
 pub(super) fn newly_open(context: &Context, resource: &Resource) -> Read<Vec<Risk>> {
     let mut open = Vec::new();
     let wanted = rules_in(context, resource, &resource.wanted());
-    for rule in wanted.iter().filter(|rule| rule.opens_to_world() && rule.group.starts_with("sg-")) {
-        let is_new = !topology::rules_of(&context.reader(resource), &rule.group)?.iter().any(|(live, _)| covers(live, rule));
+    for rule in wanted
+        .iter()
+        .filter(|rule| rule.opens_to_world() && rule.group.starts_with("sg-"))
+    {
+        let is_new = !topology::rules_of(&context.reader(resource), &rule.group)?
+            .iter()
+            .any(|(live, _)| covers(live, rule));
         open.extend(is_new.then(|| Risk::Wider(format!("{rule} in {}", rule.group))));
     }
     Ok(open)
@@ -47,13 +66,31 @@ fn change_rule<'m>(
 ) -> Result<Option<&'m mut Step>> {
     let is_foreign = !is_symbol(group) && migration.context().stack.owner_of(group).is_none();
     let mut step = migration.draft.write(scope, change, why)?;
-    step.iter_mut().for_each(|step| step.risks.extend(is_foreign.then(|| Risk::Unmanaged(format!("the rules of {group}")))));
+    step.iter_mut().for_each(|step| {
+        step.risks
+            .extend(is_foreign.then(|| Risk::Unmanaged(format!("the rules of {group}"))))
+    });
     Ok(step)
 }
 
-pub(super) fn add_rule(migration: &mut Migration, scope: &Scope, rule: &GroupRule, description: &str, why: &str) -> Result<()> {
-    change_rule(migration, scope, &rule.group, Change::AddRule { rule: rule.clone(), description: description.to_owned() }, why)
-        .map(drop)
+pub(super) fn add_rule(
+    migration: &mut Migration,
+    scope: &Scope,
+    rule: &GroupRule,
+    description: &str,
+    why: &str,
+) -> Result<()> {
+    change_rule(
+        migration,
+        scope,
+        &rule.group,
+        Change::AddRule {
+            rule: rule.clone(),
+            description: description.to_owned(),
+        },
+        why,
+    )
+    .map(drop)
 }
 
 pub(super) fn remove_rule<'m>(
@@ -62,7 +99,20 @@ pub(super) fn remove_rule<'m>(
     rule: &GroupRule,
     why: &str,
 ) -> Result<Option<&'m mut Step>> {
-    let live = topology::rules_of(&migration.draft.reader(scope), &rule.group)?.into_iter().find(|(live, _)| live == rule);
-    let description = live.map(|(_, data)| data["description"].text().to_owned()).unwrap_or_default();
-    change_rule(migration, scope, &rule.group, Change::RemoveRule { rule: rule.clone(), description }, why)
+    let live = topology::rules_of(&migration.draft.reader(scope), &rule.group)?
+        .into_iter()
+        .find(|(live, _)| live == rule);
+    let description = live
+        .map(|(_, data)| data["description"].text().to_owned())
+        .unwrap_or_default();
+    change_rule(
+        migration,
+        scope,
+        &rule.group,
+        Change::RemoveRule {
+            rule: rule.clone(),
+            description,
+        },
+        why,
+    )
 }

@@ -56,14 +56,31 @@ struct Migration<'a> {
 pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix> {
     let stack = context.stack;
     let plan = stack.inputs.plan.as_ref().filter(|plan| !plan.errored);
-    let is_current = plan.is_some_and(|plan| matches!(plan.fit(&stack.inputs.state), driftscope_terraform::plan::Fit::Current));
-    ensure!(is_current, "the walkthrough needs a complete plan of the present state; leave out --plan to have one made");
-    ensure!(stack.config.exists(), "the walkthrough needs the configuration; use --chdir");
-    for resource in
-        stack.resources.iter().filter(|resource| resource.action().writes() && crate::resources::has_reader(resource.type_name()))
-    {
-        if let (Status::NotChecked, Some(gap)) = (context.comparison(resource).status, &context.comparison(resource).gap) {
-            bail!("{} changes, and could not be checked: {gap}", resource.label);
+    let is_current = plan.is_some_and(|plan| {
+        matches!(
+            plan.fit(&stack.inputs.state),
+            driftscope_terraform::plan::Fit::Current
+        )
+    });
+    ensure!(
+        is_current,
+        "the walkthrough needs a complete plan of the present state; leave out --plan to have one made"
+    );
+    ensure!(
+        stack.config.exists(),
+        "the walkthrough needs the configuration; use --chdir"
+    );
+    for resource in stack.resources.iter().filter(|resource| {
+        resource.action().writes() && crate::resources::has_reader(resource.type_name())
+    }) {
+        if let (Status::NotChecked, Some(gap)) = (
+            context.comparison(resource).status,
+            &context.comparison(resource).gap,
+        ) {
+            bail!(
+                "{} changes, and could not be checked: {gap}",
+                resource.label
+            );
         }
     }
     let mut migration = Migration {
@@ -74,28 +91,56 @@ pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix
         spared: BTreeSet::new(),
         renamed: BTreeSet::new(),
     };
-    for (resource, change) in stack.resources.iter().filter_map(|resource| Some((resource, context.change(resource)?))) {
-        let due =
-            migration.due.entry(resource.address.to_string()).or_insert(Due { expected: Expected::of(change), ..Due::default() });
+    for (resource, change) in stack
+        .resources
+        .iter()
+        .filter_map(|resource| Some((resource, context.change(resource)?)))
+    {
+        let due = migration
+            .due
+            .entry(resource.address.to_string())
+            .or_insert(Due {
+                expected: Expected::of(change),
+                ..Due::default()
+            });
         due.expected.destroys |= change.action.destroys();
         // What changes only because something that it refers to does, follows that.
-        let is_link = RULE_TYPES.contains(&resource.type_name()) || resource.type_name() == "aws_lb_target_group_attachment";
-        let follows = change.forced_by().iter().all(|name| change.after[*name].has_unknown()) && !change.replace_paths.is_empty();
-        due.routed = change.action == Action::Update && change.edited_attributes().next().is_none() || is_link && follows;
-        let restarts = findings
+        let is_link = RULE_TYPES.contains(&resource.type_name())
+            || resource.type_name() == "aws_lb_target_group_attachment";
+        let follows = change
+            .forced_by()
             .iter()
-            .any(|finding| finding.address == resource.label && finding.rule.in_migration == InMigration::NeedsDestroyConsent);
+            .all(|name| change.after[*name].has_unknown())
+            && !change.replace_paths.is_empty();
+        due.routed = change.action == Action::Update && change.edited_attributes().next().is_none()
+            || is_link && follows;
+        let restarts = findings.iter().any(|finding| {
+            finding.address == resource.label
+                && finding.rule.in_migration == InMigration::NeedsDestroyConsent
+        });
+        due.risks.extend(
+            (change.action.destroys() && !due.routed || restarts)
+                .then(|| Risk::Destroy(resource.address.to_string())),
+        );
         due.risks
-            .extend((change.action.destroys() && !due.routed || restarts).then(|| Risk::Destroy(resource.address.to_string())));
-        due.risks.extend(group_rules::newly_open(context, resource)?);
+            .extend(group_rules::newly_open(context, resource)?);
     }
     let moves = edits::route(&mut migration)?;
     replacements::route(&mut migration)?;
     if !moves.is_empty() {
-        let options =
-            ["-refresh-only".to_owned()].into_iter().chain(moves.iter().map(|address| format!("-target={address}"))).collect();
+        let options = ["-refresh-only".to_owned()]
+            .into_iter()
+            .chain(moves.iter().map(|address| format!("-target={address}")))
+            .collect();
         let why = "Terraform refuses a targeted plan while moves outside its targets are pending.";
-        migration.draft.terraform("Record the moves in state", why, Stage { attempts: vec![options], ..Stage::default() });
+        migration.draft.terraform(
+            "Record the moves in state",
+            why,
+            Stage {
+                attempts: vec![options],
+                ..Stage::default()
+            },
+        );
     }
     groups::route(&mut migration)?;
     let caches = caches::find(&mut migration);
@@ -108,7 +153,10 @@ impl<'a> Migration<'a> {
         self.draft.context
     }
 
-    fn with_part(&self, part: InMigration) -> impl Iterator<Item = (&'a Finding, &'a Resource)> + use<'a> {
+    fn with_part(
+        &self,
+        part: InMigration,
+    ) -> impl Iterator<Item = (&'a Finding, &'a Resource)> + use<'a> {
         let stack = self.context().stack;
         self.findings
             .iter()
@@ -118,7 +166,11 @@ impl<'a> Migration<'a> {
 
     /// How the next apply creates or destroys it, now that the edits have saved what they can.
     fn action(&self, resource: &Resource) -> Action {
-        if self.due.get(&resource.address.to_string()).is_none_or(|due| !due.expected.creates && !due.expected.destroys) {
+        if self
+            .due
+            .get(&resource.address.to_string())
+            .is_none_or(|due| !due.expected.creates && !due.expected.destroys)
+        {
             Action::NoOp
         } else {
             self.context().action(resource)
@@ -134,22 +186,36 @@ impl<'a> Migration<'a> {
 
     /// Routes the resource for the sake of these attributes. A change to any other still needs consent.
     fn route_for(&mut self, resource: &Resource, explained: &[&str]) -> &mut Due {
-        let update = self.context().change(resource).filter(|change| change.action == Action::Update);
-        let others: Vec<_> =
-            update.iter().flat_map(|change| change.edited_attributes()).filter(|name| !explained.contains(name)).collect();
+        let update = self
+            .context()
+            .change(resource)
+            .filter(|change| change.action == Action::Update);
+        let others: Vec<_> = update
+            .iter()
+            .flat_map(|change| change.edited_attributes())
+            .filter(|name| !explained.contains(name))
+            .collect();
         let due = self.route(resource);
-        due.risks.extend((!others.is_empty()).then(|| Risk::Rest(format!("change {} of {}", listed(others), resource.label))));
+        due.risks.extend(
+            (!others.is_empty())
+                .then(|| Risk::Rest(format!("change {} of {}", listed(others), resource.label))),
+        );
         due
     }
 
     fn refuse_the_unrouted(&self) -> Result<()> {
         let stops = |finding: &&Finding| {
-            let is_due = self.due.contains_key(&finding.address) && !self.spared.contains(&finding.address);
-            let is_unrouted = is_due && finding.severity > Severity::Note && !self.handled.contains(&finding.address);
+            let is_due =
+                self.due.contains_key(&finding.address) && !self.spared.contains(&finding.address);
+            let is_unrouted = is_due
+                && finding.severity > Severity::Note
+                && !self.handled.contains(&finding.address);
             match finding.rule.in_migration {
                 InMigration::Blocks => true,
                 InMigration::BlocksItsChange => is_due,
-                InMigration::BlocksItsCreation => is_unrouted && self.due[&finding.address].expected.creates,
+                InMigration::BlocksItsCreation => {
+                    is_unrouted && self.due[&finding.address].expected.creates
+                }
                 InMigration::BlocksUnlessRouted | InMigration::NeedsEdit => is_unrouted,
                 InMigration::TakesEdit
                 | InMigration::MovesHolder
@@ -162,33 +228,70 @@ impl<'a> Migration<'a> {
             .findings
             .iter()
             .filter(stops)
-            .map(|finding| format!("\n  {} [{}]: {}. {}", finding.address, finding.rule.code, finding.summary, finding.advice))
+            .map(|finding| {
+                format!(
+                    "\n  {} [{}]: {}. {}",
+                    finding.address, finding.rule.code, finding.summary, finding.advice
+                )
+            })
             .collect();
-        ensure!(reasons.is_empty(), "there is no safe route, so nothing was changed:{}", reasons.concat());
+        ensure!(
+            reasons.is_empty(),
+            "there is no safe route, so nothing was changed:{}",
+            reasons.concat()
+        );
         Ok(())
     }
 
     /// Adds an apply of these changes. They are then no longer due.
-    fn apply(&mut self, title: &str, why: &str, addresses: Vec<String>, mut stage: Stage) -> &mut Step {
+    fn apply(
+        &mut self,
+        title: &str,
+        why: &str,
+        addresses: Vec<String>,
+        mut stage: Stage,
+    ) -> &mut Step {
         let (mut risks, mut changes, mut vacancies) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for (address, due) in addresses.into_iter().filter_map(|address| self.due.remove_entry(&address)) {
+        for (address, due) in addresses
+            .into_iter()
+            .filter_map(|address| self.due.remove_entry(&address))
+        {
             let change = format!("{} {address}", due.expected.verb());
-            risks.extend(due.risks.into_iter().chain((!due.routed).then(|| Risk::Rest(change.clone()))));
+            risks.extend(
+                due.risks
+                    .into_iter()
+                    .chain((!due.routed).then(|| Risk::Rest(change.clone()))),
+            );
             changes.extend(
-                (due.expected.creates || due.expected.destroys || !due.routed || !due.expected.updates.is_empty())
-                    .then_some(change),
+                (due.expected.creates
+                    || due.expected.destroys
+                    || !due.routed
+                    || !due.expected.updates.is_empty())
+                .then_some(change),
             );
             vacancies.extend(due.vacancy);
             stage.expected.insert(address, due.expected);
         }
-        let holds = if changes.is_empty() { "no change to AWS".to_owned() } else { format!("at most: {}", changes.join(", ")) };
-        let step = self.draft.terraform(title, &format!("{why} Its plan may hold {holds}."), stage);
+        let holds = if changes.is_empty() {
+            "no change to AWS".to_owned()
+        } else {
+            format!("at most: {}", changes.join(", "))
+        };
+        let step = self
+            .draft
+            .terraform(title, &format!("{why} Its plan may hold {holds}."), stage);
         (step.risks, step.vacancies) = (risks, vacancies);
         step
     }
 
     /// An apply of these resources and, as Terraform would have it, of what they depend on.
-    fn apply_targeted(&mut self, title: &str, why: &str, targets: &[&'a Resource], stage: Stage) -> &mut Step {
+    fn apply_targeted(
+        &mut self,
+        title: &str,
+        why: &str,
+        targets: &[&'a Resource],
+        stage: Stage,
+    ) -> &mut Step {
         let addresses = closure(self.context().stack, targets.iter().copied())
             .into_iter()
             .map(|resource| resource.address.to_string())
@@ -197,15 +300,24 @@ impl<'a> Migration<'a> {
             title,
             why,
             addresses,
-            Stage { attempts: vec![targets.iter().map(|resource| target(resource)).collect()], ..stage },
+            Stage {
+                attempts: vec![targets.iter().map(|resource| target(resource)).collect()],
+                ..stage
+            },
         )
     }
 
     fn finish(mut self, caches: &[caches::Resize<'a>]) -> Result<Fix> {
         let stack = self.context().stack;
-        let is_queued = |resource: &Resource| caches.iter().any(|resize| resize.queued && resize.cache.label == resource.label);
+        let is_queued = |resource: &Resource| {
+            caches
+                .iter()
+                .any(|resize| resize.queued && resize.cache.label == resource.label)
+        };
         let is_routed = |resource: &&Resource| {
-            self.due.get(&resource.address.to_string()).is_some_and(|due| due.routed)
+            self.due
+                .get(&resource.address.to_string())
+                .is_some_and(|due| due.routed)
                 && !is_queued(resource)
                 && !self.renamed.contains(&resource.address.without_key())
         };
@@ -226,16 +338,37 @@ impl<'a> Migration<'a> {
         let title = if rest == 0 {
             "Apply what is left, and check that the plan is empty".to_owned()
         } else {
-            format!("Apply {} that no finding concerns, and check that the plan is empty", count(rest, "change"))
+            format!(
+                "Apply {} that no finding concerns, and check that the plan is empty",
+                count(rest, "change")
+            )
         };
         if !self.due.is_empty() || !self.draft.steps.is_empty() {
-            let (all, stage) =
-                (self.due.keys().cloned().collect(), Stage { attempts: vec![Vec::new()], settles: true, ..Stage::default() });
-            let step = self.apply(&title, "Nothing that it destroys is still in use.", all, stage);
-            step.traffic = if rest == 0 { traffic } else { "Not analysed for the changes that no finding concerns.".to_owned() };
+            let (all, stage) = (
+                self.due.keys().cloned().collect(),
+                Stage {
+                    attempts: vec![Vec::new()],
+                    settles: true,
+                    ..Stage::default()
+                },
+            );
+            let step = self.apply(
+                &title,
+                "Nothing that it destroys is still in use.",
+                all,
+                stage,
+            );
+            step.traffic = if rest == 0 {
+                traffic
+            } else {
+                "Not analysed for the changes that no finding concerns.".to_owned()
+            };
         }
         if !self.spared.is_empty() {
-            self.draft.note(format!("Needless destroys avoided: {}.", listed(&self.spared)));
+            self.draft.note(format!(
+                "Needless destroys avoided: {}.",
+                listed(&self.spared)
+            ));
         }
         Ok(self.draft.finish(format!("Migrate {}", stack.inputs.name)))
     }

@@ -22,15 +22,30 @@ use crate::topology;
 pub(super) const GROUP: &str = "aws_security_group";
 
 /// Applies the new groups, their rules and the standalone rules that name them, and rehearses the result.
-pub(super) fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'a Resource], bridged: bool) -> Result<()> {
+pub(super) fn create<'a>(
+    migration: &mut Migration<'a>,
+    scope: &Scope,
+    new: &[&'a Resource],
+    bridged: bool,
+) -> Result<()> {
     let stack = migration.context().stack;
-    let binds: BTreeMap<_, _> = new.iter().map(|group| (symbol_for(&group.label), group.label.clone())).collect();
+    let binds: BTreeMap<_, _> = new
+        .iter()
+        .map(|group| (symbol_for(&group.label), group.label.clone()))
+        .collect();
     let mut rules = Vec::new();
     for group in new {
         let (symbol, wanted) = (symbol_for(&group.label), group.wanted());
-        let vpc = wanted["vpc_id"].some_text().or(group.state()["vpc_id"].some_text());
-        let any_vpc =
-            || stack.of_type(GROUP).find_map(|other| other.state()["vpc_id"].some_text().filter(|_| !other.sets("vpc_id")));
+        let vpc = wanted["vpc_id"]
+            .some_text()
+            .or(group.state()["vpc_id"].some_text());
+        let any_vpc = || {
+            stack.of_type(GROUP).find_map(|other| {
+                other.state()["vpc_id"]
+                    .some_text()
+                    .filter(|_| !other.sets("vpc_id"))
+            })
+        };
         rehearsal::add_group(
             &mut migration.draft.inventory,
             scope,
@@ -39,24 +54,39 @@ pub(super) fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'
             vpc.or_else(any_vpc).unwrap_or(""),
             "",
         );
-        rules.extend(
-            Direction::BOTH
-                .into_iter()
-                .flat_map(|direction| inline_rules(stack, &symbol, direction, &group.arguments()[direction.name()]).known),
-        );
+        rules.extend(Direction::BOTH.into_iter().flat_map(|direction| {
+            inline_rules(
+                stack,
+                &symbol,
+                direction,
+                &group.arguments()[direction.name()],
+            )
+            .known
+        }));
     }
     let mut targets = new.to_vec();
     for resource in rule_resources(stack).filter(|rule| rule.declared.is_some()) {
         let wanted = standalone_rules(stack, resource, &resource.wanted()).known;
-        if !wanted.iter().any(|(rule, _)| binds.contains_key(&rule.group) || binds.contains_key(rule.peer.text())) {
+        if !wanted.iter().any(|(rule, _)| {
+            binds.contains_key(&rule.group) || binds.contains_key(rule.peer.text())
+        }) {
             continue;
         }
         // Applying it takes its old form away, so one that still carries traffic waits for the last apply.
         let (reader, mut in_use) = (migration.draft.reader(scope), Vec::new());
         for old in rules_in(migration.context(), resource, resource.state()) {
-            let is_live = topology::rules_of(&reader, &old.group)?.iter().any(|(live, _)| *live == old);
-            if is_live && !reader.find(Kind::Interface, By::Group, &old.group)?.is_empty() {
-                in_use.push(Risk::Downtime(format!("{old} in {}, which {} gives up", old.group, resource.label)));
+            let is_live = topology::rules_of(&reader, &old.group)?
+                .iter()
+                .any(|(live, _)| *live == old);
+            if is_live
+                && !reader
+                    .find(Kind::Interface, By::Group, &old.group)?
+                    .is_empty()
+            {
+                in_use.push(Risk::Downtime(format!(
+                    "{old} in {}, which {} gives up",
+                    old.group, resource.label
+                )));
             }
         }
         if in_use.is_empty() {
@@ -67,20 +97,54 @@ pub(super) fn create<'a>(migration: &mut Migration<'a>, scope: &Scope, new: &[&'
         }
     }
     let their = if new.len() == 1 { "its" } else { "their" };
-    let title = format!("Create {} with {their} rules", listed(new.iter().map(|group| &group.label)));
+    let title = format!(
+        "Create {} with {their} rules",
+        listed(new.iter().map(|group| &group.label))
+    );
     let why = "The rules must be in force before any holder depends on them.";
-    apply_early(migration, &title, why, &targets, Stage { binds, ..Stage::default() }, bridged)?;
+    apply_early(
+        migration,
+        &title,
+        why,
+        &targets,
+        Stage {
+            binds,
+            ..Stage::default()
+        },
+        bridged,
+    )?;
     for (rule, description) in rules {
-        migration.draft.reader(scope).list(Kind::Rules, &rule.group)?;
-        rehearsal::play(&mut migration.draft.inventory, scope, &Call::Authorize { rule, description });
+        migration
+            .draft
+            .reader(scope)
+            .list(Kind::Rules, &rule.group)?;
+        rehearsal::play(
+            &mut migration.draft.inventory,
+            scope,
+            &Call::Authorize { rule, description },
+        );
     }
     Ok(())
 }
 
 /// Terraform must make these itself, since it fails on a group that is attached already.
-pub(super) fn attach<'a>(migration: &mut Migration<'a>, attachments: &[&'a Resource], bridged: bool) -> Result<()> {
-    let title = format!("Create {}", listed(attachments.iter().map(|attachment| &attachment.label)));
-    apply_early(migration, &title, "It adds a group and takes none away.", attachments, Stage::default(), bridged)
+pub(super) fn attach<'a>(
+    migration: &mut Migration<'a>,
+    attachments: &[&'a Resource],
+    bridged: bool,
+) -> Result<()> {
+    let title = format!(
+        "Create {}",
+        listed(attachments.iter().map(|attachment| &attachment.label))
+    );
+    apply_early(
+        migration,
+        &title,
+        "It adds a group and takes none away.",
+        attachments,
+        Stage::default(),
+        bridged,
+    )
 }
 
 /// Creates the targets, and keeps what they depend on from changing traffic as it is applied with them.
@@ -103,24 +167,57 @@ fn apply_early<'a>(
     // An apply of a group with inline rules would take away its rule for the bridge while the holders depend on it.
     let is_untimely = |other: &&&Resource| {
         migration.due.get(&other.label).is_some_and(|due| {
-            let changes_rules = Direction::BOTH.iter().any(|direction| due.expected.updates.contains(direction.name()));
+            let changes_rules = Direction::BOTH
+                .iter()
+                .any(|direction| due.expected.updates.contains(direction.name()));
             due.expected.destroys || bridged && other.type_name() == GROUP && changes_rules
         })
     };
-    let untimely: Vec<_> = others.iter().filter(is_untimely).map(|other| &other.label).collect();
-    ensure!(untimely.is_empty(), "{NO_ROUTE}: the new group cannot be created without changing {} too early", listed(untimely));
+    let untimely: Vec<_> = others
+        .iter()
+        .filter(is_untimely)
+        .map(|other| &other.label)
+        .collect();
+    ensure!(
+        untimely.is_empty(),
+        "{NO_ROUTE}: the new group cannot be created without changing {} too early",
+        listed(untimely)
+    );
 
     let (mark, mut held) = (migration.draft.mark(), Vec::new());
-    for (holder, argument) in others.into_iter().filter_map(|other| Some((other, group_argument(other)?))) {
+    for (holder, argument) in others
+        .into_iter()
+        .filter_map(|other| Some((other, group_argument(other)?)))
+    {
         let is_hidden = hidden_groups(context, holder).is_some();
-        let is_due = migration.due.get_mut(&holder.label).is_some_and(|due| due.expected.updates.remove(argument));
+        let is_due = migration
+            .due
+            .get_mut(&holder.label)
+            .is_some_and(|due| due.expected.updates.remove(argument));
         if is_due {
-            let Due { expected, routed, .. } = migration.due[&holder.label].clone();
-            held.push((holder, argument, Due { expected, routed, ..Due::default() }));
+            let Due {
+                expected, routed, ..
+            } = migration.due[&holder.label].clone();
+            held.push((
+                holder,
+                argument,
+                Due {
+                    expected,
+                    routed,
+                    ..Due::default()
+                },
+            ));
         }
-        if is_hidden || is_due && holder.change.as_ref().is_some_and(|change| change.action.writes()) {
+        if is_hidden
+            || is_due
+                && holder
+                    .change
+                    .as_ref()
+                    .is_some_and(|change| change.action.writes())
+        {
             let why = "The next apply takes it in as a dependency, and would change its groups before their rules exist.";
-            let edited = lifecycle::ignore(&mut migration.draft, holder, &[argument.to_owned()], why);
+            let edited =
+                lifecycle::ignore(&mut migration.draft, holder, &[argument.to_owned()], why);
             // A hidden change stays out of that apply by itself. Only a second try of it needs the edit.
             if !is_hidden {
                 edited.with_context(|| {
@@ -133,7 +230,9 @@ fn apply_early<'a>(
         }
     }
     migration.apply_targeted(title, why, targets, stage);
-    migration.draft.take_back_edits(mark, "The apply that needed it is over.");
+    migration
+        .draft
+        .take_back_edits(mark, "The apply that needed it is over.");
     for (holder, argument, mut due) in held {
         due.expected.updates.insert(argument.to_owned());
         migration.due.insert(holder.label.clone(), due);

@@ -23,10 +23,23 @@ type Waits<'a> = BTreeMap<String, (&'a Resource, BTreeSet<String>)>;
 
 pub(super) fn route(migration: &mut Migration) -> Result<()> {
     let stack = migration.context().stack;
-    let replaced = |kind: &str| stack.of_type(kind).filter(|resource| migration.action(resource).replaces()).collect::<Vec<_>>();
-    let (instances, target_groups, parameter_groups) =
-        (replaced("aws_instance"), replaced("aws_lb_target_group"), replaced("aws_elasticache_parameter_group"));
-    let no_route = |resource: &Resource| format!("there is no safe route for {}, so nothing was changed", resource.label);
+    let replaced = |kind: &str| {
+        stack
+            .of_type(kind)
+            .filter(|resource| migration.action(resource).replaces())
+            .collect::<Vec<_>>()
+    };
+    let (instances, target_groups, parameter_groups) = (
+        replaced("aws_instance"),
+        replaced("aws_lb_target_group"),
+        replaced("aws_elasticache_parameter_group"),
+    );
+    let no_route = |resource: &Resource| {
+        format!(
+            "there is no safe route for {}, so nothing was changed",
+            resource.label
+        )
+    };
     for instance in instances {
         target(migration, instance);
     }
@@ -36,7 +49,8 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
     }
     for (forwarder, names) in waits.into_values() {
         let why = "Traffic then moves only once the new group has its targets.";
-        mend::depend_on(&mut migration.draft, forwarder, &Vec::from_iter(names), why).with_context(|| no_route(forwarder))?;
+        mend::depend_on(&mut migration.draft, forwarder, &Vec::from_iter(names), why)
+            .with_context(|| no_route(forwarder))?;
     }
     for group in parameter_groups {
         parameter_group(migration, group).with_context(|| no_route(group))?;
@@ -46,27 +60,47 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
         .filter(|attachment| migration.action(attachment) == Action::DeleteThenCreate)
         .collect::<Vec<_>>()
     {
-        let group =
-            migration.context().reader(attachment).value(Kind::TargetGroup, attachment.state()["target_group_arn"].text())?;
+        let group = migration.context().reader(attachment).value(
+            Kind::TargetGroup,
+            attachment.state()["target_group_arn"].text(),
+        )?;
         if !migration.handled.contains(&attachment.label) && !group["balancers"].is_blank() {
-            let lost = Risk::Downtime(format!("the target of {} until it is registered again", attachment.label));
-            migration.due.entry(attachment.label.clone()).or_default().risks.push(lost);
+            let lost = Risk::Downtime(format!(
+                "the target of {} until it is registered again",
+                attachment.label
+            ));
+            migration
+                .due
+                .entry(attachment.label.clone())
+                .or_default()
+                .risks
+                .push(lost);
         }
     }
     Ok(())
 }
 
-fn attachments<'a>(migration: &Migration<'a>, field: &str, resource: &Resource) -> Vec<&'a Resource> {
+fn attachments<'a>(
+    migration: &Migration<'a>,
+    field: &str,
+    resource: &Resource,
+) -> Vec<&'a Resource> {
     let all = migration.context().stack.of_type(ATTACHMENT);
-    let names: Vec<_> = all_addresses(resource.state()).chain([resource.id()]).collect();
+    let names: Vec<_> = all_addresses(resource.state())
+        .chain([resource.id()])
+        .collect();
     let names_it = |attachment: &&Resource| names.contains(&attachment.state()[field].text());
-    all.filter(names_it).filter(|attachment| migration.action(attachment).replaces()).collect()
+    all.filter(names_it)
+        .filter(|attachment| migration.action(attachment).replaces())
+        .collect()
 }
 
 /// The new instance is registered before the old one goes.
 fn target(migration: &mut Migration, instance: &Resource) {
     const WHY: &str = "Otherwise the apply deregisters the old target before the new one exists.";
-    let mut pins = ADDRESSES.iter().chain(&["network_interface", "primary_network_interface"]);
+    let mut pins = ADDRESSES
+        .iter()
+        .chain(&["network_interface", "primary_network_interface"]);
     let is_pinned = pins.any(|name| !instance.arguments()[*name].is_blank());
     for attachment in attachments(migration, "target_id", instance) {
         // Terraform passes the order on from the attachment to the instance, and to all else that it depends on.
@@ -76,16 +110,24 @@ fn target(migration: &mut Migration, instance: &Resource) {
             lifecycle::create_before_destroy(&mut migration.draft, attachment, WHY)
         };
         migration.route(instance);
-        let lost = edited
-            .err()
-            .map(|why| Risk::Downtime(format!("the target {} until its successor is up, because {why}", instance.label)));
+        let lost = edited.err().map(|why| {
+            Risk::Downtime(format!(
+                "the target {} until its successor is up, because {why}",
+                instance.label
+            ))
+        });
         migration.route(attachment).risks.extend(lost);
     }
 }
 
 /// Lets the successor exist beside the old one.
 fn side_by_side(migration: &mut Migration, resource: &Resource, longest_name: usize) -> Result<()> {
-    if resource.sets("name") && resource.change.as_ref().is_some_and(|change| !change.changes("name")) {
+    if resource.sets("name")
+        && resource
+            .change
+            .as_ref()
+            .is_some_and(|change| !change.changes("name"))
+    {
         mend::new_name(&mut migration.draft, resource, longest_name)?;
     }
     lifecycle::create_before_destroy(
@@ -97,7 +139,11 @@ fn side_by_side(migration: &mut Migration, resource: &Resource, longest_name: us
     Ok(())
 }
 
-fn target_group<'a>(migration: &mut Migration<'a>, group: &Resource, waits: &mut Waits<'a>) -> Result<()> {
+fn target_group<'a>(
+    migration: &mut Migration<'a>,
+    group: &Resource,
+    waits: &mut Waits<'a>,
+) -> Result<()> {
     let context = migration.context();
     let forwarders = topology::forwarders_to(&context.reader(group), group.id())?;
     if forwarders.is_empty() && migration.action(group) == Action::DeleteThenCreate {
@@ -114,36 +160,80 @@ fn target_group<'a>(migration: &mut Migration<'a>, group: &Resource, waits: &mut
         migration.route(attachment);
     }
     for live in forwarders {
-        let forwarder = context.stack.owner_of(live["id"].text()).filter(|owner| context.action(owner).writes());
-        let forwarder =
-            forwarder.with_context(|| format!("{} forwards to it, and the plan does not change that", route_name(live)))?;
+        let forwarder = context
+            .stack
+            .owner_of(live["id"].text())
+            .filter(|owner| context.action(owner).writes());
+        let forwarder = forwarder.with_context(|| {
+            format!(
+                "{} forwards to it, and the plan does not change that",
+                route_name(live)
+            )
+        })?;
         let awaited = dependencies(&context.stack.config, [&forwarder.address]);
-        let is_awaited = attachments.iter().any(|attachment| awaited.contains(&attachment.address.block()));
-        let others = attachments.iter().filter(|attachment| !awaited.contains(&attachment.address.block()));
-        let names: BTreeSet<_> = others.filter_map(|attachment| name_to_wait_for(context.stack, forwarder, attachment)).collect();
+        let is_awaited = attachments
+            .iter()
+            .any(|attachment| awaited.contains(&attachment.address.block()));
+        let others = attachments
+            .iter()
+            .filter(|attachment| !awaited.contains(&attachment.address.block()));
+        let names: BTreeSet<_> = others
+            .filter_map(|attachment| name_to_wait_for(context.stack, forwarder, attachment))
+            .collect();
         if !names.is_empty() {
-            waits.entry(forwarder.address.block()).or_insert((forwarder, BTreeSet::new())).1.extend(names.clone());
+            waits
+                .entry(forwarder.address.block())
+                .or_insert((forwarder, BTreeSet::new()))
+                .1
+                .extend(names.clone());
         }
-        let lost = Risk::Downtime(format!("requests through {} until the new group has targets", forwarder.label));
-        migration.route_for(forwarder, &[]).risks.extend((names.is_empty() && !is_awaited).then_some(lost));
+        let lost = Risk::Downtime(format!(
+            "requests through {} until the new group has targets",
+            forwarder.label
+        ));
+        migration
+            .route_for(forwarder, &[])
+            .risks
+            .extend((names.is_empty() && !is_awaited).then_some(lost));
     }
     Ok(())
 }
 
 /// How the forwarder's `depends_on` can name the attachment or its module, if that makes no cycle.
 fn name_to_wait_for(stack: &Stack, forwarder: &Resource, attachment: &Resource) -> Option<String> {
-    let below = attachment.address.modules.strip_prefix(&forwarder.address.modules[..])?;
-    let name = below.first().map_or_else(|| attachment.address.local_name(), |(call, _)| format!("module.{call}"));
-    let whole = forwarder.address.block().strip_suffix(&forwarder.address.local_name())?.to_owned() + &name;
-    let named = stack.resources.iter().map(|other| &other.address).filter(|other| is_within(&other.block(), &whole));
+    let below = attachment
+        .address
+        .modules
+        .strip_prefix(&forwarder.address.modules[..])?;
+    let name = below.first().map_or_else(
+        || attachment.address.local_name(),
+        |(call, _)| format!("module.{call}"),
+    );
+    let whole = forwarder
+        .address
+        .block()
+        .strip_suffix(&forwarder.address.local_name())?
+        .to_owned()
+        + &name;
+    let named = stack
+        .resources
+        .iter()
+        .map(|other| &other.address)
+        .filter(|other| is_within(&other.block(), &whole));
     (!dependencies(&stack.config, named).contains(&forwarder.address.block())).then_some(name)
 }
 
 fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {
     let stack = migration.context().stack;
-    let caches =
-        ["aws_elasticache_cluster", "aws_elasticache_replication_group"].into_iter().flat_map(|kind| stack.of_type(kind));
-    let users: Vec<_> = caches.filter(|cache| cache.state()["parameter_group_name"].text() == group.id()).collect();
+    let caches = [
+        "aws_elasticache_cluster",
+        "aws_elasticache_replication_group",
+    ]
+    .into_iter()
+    .flat_map(|kind| stack.of_type(kind));
+    let users: Vec<_> = caches
+        .filter(|cache| cache.state()["parameter_group_name"].text() == group.id())
+        .collect();
     let in_use = migration
         .context()
         .reader(group)
@@ -151,27 +241,41 @@ fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {
         .into_iter()
         .filter(|cluster| cluster["parameter_group_name"].text() == group.id());
     for cluster in in_use {
-        let name = cluster["replication_group_id"].some_text().unwrap_or(cluster["id"].text());
+        let name = cluster["replication_group_id"]
+            .some_text()
+            .unwrap_or(cluster["id"].text());
         let follows = |cache: &&Resource| {
-            cache.id() == name && cache.origin("parameter_group_name").is_some_and(|origin| origin.reads(&group.address))
+            cache.id() == name
+                && cache
+                    .origin("parameter_group_name")
+                    .is_some_and(|origin| origin.reads(&group.address))
         };
-        ensure!(users.iter().any(follows), "the cache {name} uses it, and its code does not refer to the group's resource");
+        ensure!(
+            users.iter().any(follows),
+            "the cache {name} uses it, and its code does not refer to the group's resource"
+        );
     }
     if !users.is_empty() {
         side_by_side(migration, group, 255)?;
     }
     for cache in users {
-        let is_queued = cache
-            .change
-            .as_ref()
-            .is_some_and(|change| change.changes("engine_version") && !change.after["apply_immediately"].is_true());
+        let is_queued = cache.change.as_ref().is_some_and(|change| {
+            change.changes("engine_version") && !change.after["apply_immediately"].is_true()
+        });
         ensure!(
             !is_queued,
             "{} would stay on the old group until its maintenance window; keep the old group in the code until then",
             cache.label
         );
         migration
-            .route_for(cache, &["parameter_group_name", "engine_version", "apply_immediately"])
+            .route_for(
+                cache,
+                &[
+                    "parameter_group_name",
+                    "engine_version",
+                    "apply_immediately",
+                ],
+            )
             .expected
             .updates
             .insert("parameter_group_name".to_owned());
@@ -181,10 +285,18 @@ fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {
 
 /// What gap the routes leave.
 pub(super) fn traffic(migration: &Migration) -> String {
-    let attachments = migration.context().stack.of_type(ATTACHMENT).filter(|attachment| migration.action(attachment).replaces());
+    let attachments = migration
+        .context()
+        .stack
+        .of_type(ATTACHMENT)
+        .filter(|attachment| migration.action(attachment).replaces());
     let labels: Vec<_> = attachments.map(|attachment| &attachment.label).collect();
-    let lost: Vec<_> =
-        migration.due.values().flat_map(|due| &due.risks).filter(|risk| matches!(risk, Risk::Downtime(_))).collect();
+    let lost: Vec<_> = migration
+        .due
+        .values()
+        .flat_map(|due| &due.risks)
+        .filter(|risk| matches!(risk, Risk::Downtime(_)))
+        .collect();
     match labels.is_empty() {
         _ if !lost.is_empty() => format!("It {}.", listed(lost.iter().map(|risk| risk.describe()))),
         true => "None that driftscope can see.".to_owned(),
