@@ -1,6 +1,6 @@
 //! The steps that read and write AWS.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use driftscope_core::fix::aws_cli;
@@ -13,6 +13,8 @@ use driftscope_model::call::is_symbol;
 use driftscope_model::inventory::{all_of, arn_field};
 use driftscope_model::text::listed;
 use driftscope_model::{By, Holder, Kind, Scope, Target, Value};
+
+use tokio::time::Instant;
 
 use super::{Ending, Runner};
 
