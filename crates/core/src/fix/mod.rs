@@ -15,6 +15,7 @@ pub mod rotate;
 pub mod step;
 #[cfg(test)]
 mod tests;
+mod writes;
 
 use anyhow::{Context as _, Result};
 pub use draft::{Draft, Fix};
