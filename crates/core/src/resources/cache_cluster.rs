@@ -24,6 +24,7 @@ pub const TYPE: ResourceType = ResourceType {
         "replication_group_id",
         "network_type",
     ],
+    group_argument: Some("security_group_ids"),
     ..ResourceType::plain("aws_elasticache_cluster", Kind::CacheCluster)
 };
 

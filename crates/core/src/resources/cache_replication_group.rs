@@ -31,6 +31,7 @@ pub const TYPE: ResourceType = ResourceType {
         "kms_key_id",
         "data_tiering_enabled",
     ],
+    group_argument: Some("security_group_ids"),
     ..ResourceType::plain("aws_elasticache_replication_group", Kind::ReplicationGroup)
 };
 

@@ -46,6 +46,7 @@ pub const TYPE: ResourceType = ResourceType {
         "root_block_device.kms_key_id",
         "network_interface",
     ],
+    group_argument: Some("vpc_security_group_ids"),
     ..ResourceType::plain("aws_instance", Kind::Instance)
 };
 

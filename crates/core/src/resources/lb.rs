@@ -26,6 +26,7 @@ pub const TYPE: ResourceType = ResourceType {
         ("xff_header_processing_mode", "append"),
     ],
     replaces: &["name", "name_prefix", "internal", "load_balancer_type"],
+    group_argument: Some("security_groups"),
     ..ResourceType::plain("aws_lb", Kind::Balancer)
 };
 

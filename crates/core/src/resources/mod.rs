@@ -93,6 +93,8 @@ pub struct ResourceType {
     /// Names for one thing. Where one is in `ignore_changes`, the others are ignored too unless the config sets them.
     pub synonyms: &'static [&'static str],
     pub collections: &'static [Collection],
+    /// The argument that holds the ids of its security groups.
+    pub group_argument: Option<&'static str>,
 }
 
 /// Members that the object has but need not own: rules, routes, targets.
@@ -147,8 +149,21 @@ pub fn type_named(name: &str) -> Option<&'static ResourceType> {
         .find(|known| known.name == canonical_type(name))
 }
 
+/// Whether the type's reality is read from AWS. Any other type's is what a plan's refresh saw.
 pub fn has_reader(name: &str) -> bool {
     type_named(name).is_some()
+}
+
+/// Whether it is known which of the type's values are secret. Any value of another type may be.
+///
+/// This follows from a type having a file here, and never from there being a way to read it.
+pub fn knows_secrets_of(name: &str) -> bool {
+    type_named(name).is_some()
+}
+
+/// The argument that holds the ids of the resource's security groups.
+pub fn group_argument(resource: &Resource) -> Option<&'static str> {
+    type_named(resource.type_name())?.group_argument
 }
 
 impl ResourceType {
@@ -167,6 +182,7 @@ impl ResourceType {
             exact: &[],
             synonyms: &[],
             collections: &[],
+            group_argument: None,
         }
     }
 }

@@ -10,6 +10,7 @@ pub const TYPE: ResourceType = ResourceType {
     mirrors: &["attachment", "private_ip_list", "ipv6_address_list"],
     defaults: &[("source_dest_check", "true"), ("description", "")],
     replaces: &["subnet_id", "interface_type"],
+    group_argument: Some("security_groups"),
     ..ResourceType::plain("aws_network_interface", Kind::Interface)
 };
 
