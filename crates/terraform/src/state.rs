@@ -1,6 +1,7 @@
 //! Stored state: version 4, version 3, and `terraform show -json` of a state.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use anyhow::{Context, Result, bail};
 use driftscope_model::{Address, Key, Map, Value, address};
@@ -40,6 +41,18 @@ pub struct StoredOutput {
     pub sensitive: bool,
 }
 
+/// The error of [`State::parse`] for state that only OpenTofu, with the key, can read.
+#[derive(Debug)]
+pub struct Encrypted;
+
+impl fmt::Display for Encrypted {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("it is encrypted by OpenTofu; run `tofu state pull | driftscope --state -` where the key is configured")
+    }
+}
+
+impl std::error::Error for Encrypted {}
+
 const PULL: &str = "run `terraform state pull | driftscope --state -`";
 const LEGACY_UNKNOWN: &str = "74D93920-ED26-11E3-AC10-0800200C9A66";
 
@@ -77,11 +90,7 @@ impl State {
             ..Self::default()
         };
         match document["version"].int() {
-            _ if is_encrypted(&document) => {
-                bail!(
-                    "it is encrypted by OpenTofu; run `tofu state pull | driftscope --state -` where the key is configured"
-                )
-            }
+            _ if is_encrypted(&document) => bail!(Encrypted),
             _ if has("backend") || has("state_store") => {
                 let kind = document["backend"]["type"].text();
                 bail!(
@@ -373,6 +382,13 @@ mod tests {
     use driftscope_testkit::json;
 
     use super::*;
+
+    #[test]
+    fn encrypted_state_has_an_error_of_its_own() {
+        let error = |bytes| State::parse(bytes).unwrap_err();
+        assert!(error(br#"{"lineage": "a", "encrypted_data": "AAAA"}"#).is::<Encrypted>());
+        assert!(!error(br#"{"lineage": "encrypted", "version": 9}"#).is::<Encrypted>());
+    }
 
     #[test]
     fn version_3_is_unflattened() {

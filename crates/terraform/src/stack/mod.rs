@@ -1,5 +1,7 @@
 //! One root module with its state and plan, joined resource by resource.
 
+mod owners;
+
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,6 +12,7 @@ use driftscope_model::value::NULL;
 use driftscope_model::{Address, Scope, Secrets, Value, address, text};
 use serde::{Deserialize, Serialize};
 
+use self::owners::Owners;
 use super::eval::{Declared, Evaluation, Evaluator, Inputs, Origin, World};
 use super::hcl::{Block, Config, Files, Place};
 use super::masking;
@@ -76,7 +79,7 @@ pub struct Stack {
     pub program: String,
     pub plan_options: Vec<String>,
     by_label: BTreeMap<String, usize>,
-    by_id: HashMap<String, usize>,
+    owners: Owners,
     by_type: HashMap<String, Vec<usize>>,
 }
 
@@ -481,21 +484,16 @@ impl Stack {
             }
         };
         let resources: Vec<_> = parts.into_iter().map(resource).collect();
-        let (mut by_label, mut by_id, mut by_type) =
-            (BTreeMap::new(), HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let mut by_label = BTreeMap::new();
+        let mut by_type = HashMap::<_, Vec<_>>::new();
         for (index, resource) in resources.iter().enumerate() {
             by_label.insert(resource.label.clone(), index);
             by_type
                 .entry(resource.type_name().to_owned())
                 .or_default()
                 .push(index);
-            for id in [resource.id(), resource.state()["arn"].text()]
-                .into_iter()
-                .filter(|id| !id.is_empty())
-            {
-                by_id.entry(id.to_owned()).or_insert(index);
-            }
         }
+        let owners = Owners::new(&resources);
         let provider_version = text::version(&config.provider_version().unwrap_or_default());
         let ((secrets, digests, plan_options), program) =
             (Default::default(), "terraform".to_owned());
@@ -510,7 +508,7 @@ impl Stack {
             program,
             plan_options,
             by_label,
-            by_id,
+            owners,
             by_type,
         }
     }
@@ -558,9 +556,16 @@ impl Stack {
         }
     }
 
-    /// The resource with this id or ARN.
+    /// The resource that is the object with this id or ARN. One that only borrows the id does not count.
     pub fn owner_of(&self, id: &str) -> Option<&Resource> {
-        self.by_id.get(id).map(|index| &self.resources[*index])
+        self.owners.owner(&self.resources, id)
+    }
+
+    /// The resource of this type with this id or ARN. Objects of different types can share a name.
+    pub fn owner_of_type(&self, type_name: &str, id: &str) -> Option<&Resource> {
+        self.owners
+            .claimants(&self.resources, id)
+            .find(|resource| resource.type_name() == type_name)
     }
 
     pub fn of_type(&self, kind: &str) -> impl Iterator<Item = &Resource> + use<'_> {
