@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use driftscope_model::inventory::Misses;
-use driftscope_model::{Gap, Inventory, Kind, Reader, Scope, secrets, text};
+use driftscope_model::{Gap, Inventory, Kind, Reader, Scope, secrets};
+use driftscope_terraform::{Resource, Stack};
 use serde::Serialize;
 
 use super::Estate;
@@ -61,6 +62,21 @@ pub struct Analysis {
     /// Each scope that was read, with its caller's ARN.
     pub identities: Vec<(Scope, String)>,
     pub unmanaged: BTreeSet<Unmanaged>,
+}
+
+impl Entry {
+    fn new(stack: usize, address: String, comparison: Comparison) -> Self {
+        Self {
+            stack,
+            address,
+            resource: None,
+            comparison,
+            findings: Vec::new(),
+            severity: None,
+            chain: Vec::new(),
+            history: Vec::new(),
+        }
+    }
 }
 
 impl Analysis {
@@ -126,53 +142,19 @@ impl Run<'_> {
     fn diagnose(&self, context: &Context) -> Vec<Finding> {
         let mut findings = rules::findings(context);
         for finding in &mut findings {
-            let resource = context.stack.resource(&finding.address);
-            // With no object to tell them apart, two stacks' findings differ by their state.
-            let owner = resource
-                .map(|resource| resource.id())
-                .filter(|id| !id.is_empty())
-                .unwrap_or(if context.stacks.len() > 1 {
-                    &context.stack.inputs.name
-                } else {
-                    ""
-                });
-            finding.id = text::digest(secrets::without_tokens(&format!(
-                "{} {} {owner} {}",
-                finding.rule.code, finding.address, finding.case
-            )))[..10]
-                .to_owned();
-            fix::add_offers(context, finding);
-            let reader = resource.map(|resource| context.reader(resource));
-            // A group that was attached by hand is worth its name.
-            let groups = finding
-                .attributes
-                .iter()
-                .flat_map(|row| row.actual().texts())
-                .filter(|id| id.starts_with("sg-"));
-            groups.for_each(|id| drop(reader.map(|reader| reader.get(Kind::Group, id))));
-            for text in [&mut finding.summary]
-                .into_iter()
-                .chain(&mut finding.why)
-                .chain(&mut finding.evidence)
-            {
-                *text = secrets::without_tokens(&reader.map_or_else(
-                    || text.clone(),
-                    |reader| topology::with_names(&reader, text),
-                ));
+            finding.id = fix::id::of_finding(context, finding);
+        }
+        fix::add_offers(context, &mut findings);
+        for finding in &mut findings {
+            if let Some(resource) = context.stack.resource(&finding.address) {
+                let reader = context.reader(resource);
+                add_names(&reader, finding);
+                if self.read_options.who && finding.rule.asks_who {
+                    finding.changed_by = who_changed(&reader, resource, finding);
+                }
             }
-            if let Some((resource, reader)) = resource
-                .zip(reader)
-                .filter(|_| self.read_options.who && finding.rule.asks_who)
-            {
-                let rows: Vec<_> = if finding.attributes.is_empty() {
-                    vec![None]
-                } else {
-                    finding.attributes.iter().map(Some).collect()
-                };
-                let found = rows
-                    .into_iter()
-                    .filter_map(|row| attribution::explain(&reader, resource, row).ok().flatten());
-                finding.changed_by = found.max_by_key(|found| (!found.guess, found.time));
+            for text in prose_of(finding) {
+                *text = secrets::without_tokens(text);
             }
         }
         findings
@@ -193,115 +175,132 @@ impl Run<'_> {
         )
     }
 
-    fn add_stack(&self, index: usize, analysis: &mut Analysis) {
-        let (stack, compared) = (&self.estate.stacks[index], self.compare(index));
-        let context = self.context(index, &compared);
-        let mut findings = self.diagnose(&context);
-        let prefix = if self.estate.stacks.len() > 1 {
+    /// What says which stack a notice is about, where there are several.
+    fn prefix(&self, stack: &Stack) -> String {
+        if self.estate.stacks.len() > 1 {
             format!("{}: ", stack.inputs.name)
         } else {
             String::new()
-        };
+        }
+    }
+
+    fn add_stack(&self, index: usize, analysis: &mut Analysis) {
+        let stack = &self.estate.stacks[index];
+        let compared = self.compare(index);
+        let context = self.context(index, &compared);
+        let mut findings = self.diagnose(&context);
         let unused = self.estate.ignores[index].apply(&mut findings, self.estate.read_at);
-        analysis.notices.extend(
-            stack
-                .inputs
-                .notices
-                .iter()
-                .chain(&unused)
-                .map(|notice| format!("{prefix}{notice}")),
-        );
         analysis.findings.extend(findings);
-        let chains: Vec<_> = stack
-            .resources
-            .iter()
-            .map(|resource| context.chain(resource))
-            .collect();
-        let entry = |address, resource, comparison| Entry {
-            stack: index,
-            address,
-            resource,
-            comparison,
-            findings: Vec::new(),
-            severity: None,
-            chain: Vec::new(),
-            history: Vec::new(),
-        };
-        for (position, ((resource, comparison), chain)) in stack
-            .resources
-            .iter()
-            .zip(compared.0)
-            .zip(chains)
-            .enumerate()
-        {
-            if let (Some(Gap::Failed(why)), Some(known)) =
-                (&comparison.gap, resources::type_named(resource.type_name()))
-            {
-                let is_reported = self
-                    .misses
-                    .borrow()
-                    .failed
-                    .iter()
-                    .any(|(_, _, other)| other == why);
-                let what = || {
-                    if comparison.live.attributes.is_map() {
-                        format!("{prefix}{}", resource.label)
-                    } else {
-                        format!("{} {}", known.kind.service(), resource.scope)
-                    }
-                };
-                analysis
-                    .incomplete
-                    .extend((!is_reported).then(|| Incomplete {
-                        what: what(),
-                        why: why.clone(),
-                    }));
-            }
-            let is_traced = !self.read_options.traced.is_empty()
-                && self
-                    .read_options
-                    .traced
-                    .contains(&(index, resource.label.clone()));
-            let history = attribution::history(&self.reader(&resource.scope), resource, is_traced);
+        for notice in stack.inputs.notices.iter().chain(&unused) {
+            analysis.notices.push(self.prefix(stack) + notice);
+        }
+        let resources = stack.resources.iter();
+        let chains: Vec<_> = resources.map(|resource| context.chain(resource)).collect();
+        let (comparisons, outputs) = compared;
+        for (position, (comparison, chain)) in comparisons.into_iter().zip(chains).enumerate() {
+            let resource = &stack.resources[position];
+            let label = resource.label.clone();
+            analysis
+                .incomplete
+                .extend(self.unreported_gap(stack, resource, &comparison));
+            let is_traced = self.read_options.traced.contains(&(index, label.clone()));
             analysis.entries.push(Entry {
+                resource: Some(position),
                 chain,
-                history,
-                ..entry(resource.label.clone(), Some(position), comparison)
+                history: attribution::history(&self.reader(&resource.scope), resource, is_traced),
+                ..Entry::new(index, label, comparison)
             });
         }
-        analysis.entries.extend(
-            compared
-                .1
-                .into_iter()
-                .map(|output| entry(format!("output.{}", output.name), None, output.comparison)),
-        );
+        for output in outputs {
+            let address = format!("output.{}", output.name);
+            analysis
+                .entries
+                .push(Entry::new(index, address, output.comparison));
+        }
         if self.read_options.unmanaged {
-            let vpcs = stack.resources.iter().filter_map(|resource| {
-                let live = self
-                    .reader(&resource.scope)
-                    .peek(Kind::Instance, resource.id())
-                    .unwrap_or(resource.state());
-                Some((
-                    &resource.scope,
-                    if resource.type_name() == "aws_vpc" {
-                        resource.id()
-                    } else {
-                        live["vpc_id"].some_text()?
-                    },
-                ))
-            });
-            for (scope, vpc) in vpcs
-                .filter(|(_, vpc)| vpc.starts_with("vpc-"))
-                .collect::<BTreeSet<_>>()
-            {
-                analysis.unmanaged.extend(unmanaged::in_vpc(
-                    &self.estate.stacks,
-                    &self.reader(scope),
-                    vpc,
-                ));
+            for (scope, vpc) in self.vpcs_of(stack) {
+                let found = unmanaged::in_vpc(&self.estate.stacks, &self.reader(scope), vpc);
+                analysis.unmanaged.extend(found);
             }
         }
     }
+
+    /// Why the resource was not checked, where no failed read says so already.
+    fn unreported_gap(
+        &self,
+        stack: &Stack,
+        resource: &Resource,
+        comparison: &Comparison,
+    ) -> Option<Incomplete> {
+        let Some(Gap::Failed(why)) = &comparison.gap else {
+            return None;
+        };
+        let known = resources::type_named(resource.type_name())?;
+        let misses = self.misses.borrow();
+        if misses.failed.iter().any(|(_, _, other)| other == why) {
+            return None;
+        }
+        let what = if comparison.live.attributes.is_map() {
+            self.prefix(stack) + &resource.label
+        } else {
+            format!("{} {}", known.kind.service(), resource.scope)
+        };
+        Some(Incomplete {
+            what,
+            why: why.clone(),
+        })
+    }
+
+    fn vpcs_of<'r>(&'r self, stack: &'r Stack) -> BTreeSet<(&'r Scope, &'r str)> {
+        let mut vpcs = BTreeSet::new();
+        for resource in &stack.resources {
+            let vpc = if resource.type_name() == "aws_vpc" {
+                resource.id()
+            } else {
+                // An instance's VPC is not in its state.
+                let reader = self.reader(&resource.scope);
+                let instance = reader.peek(Kind::Instance, resource.id());
+                instance.unwrap_or(resource.state())["vpc_id"].text()
+            };
+            if vpc.starts_with("vpc-") {
+                vpcs.insert((&resource.scope, vpc));
+            }
+        }
+        vpcs
+    }
+}
+
+fn prose_of(finding: &mut Finding) -> impl Iterator<Item = &mut String> {
+    std::iter::once(&mut finding.summary)
+        .chain(&mut finding.why)
+        .chain(&mut finding.evidence)
+}
+
+/// Puts names beside the ids in the finding's texts.
+fn add_names(reader: &Reader, finding: &mut Finding) {
+    // A group that was attached by hand has not been read. Asking for it brings its name in the next round.
+    let live = finding
+        .attributes
+        .iter()
+        .flat_map(|row| row.actual().texts());
+    for group in live.filter(|id| id.starts_with("sg-")) {
+        let _ = reader.get(Kind::Group, group);
+    }
+    for text in prose_of(finding) {
+        *text = topology::with_names(reader, text);
+    }
+}
+
+/// The latest change behind the finding. One that is certain outranks a guess.
+fn who_changed(reader: &Reader, resource: &Resource, finding: &Finding) -> Option<Attribution> {
+    let rows = if finding.attributes.is_empty() {
+        vec![None]
+    } else {
+        finding.attributes.iter().map(Some).collect()
+    };
+    rows.into_iter()
+        .filter_map(|row| attribution::explain(reader, resource, row).ok().flatten())
+        .max_by_key(|found| (!found.guess, found.time))
 }
 
 /// Hands one stack's findings, with their context, to a fix's planner.
@@ -343,69 +342,68 @@ pub fn analyse(
         claims: Claims::new(&estate.stacks),
     };
     let mut analysis = Analysis::default();
-    (0..estate.stacks.len()).for_each(|index| run.add_stack(index, &mut analysis));
-    let callers = inventory
-        .tables()
-        .filter(|(_, kind, _)| *kind == Kind::Caller);
-    analysis.identities = callers
-        .filter_map(|(scope, _, table)| {
-            Some((
-                scope.clone(),
-                table.items.values().next()?["arn"].to_string(),
-            ))
-        })
-        .collect();
+    for index in 0..estate.stacks.len() {
+        run.add_stack(index, &mut analysis);
+    }
+    for (scope, kind, table) in inventory.tables() {
+        if kind == Kind::Caller
+            && let Some(caller) = table.items.values().next()
+        {
+            let arn = caller["arn"].to_string();
+            analysis.identities.push((scope.clone(), arn));
+        }
+    }
+    add_gaps(&mut analysis, estate, &misses.borrow());
+    order(&mut analysis.findings);
+    link_findings(&mut analysis);
+    analysis
+}
 
-    let misses = misses.borrow();
-    let absent = misses
-        .unread
-        .iter()
-        .filter(|query| estate.snapshot.is_some() && !query.kind.is_trail());
-    let absent = absent.map(|query| {
-        (
-            query.scope.clone(),
-            query.kind,
-            "it is not in the snapshot".to_owned(),
-        )
-    });
-    for (scope, kind, why) in misses.failed.iter().cloned().chain(absent) {
-        match kind.is_trail() {
-            true => analysis
-                .notices
-                .push(format!("Who changed things is not known in full: {why}.")),
-            false => drop(analysis.incomplete.insert(Incomplete {
+/// Says what could not be read. CloudTrail only adds to findings, so its gaps do not make an audit incomplete.
+fn add_gaps(analysis: &mut Analysis, estate: &Estate, misses: &Misses) {
+    for (scope, kind, why) in &misses.failed {
+        if kind.is_trail() {
+            let notice = format!("Who changed things is not known in full: {why}.");
+            analysis.notices.push(notice);
+        } else {
+            analysis.incomplete.insert(Incomplete {
                 what: format!("{} {scope}", kind.service()),
-                why,
-            })),
+                why: why.clone(),
+            });
         }
     }
     analysis.notices.dedup();
-    analysis
-        .incomplete
-        .extend(estate.broken.iter().map(|(name, why)| Incomplete {
-            what: format!("stack {name}"),
-            why: why.clone(),
-        }));
-
-    order(&mut analysis.findings);
-    let positions: HashMap<_, _> = analysis
-        .entries
-        .iter()
-        .enumerate()
-        .map(|(position, entry)| ((entry.stack, entry.address.clone()), position))
-        .collect();
-    for (index, finding) in analysis.findings.iter().enumerate() {
-        if let Some(entry) = positions
-            .get(&(finding.stack, finding.address.clone()))
-            .map(|position| &mut analysis.entries[*position])
-        {
-            entry.findings.push(index);
-            entry.severity = entry
-                .severity
-                .max(finding.ignored.is_none().then_some(finding.severity));
+    if estate.snapshot.is_some() {
+        for query in misses.unread.iter().filter(|query| !query.kind.is_trail()) {
+            analysis.incomplete.insert(Incomplete {
+                what: format!("{} {}", query.kind.service(), query.scope),
+                why: "it is not in the snapshot".to_owned(),
+            });
         }
     }
-    analysis
+    for (name, why) in &estate.broken {
+        analysis.incomplete.insert(Incomplete {
+            what: format!("stack {name}"),
+            why: why.clone(),
+        });
+    }
+}
+
+/// Gives each entry its findings and its severity.
+fn link_findings(analysis: &mut Analysis) {
+    let mut entries: HashMap<_, _> = analysis
+        .entries
+        .iter_mut()
+        .map(|entry| ((entry.stack, entry.address.clone()), entry))
+        .collect();
+    for (index, finding) in analysis.findings.iter().enumerate() {
+        if let Some(entry) = entries.get_mut(&(finding.stack, finding.address.clone())) {
+            entry.findings.push(index);
+            if finding.ignored.is_none() {
+                entry.severity = entry.severity.max(Some(finding.severity));
+            }
+        }
+    }
 }
 
 /// Findings with one cause stay together, the cause first, and the worst group leads.

@@ -1,12 +1,14 @@
 //! A fix in the making. Each write is rehearsed as it is added, so later steps see what earlier ones did.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
 use driftscope_model::text::shell_word;
 use driftscope_model::{Inventory, Reader, Scope, secrets};
-use driftscope_terraform::Stack;
 
+use super::code::index::CodeIndex;
+use super::code::proof::{self, Candidate, Claim};
 use super::step::{Edit, Operation, Splice, Stage, Step};
 use crate::rules::Context;
 
@@ -26,18 +28,28 @@ pub struct Draft<'a> {
     pub inventory: Inventory,
     pub steps: Vec<Step>,
     pub notes: Vec<String>,
-    /// The splices so far, by file, at their places in the original text.
-    edits: BTreeMap<String, Vec<Splice>>,
-    with_diffs: bool,
+    edits: Edits,
+    code: Rc<CodeIndex<'a>>,
+    purpose: Purpose,
+}
+
+/// Splices by file, at their places in the original text.
+pub(super) type Edits = BTreeMap<String, Vec<Splice>>;
+
+enum Purpose {
+    Fix,
+    /// Only finds out whether an edit is possible. Its edits make no steps, and their proofs are left to the caller.
+    Trial(Vec<Candidate>),
 }
 
 /// A moment in a draft.
 pub struct Mark {
     steps: usize,
-    edits: BTreeMap<String, Vec<Splice>>,
+    edits: Edits,
 }
 
-fn spliced(file: &str, text: &str, mut splices: Vec<Splice>) -> Option<(Edit, String)> {
+/// The edit and the text that it gives; `None` if the splices overlap.
+pub(super) fn spliced(file: &str, text: &str, mut splices: Vec<Splice>) -> Option<(Edit, String)> {
     splices.sort_by_key(|splice| splice.start);
     let edit = Edit {
         file: file.to_owned(),
@@ -48,6 +60,50 @@ fn spliced(file: &str, text: &str, mut splices: Vec<Splice>) -> Option<(Edit, St
     edit.apply(text).map(|edited| (edit, edited))
 }
 
+/// Whether [`spliced`] would succeed, found without a copy of the text.
+fn fit(text: &str, splices: &[Splice]) -> bool {
+    let mut sorted: Vec<_> = splices.iter().collect();
+    sorted.sort_by_key(|splice| splice.start);
+    let is_there = |splice: &&Splice| text.get(splice.start..end_of(splice)) == Some(&splice.old);
+    sorted.iter().all(is_there) && sorted.is_sorted_by(|a, b| end_of(a) <= b.start)
+}
+
+fn end_of(splice: &Splice) -> usize {
+    splice.start + splice.old.len()
+}
+
+/// The splice at its place in the text that the earlier ones have left.
+fn shifted(splice: &Splice, earlier: &[Splice]) -> Splice {
+    let mut shifted = splice.clone();
+    for other in earlier {
+        if end_of(other) <= splice.start {
+            shifted.start = shifted.start + other.new.len() - other.old.len();
+        }
+    }
+    shifted
+}
+
+/// Secrets are starred out of the text at hand, so what stands for one must be neither replaced nor written.
+fn touches_secret(splice: &Splice) -> bool {
+    splice.old.contains("****") || splice.new.contains("****") || secrets::holds_token(&splice.new)
+}
+
+/// The edit with its diff, given the splices that earlier steps made in the original text.
+fn shown_edit(file: &str, original: &str, earlier: &[Splice], splices: &[Splice]) -> Result<Edit> {
+    let overlap = || format!("two edits to {file} overlap");
+    let (_, before) = spliced(file, original, earlier.to_vec()).with_context(overlap)?;
+    let splices = splices.iter().map(|splice| shifted(splice, earlier));
+    let (mut edit, after) = spliced(file, &before, splices.collect()).with_context(overlap)?;
+    driftscope_terraform::hcl::parse(file, &after)
+        .map_err(|why| anyhow::anyhow!("the edit would break {file}: {why}"))?;
+    edit.diff = similar::TextDiff::from_lines(&before, &after)
+        .unified_diff()
+        .context_radius(2)
+        .header(&format!("a/{file}"), &format!("b/{file}"))
+        .to_string();
+    Ok(edit)
+}
+
 impl<'a> Draft<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
         Self {
@@ -55,17 +111,30 @@ impl<'a> Draft<'a> {
             inventory: context.inventory.clone(),
             steps: Vec::new(),
             notes: Vec::new(),
-            edits: BTreeMap::new(),
-            with_diffs: true,
+            edits: Edits::new(),
+            code: Rc::new(CodeIndex::new(context.stack)),
+            purpose: Purpose::Fix,
         }
     }
 
     /// For finding out whether an edit is possible at all.
     pub(super) fn without_diffs(context: &'a Context<'a>) -> Self {
         Self {
-            with_diffs: false,
+            purpose: Purpose::Trial(Vec::new()),
             ..Self::new(context)
         }
+    }
+
+    /// Like [`without_diffs`](Self::without_diffs), for one of many that share an index.
+    pub(super) fn trial(context: &'a Context<'a>, code: Rc<CodeIndex<'a>>) -> Self {
+        Self {
+            code,
+            ..Self::without_diffs(context)
+        }
+    }
+
+    pub(super) fn code(&self) -> Rc<CodeIndex<'a>> {
+        self.code.clone()
     }
 
     pub fn reader<'r>(&'r self, scope: &'r Scope) -> Reader<'r> {
@@ -117,16 +186,6 @@ impl<'a> Draft<'a> {
         })
     }
 
-    fn edited(&self, file: &str) -> Option<String> {
-        let original = self.context.stack.config.sources.get(file)?;
-        spliced(
-            file,
-            original,
-            self.edits.get(file).cloned().unwrap_or_default(),
-        )
-        .map(|(_, text)| text)
-    }
-
     /// Adds an edit, unless an earlier step made it. The splices are at their places in the original text.
     pub fn edit(
         &mut self,
@@ -134,60 +193,64 @@ impl<'a> Draft<'a> {
         mut splices: Vec<Splice>,
         title: &str,
         why: &str,
-    ) -> Result<Option<&mut Step>> {
+    ) -> Result<()> {
         ensure!(
             !file.ends_with(".json"),
             "{file} is JSON, which is not edited"
         );
-        let before = self
-            .edited(file)
+        let sources = &self.context.stack.config.sources;
+        let original = sources
+            .get(file)
             .with_context(|| format!("{file} is not at hand"))?;
-        for splice in &mut splices {
-            ensure!(
-                !splice.old.contains("****")
-                    && !splice.new.contains("****")
-                    && !secrets::holds_token(&splice.new),
-                "the value in {file} is sensitive"
-            );
-            if before.contains("\r\n") {
+        ensure!(
+            !splices.iter().any(touches_secret),
+            "the value in {file} is sensitive"
+        );
+        let earlier = self.edits.entry(file.to_owned()).or_default();
+        if let Purpose::Trial(_) = self.purpose {
+            splices.retain(|splice| !earlier.contains(splice));
+            earlier.extend(splices);
+            ensure!(fit(original, earlier), "two edits to {file} overlap");
+            return Ok(());
+        }
+        if original.contains("\r\n") {
+            for splice in &mut splices {
                 splice.new = splice.new.replace("\r\n", "\n").replace('\n', "\r\n");
             }
         }
-        let earlier = self.edits.entry(file.to_owned()).or_default();
         splices.retain(|splice| !earlier.contains(splice));
-        if splices.is_empty() {
-            return Ok(None);
+        if !splices.is_empty() {
+            let edit = shown_edit(file, original, earlier, &splices)?;
+            earlier.extend(splices);
+            let title = format!("{title} in {file}");
+            self.push(Step::new(title, why, Operation::Edit(edit)));
         }
-        let shifted = |splice: &Splice| {
-            let before_it = earlier
-                .iter()
-                .filter(|other| other.start + other.old.len() <= splice.start);
-            let (added, removed) = before_it.fold((0, 0), |(added, removed), other| {
-                (added + other.new.len(), removed + other.old.len())
-            });
-            Splice {
-                start: splice.start + added - removed,
-                ..splice.clone()
+        Ok(())
+    }
+
+    /// Refuses the edits so far unless the claim holds of the code that they leave.
+    pub(super) fn prove(&mut self, claim: Claim) -> Result<()> {
+        match &mut self.purpose {
+            Purpose::Fix => {
+                let edited = proof::evaluate(self.context.stack, &self.edits);
+                let holds =
+                    edited.is_some_and(|edited| claim.expectation.holds(&self.code, &edited));
+                ensure!(holds, claim.refusal);
             }
-        };
-        let (mut edit, after) = spliced(file, &before, splices.iter().map(shifted).collect())
-            .with_context(|| format!("two edits to {file} overlap"))?;
-        earlier.extend(splices);
-        if self.with_diffs {
-            driftscope_terraform::hcl::parse(file, &after)
-                .map_err(|why| anyhow::anyhow!("the edit would break {file}: {why}"))?;
-            let diff = similar::TextDiff::from_lines(&before, &after);
-            edit.diff = diff
-                .unified_diff()
-                .context_radius(2)
-                .header(&format!("a/{file}"), &format!("b/{file}"))
-                .to_string();
+            Purpose::Trial(candidates) => candidates.push(Candidate {
+                edits: self.edits.clone(),
+                claim,
+            }),
         }
-        Ok(Some(self.push(Step::new(
-            format!("{title} in {file}"),
-            why,
-            Operation::Edit(edit),
-        ))))
+        Ok(())
+    }
+
+    /// What a trial has left to prove.
+    pub(super) fn into_candidates(self) -> Vec<Candidate> {
+        match self.purpose {
+            Purpose::Fix => Vec::new(),
+            Purpose::Trial(candidates) => candidates,
+        }
     }
 
     pub fn mark(&self) -> Mark {
@@ -209,22 +272,6 @@ impl<'a> Draft<'a> {
             .collect();
         self.steps.extend(reversed);
         self.edits = mark.edits;
-    }
-
-    /// The stack as the edits so far would leave it.
-    pub fn evaluate(&self) -> Stack {
-        let stack = self.context.stack;
-        let mut sources = stack.config.sources.clone();
-        sources.extend(
-            self.edits
-                .keys()
-                .filter_map(|file| Some((file.clone(), self.edited(file)?.into()))),
-        );
-        Stack::restore(
-            stack.inputs.clone(),
-            Stack::parse_sources(sources, &[]),
-            &BTreeMap::new(),
-        )
     }
 
     pub fn finish(self, title: String) -> Fix {

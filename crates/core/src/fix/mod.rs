@@ -5,8 +5,10 @@ pub mod change;
 mod code;
 pub mod consent;
 mod draft;
+pub(crate) mod id;
 pub mod journal;
 pub mod migrate;
+mod offers;
 mod refresh;
 mod regroup;
 pub mod rehearsal;
@@ -19,10 +21,11 @@ mod writes;
 
 use anyhow::{Context as _, Result};
 pub use draft::{Draft, Fix};
-use driftscope_model::{secrets, text};
+use driftscope_model::text;
+pub use offers::add_offers;
 pub use step::{Edit, Operation, Step};
 
-use crate::rules::{Context, Finding, Offer, Remedy};
+use crate::rules::{Context, Finding, Remedy};
 
 fn title(remedy: &Remedy) -> String {
     match remedy {
@@ -82,53 +85,4 @@ pub fn plan(context: &Context, finding: &Finding, remedy: &Remedy) -> Result<Fix
     let mut draft = Draft::new(context);
     draft_remedy(&mut draft, finding, remedy)?;
     Ok(draft.finish(format!("{}: {}", title(remedy), finding.address)))
-}
-
-/// Lists the remedies that can be carried out. Where an edit cannot, the finding says why.
-pub fn add_offers(context: &Context, finding: &mut Finding) {
-    for remedy in finding.remedies.clone() {
-        let is_possible = match &remedy {
-            Remedy::Revert => context
-                .stack
-                .resource(&finding.address)
-                .is_some_and(|resource| revert::is_possible(context, resource, finding)),
-            Remedy::Refresh(_) | Remedy::Rotate { .. } | Remedy::ImportRules => true,
-            _ if !context.stack.config.exists() => false,
-            edit => match draft_remedy(&mut Draft::without_diffs(context), finding, edit) {
-                Err(why) if !why.is::<driftscope_model::Gap>() => {
-                    let line = format!("no automatic edit: {why}");
-                    finding
-                        .evidence
-                        .extend((!finding.evidence.contains(&line)).then_some(line));
-                    false
-                }
-                outcome => outcome.is_ok(),
-            },
-        };
-        if is_possible {
-            let values = finding.attributes.iter().map(|row| {
-                format!(
-                    "{:?} {} {}",
-                    row.path,
-                    row.state.canonical(),
-                    row.actual().canonical()
-                )
-            });
-            let wanted = finding
-                .attributes
-                .iter()
-                .filter_map(|row| row.wanted())
-                .map(|wanted| wanted.canonical());
-            let content = format!(
-                "{} {remedy:?} {}",
-                finding.id,
-                values.chain(wanted).collect::<String>()
-            );
-            finding.fixes.push(Offer {
-                id: text::digest(secrets::without_tokens(&content))[..10].to_owned(),
-                title: title(&remedy),
-                remedy,
-            });
-        }
-    }
 }

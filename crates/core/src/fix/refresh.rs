@@ -7,10 +7,38 @@ use driftscope_terraform::graph::closure;
 
 use super::Draft;
 use super::step::Stage;
-use crate::compare::{Status, Verdict};
+use crate::compare::{Comparison, Status, Verdict};
 
 pub fn target(resource: &Resource) -> String {
     format!("-target={}", resource.address)
+}
+
+/// What a refresh of the resource would take into state.
+fn drift_of(resource: &Resource, comparison: &Comparison) -> Vec<String> {
+    let label = &resource.label;
+    let mut drift = Vec::new();
+    for row in &comparison.rows {
+        if let Some(live) = &row.reality
+            && row.verdict < Verdict::InSync
+            && !live.same(&row.state)
+        {
+            drift.push(format!(
+                "{label} {}: {} → {}",
+                row.label(),
+                row.state,
+                row.actual()
+            ));
+        }
+    }
+    if comparison.status == Status::Missing {
+        drift.push(format!("{label} is gone"));
+    }
+    if comparison.gap.is_some() {
+        drift.push(format!(
+            "whatever has changed in {label}, which was not checked"
+        ));
+    }
+    drift
 }
 
 pub fn draft(draft: &mut Draft, addresses: &[String]) -> Result<()> {
@@ -21,45 +49,19 @@ pub fn draft(draft: &mut Draft, addresses: &[String]) -> Result<()> {
         .collect();
     let mut absorbed = Vec::new();
     for resource in closure(context.stack, targets.iter().copied()) {
-        let comparison = context.comparison(resource);
-        let moved = comparison.rows.iter().filter(|row| {
-            row.verdict < Verdict::InSync
-                && row
-                    .reality
-                    .as_ref()
-                    .is_some_and(|live| !live.same(&row.state))
-        });
-        absorbed.extend(moved.map(|row| {
-            format!(
-                "{} {}: {} → {}",
-                resource.label,
-                row.label(),
-                row.state,
-                row.actual()
-            )
-        }));
-        absorbed.extend(
-            (comparison.status == Status::Missing).then(|| format!("{} is gone", resource.label)),
-        );
-        absorbed.extend(comparison.gap.as_ref().map(|_| {
-            format!(
-                "whatever has changed in {}, which was not checked",
-                resource.label
-            )
-        }));
+        absorbed.extend(drift_of(resource, context.comparison(resource)));
     }
     // On Terraform 1.8, `-refresh-only` cannot apply a plan in which only outputs change. A targeted plan with no changes can.
     let plain: Vec<_> = targets.iter().map(|resource| target(resource)).collect();
-    let mut attempts = vec![
-        plain.clone(),
-        [vec!["-refresh-only".to_owned()], plain].concat(),
-    ];
-    if !absorbed.is_empty() {
-        attempts.reverse();
+    let refresh_only = [vec!["-refresh-only".to_owned()], plain.clone()].concat();
+    let attempts = if absorbed.is_empty() {
+        vec![plain, refresh_only]
+    } else {
+        vec![refresh_only, plain]
+    };
+    for drift in absorbed {
+        draft.note(format!("State absorbs: {drift}."));
     }
-    absorbed
-        .iter()
-        .for_each(|drift| draft.note(format!("State absorbs: {drift}.")));
     draft.note("The state is backed up first. Nothing in AWS changes.");
     let title = format!("Refresh {} and the outputs that read it", listed(addresses));
     draft.terraform(

@@ -1,69 +1,68 @@
 //! Writes AWS's value into the code, where one literal stands for that value alone.
 
 use anyhow::{Context as _, Result, bail, ensure};
-use driftscope_model::{GroupRule, Key, Peer, Value, object};
-use driftscope_terraform::hcl::{self, Attribute, Block, Expr, Form};
-use driftscope_terraform::{Resource, Stack};
+use driftscope_model::{GroupRule, Key, Map, Peer, Value, object};
+use driftscope_terraform::hcl::{Attribute, Block, Expr, Form, Module, Place, Span};
+use driftscope_terraform::{Resource, Stack, eval};
 
+use super::index::CodeIndex;
 use super::{Source, block_text, editable, literal, object_key};
 use crate::compare::Row;
 use crate::fix::Draft;
+use crate::fix::draft::Edits;
 use crate::fix::step::Splice;
 
+/// Nested blocks that come in lists, where a row's path does not say which one is meant.
+const REPEATED_BLOCKS: &[&str] = &["action", "default_action", "condition", "ebs_block_device"];
+
 type Modules<'a> = &'a [(String, Key)];
-type Edits = Vec<(String, Splice)>;
+
+/// A file's name, and the splices in it.
+type FileEdit = (String, Vec<Splice>);
 
 pub fn values(draft: &mut Draft, resource: &Resource, rows: &[Row]) -> Result<()> {
     let stack = draft.context.stack;
+    let code = draft.code();
     let block = stack
         .block_of(resource)
         .context("the resource is not in the configuration")?;
-    let instances = stack
-        .of_type(resource.type_name())
-        .filter(|other| {
-            other.declared.is_some()
-                && stack
-                    .block_of(other)
-                    .is_some_and(|own| std::ptr::eq(own, block))
-        })
-        .take(2)
-        .count();
+    let instances = code.instances_of(&resource.address.block()).iter();
+    let declared = instances.filter(|other| other.declared.is_some());
     ensure!(
-        instances == 1,
+        declared.take(2).count() == 1,
         "the block at {} makes several instances, which share its values",
         block.place
     );
-    let (mut edits, mut new_tags) = (Edits::new(), driftscope_model::Map::new());
+    let mut found = Vec::new();
+    let mut new_tags = Map::new();
     for row in rows {
         ensure!(
             !row.has_secret() && row.reality.is_some(),
             "{} is sensitive or was not read",
             row.label()
         );
-        match (row.attribute(), &row.member) {
-            ("tags", _) if block.body.attribute("tags").is_none() && !row.actual().is_null() => {
-                drop(new_tags.insert(row.path[1..].join("."), row.actual().clone()))
-            }
-            (_, Some(member)) => edits.push(inline_rule(stack, resource, row, &member.1)?),
-            _ => edits.extend(in_block(stack, resource, block, &row.path, row)?),
+        let is_new_tag = row.attribute() == "tags" && !row.actual().is_null();
+        if is_new_tag && block.body.attribute("tags").is_none() {
+            new_tags.insert(row.path[1..].join("."), row.actual().clone());
+        } else if let Some(member) = &row.member {
+            found.push(inline_rule(stack, resource, row, &member.1)?);
+        } else {
+            let search = Search { code: &code, row };
+            found.push(search.in_block(resource, block, &row.path)?);
         }
     }
     if !new_tags.is_empty() {
         let (_, source) = editable(stack, resource)?;
-        edits.push((
-            source.file.to_owned(),
-            source.add_to(block, &format!("tags = {}", literal(&new_tags.into())))?,
-        ));
+        let splice = source.add_to(block, &format!("tags = {}", literal(&new_tags.into())))?;
+        found.push((source.file.to_owned(), vec![splice]));
     }
-    let files: std::collections::BTreeSet<_> = edits.iter().map(|(file, _)| file).collect();
-    for file in files {
-        let splices = edits
-            .iter()
-            .filter(|(own, _)| own == file)
-            .map(|(_, splice)| splice.clone())
-            .collect();
+    let mut edits = Edits::new();
+    for (file, splices) in found {
+        edits.entry(file).or_default().extend(splices);
+    }
+    for (file, splices) in edits {
         draft.edit(
-            file,
+            &file,
             splices,
             "Write AWS's value",
             "With the code changed, the next apply leaves AWS as it is.",
@@ -72,16 +71,16 @@ pub fn values(draft: &mut Draft, resource: &Resource, rows: &[Row]) -> Result<()
     Ok(())
 }
 
-fn inline_rule(
-    stack: &Stack,
-    resource: &Resource,
-    row: &Row,
-    live: &Value,
-) -> Result<(String, Splice)> {
+/// Adds an `ingress` or `egress` block for a rule that only AWS has.
+fn inline_rule(stack: &Stack, resource: &Resource, row: &Row, live: &Value) -> Result<FileEdit> {
     let (block, source) = editable(stack, resource)?;
-    let rule = GroupRule::from_live(live).filter(|_| {
-        row.wanted().is_some_and(Value::is_null) && block.body.attribute(row.attribute()).is_none()
-    });
+    let is_addition =
+        row.wanted().is_some_and(Value::is_null) && block.body.attribute(row.attribute()).is_none();
+    let rule = if is_addition {
+        GroupRule::from_live(live)
+    } else {
+        None
+    };
     let rule = rule.with_context(|| {
         format!(
             "change the {} at {} by hand",
@@ -93,14 +92,10 @@ fn inline_rule(
         Peer::Group(id) if *id == rule.group => ("self", true.into()),
         Peer::Group(id) => ("security_groups", Value::from_iter([id])),
         Peer::PrefixList(id) => ("prefix_list_ids", Value::from_iter([id])),
-        Peer::Range(range) => (
-            if range.contains(':') {
-                "ipv6_cidr_blocks"
-            } else {
-                "cidr_blocks"
-            },
-            Value::from_iter([range]),
-        ),
+        Peer::Range(range) if range.contains(':') => {
+            ("ipv6_cidr_blocks", Value::from_iter([range]))
+        }
+        Peer::Range(range) => ("cidr_blocks", Value::from_iter([range])),
     };
     let port = |port: i64| {
         if rule.protocol.starts_with("icmp") {
@@ -109,308 +104,250 @@ fn inline_rule(
             port.max(0)
         }
     };
-    let values = object! { "from_port" => port(rule.from), "to_port" => port(rule.to), "protocol" => &rule.protocol, name => peer, "description" => &live["description"] };
-    Ok((
-        source.file.to_owned(),
-        source.add_to(
-            block,
-            &format!("\n{}", block_text(row.attribute(), &[], &values)),
-        )?,
-    ))
-}
-
-fn in_block(
-    stack: &Stack,
-    resource: &Resource,
-    block: &Block,
-    path: &[String],
-    row: &Row,
-) -> Result<Edits> {
-    let (name, rest) = path.split_first().context("the value is a whole block")?;
-    if let Some(attribute) = block.body.attribute(name) {
-        return in_attribute(stack, &resource.address.modules, attribute, rest, row);
-    }
-    let nested: Vec<_> = block
-        .body
-        .blocks
-        .iter()
-        .filter(|nested| nested.sets() == name)
-        .collect();
-    ensure!(
-        nested.iter().all(|nested| nested.kind != "dynamic"),
-        "{name} at {} is a dynamic block",
-        nested[0].place
-    );
-    let added = |lines: String| -> Result<Edits> {
-        let (_, source) = editable(stack, resource)?;
-        ensure!(
-            !row.actual().is_null(),
-            "{} is not written at {}",
-            row.label(),
-            block.place
-        );
-        Ok(vec![(
-            source.file.to_owned(),
-            source.add_to(block, &lines)?,
-        )])
+    let values = object! {
+        "from_port" => port(rule.from),
+        "to_port" => port(rule.to),
+        "protocol" => &rule.protocol,
+        name => peer,
+        "description" => &live["description"]
     };
-    match (&nested[..], rest) {
-        (_, [parameter]) if name == "parameter" => match nested
-            .iter()
-            .find(|own| own.body.literal("name").text() == parameter)
-        {
-            Some(own) => in_block(stack, resource, own, &["value".to_owned()], row),
-            None => added(format!(
-                "\n{}",
-                block_text(
-                    name,
-                    &[
-                        ("name", literal(&parameter.into())),
-                        ("value", literal(row.actual()))
-                    ],
-                    &Value::Null
-                )
-            )),
-        },
-        ([], []) => added(format!("{name} = {}", literal(row.actual()))),
-        ([only], [_, ..])
-            if !matches!(
-                name.as_str(),
-                "action" | "default_action" | "condition" | "ebs_block_device"
-            ) =>
-        {
-            in_block(stack, resource, only, rest, row)
+    let lines = format!("\n{}", block_text(row.attribute(), &[], &values));
+    Ok((source.file.to_owned(), vec![source.add_to(block, &lines)?]))
+}
+
+/// Follows one row's value through the code, to the literal that gives it. Each `path` is what is left of the row's.
+struct Search<'s, 'a> {
+    code: &'s CodeIndex<'a>,
+    row: &'s Row,
+}
+
+impl<'a> Search<'_, 'a> {
+    fn in_block(&self, resource: &Resource, block: &Block, path: &[String]) -> Result<FileEdit> {
+        let row = self.row;
+        let (name, rest) = path.split_first().context("the value is a whole block")?;
+        if let Some(attribute) = block.body.attribute(name) {
+            return self.in_attribute(&resource.address.modules, attribute, rest);
         }
-        _ => bail!(
-            "change {} at {} by hand",
-            row.label(),
-            block.place_of(name).unwrap_or(&block.place)
-        ),
+        let blocks = block.body.blocks.iter();
+        let nested: Vec<_> = blocks.filter(|nested| nested.sets() == name).collect();
+        ensure!(
+            nested.iter().all(|nested| nested.kind != "dynamic"),
+            "{name} at {} is a dynamic block",
+            nested[0].place
+        );
+        let added = |lines: String| -> Result<FileEdit> {
+            let (_, source) = editable(self.code.stack, resource)?;
+            ensure!(
+                !row.actual().is_null(),
+                "{} is not written at {}",
+                row.label(),
+                block.place
+            );
+            Ok((source.file.to_owned(), vec![source.add_to(block, &lines)?]))
+        };
+        match (&nested[..], rest) {
+            (_, [parameter]) if name == "parameter" => {
+                let is_named = |own: &&Block| own.body.literal("name").text() == parameter;
+                if let Some(own) = nested.into_iter().find(is_named) {
+                    return self.in_block(resource, own, &["value".to_owned()]);
+                }
+                let arguments = [
+                    ("name", literal(&parameter.into())),
+                    ("value", literal(row.actual())),
+                ];
+                added(format!("\n{}", block_text(name, &arguments, &Value::Null)))
+            }
+            ([], []) => added(format!("{name} = {}", literal(row.actual()))),
+            ([only], [_, ..]) if !REPEATED_BLOCKS.contains(&name.as_str()) => {
+                self.in_block(resource, only, rest)
+            }
+            _ => bail!(
+                "change {} at {} by hand",
+                row.label(),
+                block.place_of(name).unwrap_or(&block.place)
+            ),
+        }
     }
-}
 
-fn in_attribute(
-    stack: &Stack,
-    modules: Modules,
-    attribute: &Attribute,
-    path: &[String],
-    row: &Row,
-) -> Result<Edits> {
-    in_expression(stack, modules, attribute, &attribute.value, path, row)
-}
+    fn in_attribute(
+        &self,
+        modules: Modules,
+        attribute: &Attribute,
+        path: &[String],
+    ) -> Result<FileEdit> {
+        self.in_expression(modules, &attribute.place, &attribute.value, path)
+    }
 
-fn in_expression(
-    stack: &Stack,
-    modules: Modules,
-    attribute: &Attribute,
-    expression: &Expr,
-    path: &[String],
-    row: &Row,
-) -> Result<Edits> {
-    let (module, place) = (
-        stack
+    /// `place` is that of the attribute which the expression is part of.
+    fn in_expression(
+        &self,
+        modules: Modules,
+        place: &Place,
+        expression: &Expr,
+        path: &[String],
+    ) -> Result<FileEdit> {
+        let stack = self.code.stack;
+        let module = stack
             .config
             .module_of(modules)
-            .context("the module is not at hand")?,
-        &attribute.place,
-    );
-    if let (Form::Traversal(_, accesses), [kind @ ("var" | "local"), name, fields @ ..]) =
-        (&expression.form, &expression.names()[..])
-        && accesses.len() == fields.len() + 1
-    {
-        let is_use = |other: &&Expr| {
-            matches!(other.form, Form::Traversal(..))
-                && other.names().starts_with(&[kind, name])
-                && other
-                    .names()
-                    .iter()
-                    .zip(expression.names())
-                    .all(|(a, b)| *a == b)
-        };
-        let own = module
-            .block(&format!("variable.{name}"))
-            .map(|variable| variable.body.all_attributes())
-            .unwrap_or_default();
-        let users = module
-            .all_attributes()
-            .filter(|user| own.iter().all(|own| !std::ptr::eq(*own, *user)));
-        ensure!(
-            users
-                .flat_map(|user| user.value.descendants())
-                .filter(is_use)
-                .count()
-                == 1,
-            "the value at {place} is {kind}.{name}, which is shared"
-        );
-        let path = [
-            fields.iter().map(|field| (*field).to_owned()).collect(),
-            path.to_vec(),
-        ]
-        .concat();
-        return match *kind {
-            "local" => in_attribute(
-                stack,
-                modules,
-                module
-                    .locals
-                    .get(*name)
-                    .context("the local is not declared")?,
-                &path,
-                row,
-            ),
-            _ => in_variable(stack, modules, name, &path, row),
-        };
-    }
-    ensure!(
-        !module.downloaded,
-        "the value at {place} is in a downloaded module"
-    );
-    let (source, wanted) = (Source::of(stack, &place.file)?, row.actual());
-    let splices = match (&expression.form, path) {
-        (Form::Object(pairs), [key, rest @ ..]) => {
-            match pairs
-                .iter()
-                .position(|(own, _)| own.literal().is_some_and(|own| own.to_string() == *key))
-            {
-                Some(index) if wanted.is_null() && rest.is_empty() => {
-                    vec![source.replace(removal(source, pairs, index), "")]
-                }
-                Some(index) => {
-                    return in_expression(stack, modules, attribute, &pairs[index].1, rest, row);
-                }
-                None if rest.is_empty() && !wanted.is_null() => source.add_members(
-                    expression,
-                    pairs.last().map(|(_, value)| end_of(source, value)),
-                    &[format!("{} = {}", object_key(key), literal(wanted))],
-                ),
-                None => bail!("{} is not written at {place}", row.label()),
+            .context("the module is not at hand")?;
+        let names = expression.names();
+        if let Form::Traversal(_, accesses) = &expression.form
+            && let [kind @ ("var" | "local"), name, fields @ ..] = &names[..]
+            && accesses.len() == fields.len() + 1
+        {
+            ensure!(
+                self.is_read_once(module, &names),
+                "the value at {place} is {kind}.{name}, which is shared"
+            );
+            let fields = fields.iter().map(|field| (*field).to_owned());
+            let path: Vec<_> = fields.chain(path.iter().cloned()).collect();
+            if *kind == "var" {
+                return self.in_variable(modules, name, &path);
             }
+            let local = module
+                .locals
+                .get(*name)
+                .context("the local is not declared")?;
+            return self.in_attribute(modules, local, &path);
         }
-        (Form::Literal(old), []) => {
-            let value = if matches!(old, Value::String(_)) && wanted.scalar().is_some() {
-                wanted.to_string().into()
-            } else {
-                wanted.clone()
+        ensure!(
+            !module.downloaded,
+            "the value at {place} is in a downloaded module"
+        );
+        let source = Source::of(stack, &place.file)?;
+        let live = self.row.actual();
+        let splices = match (&expression.form, path) {
+            (Form::Object(pairs), [key, rest @ ..]) => {
+                let is_key = |own: &Expr| own.literal().is_some_and(|own| own.to_string() == *key);
+                match pairs.iter().position(|(own, _)| is_key(own)) {
+                    Some(index) if live.is_null() && rest.is_empty() => {
+                        vec![source.replace(removal(source, pairs, index), "")]
+                    }
+                    Some(index) => {
+                        return self.in_expression(modules, place, &pairs[index].1, rest);
+                    }
+                    None if rest.is_empty() && !live.is_null() => source.add_members(
+                        expression,
+                        pairs.last().map(|(_, value)| end_of(source, value)),
+                        &[format!("{} = {}", object_key(key), literal(live))],
+                    ),
+                    None => bail!("{} is not written at {place}", self.row.label()),
+                }
+            }
+            (Form::Literal(old), []) => {
+                // A number that the code has in quotes stays in quotes.
+                let value = if matches!(old, Value::String(_)) && live.scalar().is_some() {
+                    live.to_string().into()
+                } else {
+                    live.clone()
+                };
+                vec![source.replace(expression.span.clone(), literal(&value))]
+            }
+            (Form::List(_), []) => self
+                .in_list(source, expression)
+                .with_context(|| format!("the value at {place} is computed"))?,
+            _ => bail!("the value at {place} is computed"),
+        };
+        Ok((source.file.to_owned(), splices))
+    }
+
+    /// Adds members where AWS only has more. Otherwise the list is rewritten, unless that loses a reference or a comment.
+    fn in_list(&self, source: Source, list: &Expr) -> Option<Vec<Splice>> {
+        let live = self.row.actual();
+        if let Some(config) = self.row.wanted().map(Value::items)
+            && config.iter().all(|item| live.items().contains(item))
+        {
+            let added = live.items().iter().filter(|item| !config.contains(item));
+            let last = list.items().last().map(|item| end_of(source, item));
+            return Some(source.add_members(list, last, &added.map(literal).collect::<Vec<_>>()));
+        }
+        let is_plain = list.items().iter().all(|item| item.literal().is_some())
+            && !source.slice(&list.span).contains('#');
+        is_plain.then(|| vec![source.replace(list.span.clone(), literal(live))])
+    }
+
+    /// Whether one expression alone reads this part of a variable or local. A variable's own validation does not count.
+    fn is_read_once(&self, module: &'a Module, names: &[&str]) -> bool {
+        let declaration = module.block(&format!("variable.{}", names[1]));
+        let own = declaration.map_or_else(Vec::new, |variable| variable.body.all_attributes());
+        let references = self.code.references_in(module);
+        let uses = references
+            .touching(names)
+            .filter(|reference| own.iter().all(|own| own.place != reference.attribute.place));
+        uses.take(2).count() == 1
+    }
+
+    /// Follows a variable to where it gets its value: the calling block, a `.tfvars` file, or its default.
+    fn in_variable(&self, modules: Modules, name: &str, path: &[String]) -> Result<FileEdit> {
+        let stack = self.code.stack;
+        let declaration = stack
+            .config
+            .module_of(modules)
+            .and_then(|module| module.block(&format!("variable.{name}")))
+            .context("the variable is not declared")?;
+        if let Some(((call, _), parents)) = modules.split_last() {
+            let call = stack
+                .config
+                .module_of(parents)
+                .and_then(|parent| parent.block(&format!("module.{call}")));
+            let Some(argument) = call.and_then(|call| call.body.attribute(name)) else {
+                bail!(
+                    "the value is the default of var.{name} at {}; set it in the module's call",
+                    declaration.place
+                );
             };
-            vec![source.replace(expression.span.clone(), literal(&value))]
+            return self.in_attribute(parents, argument, path);
         }
-        (Form::List(items), [])
-            if row.wanted().is_some_and(|config| {
-                config
-                    .items()
-                    .iter()
-                    .all(|item| wanted.items().contains(item))
-            }) =>
-        {
-            let added: Vec<_> = wanted
-                .items()
-                .iter()
-                .filter(|item| {
-                    row.wanted()
-                        .is_some_and(|config| !config.items().contains(item))
-                })
-                .map(literal)
-                .collect();
-            source.add_members(
-                expression,
-                items.last().map(|item| end_of(source, item)),
-                &added,
-            )
+        let variables = &stack.inputs.variables;
+        if let Some(file) = variables.files.get(name) {
+            let body = self.code.variable_file(file)?;
+            let attribute = body.attribute(name).context("the file no longer sets it")?;
+            return self.in_attribute(modules, attribute, path);
         }
-        (Form::List(items), [])
-            if items.iter().all(|item| item.literal().is_some())
-                && !source.slice(&expression.span).contains('#') =>
-        {
-            vec![source.replace(expression.span.clone(), literal(wanted))]
-        }
-        _ => bail!("the value at {place} is computed"),
-    };
-    Ok(splices
-        .into_iter()
-        .map(|splice| (source.file.to_owned(), splice))
-        .collect())
+        let given = variables.values.get(name);
+        let default = declaration
+            .body
+            .attribute("default")
+            .filter(|default| given.is_none_or(|given| given.same(&eval::constant(&default.value))))
+            .with_context(|| {
+                format!("var.{name} comes from the command line or the environment")
+            })?;
+        self.in_attribute(modules, default, path)
+    }
 }
 
 /// The end of a member, past the quotes and brackets that its own span leaves out.
 fn end_of(source: Source, member: &Expr) -> usize {
     let rest = &source.text[member.span.end..];
-    member.span.end
-        + if rest.starts_with("}\"") {
-            2
-        } else {
-            rest.len() - rest.trim_start_matches(')').len()
-        }
+    let closing = if rest.starts_with("}\"") {
+        2
+    } else {
+        rest.len() - rest.trim_start_matches(')').len()
+    };
+    member.span.end + closing
 }
 
 /// The bytes of one pair of an object, with its line or its comma.
-fn removal(source: Source, pairs: &[(Expr, Expr)], index: usize) -> hcl::Span {
-    let (start, end) = (pairs[index].0.span.start, end_of(source, &pairs[index].1));
-    let rest_of_line = source.text[end..]
-        .split_inclusive('\n')
-        .next()
-        .unwrap_or("");
-    match (pairs.get(index + 1), index.checked_sub(1)) {
-        _ if source.starts_line(start) && matches!(rest_of_line.trim(), "" | ",") => {
-            source.line_start(start)..end + rest_of_line.len()
+fn removal(source: Source, pairs: &[(Expr, Expr)], index: usize) -> Span {
+    let (key, value) = &pairs[index];
+    let start = key.span.start;
+    let end = end_of(source, value);
+    if source.starts_line(start) {
+        let rest = source.text[end..]
+            .split_inclusive('\n')
+            .next()
+            .unwrap_or("");
+        if matches!(rest.trim(), "" | ",") {
+            source.line_start(start)..end + rest.len()
+        } else {
+            start..end + usize::from(rest.starts_with(','))
         }
-        _ if source.starts_line(start) => start..end + usize::from(rest_of_line.starts_with(',')),
-        (Some((next, _)), _) => start..next.span.start,
-        (None, Some(previous)) => end_of(source, &pairs[previous].1)..end,
-        (None, None) => start..end,
+    } else if let Some((next, _)) = pairs.get(index + 1) {
+        start..next.span.start
+    } else if let Some((_, previous)) = pairs[..index].last() {
+        end_of(source, previous)..end
+    } else {
+        start..end
     }
-}
-
-/// Follows a variable to where it gets its value: the calling block, a `.tfvars` file, or its default.
-fn in_variable(
-    stack: &Stack,
-    modules: Modules,
-    name: &str,
-    path: &[String],
-    row: &Row,
-) -> Result<Edits> {
-    let variables = &stack.inputs.variables;
-    let declaration = stack
-        .config
-        .module_of(modules)
-        .and_then(|module| module.block(&format!("variable.{name}")))
-        .context("the variable is not declared")?;
-    let default = declaration.body.attribute("default");
-    if let Some(((call, _), parents)) = modules.split_last() {
-        let call = stack
-            .config
-            .module_of(parents)
-            .and_then(|parent| parent.block(&format!("module.{call}")));
-        if let Some(argument) = call.and_then(|call| call.body.attribute(name)) {
-            return in_attribute(stack, parents, argument, path, row);
-        }
-        bail!(
-            "the value is the default of var.{name} at {}; set it in the module's call",
-            declaration.place
-        );
-    }
-    if let Some(file) = variables.files.get(name) {
-        let body = hcl::parse(file, Source::of(stack, file)?.text).map_err(anyhow::Error::msg)?;
-        return in_attribute(
-            stack,
-            modules,
-            body.attribute(name).context("the file no longer sets it")?,
-            path,
-            row,
-        );
-    }
-    let is_default = |default: &&Attribute| {
-        variables
-            .values
-            .get(name)
-            .is_none_or(|given| given.same(&driftscope_terraform::eval::constant(&default.value)))
-    };
-    in_attribute(
-        stack,
-        modules,
-        default.filter(is_default).with_context(|| {
-            format!("var.{name} comes from the command line or the environment")
-        })?,
-        path,
-        row,
-    )
 }

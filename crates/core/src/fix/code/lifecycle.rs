@@ -13,7 +13,7 @@ fn set(draft: &mut Draft, resource: &Resource, line: &str, title: &str, why: &st
         Some(lifecycle) => source.add_to(lifecycle, line)?,
         None => source.add_to(block, &format!("\nlifecycle {{\n  {line}\n}}"))?,
     };
-    draft.edit(source.file, vec![splice], title, why).map(drop)
+    draft.edit(source.file, vec![splice], title, why)
 }
 
 pub fn ignore_changes(draft: &mut Draft, resource: &Resource, paths: &[String]) -> Result<()> {
@@ -50,14 +50,12 @@ pub fn ignore(draft: &mut Draft, resource: &Resource, paths: &[String], why: &st
             &title,
             why,
         ),
-        Some(list) if matches!(list.form, Form::List(_)) => draft
-            .edit(
-                source.file,
-                source.add_members(list, list.items().last().map(|item| item.span.end), paths),
-                &title,
-                why,
-            )
-            .map(drop),
+        Some(list) if matches!(list.form, Form::List(_)) => draft.edit(
+            source.file,
+            source.add_members(list, list.items().last().map(|item| item.span.end), paths),
+            &title,
+            why,
+        ),
         Some(_) => bail!("ignore_changes at {} is not a list", block.place),
     }
 }
@@ -75,14 +73,12 @@ pub fn create_before_destroy(draft: &mut Draft, resource: &Resource, why: &str) 
         Some(flag) if flag.literal().is_some_and(|flag| flag.is_true()) => Ok(()),
         Some(flag) => {
             let (_, source) = editable(draft.context.stack, resource)?;
-            draft
-                .edit(
-                    source.file,
-                    vec![source.replace(flag.span.clone(), "true")],
-                    &title,
-                    why,
-                )
-                .map(drop)
+            draft.edit(
+                source.file,
+                vec![source.replace(flag.span.clone(), "true")],
+                &title,
+                why,
+            )
         }
         None => set(draft, resource, "create_before_destroy = true", &title, why),
     }

@@ -1,82 +1,65 @@
 //! Rewrites the expressions that diagnoses point at.
 
 use anyhow::{Context as _, Result, bail, ensure};
+use driftscope_model::text::hcl_string;
 use driftscope_model::{By, Kind, Value};
 use driftscope_terraform::Resource;
 use driftscope_terraform::hcl::{Accessor, Attribute, Expr, Form, Place};
 
-use super::{Source, editable, literal};
+use super::proof::{Claim, Expectation, Region};
+use super::swap::{GroupNames, GroupSwap, swap_group_of};
+use super::{Source, argument, editable};
 use crate::fix::Draft;
 use crate::fix::step::Splice;
 
-fn argument<'a>(
-    draft: &Draft<'a>,
-    resource: &Resource,
-    name: &str,
-) -> Result<(&'a Attribute, Source<'a>)> {
-    let (block, source) = editable(draft.context.stack, resource)?;
-    Ok((
-        block
-            .body
-            .attribute(name)
-            .with_context(|| format!("{name} is not written at {}", block.place))?,
-        source,
-    ))
-}
+const GROUP_IDS: &str = "vpc_security_group_ids";
+const NAME_SUFFIX: &str = "-2";
 
 fn rename(source: Source, attribute: &Attribute, name: &str) -> Splice {
-    source.replace(
-        attribute.place.span.start..attribute.place.span.start + attribute.name.len(),
-        name,
-    )
+    let start = attribute.place.span.start;
+    source.replace(start..start + attribute.name.len(), name)
 }
 
 fn last_field(expression: &Expr) -> Option<&str> {
-    match &expression.form {
-        Form::Traversal(_, accesses) => accesses.last().and_then(|last| {
-            if let Accessor::Field(name) = last {
-                Some(name.as_str())
-            } else {
-                None
-            }
-        }),
-        _ => None,
+    if let Form::Traversal(_, accesses) = &expression.form
+        && let Some(Accessor::Field(name)) = accesses.last()
+    {
+        Some(name)
+    } else {
+        None
+    }
+}
+
+fn region(place: &Place) -> Region {
+    Region {
+        file: place.file.clone(),
+        span: place.span.clone(),
     }
 }
 
 pub fn rename_argument(draft: &mut Draft, resource: &Resource, from: &str, to: &str) -> Result<()> {
-    let (attribute, source) = argument(draft, resource, from)?;
-    draft
-        .edit(
-            source.file,
-            vec![rename(source, attribute, to)],
-            &format!("Write {to} for {from}"),
-            "That is the argument in which AWS reports it.",
-        )
-        .map(drop)
+    let (attribute, source) = argument(draft.context.stack, resource, from)?;
+    draft.edit(
+        source.file,
+        vec![rename(source, attribute, to)],
+        &format!("Write {to} for {from}"),
+        "That is the argument in which AWS reports it.",
+    )
 }
 
 pub fn use_group_ids(draft: &mut Draft, instance: &Resource) -> Result<()> {
-    const IDS: &str = "vpc_security_group_ids";
     let name = if instance.sets("security_groups") {
         "security_groups"
     } else {
-        IDS
+        GROUP_IDS
     };
-    let (attribute, source) = argument(draft, instance, name)?;
-    ensure!(
-        name == IDS || !instance.sets(IDS),
-        "{} sets both arguments",
-        attribute.place
-    );
-    let mut splices: Vec<_> = (name != IDS)
-        .then(|| rename(source, attribute, IDS))
-        .into_iter()
-        .collect();
-    let names: Vec<_> = instance.arguments()[name]
-        .texts()
-        .filter(|group| !group.starts_with("sg-"))
-        .collect();
+    let (attribute, source) = argument(draft.context.stack, instance, name)?;
+    let place = &attribute.place;
+    let mut splices = Vec::new();
+    if name != GROUP_IDS {
+        ensure!(!instance.sets(GROUP_IDS), "{place} sets both arguments");
+        splices.push(rename(source, attribute, GROUP_IDS));
+    }
     for part in attribute.value.descendants() {
         if last_field(part) == Some("name")
             && !matches!(part.names().first(), Some(&"var" | &"local" | &"module"))
@@ -84,22 +67,14 @@ pub fn use_group_ids(draft: &mut Draft, instance: &Resource) -> Result<()> {
             splices.push(source.replace(part.span.end - "name".len()..part.span.end, "id"));
         }
     }
-    for (item, group) in attribute.value.items().iter().filter_map(|item| {
-        Some((
-            item,
-            item.literal().filter(|text| names.contains(&text.text()))?,
-        ))
-    }) {
-        let groups = draft.reader(&instance.scope).find(
-            Kind::Group,
-            By::Vpc,
-            draft.context.live(instance)["vpc_id"].text(),
-        )?;
-        let found = groups
-            .into_iter()
-            .find(|live| live["name"] == *group)
-            .with_context(|| format!("the instance's VPC has no group named {group}"))?;
-        splices.push(source.replace(item.span.clone(), literal(&found["id"])));
+    for item in attribute.value.items() {
+        if let Some(group) = item.literal().map(Value::text)
+            && !group.starts_with("sg-")
+            && instance.arguments()[name].has(group)
+        {
+            let id = id_of_group(draft, instance, group)?;
+            splices.push(source.replace(item.span.clone(), hcl_string(&id)));
+        }
     }
     draft.edit(
         source.file,
@@ -107,20 +82,29 @@ pub fn use_group_ids(draft: &mut Draft, instance: &Resource) -> Result<()> {
         &format!("Give {} its groups by id", instance.address.local_name()),
         "By id, EC2 changes the groups in place, and the plan settles.",
     )?;
-    let edited = draft.evaluate();
-    let groups = edited
-        .resource(&instance.label)
-        .map(|instance| instance.arguments()[IDS].clone())
-        .unwrap_or_default();
-    ensure!(
-        groups.is_list() && groups.texts().all(|group| group.starts_with("sg-")),
-        "the names at {} come from elsewhere; pass ids there",
-        attribute.place
-    );
-    Ok(())
+    draft.prove(Claim {
+        expectation: Expectation::GroupIds {
+            label: instance.label.clone(),
+            argument: GROUP_IDS,
+        },
+        rests_on: vec![region(place)],
+        refusal: format!("the names at {place} come from elsewhere; pass ids there"),
+    })
 }
 
-/// Points a holder's argument at the new group, where it names the old one directly.
+fn id_of_group(draft: &Draft, instance: &Resource, name: &str) -> Result<String> {
+    let vpc = draft.context.live(instance)["vpc_id"].text();
+    let groups = draft
+        .reader(&instance.scope)
+        .find(Kind::Group, By::Vpc, vpc)?;
+    let group = groups
+        .into_iter()
+        .find(|group| group["name"].text() == name)
+        .with_context(|| format!("the instance's VPC has no group named {name}"))?;
+    Ok(group["id"].to_string())
+}
+
+/// [`swap_group_of`], for a caller that does not say which resources move.
 pub fn swap_group(
     draft: &mut Draft,
     holder: &Resource,
@@ -129,138 +113,109 @@ pub fn swap_group(
     new: &Value,
 ) -> Result<()> {
     let stack = draft.context.stack;
-    let (attribute, source) = argument(draft, holder, name)?;
-    let local = |group: &Value| {
-        let managed = stack
-            .owner_of(group["id"].text())
-            .filter(|managed| managed.address.modules == holder.address.modules)?;
-        Some(format!(
-            "{}{}",
-            managed.address.local_name(),
-            managed.address.key
-        ))
+    let has_moved = |other: &&Resource| {
+        let mut titles = draft.steps.iter().map(|step| &step.title);
+        titles.any(|title| title.starts_with("Detach") && title.contains(other.id()))
     };
-    let swap = |part: &Expr| {
-        ["id", "name"].into_iter().find_map(|field| {
-            let is_old = part.literal() == Some(&old[field])
-                || local(old).is_some_and(|old| part.reference() == Some(format!("{old}.{field}")));
-            is_old.then(|| {
-                source.replace(
-                    part.span.clone(),
-                    local(new).map_or_else(|| literal(&new[field]), |new| format!("{new}.{field}")),
-                )
-            })
-        })
-    };
-    let splices: Vec<_> = attribute
-        .value
-        .descendants()
-        .into_iter()
-        .filter_map(swap)
-        .collect();
-    ensure!(
-        !splices.is_empty(),
-        "the group reaches it through a variable or a function"
-    );
-    let keeps_old = |other: &Resource| {
-        let is_sibling = other.label != holder.label
-            && stack
-                .block_of(other)
-                .zip(stack.block_of(holder))
-                .is_some_and(|(a, b)| std::ptr::eq(a, b));
-        let has_moved = |step: &crate::fix::Step| {
-            step.title.starts_with("Detach") && step.title.contains(other.id())
-        };
-        is_sibling && !draft.steps.iter().any(has_moved)
-    };
-    ensure!(
-        !stack.of_type(holder.type_name()).any(keeps_old),
-        "its block is shared with instances that do not move"
-    );
-    draft
-        .edit(
-            source.file,
-            splices,
-            &format!("Point {} at the new group", holder.address.local_name()),
-            "Otherwise the next apply undoes the rotation.",
-        )
-        .map(drop)
+    let moved = stack.of_type(holder.type_name()).filter(has_moved);
+    let moved = moved.chain([holder]).map(|own| own.label.clone()).collect();
+    let [old, new] = [old, new].map(|group| GroupNames {
+        id: group["id"].text(),
+        name: group["name"].text(),
+    });
+    swap_group_of(
+        draft,
+        holder,
+        name,
+        &GroupSwap::new(stack, old, new, &moved),
+    )
 }
 
+/// Replaces the call at `place` by its one argument.
 pub fn unwrap(draft: &mut Draft, resource: &Resource, place: &Place) -> Result<()> {
     let stack = draft.context.stack;
-    let is_there = |attribute: &&Attribute| {
-        attribute.place.file == place.file && attribute.place.span.contains(&place.span.start)
-    };
-    let found = stack
-        .config
-        .modules()
-        .into_iter()
-        .find_map(|module| Some((module, module.all_attributes().find(is_there)?)));
-    let (module, attribute) = found.context("the call cannot be found")?;
+    let (module, attribute) = draft
+        .code()
+        .attribute_at(place)
+        .context("the call cannot be found")?;
     ensure!(!module.downloaded, "{place} is in a downloaded module");
     let source = Source::of(stack, &place.file)?;
-    let call = attribute
-        .value
-        .descendants()
-        .into_iter()
-        .find(|part| part.span == place.span)
-        .map(|part| &part.form);
-    let Some(Form::Call {
-        name, arguments, ..
-    }) = call.filter(|call| matches!(call, Form::Call { arguments, .. } if arguments.len() == 1))
-    else {
-        bail!("rewrite the expression at {place} with concat() or flatten()");
+    let parts = attribute.value.descendants();
+    let call = parts.into_iter().find(|part| part.span == place.span);
+    let (name, inner) = match call.map(|call| &call.form) {
+        Some(Form::Call {
+            name, arguments, ..
+        }) if arguments.len() == 1 => (name, &arguments[0]),
+        Some(_) | None => bail!("rewrite the expression at {place} with concat() or flatten()"),
     };
-    let splice = source.replace(place.span.clone(), source.slice(&arguments[0].span));
     draft.edit(
         source.file,
-        vec![splice],
+        vec![source.replace(place.span.clone(), source.slice(&inner.span))],
         &format!("Remove {name}()"),
         "The list then keeps a known length, and the plan shows the change.",
     )?;
-    let edited = draft.evaluate();
-    let groups = crate::rules::group_argument(resource)
-        .zip(edited.resource(&resource.label))
-        .map(|(name, resource)| &resource.arguments()[name]);
-    ensure!(
-        groups
-            .is_some_and(|groups| groups.is_list() && !groups.items().iter().any(Value::is_blank)),
-        "the list at {place} needs {name}(), or has another call that hides it"
-    );
-    Ok(())
+    let refusal = format!("the list at {place} needs {name}(), or has another call that hides it");
+    let Some(argument) = crate::rules::group_argument(resource) else {
+        bail!(refusal);
+    };
+    // The call can be anywhere on the way to the argument, such as in a local that other holders read too.
+    let way = resource.origin(argument).into_iter();
+    let way = way.flat_map(|origin| origin.all()).map(|step| Region {
+        file: step.file.clone(),
+        span: step.span.clone(),
+    });
+    draft.prove(Claim {
+        expectation: Expectation::FullList {
+            label: resource.label.clone(),
+            argument,
+        },
+        rests_on: way.chain([region(place)]).collect(),
+        refusal,
+    })
+}
+
+/// Turns `try(a.b.c, d)` into `lookup(a.b, "c", d)`. `None` for any other expression.
+fn as_lookup(source: Source, call: &Expr) -> Option<[Splice; 2]> {
+    let Form::Call {
+        name, arguments, ..
+    } = &call.form
+    else {
+        return None;
+    };
+    let ("try", [value, _]) = (name.as_str(), &arguments[..]) else {
+        return None;
+    };
+    let field = last_field(value)?;
+    // In `var.x`, what is before the dot is no value of its own.
+    let is_bare = value.names().len() == 2
+        && matches!(&value.form, Form::Traversal(_, accesses) if accesses.len() == 1);
+    if is_bare {
+        return None;
+    }
+    let dot = value.span.end - field.len() - 1;
+    Some([
+        source.replace(call.span.start..call.span.start + name.len(), "lookup"),
+        source.replace(dot..value.span.end, format!(", \"{field}\"")),
+    ])
 }
 
 pub fn try_to_lookup(draft: &mut Draft, resource: &Resource) -> Result<()> {
     let (block, source) = editable(draft.context.stack, resource)?;
-    let is_tainted = |name: &str| {
-        resource
-            .origin(name)
-            .is_some_and(|origin| origin.all().iter().any(|step| step.unknown))
-    };
+    let place = &block.place;
     let mut splices = Vec::new();
-    for attribute in block
-        .body
-        .attributes
-        .iter()
-        .filter(|attribute| is_tainted(&attribute.name) || !resource.sets(&attribute.name))
-    {
-        for part in attribute.value.descendants() {
-            if let Form::Call { name, arguments, .. } = &part.form
-                && let ("try", [value, _]) = (name.as_str(), &arguments[..])
-                && let Some(field) = last_field(value).filter(|_| {
-                    value.names().len() != 2 || !matches!(&value.form, Form::Traversal(_, accesses) if accesses.len() == 1)
-                })
-            {
-                splices.push(source.replace(part.span.start..part.span.start + name.len(), "lookup"));
-                splices.push(source.replace(value.span.end - field.len() - 1..value.span.end, format!(", \"{field}\"")));
+    for attribute in &block.body.attributes {
+        let meets_unknown = resource
+            .origin(&attribute.name)
+            .is_some_and(|origin| origin.all().iter().any(|step| step.unknown));
+        if meets_unknown || !resource.sets(&attribute.name) {
+            for part in attribute.value.descendants() {
+                splices.extend(as_lookup(source, part).into_iter().flatten());
             }
         }
     }
     ensure!(
         !splices.is_empty(),
-        "the try() is not in the block at {}; change it where it is",
-        block.place
+        "the try() is not in the block at {place}; change it where it is"
     );
     draft.edit(
         source.file,
@@ -269,71 +224,53 @@ pub fn try_to_lookup(draft: &mut Draft, resource: &Resource) -> Result<()> {
         "lookup() reads one field, so an unknown value beside it does not spread.",
     )?;
     // `try()` also forgives a missing parent, which `lookup()` does not.
-    let edited = draft.evaluate();
-    let unknowns = |resource: &Resource| {
-        resource
-            .arguments()
-            .entries()
-            .values()
-            .filter(|value| value.is_unknown())
-            .count()
-    };
-    let siblings = draft
-        .context
-        .stack
-        .of_type(resource.type_name())
-        .filter(|other| other.address.block() == resource.address.block());
-    ensure!(
-        siblings.into_iter().all(|old| edited
-            .resource(&old.label)
-            .is_some_and(|new| unknowns(new) <= unknowns(old))),
-        "a try() at {} guards more than one field",
-        block.place
-    );
-    Ok(())
+    draft.prove(Claim {
+        expectation: Expectation::NoNewUnknowns {
+            block: resource.address.block(),
+        },
+        rests_on: vec![region(place)],
+        refusal: format!("a try() at {place} guards more than one field"),
+    })
 }
 
 /// Gives a resource that is replaced a name of its own, so that it can exist beside its predecessor.
 pub fn new_name(draft: &mut Draft, resource: &Resource, longest: usize) -> Result<()> {
-    let (attribute, source) = argument(draft, resource, "name")?;
-    let name = format!("{}-2", resource.state()["name"]);
     let context = draft.context;
+    let (attribute, source) = argument(context.stack, resource, "name")?;
+    let place = &attribute.place;
     // The edit renames every instance of the block, and a new name replaces.
-    for sibling in context
-        .stack
-        .of_type(resource.type_name())
-        .filter(|other| other.address.block() == resource.address.block())
-    {
-        let place = &attribute.place;
+    for sibling in draft.code().instances_of(&resource.address.block()) {
         ensure!(
             context.action(sibling).replaces(),
             "the name at {place} is shared with {}, which is not replaced; give the new one a name of its own",
             sibling.label
         );
         ensure!(
-            sibling.wanted()["name"].text().len() + 2 <= longest,
+            sibling.wanted()["name"].text().len() + NAME_SUFFIX.len() <= longest,
             "the name at {place} has no room for a suffix; choose a new one"
         );
     }
-    let span = &attribute.value.span;
-    let splice = match source.slice(span) {
-        text if text.starts_with('"')
-            && text.ends_with('"')
-            && matches!(attribute.value.form, Form::Literal(_) | Form::Template(_)) =>
-        {
-            source.insert(span.end - 1, "-2")
-        }
-        _ if source.text[span.end..].starts_with("}\"") => source.insert(span.end + 1, "-2"),
-        text => source.replace(span.clone(), format!("\"${{{text}}}-2\"")),
-    };
-    draft
-        .edit(
-            source.file,
-            vec![splice],
-            &format!("Name the new one {name}"),
-            "Two cannot have the same name, and both exist for a moment.",
-        )
-        .map(drop)
+    draft.edit(
+        source.file,
+        vec![with_suffix(source, &attribute.value)],
+        &format!("Name the new one {}{NAME_SUFFIX}", resource.state()["name"]),
+        "Two cannot have the same name, and both exist for a moment.",
+    )
+}
+
+fn with_suffix(source: Source, name: &Expr) -> Splice {
+    let text = source.slice(&name.span);
+    let is_quoted = text.starts_with('"')
+        && text.ends_with('"')
+        && matches!(name.form, Form::Literal(_) | Form::Template(_));
+    if is_quoted {
+        source.insert(name.span.end - 1, NAME_SUFFIX)
+    } else if source.text[name.span.end..].starts_with("}\"") {
+        // The span of `"${x}"` is that of `x` alone.
+        source.insert(name.span.end + 1, NAME_SUFFIX)
+    } else {
+        source.replace(name.span.clone(), format!("\"${{{text}}}{NAME_SUFFIX}\""))
+    }
 }
 
 /// Makes a resource wait for others of its module.
@@ -346,37 +283,21 @@ pub fn depend_on(
     let (block, source) = editable(draft.context.stack, resource)?;
     let splices = match block.body.expr("depends_on") {
         Some(list) => {
-            let missing: Vec<_> = others
-                .iter()
-                .filter(|other| {
-                    list.items()
-                        .iter()
-                        .all(|item| item.reference().as_ref() != Some(other))
-                })
-                .cloned()
-                .collect();
+            let named: Vec<_> = list.items().iter().filter_map(Expr::reference).collect();
+            let mut missing = others.to_vec();
+            missing.retain(|other| !named.contains(other));
             if missing.is_empty() {
-                Vec::new()
-            } else {
-                source.add_members(
-                    list,
-                    list.items().last().map(|item| item.span.end),
-                    &missing,
-                )
+                return Ok(());
             }
+            let last = list.items().last().map(|item| item.span.end);
+            source.add_members(list, last, &missing)
         }
         None => vec![source.add_to(block, &format!("\ndepends_on = [{}]", others.join(", ")))?],
     };
-    draft
-        .edit(
-            source.file,
-            splices,
-            &format!(
-                "Make {} wait for {}",
-                resource.address.local_name(),
-                others.join(", ")
-            ),
-            why,
-        )
-        .map(drop)
+    let title = format!(
+        "Make {} wait for {}",
+        resource.address.local_name(),
+        others.join(", ")
+    );
+    draft.edit(source.file, splices, &title, why)
 }

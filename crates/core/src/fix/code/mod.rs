@@ -2,14 +2,17 @@
 
 pub mod adopt;
 pub mod import;
+pub mod index;
 pub mod lifecycle;
 pub mod mend;
 pub mod moved;
+pub mod proof;
+pub mod swap;
 
 use anyhow::{Context as _, Result, ensure};
 use driftscope_model::text::hcl_string;
 use driftscope_model::{Address, Value};
-use driftscope_terraform::hcl::{Block, Expr, Span};
+use driftscope_terraform::hcl::{Attribute, Block, Expr, Span};
 use driftscope_terraform::{Resource, Stack};
 
 use super::Draft;
@@ -70,10 +73,8 @@ impl<'a> Source<'a> {
 
     /// Adds lines at the end of a block.
     fn add_to(&self, block: &Block, lines: &str) -> Result<Splice> {
-        let (close, outer) = (
-            block.place.span.end - 1,
-            self.indent_at(block.place.span.start),
-        );
+        let close = block.place.span.end - 1;
+        let outer = self.indent_at(block.place.span.start);
         let indented = |line: &str| {
             if line.is_empty() {
                 "\n".to_owned()
@@ -118,13 +119,12 @@ impl<'a> Source<'a> {
                 let lines = members
                     .iter()
                     .map(|member| format!("{}{member}{comma}\n", self.indent_at(last)));
-                let missing = (!comma.is_empty()
-                    && !self.text[last..].trim_start().starts_with(','))
-                .then(|| self.insert(last, ","));
-                missing
-                    .into_iter()
-                    .chain([self.insert(self.line_start(close), lines.collect::<String>())])
-                    .collect()
+                let mut splices = Vec::new();
+                if !comma.is_empty() && !self.text[last..].trim_start().starts_with(',') {
+                    splices.push(self.insert(last, ","));
+                }
+                splices.push(self.insert(self.line_start(close), lines.collect::<String>()));
+                splices
             }
         }
     }
@@ -152,9 +152,24 @@ fn editable<'a>(stack: &'a Stack, resource: &Resource) -> Result<(&'a Block, Sou
     Ok((block, Source::of(stack, &block.place.file)?))
 }
 
+/// An argument of the resource's block and its file, if it may be edited.
+fn argument<'a>(
+    stack: &'a Stack,
+    resource: &Resource,
+    name: &str,
+) -> Result<(&'a Attribute, Source<'a>)> {
+    let (block, source) = editable(stack, resource)?;
+    let attribute = block
+        .body
+        .attribute(name)
+        .with_context(|| format!("{name} is not written at {}", block.place))?;
+    Ok((attribute, source))
+}
+
 /// Appends top-level blocks to the root module's file that is nearest to the address.
 fn append(draft: &mut Draft, near: &Address, blocks: &str, title: &str, why: &str) -> Result<()> {
-    let (stack, root) = (draft.context.stack, &draft.context.stack.config.root);
+    let stack = draft.context.stack;
+    let root = &stack.config.root;
     let own = near.modules.first().map_or_else(
         || stack.config.block_of(near),
         |(call, _)| root.block(&format!("module.{call}")),
@@ -175,14 +190,12 @@ fn append(draft: &mut Draft, near: &Address, blocks: &str, title: &str, why: &st
     } else {
         "\n\n"
     };
-    draft
-        .edit(
-            source.file,
-            vec![source.insert(source.text.len(), format!("{gap}{blocks}"))],
-            title,
-            why,
-        )
-        .map(drop)
+    draft.edit(
+        source.file,
+        vec![source.insert(source.text.len(), format!("{gap}{blocks}"))],
+        title,
+        why,
+    )
 }
 
 fn needs_terraform(stack: &Stack, version: [u64; 2], feature: &str) -> Result<()> {

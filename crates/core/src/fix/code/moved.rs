@@ -1,13 +1,15 @@
 //! Writes `moved` blocks.
 
+use std::collections::HashSet;
+
 use anyhow::{Context as _, Result, ensure};
 use driftscope_model::{Address, Key, Value};
 use driftscope_terraform::Action;
-use driftscope_terraform::hcl::Form;
+use driftscope_terraform::hcl::Block;
 
 use super::{Source, append, block_text, editable, needs_terraform};
 use crate::fix::Draft;
-use crate::fix::step::Splice;
+use crate::fix::draft::Edits;
 
 pub fn blocks(draft: &mut Draft, pairs: &[(Address, Address)]) -> Result<()> {
     needs_terraform(draft.context.stack, [1, 1], "a moved block")?;
@@ -38,24 +40,15 @@ pub fn reindex(
     draft: &mut Draft,
     shifted: &[(Address, Address)],
 ) -> Result<Vec<(Address, Address)>> {
-    let (context, stack) = (draft.context, draft.context.stack);
+    let context = draft.context;
+    let stack = context.stack;
     let address = &shifted.first().context("nothing moves")?.1;
     let resource = stack
         .resource(&address.to_string())
         .context("the resource is not in the configuration")?;
     let (block, source) = editable(stack, resource)?;
-    let module = stack
-        .config
-        .module_of(&address.modules)
-        .context("the module is not at hand")?;
-    let siblings: Vec<_> = stack
-        .of_type(resource.type_name())
-        .filter(|other| {
-            stack
-                .block_of(other)
-                .is_some_and(|own| std::ptr::eq(own, block))
-        })
-        .collect();
+    let code = draft.code();
+    let siblings = code.instances_of(&address.block());
     ensure!(
         siblings
             .iter()
@@ -63,91 +56,75 @@ pub fn reindex(
         "the module at {} is used more than once",
         block.place
     );
-    let mut names = (2..).map(|number| format!("{}_{number}", address.name));
-    let name = names
-        .find(|name| {
-            module
-                .block(&format!("resource.{}.{name}", address.type_name))
-                .is_none()
-        })
-        .unwrap_or_default();
-
-    let header = source
-        .slice(&block.place.span)
-        .split('{')
-        .next()
-        .unwrap_or("");
-    let label = block.place.span.start
-        + header
-            .rfind(&address.name)
-            .context("its name cannot be found")?;
-    let mut splices: Vec<(&str, Splice)> = vec![(
-        source.file,
-        source.replace(label..label + address.name.len(), &name),
-    )];
-    for attribute in module.all_attributes() {
-        let references = attribute
-            .value
-            .descendants()
-            .into_iter()
-            .filter(|part| matches!(part.form, Form::Traversal(..)));
-        for reference in references.filter(|part| {
-            part.names()
-                .starts_with(&[&address.type_name, &address.name])
-        }) {
-            let (source, start) = (
-                Source::of(stack, &attribute.place.file)?,
-                reference.span.start + address.type_name.len() + 1,
-            );
-            ensure!(
-                source.slice(&(start..start + address.name.len())) == address.name,
-                "the reference at {} is written in an unusual way",
-                attribute.place
-            );
-            splices.push((
-                source.file,
-                source.replace(start..start + address.name.len(), &name),
-            ));
-        }
-    }
-    for file in splices
-        .iter()
-        .map(|(file, _)| *file)
-        .collect::<std::collections::BTreeSet<_>>()
-    {
-        let own = splices
-            .iter()
-            .filter(|(own, _)| *own == file)
-            .map(|(_, splice)| splice.clone())
-            .collect();
-        draft.edit(
-            file,
-            own,
-            &format!("Rename {} to {name}", address.local_name()),
-            "Terraform cannot move an object from an index that is still declared.",
-        )?;
-    }
+    let name = rename(draft, &resource.address, block, source)?;
     let renamed = |key: &Key| Address {
         name: name.clone(),
         key: key.clone(),
         ..address.clone()
     };
-    let is_shifted = |other: &Address| {
-        shifted
-            .iter()
-            .any(|(from, to)| from == other || to == other)
-    };
-    let staying = siblings.iter().filter(|other| {
-        other.stored.is_some()
+    let shifting: HashSet<_> = shifted.iter().flat_map(|(from, to)| [from, to]).collect();
+    let mut moves = Vec::new();
+    for other in siblings {
+        if other.stored.is_some()
             && context.action(other) != Action::Delete
-            && !is_shifted(&other.address)
-    });
-    let moves = staying
-        .map(|other| (&other.address, &other.address))
-        .chain(shifted.iter().map(|(from, to)| (from, to)));
-    let moves: Vec<_> = moves
-        .map(|(from, to)| (from.clone(), renamed(&to.key)))
-        .collect();
+            && !shifting.contains(&other.address)
+        {
+            moves.push((other.address.clone(), renamed(&other.address.key)));
+        }
+    }
+    for (from, to) in shifted {
+        moves.push((from.clone(), renamed(&to.key)));
+    }
     blocks(draft, &moves)?;
     Ok(moves)
+}
+
+/// Gives the block a name that is free, in its header and in every reference to it. Returns that name.
+fn rename(draft: &mut Draft, address: &Address, block: &Block, source: Source) -> Result<String> {
+    let stack = draft.context.stack;
+    let Address {
+        type_name,
+        name: old,
+        ..
+    } = address;
+    let module = stack
+        .config
+        .module_of(&address.modules)
+        .context("the module is not at hand")?;
+    let new = (2..)
+        .map(|number| format!("{old}_{number}"))
+        .find(|name| {
+            module
+                .block(&format!("resource.{type_name}.{name}"))
+                .is_none()
+        })
+        .unwrap_or_default();
+
+    let text = source.slice(&block.place.span);
+    let header = text.split('{').next().unwrap_or("");
+    let label = block.place.span.start + header.rfind(old).context("its name cannot be found")?;
+    let splice = source.replace(label..label + old.len(), &new);
+    let mut edits = Edits::from([(source.file.to_owned(), vec![splice])]);
+    let references = draft.code().references_in(module);
+    for reference in references.within(&[type_name, old]) {
+        let place = &reference.attribute.place;
+        let source = Source::of(stack, &place.file)?;
+        let start = reference.expression.span.start + type_name.len() + 1;
+        let span = start..start + old.len();
+        ensure!(
+            source.slice(&span) == old,
+            "the reference at {place} is written in an unusual way"
+        );
+        let in_file = edits.entry(source.file.to_owned()).or_default();
+        in_file.push(source.replace(span, &new));
+    }
+    for (file, splices) in edits {
+        draft.edit(
+            &file,
+            splices,
+            &format!("Rename {} to {new}", address.local_name()),
+            "Terraform cannot move an object from an index that is still declared.",
+        )?;
+    }
+    Ok(new)
 }

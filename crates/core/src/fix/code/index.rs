@@ -1,0 +1,129 @@
+//! What edits ask about the code as a whole. Each answer is worked out once, so that no edit scans the stack.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use anyhow::Result;
+use driftscope_terraform::hcl::{self, Attribute, Body, Expr, Form, Module, Place};
+use driftscope_terraform::{Resource, Stack};
+
+use super::Source;
+
+pub struct CodeIndex<'a> {
+    pub stack: &'a Stack,
+    instances: OnceCell<HashMap<String, Vec<&'a Resource>>>,
+    /// By the module's directory: calls of one module have the same code.
+    references: RefCell<HashMap<&'a str, Rc<References<'a>>>>,
+    attributes: OnceCell<Attributes<'a>>,
+    variable_files: RefCell<HashMap<String, Rc<Body>>>,
+}
+
+/// By file and offset.
+type Attributes<'a> = BTreeMap<(&'a str, usize), (&'a Module, &'a Attribute)>;
+
+#[derive(Clone, Copy)]
+pub struct Reference<'a> {
+    pub attribute: &'a Attribute,
+    pub expression: &'a Expr,
+}
+
+/// A module's references, by their leading names.
+pub struct References<'a>(BTreeMap<Vec<&'a str>, Vec<Reference<'a>>>);
+
+impl<'a> CodeIndex<'a> {
+    pub fn new(stack: &'a Stack) -> Self {
+        Self {
+            stack,
+            instances: OnceCell::new(),
+            references: RefCell::default(),
+            attributes: OnceCell::new(),
+            variable_files: RefCell::default(),
+        }
+    }
+
+    /// The instances of a block, in all instances of its module. `block` is as `Address::block` gives it.
+    pub fn instances_of(&self, block: &str) -> &[&'a Resource] {
+        let instances = self.instances.get_or_init(|| {
+            let mut instances = HashMap::<_, Vec<_>>::new();
+            for resource in &self.stack.resources {
+                let block = resource.address.block();
+                instances.entry(block).or_default().push(resource);
+            }
+            instances
+        });
+        instances.get(block).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn references_in(&self, module: &'a Module) -> Rc<References<'a>> {
+        self.references
+            .borrow_mut()
+            .entry(&module.directory)
+            .or_insert_with(|| Rc::new(References::of(module)))
+            .clone()
+    }
+
+    /// The attribute that the place is in, with its module.
+    pub fn attribute_at(&self, place: &Place) -> Option<(&'a Module, &'a Attribute)> {
+        let attributes = self.attributes.get_or_init(|| {
+            let mut attributes = Attributes::new();
+            for module in self.stack.config.modules() {
+                for attribute in module.all_attributes() {
+                    let start = (&*attribute.place.file, attribute.place.span.start);
+                    attributes.entry(start).or_insert((module, attribute));
+                }
+            }
+            attributes
+        });
+        let (file, _) = self.stack.config.sources.get_key_value(&*place.file)?;
+        let mut before = attributes.range((file.as_str(), 0)..=(file.as_str(), place.span.start));
+        let (_, (module, attribute)) = before.next_back()?;
+        let is_inside = attribute.place.span.contains(&place.span.start);
+        is_inside.then_some((module, attribute))
+    }
+
+    /// A `.tfvars` file, parsed.
+    pub fn variable_file(&self, file: &str) -> Result<Rc<Body>> {
+        let mut known = self.variable_files.borrow_mut();
+        if let Some(body) = known.get(file) {
+            return Ok(body.clone());
+        }
+        let text = Source::of(self.stack, file)?.text;
+        let body = Rc::new(hcl::parse(file, text).map_err(anyhow::Error::msg)?);
+        known.insert(file.to_owned(), body.clone());
+        Ok(body)
+    }
+}
+
+impl<'a> References<'a> {
+    fn of(module: &'a Module) -> Self {
+        let mut references = BTreeMap::<_, Vec<_>>::new();
+        for attribute in module.all_attributes() {
+            for expression in attribute.value.descendants() {
+                if matches!(expression.form, Form::Traversal(..)) {
+                    let reference = Reference {
+                        attribute,
+                        expression,
+                    };
+                    let names = expression.names();
+                    references.entry(names).or_default().push(reference);
+                }
+            }
+        }
+        Self(references)
+    }
+
+    /// The references to the value with these names, or to a part of it.
+    pub fn within(&'a self, names: &'a [&'a str]) -> impl Iterator<Item = Reference<'a>> {
+        self.0
+            .range(names.to_vec()..)
+            .take_while(move |(other, _)| other.starts_with(names))
+            .flat_map(|(_, references)| references.iter().copied())
+    }
+
+    /// Like `within`, and those to a whole that holds the value: `var.app` for `var.app.size`.
+    pub fn touching(&'a self, names: &'a [&'a str]) -> impl Iterator<Item = Reference<'a>> {
+        let wholes = (2..names.len()).filter_map(|length| self.0.get(&names[..length]));
+        wholes.flatten().copied().chain(self.within(names))
+    }
+}
