@@ -1,20 +1,30 @@
-"""driftscope beside `terraform plan -refresh-only`, on the lab's `large`. docs/performance.md has the method."""
+"""Measures speed and how it grows. docs/performance.md has the method.
 
+lab       driftscope beside `terraform plan -refresh-only`, on the lab's `large`
+findings  an audit of N and of 10 N findings, for several kinds of finding
+rotation  `rotate --dry-run` of a group that admits itself, with N and with 10 N holders
+"""
+
+import argparse
 import gzip
 import json
 import os
 import re
+import resource
+import socket
 import statistics
 import subprocess
-import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
 from harness.lab import BINARY, Lab
 from harness.terminal import Terminal
+from tools import synthetic
 
 RUNS = 5
+MOST_GROWTH = 12  # times the cost, for ten times the size
 AUDIT = [BINARY, "audit", "--format", "json"]
 IDS = re.compile(r"\b(?!ami-)([a-z]{1,8}-|[a-z0-9]/)[0-9a-f]([0-9a-f]{7,16})\b")
 NAMES = re.compile(r"\b(service(?=-)|main\b)")  # caches and their subnet group have names for ids
@@ -99,7 +109,7 @@ def keys(lab: Lab, snapshot: Path) -> tuple[list[float], int]:
         return times, len(terminal.output) - before
 
 
-with Lab("large") as lab:
+def beside_terraform(lab: Lab, options: argparse.Namespace) -> None:
     print(f"{os.cpu_count()} cores, shared with the lab")
     lab.knobs(latency_ms=30, throttle=True)
     measure(lab, AUDIT)
@@ -123,9 +133,83 @@ with Lab("large") as lab:
     times, idle = keys(lab, file)
     print(f"key to frame at 10,000: median {statistics.median(times):.1f} ms, worst {max(times):.1f} ms; idle: {idle} bytes")
 
-    if "--no-terraform" not in sys.argv:
+    if not options.no_terraform:
         refresh = ["terraform", "plan", "-refresh-only"]
         measure(lab.init(), refresh)
         theirs = measure(lab, refresh)
         print(f"terraform: {theirs[0]:.0f} s, {theirs[1]:.0f} MB, {theirs[2]} calls")
         print(f"driftscope is {theirs[0] / seconds:.1f} times faster, in {memory / theirs[1]:.1%} of the memory")
+
+
+def on_snapshot(stack: synthetic.Stack, arguments: list[str], runs: int) -> tuple[float, str]:
+    """The least CPU seconds that the command takes, and what it prints."""
+
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    # A snapshot needs no AWS. The endpoint is a port of our own that refuses every call.
+    with tempfile.TemporaryDirectory() as home, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        file = Path(home, "snapshot")
+        file.write_bytes(stack.snapshot())
+        env = {"HOME": home, "AWS_ENDPOINT_URL": endpoint, "AWS_EC2_METADATA_DISABLED": "true"}
+        times = []
+        for _ in range(runs):
+            began = spent()
+            done = subprocess.run([BINARY, *arguments, "--snapshot", file], cwd=home, env=env, capture_output=True, text=True)
+            times.append(spent() - began)
+            assert done.returncode in (0, 2), done.stderr
+    return min(times), done.stdout
+
+
+def print_growth(name: str, size: int, small: float, large: float) -> None:
+    verdict = "" if large <= small * MOST_GROWTH else f", past the target of {MOST_GROWTH}"
+    print(f"{name}: {size:,} in {small:.2f} CPU s, {size * 10:,} in {large:.2f}: {large / small:.1f} times{verdict}", flush=True)
+
+
+def findings(options: argparse.Namespace) -> None:
+    for make, fix in synthetic.FINDINGS:
+        times = []
+        for count in (options.findings, options.findings * 10):
+            seconds, report = on_snapshot(make(count), ["audit", "--format", "json"], options.runs)
+            titles = [offer["title"] for found in json.loads(report)["findings"] for offer in found["fixes"]]
+            assert sum(title.startswith(fix) for title in titles) == count, f"{make.__name__} offers {set(titles)}"
+            times.append(seconds)
+        print_growth(make.__name__.replace("_", " "), options.findings, *times)
+
+
+def rotation(options: argparse.Namespace) -> None:
+    for flags in ([], ["--cover"]):
+        times = []
+        for holders in (options.holders, options.holders * 10):
+            command = ["rotate", "--from", "old", "--to", "new", "--dry-run", *flags]
+            seconds, preview = on_snapshot(synthetic.self_admitting_group(holders), command, options.runs)
+            assert preview.count("modify-network-interface-attribute") == 2 * holders, preview[:2000]
+            times.append(seconds)
+        print_growth(" ".join(["rotate", *flags]), options.holders, *times)
+
+
+def large_lab(options: argparse.Namespace) -> None:
+    with Lab("large") as lab:
+        beside_terraform(lab, options)
+
+
+def main() -> None:
+    sections = {"lab": large_lab, "findings": findings, "rotation": rotation}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
+    parser.add_argument("--no-terraform", action="store_true", help="leave Terraform out of `lab`")
+    parser.add_argument("--findings", type=int, default=200, metavar="N")
+    parser.add_argument("--holders", type=int, default=100, metavar="N")
+    parser.add_argument("--runs", type=int, default=3, help="how often each generated snapshot is measured")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(sections):
+        parser.error(f"no such section: {', '.join(sorted(unknown))}")
+    for name in options.sections or sections:
+        sections[name](options)
+
+
+if __name__ == "__main__":
+    main()
