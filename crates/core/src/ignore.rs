@@ -10,43 +10,79 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::compare::Row;
 use crate::rules::{self, Finding};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default)]
 pub struct Ignores {
-    #[serde(default, rename = "ignore")]
-    entries: Vec<IgnoreEntry>,
+    pub(crate) entries: Vec<IgnoreEntry>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
+pub(crate) struct IgnoreEntry {
+    pub address: String,
+    pub code: Option<String>,
+    pub attribute: Option<String>,
+    pub reason: String,
+    /// The last day on which it holds, in UTC.
+    pub expires: Option<Date>,
+}
+
+/// The file as people write it. These names are public, and must not change.
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct IgnoreEntry {
+struct IgnoreFile {
+    #[serde(default)]
+    ignore: Vec<WrittenEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenEntry {
     address: String,
     code: Option<String>,
     attribute: Option<String>,
     reason: String,
-    /// The last day on which it holds, in UTC.
     #[serde(default, deserialize_with = "date")]
     expires: Option<Date>,
 }
 
+impl WrittenEntry {
+    fn checked(self) -> Result<IgnoreEntry> {
+        let address = self.address;
+        ensure!(
+            !self.reason.trim().is_empty(),
+            "the entry for {address} has no reason"
+        );
+        if let Some(code) = &self.code {
+            ensure!(
+                rules::rule_named(code).is_some(),
+                "the entry for {address} has an unknown code; see `driftscope explain`"
+            );
+        }
+        Ok(IgnoreEntry {
+            address,
+            code: self.code,
+            attribute: self.attribute,
+            reason: self.reason,
+            expires: self.expires,
+        })
+    }
+}
+
 /// TOML has dates of its own, and people quote them as well.
 fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
-    let text = Option::<toml::Value>::deserialize(deserializer)?.map(|value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
-    });
-    text.map(|text| {
-        text.parse()
-            .map_err(|_| serde::de::Error::custom("expected a date such as 2027-01-31"))
-    })
-    .transpose()
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    text.parse()
+        .map(Some)
+        .map_err(|_| serde::de::Error::custom("expected a date such as 2027-01-31"))
 }
 
 /// Only `*` is special, since addresses are full of brackets.
 fn matches(pattern: &str, text: &str) -> bool {
     let mut parts = pattern.split('*');
-    let (first, last) = (parts.next().unwrap_or(""), parts.next_back());
+    let first = parts.next().unwrap_or("");
+    let last = parts.next_back();
     let rest = text.strip_prefix(first).and_then(|rest| {
         parts.try_fold(rest, |rest, part| {
             rest.split_once(part).map(|(_, rest)| rest)
@@ -59,7 +95,20 @@ fn path_of(row: &Row) -> String {
     secrets::without_tokens(&row.path.join("."))
 }
 
+/// What must be covered for the finding to be ignored: each of its attributes, or with none, the finding itself.
+fn subjects(finding: &Finding) -> Vec<Option<&Row>> {
+    if finding.attributes.is_empty() {
+        vec![None]
+    } else {
+        finding.attributes.iter().map(Some).collect()
+    }
+}
+
 impl IgnoreEntry {
+    fn has_expired(&self, today: Date) -> bool {
+        self.expires.is_some_and(|last| last < today)
+    }
+
     fn covers(&self, finding: &Finding, row: Option<&Row>) -> bool {
         let names_row = |pattern: &String| {
             row.map(path_of).is_some_and(|path| {
@@ -77,86 +126,63 @@ impl IgnoreEntry {
 
 impl Ignores {
     pub fn parse(text: &str) -> Result<Self> {
-        let ignores: Self = toml::from_str(text)?;
-        for entry in &ignores.entries {
-            ensure!(
-                !entry.reason.trim().is_empty(),
-                "the entry for {} has no reason",
-                entry.address
-            );
-            ensure!(
-                entry
-                    .code
-                    .as_deref()
-                    .is_none_or(|code| rules::rule_named(code).is_some()),
-                "the entry for {} has an unknown code; see `driftscope explain`",
-                entry.address
-            );
-        }
-        Ok(ignores)
+        let file: IgnoreFile = toml::from_str(text)?;
+        let entries = file.ignore.into_iter().map(WrittenEntry::checked);
+        Ok(Self {
+            entries: entries.collect::<Result<_>>()?,
+        })
     }
 
     /// Marks each finding whose every attribute some entry covers. Returns a notice for each entry that is of no use.
     pub fn apply(&self, findings: &mut [Finding], now: Timestamp) -> Vec<String> {
-        let today = TimeZone::UTC.to_datetime(now).date();
-        let is_live = |entry: &IgnoreEntry| entry.expires.is_none_or(|last| today <= last);
-        let mut used = vec![false; self.entries.len()];
-        for finding in findings.iter_mut().filter(|_| !self.entries.is_empty()) {
-            let rows: Vec<_> = if finding.attributes.is_empty() {
-                vec![None]
-            } else {
-                finding.attributes.iter().map(Some).collect()
-            };
-            let mut cover = |row| {
-                let covering: Vec<_> = (0..used.len())
-                    .filter(|index| {
-                        is_live(&self.entries[*index]) && self.entries[*index].covers(finding, row)
-                    })
-                    .collect();
-                covering.iter().for_each(|index| used[*index] = true);
-                covering
-                    .first()
-                    .map(|index| self.entries[*index].reason.clone())
-            };
-            let reasons: Vec<_> = rows.into_iter().map(&mut cover).collect();
-            finding.ignored = reasons
-                .into_iter()
-                .collect::<Option<Vec<_>>>()
-                .and_then(|reasons| reasons.into_iter().next());
+        if self.entries.is_empty() {
+            return Vec::new();
         }
-        let notice =
-            |(entry, used): (&IgnoreEntry, bool)| match entry.expires.filter(|_| !is_live(entry)) {
-                Some(last) => Some(format!(
-                    "The ignore entry for {} expired on {last}.",
-                    entry.address
-                )),
-                None => (!used)
-                    .then(|| format!("The ignore entry for {} matches nothing.", entry.address)),
+        let today = TimeZone::UTC.to_datetime(now).date();
+        let mut used = vec![false; self.entries.len()];
+        for finding in findings {
+            let mut reasons = Vec::new();
+            for row in subjects(finding) {
+                let mut reason = None;
+                for (index, entry) in self.entries.iter().enumerate() {
+                    if !entry.has_expired(today) && entry.covers(finding, row) {
+                        used[index] = true;
+                        reason = reason.or(Some(&entry.reason));
+                    }
+                }
+                reasons.push(reason);
+            }
+            finding.ignored = if reasons.contains(&None) {
+                None
+            } else {
+                reasons[0].cloned()
             };
-        self.entries.iter().zip(used).filter_map(notice).collect()
+        }
+        let mut notices = Vec::new();
+        for (entry, is_used) in self.entries.iter().zip(used) {
+            let address = &entry.address;
+            if entry.has_expired(today)
+                && let Some(last) = entry.expires
+            {
+                notices.push(format!("The ignore entry for {address} expired on {last}."));
+            } else if !is_used {
+                notices.push(format!("The ignore entry for {address} matches nothing."));
+            }
+        }
+        notices
     }
 
     /// The entries that cover just this finding, as text for the file.
     pub fn entries_for(finding: &Finding, reason: &str) -> Result<String> {
-        let attributes: Vec<_> = if finding.attributes.is_empty() {
-            vec![None]
-        } else {
-            finding
-                .attributes
-                .iter()
-                .map(|row| Some(path_of(row)))
-                .collect()
-        };
-        let entry = |attribute| IgnoreEntry {
+        let entry = |row: Option<&Row>| WrittenEntry {
             address: finding.address.clone(),
             code: Some(finding.rule.code.to_owned()),
-            attribute,
+            attribute: row.map(path_of),
             reason: reason.to_owned(),
             expires: None,
         };
-        Ok(toml::to_string(&Self {
-            entries: attributes.into_iter().map(entry).collect(),
-        })?)
+        let ignore = subjects(finding).into_iter().map(entry).collect();
+        Ok(toml::to_string(&IgnoreFile { ignore })?)
     }
 }
 

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use driftscope_terraform::{Stack, State};
 
 use super::{Analysis, Estate};
-use crate::compare::Status;
+use crate::analysis::Entry;
+use crate::compare::{Status, outputs};
 use crate::fix::{Fix, Operation};
 
 /// The recording as the fix would leave it. Its plan is dropped, being out of date.
@@ -29,49 +31,55 @@ pub fn play(estate: &Estate, analysis: &Analysis, fix: &Fix) -> Result<Estate> {
                 saved.sources.insert(edit.file.clone(), edited.into());
             }
             Operation::Terraform(stage) => {
-                let targets: Vec<_> = stage
-                    .attempts
-                    .iter()
-                    .flatten()
-                    .filter_map(|option| option.strip_prefix("-target="))
-                    .collect();
-                let state = &mut saved.inputs.state;
-                for entry in analysis
+                let entries = analysis
                     .entries
                     .iter()
-                    .filter(|entry| entry.stack == fix.stack)
-                {
-                    let (stack, comparison) = (&estate.stacks[fix.stack], &entry.comparison);
-                    if let Some(resource) = entry
-                        .resource
-                        .map(|index| &stack.resources[index])
-                        .filter(|_| targets.contains(&entry.address.as_str()))
-                    {
-                        state.objects.retain(|object| {
-                            object.address != resource.address
-                                || comparison.status != Status::Missing
-                        });
-                        let object = state
-                            .objects
-                            .iter_mut()
-                            .find(|object| object.address == resource.address);
-                        object.into_iter().for_each(|object| {
-                            object.attributes =
-                                crate::compare::outputs::refreshed(resource, comparison)
-                        });
-                    }
-                    let output = entry
-                        .address
-                        .strip_prefix("output.")
-                        .and_then(|name| state.outputs.get_mut(name));
-                    output
-                        .filter(|_| comparison.status == Status::Drifted)
-                        .into_iter()
-                        .for_each(|output| output.value = comparison.rows[0].actual().clone());
+                    .filter(|entry| entry.stack == fix.stack);
+                let options = stage.attempts.iter().flatten();
+                let targets: Vec<_> = options
+                    .filter_map(|option| option.strip_prefix("-target="))
+                    .collect();
+                for entry in entries {
+                    refresh(
+                        &mut saved.inputs.state,
+                        &estate.stacks[fix.stack],
+                        entry,
+                        &targets,
+                    );
                 }
             }
+            // What these do to AWS is in the rehearsed inventory already.
             _ => {}
         }
     }
     Ok(Arc::new(snapshot).open())
+}
+
+/// Brings a targeted resource, or any output, up to date with AWS.
+fn refresh(state: &mut State, stack: &Stack, entry: &Entry, targets: &[&str]) {
+    let comparison = &entry.comparison;
+    let Some(index) = entry.resource else {
+        if comparison.status == Status::Drifted
+            && let Some(name) = entry.address.strip_prefix("output.")
+            && let Some(output) = state.outputs.get_mut(name)
+        {
+            output.value = comparison.rows[0].actual().clone();
+        }
+        return;
+    };
+    if !targets.contains(&entry.address.as_str()) {
+        return;
+    }
+    let resource = &stack.resources[index];
+    if comparison.status == Status::Missing {
+        state
+            .objects
+            .retain(|object| object.address != resource.address);
+    } else if let Some(object) = state
+        .objects
+        .iter_mut()
+        .find(|object| object.address == resource.address)
+    {
+        object.attributes = outputs::refreshed(resource, comparison);
+    }
 }

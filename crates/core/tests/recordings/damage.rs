@@ -66,14 +66,12 @@ fn exercise(
     sources: driftscope_terraform::hcl::config::Sources,
 ) -> String {
     let stack = Stack::restore(inputs, Stack::parse_sources(sources, &[]), &BTreeMap::new());
-    let (estate, misses, read_options) = (
-        Estate {
-            stacks: Arc::new(vec![stack]),
-            ..base.clone()
-        },
-        RefCell::default(),
-        ReadOptions::default(),
-    );
+    let estate = Estate {
+        stacks: Arc::new(vec![stack]),
+        ..base.clone()
+    };
+    let misses = RefCell::default();
+    let read_options = ReadOptions::default();
     let analysis = analysis::analyse(&estate, &estate.inventory, &misses, &read_options);
     drop(analysis::with_findings(
         &estate,
@@ -93,13 +91,19 @@ proptest! {
         which in 0..SCENARIOS.len(),
         damages in prop::collection::vec((any::<bool>(), prop::collection::vec(any::<Index>(), 4..9), any::<Index>()), 1..12),
     ) {
-        let (mut state, mut plan) = (recorded(SCENARIOS[which], "terraform.tfstate").unwrap(), recorded(SCENARIOS[which], "plan.json"));
+        let mut state = recorded(SCENARIOS[which], "terraform.tfstate").unwrap();
+        let mut plan = recorded(SCENARIOS[which], "plan.json");
         for (in_plan, picks, kind) in &damages {
-            damage(plan.as_mut().filter(|_| *in_plan).map_or(&mut state, |plan| &mut plan["resource_changes"]), picks, kind);
+            match &mut plan {
+                Some(plan) if *in_plan => damage(&mut plan["resource_changes"], picks, kind),
+                _ => damage(&mut state, picks, kind),
+            }
         }
         if let Ok(state) = State::parse(state.to_string().as_bytes()) {
-            let (plan, stack) = (plan.and_then(|plan| Plan::parse(plan.to_string().as_bytes()).ok()), &ESTATES[which].stacks[0]);
-            let report = exercise(&ESTATES[which], StackInputs { state, plan, ..stack.inputs.clone() }, stack.config.sources.clone());
+            let plan = plan.and_then(|plan| Plan::parse(plan.to_string().as_bytes()).ok());
+            let stack = &ESTATES[which].stacks[0];
+            let inputs = StackInputs { state, plan, ..stack.inputs.clone() };
+            let report = exercise(&ESTATES[which], inputs, stack.config.sources.clone());
             prop_assert!(serde_json::from_str::<Json>(&report).unwrap()["resources"].is_array());
         }
     }
@@ -110,7 +114,8 @@ proptest! {
         damages in prop::collection::vec(any::<(Index, Index, Index)>(), 1..4),
     ) {
         let stack = &ESTATES[which].stacks[0];
-        let (mut sources, words) = (stack.config.sources.clone(), regex::Regex::new(r#""[^"\n]*"|[\w.]+"#).unwrap());
+        let mut sources = stack.config.sources.clone();
+        let words = regex::Regex::new(r#""[^"\n]*"|[\w.]+"#).unwrap();
         let files: Vec<_> = sources.keys().filter(|file| file.ends_with(".tf")).cloned().collect();
         for (file, word, other) in &damages {
             let text = sources.get_mut(file.get(&files)).unwrap();
@@ -121,7 +126,8 @@ proptest! {
             *text = format!("{}{}{}", &text[..word.start()], other.get(&replacements), &text[word.end()..]).into();
         }
         let report = exercise(&ESTATES[which], stack.inputs.clone(), sources);
-        let stored = stack.resources.iter().filter(|resource| resource.stored.is_some());
-        prop_assert!(stored.into_iter().all(|resource| report.contains(resource.id())));
+        for resource in stack.resources.iter().filter(|resource| resource.stored.is_some()) {
+            prop_assert!(report.contains(resource.id()));
+        }
     }
 }

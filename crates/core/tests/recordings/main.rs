@@ -2,6 +2,7 @@
 
 mod damage;
 mod dependencies;
+mod format;
 mod pins;
 
 use driftscope_core::report::{Colour, Format, Report};

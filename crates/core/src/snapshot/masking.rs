@@ -1,0 +1,197 @@
+//! What a snapshot hides beyond the known secrets, which were masked when the stack was loaded.
+
+use std::collections::{BTreeMap, HashMap};
+
+use driftscope_model::{Inventory, Map, Value, secrets};
+use driftscope_terraform::Stack;
+use driftscope_terraform::hcl::Sources;
+use driftscope_terraform::stack::{Redactions, StackInputs};
+
+use super::Saved;
+use crate::analysis::Entry;
+use crate::compare::{Comparison, Row};
+use crate::ignore::Ignores;
+use crate::resources::knows_secrets_of;
+use crate::{Analysis, Estate};
+
+/// The attributes under whose values the inventory may file a resource's object.
+const INVENTORY_KEYS: [&str; 5] = [
+    "id",
+    "arn",
+    "security_group_id",
+    "listener_arn",
+    "load_balancer_arn",
+];
+/// The arguments that decide which instances exist, and where.
+const PLACING_ARGUMENTS: [&str; 4] = ["for_each", "count", "provider", "region"];
+
+/// Whether nothing tells which of the type's values are secret, so that all are masked.
+fn is_opaque(type_name: &str) -> bool {
+    !knows_secrets_of(type_name)
+}
+
+fn hide(type_name: &str, value: &mut Value) {
+    if is_opaque(type_name) {
+        *value = value.map_leaves(&|key, leaf| {
+            let is_plain = key == "most_recent"
+                || leaf.text() == "$Default"
+                || secrets::is_aws_name(leaf.text());
+            (!is_plain).then(|| secrets::conceal(leaf))
+        });
+    }
+}
+
+pub(super) fn stack<'a>(
+    stack: &Stack,
+    ignores: &Ignores,
+    entries: impl Iterator<Item = &'a Entry>,
+) -> Saved {
+    let mut inputs = masked_inputs(stack);
+    let sources = masked_sources(stack);
+    // What the masked stack no longer evaluates to is saved beside it.
+    let config = Stack::parse_sources(sources.clone(), &stack.config.broken);
+    let restored = Stack::restore(inputs.clone(), config, &BTreeMap::new());
+    for (name, row) in lost_outputs(stack, &restored, entries) {
+        let evaluated = (row.config.clone(), row.reality.clone());
+        inputs.evaluated_outputs.insert(name.to_owned(), evaluated);
+    }
+    Saved {
+        inputs,
+        sources,
+        arguments: lost_arguments(stack, &restored),
+        ignores: ignores.clone(),
+    }
+}
+
+fn masked_inputs(stack: &Stack) -> StackInputs {
+    let mut inputs = stack.inputs.clone();
+    for object in &mut inputs.state.objects {
+        hide(&object.address.type_name, &mut object.attributes);
+    }
+    if let Some(plan) = &mut inputs.plan {
+        // A managed object's refreshed value is also its change's `before`.
+        plan.refreshed.retain(|object| object.address.is_data);
+        for object in &mut plan.refreshed {
+            hide(&object.address.type_name, &mut object.attributes);
+        }
+        for change in plan.changes.iter_mut().chain(&mut plan.drift) {
+            hide(&change.address.type_name, &mut change.before);
+            hide(&change.address.type_name, &mut change.after);
+        }
+    }
+    inputs
+}
+
+fn masked_sources(stack: &Stack) -> Sources {
+    let config = &stack.config;
+    let mut redactions = Redactions::default();
+    for block in config
+        .modules()
+        .into_iter()
+        .flat_map(|module| &module.blocks)
+    {
+        if !matches!(block.kind.as_str(), "resource" | "data") || !is_opaque(block.label(0)) {
+            continue;
+        }
+        for attribute in block.body.all_attributes() {
+            if !PLACING_ARGUMENTS.contains(&attribute.name.as_str()) {
+                redactions.add_strings(config, &attribute.place.file, &attribute.value);
+            }
+        }
+    }
+    redactions.apply(config, &stack.secrets)
+}
+
+fn lost_arguments(stack: &Stack, restored: &Stack) -> BTreeMap<String, Value> {
+    let mut by_address = BTreeMap::new();
+    for resource in &stack.resources {
+        let Some(again) = restored.resource(&resource.label) else {
+            continue;
+        };
+        let mut original = resource.arguments().clone();
+        hide(resource.type_name(), &mut original);
+        let mut lost: Map = original.entries().clone();
+        lost.retain(|name, value| again.arguments()[name.as_str()] != *value);
+        if !lost.is_empty() {
+            by_address.insert(resource.label.clone(), lost.into());
+        }
+    }
+    by_address
+}
+
+fn lost_outputs<'a>(
+    stack: &Stack,
+    restored: &Stack,
+    entries: impl Iterator<Item = &'a Entry>,
+) -> Vec<(&'a str, &'a Row)> {
+    let before = stack.outputs(|_, resource| resource.state().clone());
+    let after = restored.outputs(|_, resource| resource.state().clone());
+    let mut lost = Vec::new();
+    for entry in entries {
+        let Some(name) = entry.address.strip_prefix("output.") else {
+            continue;
+        };
+        let Some(row) = entry.comparison.rows.first() else {
+            continue;
+        };
+        let differs =
+            before.get(name).map(|(value, _)| value) != after.get(name).map(|(value, _)| value);
+        // Tokens differ from run to run, so a sensitive output cannot be masked again to match.
+        if differs || row.has_secret() {
+            lost.push((name, row));
+        }
+    }
+    lost
+}
+
+/// Where state has a secret, what AWS has in its place is one too, though nothing else marks it.
+pub(super) fn inventory(estate: &Estate, analysis: &Analysis) -> Inventory {
+    let mut exposed: HashMap<&str, Vec<&Value>> = HashMap::new();
+    for entry in &analysis.entries {
+        let Some(index) = entry.resource else {
+            continue;
+        };
+        let state = estate.stacks[entry.stack].resources[index].state();
+        for leaf in live_secrets(&entry.comparison) {
+            for attribute in INVENTORY_KEYS {
+                exposed
+                    .entry(state[attribute].text())
+                    .or_default()
+                    .push(leaf);
+            }
+        }
+    }
+    let mut inventory = estate.inventory.clone();
+    inventory.rewrite(|key, object| {
+        let Some(leaves) = exposed.get(id_in(key)) else {
+            return object.clone();
+        };
+        object.map_leaves(&|name, leaf| {
+            let is_secret = name != "id" && leaves.iter().any(|secret| secret.same(leaf));
+            is_secret.then(|| secrets::conceal(leaf))
+        })
+    });
+    inventory
+}
+
+/// The values in AWS that the comparison shows as tokens.
+fn live_secrets(comparison: &Comparison) -> Vec<&Value> {
+    let shown = comparison.rows.iter().map(Row::actual);
+    let masked: Vec<_> = shown.filter(|value| value.has_secret()).collect();
+    let mut found = Vec::new();
+    comparison.live.attributes.each_leaf("", &mut |_, leaf| {
+        let stands_for_leaf = |token: &Value| token.is_secret() && *token == secrets::conceal(leaf);
+        if masked.iter().any(|value| value.any(&stands_for_leaf)) {
+            found.push(leaf);
+        }
+    });
+    found
+}
+
+/// A part of an object, such as a template's version, is filed under `ID/PART`.
+fn id_in(key: &str) -> &str {
+    match key.split_once('/') {
+        Some((id, _)) if !key.starts_with("arn:") => id,
+        _ => key,
+    }
+}
