@@ -14,6 +14,7 @@ pub enum Key {
     Name(String),
 }
 
+/// It is stored as Terraform writes it, so its fields are free to change.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Address {
@@ -79,7 +80,8 @@ pub fn module_prefix(modules: &[(String, Key)]) -> String {
 impl Address {
     pub fn parse(text: &str) -> Option<Self> {
         let all = steps(text)?;
-        let (mut address, mut rest) = (Self::default(), all.as_slice());
+        let mut address = Self::default();
+        let mut rest = all.as_slice();
         loop {
             match rest {
                 [(word, _), call, tail @ ..] if word == "module" && !tail.is_empty() => {
@@ -87,7 +89,8 @@ impl Address {
                     rest = tail;
                 }
                 [(word, _), tail @ ..] if word == "data" && tail.len() == 2 => {
-                    (address.is_data, rest) = (true, tail)
+                    address.is_data = true;
+                    rest = tail;
                 }
                 [(type_name, Key::None), (name, key)] if type_name != "module" => {
                     return Some(Self {

@@ -60,11 +60,12 @@ pub fn without_tokens(text: &str) -> String {
 
 /// One token for a script in each of its forms: clear, base64, or the SHA-1 that providers before 6 store.
 pub fn user_data_token(text: &str) -> Value {
-    let hash = match text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        true => text.to_owned(),
-        false => hex::encode(Sha1::digest(
-            BASE64_STANDARD.decode(text).unwrap_or_else(|_| text.into()),
-        )),
+    let is_hash = text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let hash = if is_hash {
+        text.to_owned()
+    } else {
+        let script = BASE64_STANDARD.decode(text).unwrap_or_else(|_| text.into());
+        hex::encode(Sha1::digest(script))
     };
     if hash == hex::encode(Sha1::digest([])) {
         "".into()
@@ -112,9 +113,9 @@ impl Secrets {
 
     /// Call once all secrets are learned.
     pub fn sealed(mut self) -> Self {
-        self.matcher = AhoCorasick::new(&self.texts)
-            .ok()
-            .filter(|_| !self.texts.is_empty());
+        if !self.texts.is_empty() {
+            self.matcher = AhoCorasick::new(&self.texts).ok();
+        }
         self
     }
 
@@ -165,10 +166,11 @@ pub fn star_out(text: &str, spans: &[std::ops::Range<usize>]) -> String {
         .iter()
         .filter(|span| text.get((*span).clone()).is_some())
     {
-        bytes[span.clone()]
-            .iter_mut()
-            .filter(|byte| !b"\r\n".contains(byte))
-            .for_each(|byte| *byte = b'*');
+        for byte in &mut bytes[span.clone()] {
+            if !b"\r\n".contains(byte) {
+                *byte = b'*';
+            }
+        }
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -5,7 +5,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::de::{MapAccess, SeqAccess, Visitor};
-use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub type Map = BTreeMap<String, Value>;
@@ -135,10 +134,11 @@ impl Value {
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        self.entries()
-            .contains_key(key)
-            .then(|| self.entries_mut().remove(key))
-            .flatten()
+        // A shared map is copied only if it changes.
+        if !self.entries().contains_key(key) {
+            return None;
+        }
+        self.entries_mut().remove(key)
     }
 
     /// A nested block, which state holds as a list of one and JSON config may hold as a map.
@@ -269,11 +269,15 @@ impl Value {
     pub fn each_leaf<'a>(&'a self, key: &'a str, visit: &mut impl FnMut(&'a str, &'a Value)) {
         match self {
             Self::List(items) | Self::Set(items) => {
-                items.iter().for_each(|item| item.each_leaf(key, visit))
+                for item in items.iter() {
+                    item.each_leaf(key, visit);
+                }
             }
-            Self::Map(map) => map
-                .iter()
-                .for_each(|(key, value)| value.each_leaf(key, visit)),
+            Self::Map(map) => {
+                for (key, value) in map.iter() {
+                    value.each_leaf(key, visit);
+                }
+            }
             leaf => visit(key, leaf),
         }
     }
@@ -388,6 +392,10 @@ impl<T: Into<Value>> FromIterator<T> for Value {
     }
 }
 
+/// JSON has no unknowns or secrets, so each is stored as a map with this one key.
+const UNKNOWN_TAG: &str = "$unknown";
+const SECRET_TAG: &str = "$secret";
+
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
@@ -400,18 +408,8 @@ impl Serialize for Value {
             Self::String(text) => serializer.serialize_str(text),
             Self::List(items) | Self::Set(items) => items.serialize(serializer),
             Self::Map(map) => map.serialize(serializer),
-            Self::Unknown(text) | Self::Secret(text) => {
-                let mut map = serializer.serialize_map(Some(1))?;
-                map.serialize_entry(
-                    if self.is_secret() {
-                        "$secret"
-                    } else {
-                        "$unknown"
-                    },
-                    &**text,
-                )?;
-                map.end()
-            }
+            Self::Unknown(text) => serializer.collect_map([(UNKNOWN_TAG, text)]),
+            Self::Secret(token) => serializer.collect_map([(SECRET_TAG, token)]),
         }
     }
 }
@@ -456,9 +454,12 @@ impl<'de> Visitor<'de> for ValueVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let map: Map =
             std::iter::from_fn(|| access.next_entry().transpose()).collect::<Result<_, _>>()?;
-        Ok(match map.first_key_value().filter(|_| map.len() == 1) {
-            Some((key, Value::String(token))) if key == "$secret" => Value::Secret(token.clone()),
-            Some((key, Value::String(text))) if key == "$unknown" => Value::Unknown(text.clone()),
+        if map.len() != 1 {
+            return Ok(map.into());
+        }
+        Ok(match map.first_key_value() {
+            Some((key, Value::String(token))) if key == SECRET_TAG => Value::Secret(token.clone()),
+            Some((key, Value::String(text))) if key == UNKNOWN_TAG => Value::Unknown(text.clone()),
             _ => map.into(),
         })
     }

@@ -43,27 +43,21 @@ fn names(expression: &Expr) -> Vec<String> {
 }
 
 fn references(attribute: &Attribute) -> Vec<Vec<String>> {
-    // In JSON, the members of `depends_on` are plain strings.
-    let quoted = attribute
-        .value
-        .items()
-        .iter()
-        .filter(|_| attribute.name == "depends_on");
-    let quoted = quoted.filter_map(|item| {
-        Some(
-            address::steps(item.literal()?.text())?
-                .into_iter()
-                .map(|(name, _)| name)
-                .collect(),
-        )
-    });
-    attribute
+    let mut all: Vec<_> = attribute
         .value
         .descendants()
         .into_iter()
         .map(names)
-        .chain(quoted)
-        .collect()
+        .collect();
+    // In JSON, the members of `depends_on` are plain strings.
+    if attribute.name == "depends_on" {
+        for item in attribute.value.items() {
+            if let Some(steps) = item.literal().and_then(|text| address::steps(text.text())) {
+                all.push(steps.into_iter().map(|(name, _)| name).collect());
+            }
+        }
+    }
+    all
 }
 
 fn resolve(module: &Module, path: &ModulePath, names: &[String]) -> Option<(ModulePath, Vertex)> {
@@ -169,7 +163,8 @@ pub fn dependencies<'a>(
         .filter_map(|(path, node)| edges(config, path, node))
         .flatten()
         .collect();
-    let (mut seen, mut found) = (BTreeSet::new(), BTreeSet::new());
+    let mut seen = BTreeSet::new();
+    let mut found = BTreeSet::new();
     while let Some((path, node)) = pending.pop() {
         if seen.insert((path.clone(), node.clone()))
             && let Some(next) = edges(config, &path, &node)

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use driftscope_model::Value;
 use encoding_rs::{Encoding, UTF_8};
 
@@ -34,7 +34,9 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
 
 /// The first JSON object that starts a line and that `wanted` accepts; else the first at all.
 pub fn find_json(text: &str, wanted: impl Fn(&Value) -> bool) -> Result<Value> {
-    let (mut other, mut error, mut offset) = (None, None, 0);
+    let mut other = None;
+    let mut error = None;
+    let mut offset = 0;
     while offset < text.len() {
         let rest = &text[offset..];
         let mut length = 0;
@@ -42,7 +44,10 @@ pub fn find_json(text: &str, wanted: impl Fn(&Value) -> bool) -> Result<Value> {
             let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
             match values.next() {
                 Some(Ok(value)) if wanted(&value) => return Ok(value),
-                Some(Ok(value)) => (other, length) = (other.or(Some(value)), values.byte_offset()),
+                Some(Ok(value)) => {
+                    other = other.or(Some(value));
+                    length = values.byte_offset();
+                }
                 Some(Err(cause)) if cause.is_eof() => {
                     bail!("its JSON is cut off; copy or download the file again")
                 }
@@ -61,10 +66,49 @@ pub fn find_json(text: &str, wanted: impl Fn(&Value) -> bool) -> Result<Value> {
             .find('\n')
             .map_or(rest.len(), |end| length + end + 1);
     }
-    other.ok_or_else(|| {
-        error.map_or_else(
-            || anyhow!("it holds no JSON"),
-            |cause| anyhow!("its JSON is broken: {cause}"),
-        )
-    })
+    match (other, error) {
+        (Some(value), _) => Ok(value),
+        (None, Some(cause)) => bail!("its JSON is broken: {cause}"),
+        (None, None) => bail!("it holds no JSON"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = "\u{feff}café";
+
+    fn utf_16(order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        TEXT.encode_utf16().flat_map(order).collect()
+    }
+
+    #[test]
+    fn a_byte_order_mark_is_honoured() {
+        assert_eq!(decode("café".as_bytes()).unwrap(), "café");
+        for bytes in [
+            TEXT.as_bytes().to_vec(),
+            utf_16(u16::to_le_bytes),
+            utf_16(u16::to_be_bytes),
+        ] {
+            assert_eq!(decode(&bytes).unwrap(), "café");
+            assert_eq!(decode_verbatim(&bytes).unwrap(), TEXT);
+        }
+    }
+
+    #[test]
+    fn malformed_text_is_refused_by_name() {
+        let marked = utf_16(u16::to_le_bytes);
+        let cut_off = &marked[..marked.len() - 1];
+        let unmarked = &marked[2..];
+        for (bytes, encoding) in [
+            (&b"caf\xe9"[..], "UTF-8"),
+            (unmarked, "UTF-8"),
+            (cut_off, "UTF-16LE"),
+        ] {
+            let expected = format!("it is not valid {encoding}");
+            assert_eq!(decode(bytes).unwrap_err().to_string(), expected);
+            assert_eq!(decode_verbatim(bytes).unwrap_err().to_string(), expected);
+        }
+    }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use driftscope_model::Value;
 use driftscope_model::secrets::{self, Secrets, is_secret_name};
+use driftscope_model::{Address, Value};
 
 use super::eval::{Derivation, Evaluation, Origin};
 use super::hcl::config::Sources;
@@ -32,14 +32,17 @@ impl Redactions {
     pub fn add_strings(&mut self, config: &Config, file: &str, expression: &Expr) {
         match &expression.form {
             hcl::Form::Literal(Value::String(_)) => self.add(config, file, &expression.span),
-            hcl::Form::Object(pairs) => pairs
-                .iter()
-                .for_each(|(_, value)| self.add_strings(config, file, value)),
+            hcl::Form::Object(pairs) => {
+                for (_, value) in pairs {
+                    self.add_strings(config, file, value);
+                }
+            }
             hcl::Form::Traversal(..) => {}
-            _ => expression
-                .children()
-                .into_iter()
-                .for_each(|child| self.add_strings(config, file, child)),
+            _ => {
+                for child in expression.children() {
+                    self.add_strings(config, file, child);
+                }
+            }
         }
     }
 
@@ -47,11 +50,11 @@ impl Redactions {
     fn add_origin(&mut self, config: &Config, origin: &Origin, value: &Value) {
         fn own<'a>(origin: &'a Origin, into: &mut Vec<&'a Origin>) {
             into.push(origin);
-            origin
-                .parts
-                .iter()
-                .filter(|part| !matches!(part.step, Derivation::Named { .. }))
-                .for_each(|part| own(part, into));
+            for part in &origin.parts {
+                if !matches!(part.step, Derivation::Named { .. }) {
+                    own(part, into);
+                }
+            }
         }
         let mut written_here = Vec::new();
         own(origin, &mut written_here);
@@ -128,7 +131,9 @@ fn mask_json(text: &str, secrets: &Secrets) -> String {
 }
 
 fn learn_marked(secrets: &mut Secrets, value: &Value, paths: &[Path]) {
-    paths.iter().for_each(|path| secrets.learn(value.at(path)));
+    for path in paths {
+        secrets.learn(value.at(path));
+    }
     value.each_leaf("", &mut |key, leaf| {
         if is_secret_name(key) {
             secrets.learn(leaf);
@@ -136,26 +141,95 @@ fn learn_marked(secrets: &mut Secrets, value: &Value, paths: &[Path]) {
     });
 }
 
-/// `structural` is for types whose blocks are taken apart later. Terraform marks a whole set for one secret member,
-/// and its ports and protocols must stay readable.
-fn mask(secrets: &Secrets, value: &Value, paths: &[Path], structural: bool) -> Value {
+/// What becomes of a list that is marked as a whole.
+#[derive(Clone, Copy, PartialEq)]
+enum MarkedList {
+    Masked,
+    /// For types whose blocks are taken apart later. Terraform marks a whole set for one secret member, and its ports
+    /// and protocols must stay readable.
+    Readable,
+}
+
+fn mask(secrets: &Secrets, value: &Value, paths: &[Path], lists: MarkedList) -> Value {
     let mut masked = secrets.scrub(value);
-    let copies = paths
+    let tags = paths
         .iter()
         .filter(|path| path.first().is_some_and(|first| first == "tags"));
-    let copies: Vec<Path> = copies
+    let copies: Vec<Path> = tags
         .map(|path| [&["tags_all".to_owned()], &path[1..]].concat())
         .collect();
     for path in paths.iter().chain(&copies) {
-        if let Some(slot) = masked
-            .at_mut(path)
-            .filter(|slot| !structural || !slot.is_list())
-        {
-            let is_plain = |leaf: &Value| secrets::is_aws_name(leaf.text());
-            *slot = slot.map_leaves(&|_, leaf| (!is_plain(leaf)).then(|| secrets::conceal(leaf)));
+        let Some(slot) = masked.at_mut(path) else {
+            continue;
+        };
+        if slot.is_list() && lists == MarkedList::Readable {
+            continue;
         }
+        let is_plain = |leaf: &Value| secrets::is_aws_name(leaf.text());
+        *slot = slot.map_leaves(&|_, leaf| (!is_plain(leaf)).then(|| secrets::conceal(leaf)));
     }
     masked
+}
+
+/// All that was found to be secret, before anything is masked.
+#[derive(Default)]
+struct Discovery {
+    secrets: Secrets,
+    redactions: Redactions,
+    /// The sensitive paths of each resource, whichever source marked them.
+    marked: BTreeMap<Address, Vec<Path>>,
+}
+
+impl Discovery {
+    fn learn_object(&mut self, address: &Address, value: &Value, paths: &[Path]) {
+        learn_marked(&mut self.secrets, value, paths);
+        let marked = self.marked.entry(address.clone()).or_default();
+        marked.extend_from_slice(paths);
+    }
+
+    fn search_state_and_plan(&mut self, inputs: &StackInputs) {
+        let refreshed = inputs.plan.iter().flat_map(|plan| &plan.refreshed);
+        for object in inputs.state.objects.iter().chain(refreshed) {
+            self.learn_object(&object.address, &object.attributes, &object.sensitive);
+        }
+        if let Some(plan) = &inputs.plan {
+            for change in plan.changes.iter().chain(&plan.drift) {
+                self.learn_object(&change.address, &change.before, &change.sensitive);
+                learn_marked(&mut self.secrets, &change.after, &change.sensitive);
+            }
+        }
+        for output in inputs.state.outputs.values() {
+            if output.sensitive && !output.value.is_map() {
+                self.secrets.learn(&output.value);
+            }
+        }
+    }
+
+    fn search_evaluation(&mut self, config: &Config, evaluation: &Evaluation) {
+        for (value, origin) in &evaluation.sensitive {
+            self.secrets.learn(value);
+            for part in &origin.parts {
+                self.redactions.add_origin(config, part, value);
+            }
+        }
+        for declared in &evaluation.resources {
+            let paths = self.marked.entry(declared.address.clone()).or_default();
+            learn_marked(&mut self.secrets, &declared.arguments, paths);
+            for (name, origin) in &declared.origins {
+                let value = &declared.arguments[name.as_str()];
+                let path = vec![name.clone()];
+                // What flows from a sensitive variable was starred out where the variable is set.
+                let is_marked_here =
+                    paths.contains(&path) && !origin.is_sensitive() && !value.is_list();
+                if is_secret_name(name) || is_marked_here {
+                    self.redactions.add_origin(config, origin, value);
+                }
+                if value.scalar().is_some() && origin.is_sensitive() {
+                    paths.push(path);
+                }
+            }
+        }
+    }
 }
 
 /// Masks everything in place, and returns the secrets with the masked source text.
@@ -165,126 +239,68 @@ pub fn mask_all(
     evaluation: &mut Evaluation,
     is_read: fn(&str) -> bool,
 ) -> (Secrets, Sources) {
-    let (mut secrets, mut redactions) = (Secrets::default(), Redactions::default());
-    let StackInputs {
-        state,
-        plan,
-        variables,
-        ..
-    } = inputs;
-    let mut marked: BTreeMap<_, Vec<Path>> = BTreeMap::new();
-    for object in state
-        .objects
-        .iter()
-        .chain(plan.iter().flat_map(|plan| &plan.refreshed))
-    {
-        learn_marked(&mut secrets, &object.attributes, &object.sensitive);
-        marked
-            .entry(object.address.clone())
-            .or_default()
-            .extend(object.sensitive.clone());
-    }
-    for change in plan
-        .iter()
-        .flat_map(|plan| plan.changes.iter().chain(&plan.drift))
-    {
-        [&change.before, &change.after]
-            .into_iter()
-            .for_each(|value| learn_marked(&mut secrets, value, &change.sensitive));
-        marked
-            .entry(change.address.clone())
-            .or_default()
-            .extend(change.sensitive.clone());
-    }
-    state
-        .outputs
-        .values()
-        .filter(|output| output.sensitive && !output.value.is_map())
-        .for_each(|output| secrets.learn(&output.value));
-    for (value, origin) in &evaluation.sensitive {
-        secrets.learn(value);
-        origin
-            .parts
-            .iter()
-            .for_each(|part| redactions.add_origin(config, part, value));
-    }
-    for declared in &evaluation.resources {
-        let paths = marked.entry(declared.address.clone()).or_default();
-        learn_marked(&mut secrets, &declared.arguments, paths);
-        for (name, origin) in &declared.origins {
-            let value = &declared.arguments[name.as_str()];
-            if value.scalar().is_some() && origin.is_sensitive() {
-                paths.push(vec![name.clone()]);
-            }
-            if is_secret_name(name)
-                || paths.contains(&vec![name.clone()]) && !origin.is_sensitive() && !value.is_list()
-            {
-                redactions.add_origin(config, origin, value);
-            }
-        }
-    }
-    star_by_name(config, &mut redactions, &mut secrets);
-    let secrets = secrets.sealed();
+    let mut found = Discovery::default();
+    found.search_state_and_plan(inputs);
+    found.search_evaluation(config, evaluation);
+    star_by_name(config, &mut found.redactions, &mut found.secrets);
+    let secrets = found.secrets.sealed();
 
-    let masked = |address: &driftscope_model::Address, value: &Value| {
-        mask(
-            &secrets,
-            value,
-            marked.get(address).map_or(&[], Vec::as_slice),
-            is_read(&address.type_name),
-        )
+    let mask_resource = |address: &Address, value: &mut Value| {
+        let paths = found.marked.get(address).map_or(&[][..], Vec::as_slice);
+        let lists = if is_read(&address.type_name) {
+            MarkedList::Readable
+        } else {
+            MarkedList::Masked
+        };
+        *value = mask(&secrets, value, paths, lists);
     };
-    for object in state
-        .objects
-        .iter_mut()
-        .chain(plan.iter_mut().flat_map(|plan| &mut plan.refreshed))
-    {
-        object.attributes = masked(&object.address, &object.attributes);
+    for object in &mut inputs.state.objects {
+        mask_resource(&object.address, &mut object.attributes);
     }
     for declared in &mut evaluation.resources {
-        declared.arguments = masked(&declared.address, &declared.arguments);
+        mask_resource(&declared.address, &mut declared.arguments);
     }
-    for (name, output) in &mut state.outputs {
-        let whole = [Path::new()];
-        output.value = mask(
-            &secrets,
-            &output.value,
-            if output.sensitive || is_secret_name(name) {
-                &whole
-            } else {
-                &[]
-            },
-            false,
-        );
+    if let Some(plan) = &mut inputs.plan {
+        for object in &mut plan.refreshed {
+            mask_resource(&object.address, &mut object.attributes);
+        }
+        for change in plan.changes.iter_mut().chain(&mut plan.drift) {
+            mask_resource(&change.address, &mut change.before);
+            mask_resource(&change.address, &mut change.after);
+        }
+        for change in plan.outputs.values_mut() {
+            for value in [&mut change.before, &mut change.after] {
+                *value = mask(&secrets, value, &change.sensitive, MarkedList::Masked);
+            }
+        }
+        plan.variables.clear();
+        for settings in plan.providers.values_mut() {
+            *settings = secrets.scrub(settings);
+        }
     }
-    for (name, value) in &mut variables.values {
+    mask_outputs_and_variables(inputs, config, &secrets);
+    let sources = found.redactions.apply(config, &secrets);
+    (secrets, sources)
+}
+
+fn mask_outputs_and_variables(inputs: &mut StackInputs, config: &Config, secrets: &Secrets) {
+    for (name, output) in &mut inputs.state.outputs {
+        output.value = if output.sensitive || is_secret_name(name) {
+            mask(secrets, &output.value, &[Path::new()], MarkedList::Masked)
+        } else {
+            secrets.scrub(&output.value)
+        };
+    }
+    for (name, value) in &mut inputs.variables.values {
         let declared = config.root.block(&format!("variable.{name}"));
-        let sensitive = is_secret_name(name)
-            || declared.is_some_and(|variable| variable.body.literal("sensitive").is_true());
-        *value = if sensitive {
+        let is_marked =
+            declared.is_some_and(|variable| variable.body.literal("sensitive").is_true());
+        *value = if is_marked || is_secret_name(name) {
             secrets::conceal(value)
         } else {
             secrets.scrub(value)
         };
     }
-    if let Some(plan) = plan {
-        for change in plan.changes.iter_mut().chain(&mut plan.drift) {
-            (change.before, change.after) = (
-                masked(&change.address, &change.before),
-                masked(&change.address, &change.after),
-            );
-        }
-        for change in plan.outputs.values_mut() {
-            let masked = |value| mask(&secrets, value, &change.sensitive, false);
-            (change.before, change.after) = (masked(&change.before), masked(&change.after));
-        }
-        plan.variables.clear();
-        plan.providers
-            .values_mut()
-            .for_each(|settings| *settings = secrets.scrub(settings));
-    }
-    let sources = redactions.apply(config, &secrets);
-    (secrets, sources)
 }
 
 /// What is secret by its name or declaration, also in blocks that were never evaluated.
@@ -343,9 +359,8 @@ fn star_by_name(config: &Config, redactions: &mut Redactions, secrets: &mut Secr
     }
     for (file, expression) in secret {
         redactions.add_strings(config, file, expression);
-        expression
-            .literal()
-            .into_iter()
-            .for_each(|value| secrets.learn(value));
+        if let Some(value) = expression.literal() {
+            secrets.learn(value);
+        }
     }
 }

@@ -31,40 +31,44 @@ impl Moves {
             let Some(module) = config.module_of(path) else {
                 continue;
             };
-            let (prefix, keyless) = (
-                module_prefix(path),
-                path.iter()
-                    .map(|(name, _)| format!("module.{name}."))
-                    .collect::<String>(),
-            );
-            let reference = |block: &Block, name| block.body.expr(name).and_then(Expr::reference);
             for block in &module.blocks {
-                let keeps = || {
-                    block
-                        .body
-                        .block("lifecycle")
-                        .is_some_and(|rules| rules.body.literal("destroy").boolean() == Some(false))
-                };
-                match (
-                    block.kind.as_str(),
-                    reference(block, "from"),
-                    reference(block, "to"),
-                ) {
-                    ("moved", Some(from), Some(to)) => moves
-                        .moved
-                        .push((format!("{prefix}{from}"), format!("{prefix}{to}"))),
-                    ("removed", Some(from), _) if keeps() => {
-                        moves.forgotten.push(format!("{keyless}{from}"))
-                    }
-                    ("import", _, Some(to)) => moves.imported.push(to),
-                    ("import", _, None) => moves
-                        .imported
-                        .extend(block.body.expr("to").map(|to| to.names().join("."))),
-                    _ => {}
-                }
+                moves.add(path, block);
             }
         }
         moves
+    }
+
+    fn add(&mut self, path: &[(String, Key)], block: &Block) {
+        let reference = |name| block.body.expr(name).and_then(Expr::reference);
+        match block.kind.as_str() {
+            "moved" => {
+                if let (Some(from), Some(to)) = (reference("from"), reference("to")) {
+                    let prefix = module_prefix(path);
+                    self.moved
+                        .push((format!("{prefix}{from}"), format!("{prefix}{to}")));
+                }
+            }
+            "removed" => {
+                let lifecycle = block.body.block("lifecycle");
+                let keeps = lifecycle
+                    .is_some_and(|rules| rules.body.literal("destroy").boolean() == Some(false));
+                if keeps && let Some(from) = reference("from") {
+                    let keyless: String = path
+                        .iter()
+                        .map(|(name, _)| format!("module.{name}."))
+                        .collect();
+                    self.forgotten.push(keyless + &from);
+                }
+            }
+            "import" => {
+                if let Some(to) = block.body.expr("to") {
+                    // With `for_each` the key is no constant, and the block stands for all of its instances.
+                    self.imported
+                        .push(to.reference().unwrap_or_else(|| to.names().join(".")));
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Where the next plan will have the object.

@@ -1,18 +1,16 @@
 //! Plans, from `terraform show -json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use anyhow::{Result, bail};
 use driftscope_model::{Address, Map, Value};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::input;
 use super::state::{Path, State, Stored, is_encrypted, marked_paths};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
     #[default]
     NoOp,
@@ -25,11 +23,9 @@ pub enum Action {
     CreateThenDelete,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct PlannedChange {
     /// Empty for an output.
-    #[serde(skip_serializing_if = "is_empty")]
     pub address: Address,
     pub previous_address: Option<Address>,
     pub deposed: Option<String>,
@@ -43,8 +39,7 @@ pub struct PlannedChange {
     pub sensitive: Vec<Path>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub terraform_version: String,
     pub made: Option<Timestamp>,
@@ -101,12 +96,30 @@ impl fmt::Display for Action {
     }
 }
 
-fn is_empty(address: &Address) -> bool {
-    *address == Address::default()
+fn address_in(text: &Value) -> Result<Address> {
+    Address::try_from(text.text().to_owned()).map_err(anyhow::Error::msg)
 }
 
 impl PlannedChange {
-    fn read(entry: &Value, change: &Value) -> Result<Self> {
+    /// An entry of `resource_changes` or `resource_drift`.
+    fn of_resource(entry: &Value) -> Result<Self> {
+        let previous_address = match &entry["previous_address"] {
+            Value::Null => None,
+            text => Some(address_in(text)?),
+        };
+        let address = address_in(&entry["address"])?;
+        let change = Self::read(&address, &entry["change"])?;
+        Ok(Self {
+            address,
+            previous_address,
+            deposed: entry["deposed"].some_text().map(str::to_owned),
+            reason: entry["action_reason"].text().to_owned(),
+            ..change
+        })
+    }
+
+    /// What the changes of resources and of outputs have in common.
+    fn read(subject: &dyn fmt::Display, change: &Value) -> Result<Self> {
         let action = match change["actions"].texts().collect::<Vec<_>>()[..] {
             ["no-op"] => Action::NoOp,
             ["read"] => Action::Read,
@@ -117,18 +130,13 @@ impl PlannedChange {
             ["delete", "create"] => Action::DeleteThenCreate,
             ["create", "delete"] => Action::CreateThenDelete,
             _ => bail!(
-                "it has the unknown actions {} for {}",
-                change["actions"],
-                entry["address"]
+                "it has the unknown actions {} for {subject}",
+                change["actions"]
             ),
         };
         let path = |steps: &Value| steps.items().iter().map(Value::to_string).collect();
         Ok(Self {
-            address: Address::parse(entry["address"].text()).unwrap_or_default(),
-            previous_address: Address::parse(entry["previous_address"].text()),
-            deposed: entry["deposed"].some_text().map(str::to_owned),
             action,
-            reason: entry["action_reason"].text().to_owned(),
             before: change["before"].clone(),
             after: with_unknowns(&change["after"], &change["after_unknown"]),
             replace_paths: change["replace_paths"].items().iter().map(path).collect(),
@@ -140,6 +148,7 @@ impl PlannedChange {
                 marked_paths(&change["after_sensitive"]),
             ]
             .concat(),
+            ..Self::default()
         })
     }
 
@@ -208,10 +217,9 @@ fn with_unknowns(after: &Value, mirror: &Value) -> Value {
             .collect()
     } else {
         let mut merged = after.clone();
-        mirror
-            .entries()
-            .iter()
-            .for_each(|(key, flag)| merged.set(key, with_unknowns(&after[key.as_str()], flag)));
+        for (key, flag) in mirror.entries() {
+            merged.set(key, with_unknowns(&after[key.as_str()], flag));
+        }
         merged
     }
 }
@@ -251,46 +259,53 @@ pub fn is_binary(bytes: &[u8]) -> bool {
         || bytes.len() < 64 << 20 && bytes.ends_with(br#""encryption_version":"v0"}"#)
 }
 
+/// The plan's JSON, or what the file is instead.
+fn find_plan(bytes: &[u8]) -> Result<Value> {
+    const HOW: &str = "run `terraform plan -out=plan.tfplan` and give that file, or the output of `terraform show -json plan.tfplan`";
+    let text = input::decode(bytes).map_err(|cause| anyhow::anyhow!("{cause}; {HOW}"))?;
+    let is_plan =
+        |json: &Value| json["planned_values"].is_map() || json["resource_changes"].is_list();
+    match input::find_json(&text, is_plan) {
+        Ok(document) if is_plan(&document) => Ok(document),
+        _ if text.trim().is_empty() => bail!("it is empty; {HOW}"),
+        Ok(document) if !document["@level"].is_null() => {
+            bail!("it holds the log lines of `terraform plan -json`, not a plan; {HOW}")
+        }
+        Ok(document) if is_encrypted(&document) => {
+            bail!("it is encrypted; give the output of `tofu show -json` on it")
+        }
+        _ if ["will perform the following", "No changes.", "Plan: "]
+            .iter()
+            .any(|line| text.contains(line)) =>
+        {
+            bail!("it is the text that `terraform plan` prints; {HOW}")
+        }
+        Ok(document) if document["values"].is_map() || !document["lineage"].is_null() => {
+            bail!("it is state; give it with --state")
+        }
+        Ok(_) => bail!("it is JSON, but not a plan; {HOW}"),
+        Err(cause) => bail!("{cause}; {HOW}"),
+    }
+}
+
 impl Plan {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        const HOW: &str = "run `terraform plan -out=plan.tfplan` and give that file, or the output of `terraform show -json plan.tfplan`";
-        let text = input::decode(bytes).map_err(|cause| anyhow::anyhow!("{cause}; {HOW}"))?;
-        let is_plan =
-            |json: &Value| json["planned_values"].is_map() || json["resource_changes"].is_list();
-        let document = match input::find_json(&text, is_plan) {
-            Ok(document) if is_plan(&document) => document,
-            _ if text.trim().is_empty() => bail!("it is empty; {HOW}"),
-            Ok(document) if !document["@level"].is_null() => {
-                bail!("it holds the log lines of `terraform plan -json`, not a plan; {HOW}")
-            }
-            Ok(document) if is_encrypted(&document) => {
-                bail!("it is encrypted; give the output of `tofu show -json` on it")
-            }
-            _ if ["will perform the following", "No changes.", "Plan: "]
-                .iter()
-                .any(|line| text.contains(line)) =>
-            {
-                bail!("it is the text that `terraform plan` prints; {HOW}")
-            }
-            Ok(document) if document["values"].is_map() || !document["lineage"].is_null() => {
-                bail!("it is state; give it with --state")
-            }
-            Ok(_) => bail!("it is JSON, but not a plan; {HOW}"),
-            Err(cause) => bail!("{cause}; {HOW}"),
-        };
+        let document = find_plan(bytes)?;
         let changes = |key: &str| {
             document[key]
                 .items()
                 .iter()
-                .map(|entry| PlannedChange::read(entry, &entry["change"]))
+                .map(PlannedChange::of_resource)
                 .collect::<Result<Vec<_>>>()
         };
         let mut prior = State::default();
         prior.read_shown(&document["prior_state"]["values"])?;
-        let (configuration, outputs) = (
-            &document["configuration"],
-            document["output_changes"].entries().iter(),
-        );
+        let mut outputs = BTreeMap::new();
+        for (name, change) in document["output_changes"].entries() {
+            let change = PlannedChange::read(&format!("output.{name}"), change)?;
+            outputs.insert(name.clone(), change);
+        }
+        let configuration = &document["configuration"];
         let providers = configuration["provider_config"]
             .entries()
             .iter()
@@ -307,11 +322,7 @@ impl Plan {
                 .collect(),
             changes: changes("resource_changes")?,
             drift: changes("resource_drift")?,
-            outputs: outputs
-                .map(|(name, change)| {
-                    Ok((name.clone(), PlannedChange::read(&Value::Null, change)?))
-                })
-                .collect::<Result<_>>()?,
+            outputs,
             refreshed: prior.objects,
             providers: providers
                 .map(|(key, provider)| (key.clone(), constants(&provider["expressions"])))
@@ -357,7 +368,7 @@ impl Plan {
             );
         }
         // Two stacks can share a few names. An apply since the plan leaves most of one side or the other in place.
-        let ids: std::collections::BTreeSet<_> = stored
+        let ids: BTreeSet<_> = stored
             .values()
             .map(|attributes| attributes["id"].text())
             .collect();
@@ -374,11 +385,11 @@ impl Plan {
         };
         // Only plain values are compared: a newer provider reshapes blocks and user data without any apply.
         let agrees = |now: &Value, then: &Value| {
-            let plain = now
+            let mut plain = now
                 .entries()
                 .iter()
                 .filter(|(name, value)| value.scalar().is_some() && !name.starts_with("user_data"));
-            plain.into_iter().all(|(name, value)| {
+            plain.all(|(name, value)| {
                 then[name.as_str()].is_null() || value.same(&then[name.as_str()])
             })
         };
@@ -389,6 +400,31 @@ impl Plan {
             Fit::Older
         } else {
             Fit::Current
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(entry: &str) -> Result<Plan> {
+        let change = r#""change": {"actions": ["delete"]}"#;
+        Plan::parse(format!(r#"{{"resource_changes": [{{{entry}, {change}}}]}}"#).as_bytes())
+    }
+
+    #[test]
+    fn a_bad_address_is_refused() {
+        let good = plan(r#""address": "aws_lb.b", "previous_address": "aws_lb.a""#).unwrap();
+        assert_eq!(good.changes[0].address.name, "b");
+        assert_eq!(good.changes[0].previous_address, Address::parse("aws_lb.a"));
+        for (entry, bad) in [
+            (r#""address": "aws_lb""#, "aws_lb"),
+            (r#""address": "aws_lb.b", "previous_address": "a[""#, "a["),
+            (r#""name": "b""#, ""),
+        ] {
+            let error = plan(entry).unwrap_err().to_string();
+            assert_eq!(error, format!("{bad:?} is not a resource address"));
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use driftscope_model::access::{Access, Role};
 use driftscope_model::{Map, Value};
-use serde::{Deserialize, Serialize};
 
 use crate::Environment;
 
@@ -24,14 +23,10 @@ fn known_text(value: &Value) -> Option<String> {
 pub fn access(settings: &Value) -> Access {
     let blocks = settings["assume_role"].blocks().iter().chain([settings]);
     let role = |block: &Value| {
-        let (external_id, session_name) = (
-            known_text(&block["external_id"]),
-            known_text(&block["session_name"]),
-        );
         Some(Role {
             arn: known_text(&block["role_arn"])?,
-            external_id,
-            session_name,
+            external_id: known_text(&block["external_id"]),
+            session_name: known_text(&block["session_name"]),
         })
     };
     let unknown = settings["profile"].is_unknown()
@@ -45,8 +40,7 @@ pub fn access(settings: &Value) -> Access {
 
 /// The tag settings that the provider takes from its environment. They are fixed when a stack is loaded, so that a
 /// snapshot does not depend on who opens it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct AmbientTags {
     pub defaults: Map,
     pub ignored_keys: Vec<String>,
@@ -60,7 +54,9 @@ impl AmbientTags {
                 .get(name)
                 .unwrap_or("")
                 .split(',')
-                .map(|item| item.trim().to_owned())
+                .map(str::trim)
+                .filter(|item| !item.is_empty())
+                .map(str::to_owned)
                 .collect()
         };
         Self {

@@ -5,14 +5,12 @@ use std::fmt;
 
 use anyhow::{Context, Result, bail};
 use driftscope_model::{Address, Key, Map, Value, address};
-use serde::{Deserialize, Serialize};
 
 use super::input;
 
 pub type Path = Vec<String>;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct State {
     pub terraform_version: String,
     pub lineage: String,
@@ -21,8 +19,7 @@ pub struct State {
     pub outputs: BTreeMap<String, StoredOutput>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Stored {
     pub address: Address,
     pub deposed: Option<String>,
@@ -35,7 +32,7 @@ pub struct Stored {
     pub create_before_destroy: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct StoredOutput {
     pub value: Value,
     pub sensitive: bool,

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
 use driftscope_model::{Map, Value};
-use serde::{Deserialize, Serialize};
 
 use super::eval;
 use super::hcl::{self, Config, Files, Form};
@@ -16,8 +15,7 @@ pub enum Given {
     File(String),
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Variables {
     pub values: Map,
     /// The `.tfvars` file that decided each value, where one did.
@@ -50,15 +48,16 @@ fn from_text(config: &Config, name: &str, text: &str) -> Value {
         .root
         .block(&format!("variable.{name}"))
         .and_then(|variable| variable.body.expr("type"));
-    match wanted.is_some_and(|wanted| {
+    let is_structured = wanted.is_some_and(|wanted| {
         matches!(wanted.form, Form::Call { .. })
             || matches!(wanted.names()[..], ["list" | "map" | "any"])
-    }) {
-        true => hcl::parse_expression(text).map_or_else(
-            || Value::unknown(&format!("var.{name}")),
-            |value| eval::constant(&value),
-        ),
-        false => text.into(),
+    });
+    if !is_structured {
+        return text.into();
+    }
+    match hcl::parse_expression(text) {
+        Some(expression) => eval::constant(&expression),
+        None => Value::unknown(&format!("var.{name}")),
     }
 }
 
@@ -126,22 +125,7 @@ impl Variables {
             }
         }
         if !given.iter().any(|given| matches!(given, Given::File(_))) {
-            for file in candidates(files) {
-                let set = files
-                    .read(&file)
-                    .and_then(|text| hcl::parse(&file, &text))
-                    .map(|body| body.attributes)
-                    .unwrap_or_default();
-                let names: Vec<_> = set.into_iter().map(|attribute| attribute.name).collect();
-                if names
-                    .iter()
-                    .any(|name| config.root.block(&format!("variable.{name}")).is_some())
-                {
-                    // The defaults of what such a file sets are likely not what was applied.
-                    variables.forget(names);
-                    variables.unloaded.push(file);
-                }
-            }
+            variables.note_unloaded(config, files);
         }
         variables
             .values
@@ -164,6 +148,26 @@ impl Variables {
             .values
             .retain(|name, _| config.root.block(&format!("variable.{name}")).is_some());
         Ok(variables)
+    }
+
+    /// Finds the files that could have been chosen, and forgets what they would set.
+    fn note_unloaded(&mut self, config: &Config, files: &dyn Files) {
+        for file in candidates(files) {
+            let set = files
+                .read(&file)
+                .and_then(|text| hcl::parse(&file, &text))
+                .map(|body| body.attributes)
+                .unwrap_or_default();
+            let names: Vec<_> = set.into_iter().map(|attribute| attribute.name).collect();
+            if names
+                .iter()
+                .any(|name| config.root.block(&format!("variable.{name}")).is_some())
+            {
+                // The defaults of what such a file sets are likely not what was applied.
+                self.forget(names);
+                self.unloaded.push(file);
+            }
+        }
     }
 
     pub fn ensure_chosen(&self) -> Result<()> {

@@ -43,10 +43,43 @@ pub fn pick(name: &str, arguments: &[Value]) -> Option<Evaluated> {
 
 fn flatten(value: &Value, into: &mut Vec<Value>) {
     if value.is_list() {
-        value.items().iter().for_each(|item| flatten(item, into))
+        for item in value.items() {
+            flatten(item, into);
+        }
     } else {
-        into.push(value.clone())
+        into.push(value.clone());
     }
+}
+
+/// One unknown member could stand anywhere, so it leaves only the length known.
+fn sorted(items: &[Value]) -> Value {
+    if items.len() > 1 && items.iter().any(is_opaque) {
+        return vec![Value::unknown(""); items.len()].into();
+    }
+    let mut items = items.to_vec();
+    items.sort_by_cached_key(Value::to_string);
+    items.into()
+}
+
+/// `None` when it would be too large.
+fn product(lists: &[Value]) -> Option<Value> {
+    let size = lists.iter().try_fold(lists.len(), |size, list| {
+        size.checked_mul(list.items().len().max(1))
+    })?;
+    if size > 10 * LARGEST_COUNT {
+        return None;
+    }
+    let mut rows: Vec<Vec<Value>> = vec![Vec::new()];
+    for list in lists {
+        let mut longer = Vec::new();
+        for row in &rows {
+            for item in list.items() {
+                longer.push([&row[..], std::slice::from_ref(item)].concat());
+            }
+        }
+        rows = longer;
+    }
+    Some(rows.into_iter().collect())
 }
 
 /// Those that move members about, so that an unknown member leaves the others known.
@@ -59,23 +92,7 @@ pub fn rearrange(name: &str, arguments: &[Value]) -> Option<Evaluated> {
     Some(Ok(match (name, arguments) {
         ("concat" | "tolist", _) if lists => members().collect(),
         ("toset" | "setunion", _) if lists => set_of(members()),
-        ("sort", [_]) if lists => {
-            let mut items: Vec<_> = members().collect();
-            if items.iter().any(is_opaque) {
-                return Some(Ok(items
-                    .iter()
-                    .map(|item| {
-                        if items.len() == 1 {
-                            item.clone()
-                        } else {
-                            Value::unknown("")
-                        }
-                    })
-                    .collect()));
-            }
-            items.sort_by_cached_key(Value::to_string);
-            items.into()
-        }
+        ("sort", [list]) if lists => sorted(list.items()),
         ("reverse", [list]) if lists => list.items().iter().rev().collect(),
         ("flatten", [list]) if lists => {
             let mut flat = Vec::new();
@@ -115,26 +132,7 @@ pub fn rearrange(name: &str, arguments: &[Value]) -> Option<Evaluated> {
             .chunks(size.int().filter(|size| *size > 0)? as usize)
             .map(Value::from_iter)
             .collect(),
-        ("setproduct", _) if lists => {
-            let size = arguments.iter().try_fold(arguments.len(), |size, list| {
-                size.checked_mul(list.items().len().max(1))
-            });
-            size.filter(|size| *size <= 10 * LARGEST_COUNT)?;
-            let extend = |rows: Vec<Vec<Value>>, list: &Value| {
-                rows.iter()
-                    .flat_map(|row| {
-                        list.items()
-                            .iter()
-                            .map(|item| [&row[..], std::slice::from_ref(item)].concat())
-                    })
-                    .collect()
-            };
-            arguments
-                .iter()
-                .fold(vec![Vec::new()], extend)
-                .into_iter()
-                .collect()
-        }
+        ("setproduct", _) if lists => product(arguments)?,
         _ => return None,
     }))
 }

@@ -2,6 +2,7 @@
 
 use driftscope_model::{Map, Value};
 
+use super::functions::Arguments;
 use super::{DEEPEST_EVALUATION, Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Trail};
 use crate::hcl::ast::{BinaryOperator, For, UnaryOperator};
 use crate::hcl::{Accessor, Expr, Form};
@@ -9,6 +10,7 @@ use crate::hcl::{Accessor, Expr, Form};
 /// The key under which an object that does not exist yet keeps its address. Its other attributes are unknown.
 pub const PLANNED: &str = "\0address";
 const LONGEST_STRING: usize = 8 << 20;
+const LONGEST_TRAIL: usize = 4096;
 
 pub fn unknown() -> Evaluated {
     Ok(Value::unknown(""))
@@ -61,6 +63,32 @@ pub fn member(collection: &Value, key: &Value) -> Evaluated {
     }
 }
 
+fn literal(value: &Value, whole: &Expr, frame: &Frame, trail: &mut Trail) -> Value {
+    if value.text().contains("****") {
+        return Value::unknown("sensitive");
+    }
+    if value.some_text().is_some() && trail.len() < LONGEST_TRAIL {
+        trail.push(Origin::new(
+            Derivation::Literal,
+            &frame.file,
+            &whole.span,
+            value,
+            Trail::new(),
+        ));
+    }
+    value.clone()
+}
+
+fn unary(operator: UnaryOperator, operand: &Value) -> Evaluated {
+    if is_opaque(operand) {
+        return unknown();
+    }
+    Ok(match operator {
+        UnaryOperator::Not => (!operand.boolean().ok_or(Invalid)?).into(),
+        UnaryOperator::Neg => (0.0 - operand.number().ok_or(Invalid)?).into(),
+    })
+}
+
 fn binary(operator: BinaryOperator, left: &Value, right: &Value) -> Evaluated {
     use BinaryOperator::*;
     let flags = [left.boolean(), right.boolean()];
@@ -109,130 +137,123 @@ impl Evaluator<'_> {
 
     fn evaluate_form(&mut self, expression: &Expr, frame: &Frame, trail: &mut Trail) -> Evaluated {
         match &expression.form {
-            Form::Literal(value) => {
-                if value.text().contains("****") {
-                    return Ok(Value::unknown("sensitive"));
-                }
-                if value.some_text().is_some() && trail.len() < 4096 {
-                    trail.push(Origin::new(
-                        Derivation::Literal,
-                        &frame.file,
-                        &expression.span,
-                        value,
-                        Trail::new(),
-                    ));
-                }
-                Ok(value.clone())
-            }
+            Form::Literal(value) => Ok(literal(value, expression, frame, trail)),
             Form::List(items) => items
                 .iter()
                 .map(|item| self.evaluate(item, frame, trail))
                 .collect(),
-            Form::Object(entries) => {
-                let (mut map, mut known) = (Map::new(), true);
-                for (key, value) in entries {
-                    let (key, value) = (
-                        self.evaluate(key, frame, &mut Trail::new())?,
-                        self.evaluate(value, frame, trail)?,
-                    );
-                    known &= !is_opaque(&key);
-                    map.insert(key.to_string(), value);
-                }
-                if known { Ok(map.into()) } else { unknown() }
-            }
-            Form::Template(parts) => {
-                let parts = parts
-                    .iter()
-                    .map(|part| self.evaluate(part, frame, trail))
-                    .collect::<Evaluated>()?;
-                if self.weigh(&parts).is_none() || parts.any(&is_opaque) {
-                    return unknown();
-                }
-                let pieces = parts.items().iter().flat_map(|part| {
-                    if part.is_list() {
-                        part.items()
-                    } else {
-                        std::slice::from_ref(part)
-                    }
-                });
-                let text = pieces
-                    .map(Value::scalar)
-                    .collect::<Option<String>>()
-                    .ok_or(Invalid)?;
-                if text.len() > LONGEST_STRING {
-                    unknown()
-                } else {
-                    Ok(text.into())
-                }
-            }
+            Form::Object(entries) => self.object(entries, frame, trail),
+            Form::Template(parts) => self.template(parts, frame, trail),
             Form::Name(name) => self.reference(name, &[], expression, frame, trail),
-            Form::Traversal(root, accesses) => match &root.form {
-                Form::Name(name) => self.reference(name, accesses, expression, frame, trail),
-                _ => self
-                    .evaluate(root, frame, trail)
-                    .and_then(|value| self.traverse(value, accesses, frame, trail)),
-            },
+            Form::Traversal(root, accesses) => {
+                if let Form::Name(name) = &root.form {
+                    return self.reference(name, accesses, expression, frame, trail);
+                }
+                let value = self.evaluate(root, frame, trail)?;
+                self.traverse(value, accesses, frame, trail)
+            }
             Form::Call {
                 name,
                 arguments,
                 expand,
             } => {
-                let mut parts = Trail::new();
-                let outcome = self.call(name, arguments, *expand, frame, &mut parts);
-                let value = outcome.as_ref().unwrap_or(&Value::Null);
-                trail.push(Origin::new(
-                    Derivation::Call(name.clone()),
-                    &frame.file,
-                    &expression.span,
-                    value,
-                    parts,
-                ));
-                outcome
+                let arguments = Arguments {
+                    expressions: arguments,
+                    expand: *expand,
+                };
+                self.call(name, arguments, expression, frame, trail)
             }
-            Form::Conditional(parts) => match self.evaluate(&parts[0], frame, trail)? {
-                condition if is_opaque(&condition) => {
-                    parts[1..]
-                        .iter()
-                        .for_each(|branch| drop(self.evaluate(branch, frame, trail)));
-                    unknown()
-                }
-                condition => self.evaluate(
-                    &parts[if condition.boolean().ok_or(Invalid)? {
-                        1
-                    } else {
-                        2
-                    }],
-                    frame,
-                    trail,
-                ),
-            },
+            Form::Conditional(parts) => self.conditional(parts, frame, trail),
             Form::Unary(operator, operand) => {
-                match (operator, self.evaluate(operand, frame, trail)?) {
-                    (_, value) if is_opaque(&value) => unknown(),
-                    (UnaryOperator::Not, value) => Ok((!value.boolean().ok_or(Invalid)?).into()),
-                    (UnaryOperator::Neg, value) => {
-                        Ok((0.0 - value.number().ok_or(Invalid)?).into())
-                    }
-                }
+                unary(*operator, &self.evaluate(operand, frame, trail)?)
             }
-            Form::Binary(operator, operands) => {
-                let (left, right) = (
-                    self.evaluate(&operands[0], frame, trail)?,
-                    self.evaluate(&operands[1], frame, trail),
-                );
-                match (operator, left.boolean()) {
-                    (BinaryOperator::And, Some(false)) | (BinaryOperator::Or, Some(true)) => {
-                        Ok(left)
-                    }
-                    _ => right.and_then(|right| {
-                        self.weigh(&left)
-                            .and(self.weigh(&right))
-                            .map_or(unknown(), |()| binary(*operator, &left, &right))
-                    }),
-                }
-            }
+            Form::Binary(operator, operands) => self.operation(*operator, operands, frame, trail),
             Form::For(each) => self.comprehend(each, expression, frame, trail),
         }
+    }
+
+    fn object(&mut self, entries: &[(Expr, Expr)], frame: &Frame, trail: &mut Trail) -> Evaluated {
+        let mut map = Map::new();
+        let mut keys_are_known = true;
+        for (key, value) in entries {
+            let key = self.evaluate(key, frame, &mut Trail::new())?;
+            keys_are_known &= !is_opaque(&key);
+            map.insert(key.to_string(), self.evaluate(value, frame, trail)?);
+        }
+        if keys_are_known {
+            Ok(map.into())
+        } else {
+            unknown()
+        }
+    }
+
+    fn template(&mut self, parts: &[Expr], frame: &Frame, trail: &mut Trail) -> Evaluated {
+        let parts = parts
+            .iter()
+            .map(|part| self.evaluate(part, frame, trail))
+            .collect::<Evaluated>()?;
+        if self.weigh(&parts).is_none() || parts.any(&is_opaque) {
+            return unknown();
+        }
+        let mut text = String::new();
+        for part in parts.items() {
+            // A `for` directive gives a list of pieces.
+            let pieces = if part.is_list() {
+                part.items()
+            } else {
+                std::slice::from_ref(part)
+            };
+            for piece in pieces {
+                text += &piece.scalar().ok_or(Invalid)?;
+            }
+        }
+        if text.len() > LONGEST_STRING {
+            return unknown();
+        }
+        Ok(text.into())
+    }
+
+    fn conditional(
+        &mut self,
+        [condition, then, otherwise]: &[Expr; 3],
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
+        let condition = self.evaluate(condition, frame, trail)?;
+        if is_opaque(&condition) {
+            // Either branch may be taken, so the trail gets both.
+            for branch in [then, otherwise] {
+                let _ = self.evaluate(branch, frame, trail);
+            }
+            return unknown();
+        }
+        if condition.boolean().ok_or(Invalid)? {
+            self.evaluate(then, frame, trail)
+        } else {
+            self.evaluate(otherwise, frame, trail)
+        }
+    }
+
+    fn operation(
+        &mut self,
+        operator: BinaryOperator,
+        [left, right]: &[Expr; 2],
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
+        let left = self.evaluate(left, frame, trail)?;
+        let right = self.evaluate(right, frame, trail);
+        // An error on the right does not count when the left decides.
+        if let (BinaryOperator::And, Some(false)) | (BinaryOperator::Or, Some(true)) =
+            (operator, left.boolean())
+        {
+            return Ok(left);
+        }
+        let right = right?;
+        if self.weigh(&left).and(self.weigh(&right)).is_none() {
+            return unknown();
+        }
+        binary(operator, &left, &right)
     }
 
     pub(super) fn traverse(
@@ -307,58 +328,45 @@ impl Evaluator<'_> {
                 unknown()
             };
         };
-        let (mut list, mut map) = (Vec::new(), Map::new());
+        let mut list = Vec::new();
+        let mut map = Map::new();
         for (key, value) in pairs {
             if self.spend(20).is_none() {
                 return unknown();
             }
             let mut frame = frame.with(&each.value_name, value, &Trail::new());
-            frame.bindings.extend(
-                each.key_name
-                    .iter()
-                    .map(|name| (name.clone(), key.clone(), Trail::new())),
-            );
-            match each
-                .condition
-                .as_ref()
-                .map(|condition| self.evaluate(condition, &frame, trail))
-                .transpose()?
-            {
-                Some(condition) if is_opaque(&condition) => {
-                    trail.insert(
-                        0,
-                        Origin::new(
-                            Derivation::Filter,
-                            &frame.file,
-                            &whole.span,
-                            &Value::unknown(""),
-                            source,
-                        ),
-                    );
-                    return unknown();
+            if let Some(name) = &each.key_name {
+                frame.bindings.push((name.clone(), key, Trail::new()));
+            }
+            if let Some(condition) = &each.condition {
+                let condition = self.evaluate(condition, &frame, trail)?;
+                if is_opaque(&condition) {
+                    let value = Value::unknown("");
+                    let filter =
+                        Origin::new(Derivation::Filter, &frame.file, &whole.span, &value, source);
+                    trail.insert(0, filter);
+                    return Ok(value);
                 }
-                Some(condition) if !condition.boolean().ok_or(Invalid)? => continue,
-                _ => {}
+                if !condition.boolean().ok_or(Invalid)? {
+                    continue;
+                }
             }
             let value = self.evaluate(&each.value, &frame, trail)?;
-            match each
-                .key
-                .as_ref()
-                .map(|key| self.evaluate(key, &frame, trail))
-                .transpose()?
-            {
-                None => list.push(value),
-                Some(key) if is_opaque(&key) => return unknown(),
-                Some(key) => {
-                    let slot = map.entry(key.scalar().ok_or(Invalid)?).or_default();
-                    self.spend(slot.items().len());
-                    *slot = if each.grouped {
-                        slot.items().iter().cloned().chain([value]).collect()
-                    } else {
-                        value
-                    };
-                }
+            let Some(key) = &each.key else {
+                list.push(value);
+                continue;
+            };
+            let key = self.evaluate(key, &frame, trail)?;
+            if is_opaque(&key) {
+                return unknown();
             }
+            let slot = map.entry(key.scalar().ok_or(Invalid)?).or_default();
+            self.spend(slot.items().len());
+            *slot = if each.grouped {
+                slot.items().iter().cloned().chain([value]).collect()
+            } else {
+                value
+            };
         }
         Ok(if each.key.is_some() {
             map.into()

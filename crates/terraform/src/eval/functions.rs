@@ -4,20 +4,47 @@ use driftscope_model::Value;
 use ipnet::IpNet;
 
 use super::expression::{is_opaque, unknown};
-use super::{Evaluated, Evaluator, Frame, Invalid, LARGEST_COUNT, Trail, collections, strings};
+use super::{
+    Derivation, Evaluated, Evaluator, Frame, Invalid, LARGEST_COUNT, Origin, Trail, collections,
+    strings,
+};
 use crate::hcl::{self, Expr};
 
+#[derive(Clone, Copy)]
+pub(super) struct Arguments<'a> {
+    pub expressions: &'a [Expr],
+    /// The last is followed by `...`.
+    pub expand: bool,
+}
+
 impl Evaluator<'_> {
+    /// Evaluates a `Form::Call`, and notes it in the trail.
     pub(super) fn call(
         &mut self,
         name: &str,
-        expressions: &[Expr],
-        expand: bool,
+        arguments: Arguments,
+        whole: &Expr,
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
+        let mut parts = Trail::new();
+        let outcome = self.apply(name, arguments, frame, &mut parts);
+        let value = outcome.as_ref().unwrap_or(&Value::Null);
+        let step = Derivation::Call(name.to_owned());
+        trail.push(Origin::new(step, &frame.file, &whole.span, value, parts));
+        outcome
+    }
+
+    fn apply(
+        &mut self,
+        name: &str,
+        given: Arguments,
         frame: &Frame,
         trail: &mut Trail,
     ) -> Evaluated {
         if matches!(name, "try" | "can") {
-            let first = expressions
+            let first = given
+                .expressions
                 .iter()
                 .find_map(|expression| self.evaluate(expression, frame, trail).ok());
             return match first {
@@ -26,11 +53,12 @@ impl Evaluator<'_> {
                 _ => Err(Invalid),
             };
         }
-        let mut arguments = expressions
+        let mut arguments = given
+            .expressions
             .iter()
             .map(|argument| self.evaluate(argument, frame, trail))
             .collect::<Result<Vec<_>, _>>()?;
-        if expand {
+        if given.expand {
             match arguments.pop() {
                 Some(last) if last.is_list() => arguments.extend_from_slice(last.items()),
                 _ => return unknown(),
@@ -45,20 +73,17 @@ impl Evaluator<'_> {
         {
             return unknown();
         }
-        let outcome = match collections::rearrange(name, &arguments) {
-            Some(outcome) => outcome,
+        let value = match collections::rearrange(name, &arguments) {
+            Some(outcome) => outcome?,
             None if arguments.iter().any(|argument| argument.any(&is_opaque)) => return unknown(),
-            None => (collections::inspect(name, &arguments)
-                .or_else(|| strings::call(name, &arguments)))
-            .or_else(|| {
-                arithmetic(name, &arguments)
-                    .or_else(|| network(name, &arguments))
-                    .map(Ok)
-            })
-            .or_else(|| self.read_file(name, &arguments, frame, trail))
-            .unwrap_or_else(unknown),
+            None => on_known(name, &arguments)
+                .or_else(|| self.read_file(name, &arguments, frame, trail))
+                .unwrap_or_else(unknown)?,
         };
-        outcome.and_then(|value| self.weigh(&value).map_or_else(unknown, |()| Ok(value)))
+        if self.weigh(&value).is_none() {
+            return unknown();
+        }
+        Ok(value)
     }
 
     fn read_file(
@@ -100,6 +125,14 @@ impl Evaluator<'_> {
             }
         }
     }
+}
+
+/// The functions that need every part of their arguments, and nothing else.
+fn on_known(name: &str, arguments: &[Value]) -> Option<Evaluated> {
+    collections::inspect(name, arguments)
+        .or_else(|| strings::call(name, arguments))
+        .or_else(|| arithmetic(name, arguments).map(Ok))
+        .or_else(|| network(name, arguments).map(Ok))
 }
 
 fn arithmetic(name: &str, arguments: &[Value]) -> Option<Value> {

@@ -3,6 +3,7 @@
 mod collections;
 mod expression;
 mod functions;
+mod instances;
 pub mod origin;
 mod references;
 mod strings;
@@ -14,7 +15,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use driftscope_model::address::module_prefix;
-use driftscope_model::{Address, Key, Map, Value};
+use driftscope_model::{Address, Key, Map, Value, secrets};
 pub use origin::{Derivation, Origin};
 
 use super::hcl::{Attribute, Block, Body, Config, Expr, Files, Module};
@@ -106,12 +107,10 @@ pub struct Evaluator<'a> {
 
 /// The value of an expression that refers to nothing, as in a `.tfvars` file.
 pub fn constant(expression: &Expr) -> Value {
-    let (config, files, variables, world) = (
-        Config::default(),
-        crate::hcl::Sources::new(),
-        Map::new(),
-        World::new(),
-    );
+    let config = Config::default();
+    let files = crate::hcl::Sources::new();
+    let variables = Map::new();
+    let world = World::new();
     let mut evaluator = Evaluator::new(
         Inputs {
             config: &config,
@@ -185,10 +184,8 @@ impl<'a> Evaluator<'a> {
         let mut evaluation = Evaluation::default();
         let mut pending = vec![0];
         while let Some(scope) = pending.pop() {
-            let (module, path) = (
-                self.scopes[scope].module.clone(),
-                self.scopes[scope].path.clone(),
-            );
+            let module = self.scopes[scope].module.clone();
+            let path = self.scopes[scope].path.clone();
             let prefix = module_prefix(&path);
             if !module.complete {
                 evaluation
@@ -199,29 +196,16 @@ impl<'a> Evaluator<'a> {
                 match block.kind.as_str() {
                     "resource" => self.declare(scope, block, &mut evaluation),
                     "variable" if types::is_sensitive(block) => {
-                        drop(self.variable(scope, block.label(0)))
+                        // Evaluating it records its value as a secret, whether or not anything reads it.
+                        self.variable(scope, block.label(0));
                     }
                     "provider" if block.label(0) == "aws" => {
-                        let alias = block
-                            .body
-                            .literal("alias")
-                            .some_text()
-                            .map(|alias| format!(".{alias}"))
-                            .unwrap_or_default();
-                        let (settings, origins) = self.body(
-                            &block.body,
-                            &Frame::of(scope, block.place.file.clone()),
-                            &["for_each"],
-                        );
-                        let secret = origins
-                            .into_iter()
-                            .filter(|(name, _)| driftscope_model::secrets::is_secret_name(name));
-                        self.sensitive.extend(
-                            secret.map(|(name, origin)| (settings[name.as_str()].clone(), origin)),
-                        );
-                        evaluation
-                            .providers
-                            .insert(format!("{prefix}aws{alias}"), settings);
+                        let settings = self.provider_settings(scope, block);
+                        let key = match block.body.literal("alias").some_text() {
+                            Some(alias) => format!("{prefix}aws.{alias}"),
+                            None => format!("{prefix}aws"),
+                        };
+                        evaluation.providers.insert(key, settings);
                     }
                     "module" => match self.module_instances(scope, block.label(0)) {
                         Some(instances) => pending.extend(instances.values()),
@@ -241,13 +225,24 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    fn provider_settings(&mut self, scope: usize, block: &Block) -> Value {
+        let frame = Frame::of(scope, block.place.file.clone());
+        let (settings, origins) = self.body(&block.body, &frame, &["for_each"]);
+        for (name, origin) in origins {
+            if secrets::is_secret_name(&name) {
+                self.sensitive
+                    .push((settings[name.as_str()].clone(), origin));
+            }
+        }
+        settings
+    }
+
     fn address_of(&self, scope: usize, block: &Block) -> Address {
-        let (type_name, name) = (block.label(0).to_owned(), block.label(1).to_owned());
         Address {
             modules: self.scopes[scope].path.clone(),
             is_data: block.kind == "data",
-            type_name,
-            name,
+            type_name: block.label(0).to_owned(),
+            name: block.label(1).to_owned(),
             key: Key::None,
         }
     }
@@ -259,13 +254,16 @@ impl<'a> Evaluator<'a> {
         if !certain || !fits {
             evaluation.uncertain.push(address.without_key());
         }
+        if !fits {
+            return;
+        }
         let provider = self.provider_of(scope, block);
         let ignored = block
             .body
             .block("lifecycle")
             .and_then(|lifecycle| lifecycle.body.expr("ignore_changes"))
             .map(ignored_paths);
-        for (key, frame) in instances.into_iter().filter(|_| fits) {
+        for (key, frame) in instances {
             let (arguments, origins) = self.body(&block.body, &frame, META_ARGUMENTS);
             evaluation.resources.push(Declared {
                 address: Address {
@@ -326,146 +324,20 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// The keys of `count` or `for_each`, each with its frame; `None` when they are not known.
-    fn repetitions(&mut self, scope: usize, block: &Block) -> Option<Vec<(Key, Frame)>> {
-        let frame = Frame::of(scope, block.place.file.clone());
-        if let Some(count) = block.body.attribute("count") {
-            let count = usize::try_from(self.attribute(count, &frame).0.int()?)
-                .ok()
-                .filter(|count| *count <= LARGEST_COUNT)?;
-            self.spend(count * 100)?;
-            let counted = |index| {
-                frame.with(
-                    "count",
-                    driftscope_model::object! { "index" => index },
-                    &Trail::new(),
-                )
-            };
-            return Some(
-                (0..count)
-                    .map(|index| (Key::Index(index as u64), counted(index)))
-                    .collect(),
-            );
-        }
-        if let Some(each) = block.body.attribute("for_each") {
-            let (collection, origin) = self.attribute(each, &frame);
-            let pairs =
-                expression::pairs(&collection).filter(|pairs| pairs.len() <= LARGEST_COUNT)?;
-            self.spend(pairs.len() * 100)?;
-            let instance = |(key, value): (Value, Value)| {
-                let key = if collection.is_map() {
-                    key
-                } else {
-                    value.clone()
-                }
-                .scalar()?;
-                Some((
-                    Key::Name(key.clone()),
-                    frame.with(
-                        "each",
-                        driftscope_model::object! { "key" => key, "value" => value },
-                        &vec![origin.clone()],
-                    ),
-                ))
-            };
-            return pairs.into_iter().map(instance).collect();
-        }
-        // OpenTofu's `enabled`.
-        match block
-            .body
-            .block("lifecycle")
-            .and_then(|lifecycle| lifecycle.body.attribute("enabled"))
-        {
-            Some(enabled) if !self.attribute(enabled, &frame).0.boolean()? => Some(Vec::new()),
-            _ => Some(vec![(Key::None, frame)]),
-        }
-    }
-
-    /// When the keys are not known, those that exist stand in, and the flag is false.
-    fn resource_instances(&mut self, scope: usize, block: &Block) -> (Vec<(Key, Frame)>, bool) {
-        if let Some(instances) = self.repetitions(scope, block) {
-            return (instances, true);
-        }
-        let existing = self
-            .world
-            .get(&self.address_of(scope, block).without_key())
-            .into_iter()
-            .flat_map(BTreeMap::keys);
-        let frame = Frame::of(scope, block.place.file.clone());
-        let instance = |key: &Key| match key {
-            Key::None => frame.clone(),
-            Key::Index(index) => frame.with(
-                "count",
-                driftscope_model::object! { "index" => *index as f64 },
-                &Trail::new(),
-            ),
-            Key::Name(name) => frame.with(
-                "each",
-                driftscope_model::object! { "key" => name, "value" => Value::unknown("") },
-                &Trail::new(),
-            ),
-        };
-        (
-            existing.map(|key| (key.clone(), instance(key))).collect(),
-            false,
-        )
-    }
-
-    fn module_instances(&mut self, scope: usize, name: &str) -> Option<Arc<BTreeMap<Key, usize>>> {
-        if let Some(known) = self.scopes[scope].children.get(name) {
-            return known.clone();
-        }
-        self.scopes[scope].children.insert(name.to_owned(), None);
-        let parent = self.scopes[scope].module.clone();
-        let (call, module) = (
-            parent.block(&format!("module.{name}"))?,
-            parent.children.get(name)?,
-        );
-        let mut instances = BTreeMap::new();
-        for (key, frame) in self.repetitions(scope, call)? {
-            self.spend(200 + 100 * self.scopes[scope].path.len())?;
-            let path = [
-                self.scopes[scope].path.clone(),
-                vec![(name.to_owned(), key.clone())],
-            ]
-            .concat();
-            instances.insert(key, self.scopes.len());
-            self.scopes.push(Namespace {
-                module: module.clone(),
-                path,
-                caller: Some(frame),
-                values: HashMap::new(),
-                children: HashMap::new(),
-            });
-        }
-        let instances = Some(Arc::new(instances));
-        self.scopes[scope]
-            .children
-            .insert(name.to_owned(), instances.clone());
-        instances
-    }
-
     fn attribute(&mut self, attribute: &Attribute, frame: &Frame) -> Traced {
-        let (frame, mut trail) = (
-            Frame {
-                file: attribute.place.file.clone(),
-                ..frame.clone()
-            },
-            Trail::new(),
-        );
+        let frame = Frame {
+            file: attribute.place.file.clone(),
+            ..frame.clone()
+        };
+        let mut trail = Trail::new();
         let value = match self.evaluate(&attribute.value, &frame, &mut trail) {
             Ok(Value::Unknown(text)) if !text.is_empty() => Value::Unknown(text),
             Ok(value) if !value.is_unknown() && self.weigh(&value).is_some() => value,
-            _ => Value::unknown(
-                &self
-                    .inputs
-                    .config
-                    .text(&frame.file, &attribute.value.span)
-                    .split_whitespace()
-                    .take(40)
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            ),
+            _ => {
+                let source = self.inputs.config.text(&frame.file, &attribute.value.span);
+                let words: Vec<_> = source.split_whitespace().take(40).collect();
+                Value::unknown(&words.join(" "))
+            }
         };
         let origin = Origin::new(
             Derivation::Argument,
@@ -484,7 +356,8 @@ impl<'a> Evaluator<'a> {
         frame: &Frame,
         skipped: &[&str],
     ) -> (Value, BTreeMap<String, Arc<Origin>>) {
-        let (mut values, mut origins) = (Map::new(), BTreeMap::new());
+        let mut values = Map::new();
+        let mut origins = BTreeMap::new();
         for attribute in body
             .attributes
             .iter()

@@ -59,7 +59,9 @@ impl Origin {
 
     /// This origin and all that went into it, each once.
     pub fn all(&self) -> Vec<&Origin> {
-        let (mut all, mut seen, mut next) = (vec![self], HashSet::new(), 0);
+        let mut all = vec![self];
+        let mut seen = HashSet::new();
+        let mut next = 0;
         while let Some(origin) = all.get(next) {
             all.extend(
                 origin
@@ -87,9 +89,10 @@ impl Origin {
                 origin.parts.iter().partition(|part| part.unknown);
             let mut parts = unknown.into_iter().chain(known);
             let rest = parts.find_map(|part| {
-                seen.insert(Arc::as_ptr(part))
-                    .then(|| search(part, wanted, seen))
-                    .flatten()
+                if !seen.insert(Arc::as_ptr(part)) {
+                    return None;
+                }
+                search(part, wanted, seen)
             })?;
             Some([vec![origin], rest].concat())
         }

@@ -10,6 +10,18 @@ use super::{
 };
 use crate::hcl::{Accessor, Block, Expr};
 
+#[derive(Clone, Copy, PartialEq)]
+enum Secrecy {
+    Plain,
+    Sensitive,
+}
+
+/// A value that no expression stands behind.
+fn untraced(value: Value, file: &Arc<str>) -> Traced {
+    let origin = Origin::new(Derivation::Argument, file, &(0..0), &value, Trail::new());
+    (value, origin)
+}
+
 fn field(access: Option<&Accessor>) -> Option<&str> {
     match access {
         Some(Accessor::Field(name)) => Some(name),
@@ -98,9 +110,10 @@ impl Evaluator<'_> {
         &mut self,
         scope: usize,
         name: String,
-        sensitive: bool,
+        secrecy: Secrecy,
         compute: impl FnOnce(&mut Self) -> Option<Traced>,
     ) -> Traced {
+        let sensitive = secrecy == Secrecy::Sensitive;
         let computed = match self.scopes[scope].values.get(&name) {
             Some(Some(known)) => return known.clone(),
             Some(None) => None,
@@ -135,63 +148,40 @@ impl Evaluator<'_> {
     pub(super) fn variable(&mut self, scope: usize, name: &str) -> Traced {
         let module = self.scopes[scope].module.clone();
         let declaration = module.block(&format!("variable.{name}"));
-        self.cached(
-            scope,
-            format!("var.{name}"),
-            declaration.is_some_and(types::is_sensitive),
-            |this| {
-                let declaration = declaration?;
-                let given = match (
-                    this.scopes[scope].caller.clone(),
-                    this.scopes[scope].path.last(),
-                ) {
-                    (Some(caller), Some((call, _))) => {
-                        let parent = this.scopes[caller.scope].module.clone();
-                        let argument = parent
-                            .block(&format!("module.{call}"))?
-                            .body
-                            .attribute(name);
-                        argument.map(|argument| this.attribute(argument, &caller))
-                    }
-                    _ => {
-                        let given = |value: &Value| {
-                            (
-                                value.clone(),
-                                Origin::new(
-                                    Derivation::Argument,
-                                    &"".into(),
-                                    &(0..0),
-                                    value,
-                                    Trail::new(),
-                                ),
-                            )
-                        };
-                        this.inputs.variables.get(name).map(given)
-                    }
-                };
-                let nullable = declaration.body.literal("nullable").boolean() != Some(false);
-                let (value, origin) = match given.filter(|(value, _)| nullable || !value.is_null())
-                {
-                    Some(given) => given,
-                    None => this.attribute(
-                        declaration.body.attribute("default")?,
-                        &Frame::of(scope, "".into()),
-                    ),
-                };
-                Some((
-                    declaration
-                        .body
-                        .expr("type")
-                        .map_or_else(|| value.clone(), |wanted| types::convert(&value, wanted)),
-                    origin,
-                ))
-            },
-        )
+        let secrecy = if declaration.is_some_and(types::is_sensitive) {
+            Secrecy::Sensitive
+        } else {
+            Secrecy::Plain
+        };
+        self.cached(scope, format!("var.{name}"), secrecy, |this| {
+            let body = &declaration?.body;
+            let nullable = body.literal("nullable").boolean() != Some(false);
+            let (value, origin) = match this.given(scope, name) {
+                Some((value, origin)) if nullable || !value.is_null() => (value, origin),
+                _ => this.attribute(body.attribute("default")?, &Frame::of(scope, "".into())),
+            };
+            match body.expr("type") {
+                Some(wanted) => Some((types::convert(&value, wanted), origin)),
+                None => Some((value, origin)),
+            }
+        })
+    }
+
+    /// What the calling block gives a variable, or for the root module, the user.
+    fn given(&mut self, scope: usize, name: &str) -> Option<Traced> {
+        let Some(caller) = self.scopes[scope].caller.clone() else {
+            let value = self.inputs.variables.get(name)?;
+            return Some(untraced(value.clone(), &"".into()));
+        };
+        let (call, _) = self.scopes[scope].path.last()?;
+        let parent = self.scopes[caller.scope].module.clone();
+        let call = parent.block(&format!("module.{call}"))?;
+        Some(self.attribute(call.body.attribute(name)?, &caller))
     }
 
     fn local(&mut self, scope: usize, name: &str) -> Traced {
         let module = self.scopes[scope].module.clone();
-        self.cached(scope, format!("local.{name}"), false, |this| {
+        self.cached(scope, format!("local.{name}"), Secrecy::Plain, |this| {
             Some(this.attribute(module.locals.get(name)?, &Frame::of(scope, "".into())))
         })
     }
@@ -203,7 +193,7 @@ impl Evaluator<'_> {
             || format!("output.{name}"),
             |(call, _)| format!("module.{call}.{name}"),
         );
-        self.cached(scope, label, false, |this| {
+        self.cached(scope, label, Secrecy::Plain, |this| {
             Some(this.attribute(
                 block?.body.attribute("value")?,
                 &Frame::of(scope, "".into()),
@@ -218,10 +208,8 @@ impl Evaluator<'_> {
         accesses: &'e [Accessor],
         frame: &Frame,
     ) -> Option<(Key, &'e [Accessor])> {
-        let (counted, keyed) = (
-            block.body.attribute("count").is_some(),
-            block.body.attribute("for_each").is_some(),
-        );
+        let counted = block.body.attribute("count").is_some();
+        let keyed = block.body.attribute("for_each").is_some();
         let key = match accesses.first() {
             _ if !counted && !keyed => return Some((Key::None, accesses)),
             Some(Accessor::Index(index)) => self.evaluate(index, frame, &mut Trail::new()).ok()?,
@@ -294,18 +282,9 @@ impl Evaluator<'_> {
             return unknown();
         };
         let address = self.address_of(frame.scope, block);
-        let (all, _) = self.cached(frame.scope, name.to_owned(), false, |this| {
+        let (all, _) = self.cached(frame.scope, name.to_owned(), Secrecy::Plain, |this| {
             let value = this.objects(frame.scope, block, &address);
-            Some((
-                value.clone(),
-                Origin::new(
-                    Derivation::Argument,
-                    &frame.file,
-                    &(0..0),
-                    &value,
-                    Trail::new(),
-                ),
-            ))
+            Some(untraced(value, &frame.file))
         });
         let (key, rest) = self
             .take_key(block, accesses, frame)
@@ -342,11 +321,9 @@ impl Evaluator<'_> {
                 .unwrap_or_else(|| {
                     let (mut arguments, _) = self.body(&block.body, &frame, META_ARGUMENTS);
                     // The provider fills in nested blocks, so their settings alone would mislead.
-                    block
-                        .body
-                        .blocks
-                        .iter()
-                        .for_each(|nested| drop(arguments.remove(nested.sets())));
+                    for nested in &block.body.blocks {
+                        arguments.remove(nested.sets());
+                    }
                     arguments.set(PLANNED, format!("{address}{key}"));
                     arguments
                 });

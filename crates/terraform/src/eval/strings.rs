@@ -41,32 +41,7 @@ pub fn call(name: &str, arguments: &[Value]) -> Option<Evaluated> {
             .join(first.text())
             .into(),
         ("format", _) => format(first.text(), rest)?.into(),
-        ("formatlist", _) => {
-            let length = rest
-                .iter()
-                .find(|argument| argument.is_list())
-                .map_or(1, |list| list.items().len());
-            let row = |index| {
-                rest.iter()
-                    .map(|value| {
-                        if value.is_list() {
-                            value.items().get(index)
-                        } else {
-                            Some(value)
-                        }
-                        .cloned()
-                    })
-                    .collect()
-            };
-            fits(
-                length,
-                arguments.iter().map(|argument| argument.text().len()).sum(),
-            )
-            .then_some(())?;
-            (0..length)
-                .map(|index| Option::and_then(row(index), |row: Vec<_>| format(first.text(), &row)))
-                .collect::<Option<_>>()?
-        }
+        ("formatlist", _) => format_list(first.text(), rest)?,
         (
             "lower" | "upper" | "split" | "replace" | "regex" | "substr" | "trimspace"
             | "base64encode",
@@ -120,7 +95,8 @@ fn on_text(name: &str, arguments: &[String]) -> Option<Evaluated> {
         ("split", ["", text]) => text.chars().map(String::from).collect(),
         ("split", [separator, text]) => text.split(separator).collect(),
         ("substr", [text, offset, length]) => {
-            let (offset, length): (i64, i64) = (offset.parse().ok()?, length.parse().ok()?);
+            let offset: i64 = offset.parse().ok()?;
+            let length: i64 = length.parse().ok()?;
             let start = if offset < 0 {
                 (text.chars().count() as i64).saturating_add(offset).max(0)
             } else {
@@ -177,11 +153,37 @@ fn captured(pattern: &Regex, captures: &Captures) -> Value {
     }
 }
 
+/// One text for each member of the lists among the arguments. The other arguments are repeated.
+fn format_list(pattern: &str, arguments: &[Value]) -> Option<Value> {
+    let first_list = arguments.iter().find(|argument| argument.is_list());
+    let length = first_list.map_or(1, |list| list.items().len());
+    let repeated: usize = arguments.iter().map(|argument| argument.text().len()).sum();
+    if !fits(length, pattern.len() + repeated) {
+        return None;
+    }
+    let mut texts = Vec::new();
+    for index in 0..length {
+        let mut row = Vec::new();
+        for argument in arguments {
+            let value = if argument.is_list() {
+                argument.items().get(index)?
+            } else {
+                argument
+            };
+            row.push(value.clone());
+        }
+        texts.push(format(pattern, &row)?);
+    }
+    Some(texts.into_iter().collect())
+}
+
 /// `%s`, `%v`, `%d` and `%02d`. Other verbs give an unknown.
 fn format(pattern: &str, arguments: &[Value]) -> Option<String> {
-    let (mut arguments, mut understood) = (arguments.iter(), true);
+    let mut arguments = arguments.iter();
+    let mut understood = true;
     let text = VERB.replace_all(pattern, |verb: &Captures| {
-        let (flag, width) = (&verb[1], verb[2].parse().unwrap_or(0));
+        let flag = &verb[1];
+        let width = verb[2].parse().unwrap_or(0);
         let text = match (&verb[3], flag) {
             ("%", "") => Some("%".to_owned()),
             ("d", "0") => arguments

@@ -100,6 +100,15 @@ impl Lines {
         }
     }
 
+    /// The offset at which a line starts. The first line is 1.
+    pub fn start_of(&self, line: usize) -> Option<usize> {
+        match line {
+            0 => None,
+            1 => Some(0),
+            _ => self.starts.get(line - 2).copied(),
+        }
+    }
+
     pub fn place(&self, span: Span) -> Place {
         Place {
             file: self.file.clone(),

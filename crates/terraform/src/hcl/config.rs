@@ -1,14 +1,16 @@
 //! The tree of modules under a root directory.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use driftscope_model::{Address, Value};
 
-use super::{Attribute, Block, Body, Place};
+use super::ast::Lines;
+use super::{Attribute, Block, Body, Place, Span};
 
 const DEEPEST_MODULE: usize = 32;
 const MOST_MODULES: usize = 10_000;
+const MOST_PROBLEMS: usize = 50;
 pub const MANIFEST: &str = ".terraform/modules/modules.json";
 pub const LOCK_FILE: &str = ".terraform.lock.hcl";
 
@@ -61,6 +63,18 @@ pub struct Config {
     /// Files that could not be parsed, so that their secrets cannot be told from the rest.
     pub broken: Vec<String>,
     loaded: usize,
+    /// Made on first use, since loading a stack still adds to the sources.
+    lines: OnceLock<BTreeMap<String, Lines>>,
+}
+
+/// Where a module stands in the tree that is being loaded.
+struct ModuleSite {
+    /// The names of the calls that lead to it, joined by dots, as the manifest has them.
+    key: String,
+    directory: String,
+    /// The directories of the modules above it.
+    callers: Vec<String>,
+    downloaded: bool,
 }
 
 fn joined(directory: &str, relative: &str) -> String {
@@ -73,19 +87,18 @@ fn joined(directory: &str, relative: &str) -> String {
     for part in start.split('/').chain(relative.split(['/', '\\'])) {
         match part {
             "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
             part => parts.push(part),
         }
     }
-    format!(
-        "{}{}",
-        if relative.starts_with('/') || start.starts_with('/') {
-            "/"
-        } else {
-            ""
-        },
-        parts.join("/")
-    )
+    let path = parts.join("/");
+    if relative.starts_with('/') || start.starts_with('/') {
+        format!("/{path}")
+    } else {
+        path
+    }
 }
 
 pub fn is_config_file(name: &str) -> bool {
@@ -96,17 +109,14 @@ pub fn is_config_file(name: &str) -> bool {
 }
 
 pub fn key_of(block: &Block) -> String {
-    let alias = block
-        .body
-        .literal("alias")
-        .some_text()
-        .filter(|_| block.kind == "provider");
-    [block.kind.as_str()]
-        .into_iter()
-        .chain(block.labels.iter().map(String::as_str))
-        .chain(alias)
-        .collect::<Vec<_>>()
-        .join(".")
+    let mut names = vec![block.kind.as_str()];
+    names.extend(block.labels.iter().map(String::as_str));
+    if block.kind == "provider"
+        && let Some(alias) = block.body.literal("alias").some_text()
+    {
+        names.push(alias);
+    }
+    names.join(".")
 }
 
 impl Module {
@@ -159,9 +169,9 @@ impl Config {
     pub fn load(files: &dyn Files) -> Self {
         let mut config = Self::default();
         for file in [MANIFEST, LOCK_FILE] {
-            config
-                .sources
-                .extend(files.read(file).ok().map(|text| (file.to_owned(), text)));
+            if let Ok(text) = files.read(file) {
+                config.sources.insert(file.to_owned(), text);
+            }
         }
         let mut manifest: Value = config
             .sources
@@ -180,7 +190,13 @@ impl Config {
             .sources
             .entry(MANIFEST.to_owned())
             .and_modify(|text| *text = manifest.to_report().to_string().into());
-        config.root = config.load_module(files, &manifest, "", &[String::new()], false);
+        let root = ModuleSite {
+            key: String::new(),
+            directory: String::new(),
+            callers: Vec::new(),
+            downloaded: false,
+        };
+        config.root = config.load_module(files, &manifest, &root);
         config
     }
 
@@ -193,12 +209,36 @@ impl Config {
         &mut self,
         files: &dyn Files,
         manifest: &Value,
-        key: &str,
-        ancestry: &[String],
-        downloaded: bool,
+        site: &ModuleSite,
     ) -> Arc<Module> {
-        let directory = ancestry.last().cloned().unwrap_or_default();
-        let all = files.list(&directory);
+        self.loaded += 1;
+        let mut module = self.read_module(files, site);
+        let mut children = BTreeMap::new();
+        for call in module.blocks_of("module") {
+            let name = call.label(0);
+            let key = if site.key.is_empty() {
+                name.to_owned()
+            } else {
+                format!("{}.{name}", site.key)
+            };
+            match self.locate(files, manifest, site, call, &key) {
+                Ok(child) => {
+                    children.insert(name.to_owned(), self.load_module(files, manifest, &child));
+                }
+                Err(why) if self.problems.len() < MOST_PROBLEMS => {
+                    self.problems
+                        .push(format!("module {key} was left out: {why}"));
+                }
+                Err(_) => {}
+            }
+        }
+        module.children = children;
+        Arc::new(module)
+    }
+
+    /// Parses the module's own files. A `.tofu` file hides its `.tf` twin, and overrides come last.
+    fn read_module(&mut self, files: &dyn Files, site: &ModuleSite) -> Module {
+        let all = files.list(&site.directory);
         let shadowed =
             |name: &str| name.contains(".tf") && all.contains(&name.replace(".tf", ".tofu"));
         let mut names: Vec<_> = all
@@ -207,18 +247,14 @@ impl Config {
             .collect();
         names.sort_by_key(|name| name.starts_with("override.") || name.contains("_override."));
         let mut module = Module {
-            directory: directory.clone(),
-            downloaded,
+            directory: site.directory.clone(),
+            downloaded: site.downloaded,
             complete: !names.is_empty(),
             ..Module::default()
         };
-        self.loaded += 1;
         for name in names {
-            let file = joined(&directory, name);
-            let text = files
-                .read(&file)
-                .inspect(|text| drop(self.sources.insert(file.clone(), text.clone())));
-            match text.and_then(|text| super::parse(&file, &text)) {
+            let file = joined(&site.directory, name);
+            match self.read_file(files, &file) {
                 Ok(body) => module.add(body),
                 Err(why) => {
                     module.complete = false;
@@ -227,55 +263,53 @@ impl Config {
                 }
             }
         }
-        let calls: Vec<_> = module
-            .blocks_of("module")
-            .map(|call| {
-                (
-                    call.label(0).to_owned(),
-                    call.body.literal("source").clone(),
-                )
-            })
-            .collect();
-        for (name, source) in calls {
-            let key = if key.is_empty() {
-                name.clone()
-            } else {
-                format!("{key}.{name}")
-            };
-            let is_local = source.text().starts_with("./") || source.text().starts_with("../");
-            let installed = manifest["Modules"]
-                .items()
-                .iter()
-                .find(|entry| entry["Key"].text() == key);
-            let path = if is_local {
-                Some(joined(&directory, source.text()))
-            } else {
-                installed.map(|entry| joined("", entry["Dir"].text()))
-            };
-            let problem = match path {
-                Some(path) if ancestry.contains(&path) => "it calls itself",
-                _ if ancestry.len() > DEEPEST_MODULE || self.loaded > MOST_MODULES => {
-                    "modules go past the limit of 32 deep or 10,000 in all"
-                }
-                Some(path) if !files.list(&path).is_empty() => {
-                    let child = self.load_module(
-                        files,
-                        manifest,
-                        &key,
-                        &[ancestry, &[path]].concat(),
-                        downloaded || !is_local,
-                    );
-                    module.children.insert(name, child);
-                    continue;
-                }
-                _ => "it is not installed; run `terraform init`",
-            };
-            if self.problems.len() < 50 {
-                self.problems
-                    .push(format!("module {key} was left out: {problem}"));
-            }
+        module
+    }
+
+    fn read_file(&mut self, files: &dyn Files, file: &str) -> Result<Body, String> {
+        let text = files.read(file)?;
+        self.sources.insert(file.to_owned(), text.clone());
+        super::parse(file, &text)
+    }
+
+    /// Where the called module is, or why it is left out.
+    fn locate(
+        &self,
+        files: &dyn Files,
+        manifest: &Value,
+        caller: &ModuleSite,
+        call: &Block,
+        key: &str,
+    ) -> Result<ModuleSite, &'static str> {
+        let source = call.body.literal("source").text();
+        let is_local = source.starts_with("./") || source.starts_with("../");
+        let directory = if is_local {
+            Some(joined(&caller.directory, source))
+        } else {
+            let mut installed = manifest["Modules"].items().iter();
+            let entry = installed.find(|entry| entry["Key"].text() == key);
+            entry.map(|entry| joined("", entry["Dir"].text()))
+        };
+        let mut callers = caller.callers.clone();
+        callers.push(caller.directory.clone());
+        if directory
+            .as_ref()
+            .is_some_and(|directory| callers.contains(directory))
+        {
+            return Err("it calls itself");
         }
-        Arc::new(module)
+        if callers.len() > DEEPEST_MODULE || self.loaded > MOST_MODULES {
+            return Err("modules go past the limit of 32 deep or 10,000 in all");
+        }
+        let directory = directory
+            .filter(|directory| !files.list(directory).is_empty())
+            .ok_or("it is not installed; run `terraform init`")?;
+        Ok(ModuleSite {
+            key: key.to_owned(),
+            directory,
+            callers,
+            downloaded: caller.downloaded || !is_local,
+        })
     }
 
     /// The module that declares the resource.
@@ -301,21 +335,41 @@ impl Config {
         all
     }
 
-    pub fn text(&self, file: &str, span: &super::Span) -> &str {
+    pub fn text(&self, file: &str, span: &Span) -> &str {
+        // Expressions in JSON have no spans.
+        if file.ends_with(".json") {
+            return "";
+        }
         self.sources
             .get(file)
-            .filter(|_| !file.ends_with(".json"))
             .and_then(|text| text.get(span.clone()))
             .unwrap_or("")
+    }
+
+    fn indexed(&self, file: &str) -> Option<(&str, &Lines)> {
+        let lines = self.lines.get_or_init(|| {
+            let sources = self.sources.iter();
+            sources
+                .map(|(file, text)| (file.clone(), Lines::new(file, text)))
+                .collect()
+        });
+        Some((&**self.sources.get(file)?, lines.get(file)?))
+    }
+
+    /// The span with its line, if the file has it.
+    pub fn place(&self, file: &str, span: &Span) -> Option<Place> {
+        let (text, lines) = self.indexed(file)?;
+        text.is_char_boundary(span.start)
+            .then(|| lines.place(span.clone()))
     }
 
     /// The whole lines that a place covers.
     pub fn excerpt(&self, place: &Place) -> Vec<&str> {
         let length = self.text(&place.file, &place.span).lines().count().max(1);
-        self.sources
-            .get(&*place.file)
-            .map(|text| text.lines().skip(place.line - 1).take(length).collect())
-            .unwrap_or_default()
+        let rest = self
+            .indexed(&place.file)
+            .and_then(|(text, lines)| text.get(lines.start_of(place.line)?..));
+        rest.unwrap_or("").lines().take(length).collect()
     }
 
     /// The AWS provider's version, from the lock file.
@@ -325,5 +379,53 @@ impl Config {
             .blocks_of("provider")
             .find(|provider| provider.label(0).ends_with("/aws"))?;
         aws.body.literal("version").scalar()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(files: &[(&str, &str)]) -> Config {
+        let sources: Sources = files
+            .iter()
+            .map(|&(file, text)| (file.to_owned(), text.into()))
+            .collect();
+        Config::load(&sources)
+    }
+
+    #[test]
+    fn places_and_excerpts_know_their_lines() {
+        let text = "locals {\r\n  a = [\r\n    1]\r\n}";
+        let config = load(&[("main.tf", text)]);
+        let found = |part: &str| {
+            let start = text.find(part).unwrap();
+            let place = config
+                .place("main.tf", &(start..start + part.len()))
+                .unwrap();
+            (place.line, config.excerpt(&place))
+        };
+        assert_eq!(found("locals"), (1, vec!["locals {"]));
+        assert_eq!(found("[\r\n    1]"), (2, vec!["  a = [", "    1]"]));
+        assert_eq!(found("}"), (4, vec!["}"]));
+        assert!(config.place("main.tf", &(99..100)).is_none());
+        assert!(config.place("other.tf", &(0..1)).is_none());
+    }
+
+    #[test]
+    fn a_module_that_is_left_out_is_named() {
+        let config = load(&[
+            ("main.tf", r#"module "a" { source = "./a" }"#),
+            ("a/main.tf", r#"module "up" { source = "../" }"#),
+            ("a/more.tf", r#"module "far" { source = "x/y/aws" }"#),
+        ]);
+        assert_eq!(config.root.children["a"].directory, "a");
+        assert_eq!(
+            config.problems,
+            [
+                "module a.up was left out: it calls itself",
+                "module a.far was left out: it is not installed; run `terraform init`"
+            ]
+        );
     }
 }

@@ -5,13 +5,21 @@ use driftscope_model::Value;
 use super::ast::{Attribute, Block, Body, Expr, Form, Lines, Span};
 use super::native;
 
+#[derive(Clone, Copy)]
+enum Level {
+    Top,
+    Nested,
+}
+
 /// JSON does not tell blocks from maps. Only these need to be blocks; comparison treats the rest alike.
-fn labels_of(kind: &str, nested: bool) -> Option<usize> {
-    match (kind, nested) {
-        ("resource" | "data", false) => Some(2),
-        ("variable" | "output" | "module" | "provider", false)
-        | ("dynamic" | "backend" | "provisioner", true) => Some(1),
-        (_, false) | ("lifecycle" | "content" | "cloud" | "connection", true) => Some(0),
+fn labels_of(kind: &str, level: Level) -> Option<usize> {
+    match (kind, level) {
+        ("resource" | "data", Level::Top) => Some(2),
+        ("variable" | "output" | "module" | "provider", Level::Top)
+        | ("dynamic" | "backend" | "provisioner", Level::Nested) => Some(1),
+        (_, Level::Top) | ("lifecycle" | "content" | "cloud" | "connection", Level::Nested) => {
+            Some(0)
+        }
         _ => None,
     }
 }
@@ -21,13 +29,18 @@ struct JsonSource<'a> {
     text: &'a str,
 }
 
-pub fn parse(lines: &Lines, text: &str, is_variables: bool) -> Result<Body, String> {
-    let document: Value =
-        serde_json::from_str(text).map_err(|error| format!("line {}: {error}", error.line()))?;
+fn document(text: &str) -> Result<Value, String> {
+    serde_json::from_str(text).map_err(|error| format!("line {}: {error}", error.line()))
+}
+
+pub fn parse(lines: &Lines, text: &str) -> Result<Body, String> {
+    Ok(JsonSource { lines, text }.body(&document(text)?, 0, Level::Top))
+}
+
+/// A `.tfvars.json` file, whose strings are not templates.
+pub fn parse_variables(lines: &Lines, text: &str) -> Result<Body, String> {
+    let document = document(text)?;
     let source = JsonSource { lines, text };
-    if !is_variables {
-        return Ok(source.body(&document, 0, false));
-    }
     let attributes = document.entries().iter().map(|(name, value)| {
         let span = source.key_after(name, 0);
         Attribute {
@@ -53,13 +66,16 @@ impl JsonSource<'_> {
         start..start
     }
 
-    fn body(&self, object: &Value, from: usize, nested: bool) -> Body {
+    fn body(&self, object: &Value, from: usize, level: Level) -> Body {
         let mut body = Body::default();
         for (name, value) in object.entries().iter().filter(|(name, _)| *name != "//") {
             let span = self.key_after(name, from);
-            match labels_of(name, nested).filter(|_| value.is_map() || value.is_list()) {
-                Some(labels) => self.blocks(name, &[], labels, value, span.start, &mut body.blocks),
-                None => body.attributes.push(Attribute {
+            let may_be_block = value.is_map() || value.is_list();
+            match labels_of(name, level) {
+                Some(labels) if may_be_block => {
+                    self.blocks(name, &[], labels, value, span.start, &mut body.blocks)
+                }
+                _ => body.attributes.push(Attribute {
                     name: name.clone(),
                     value: expression(value),
                     place: self.lines.place(span),
@@ -80,12 +96,11 @@ impl JsonSource<'_> {
     ) {
         for object in value.blocks() {
             if missing == 0 {
-                let (body, place) = (self.body(object, from, true), self.lines.place(from..from));
                 into.push(Block {
                     kind: kind.to_owned(),
                     labels: labels.to_vec(),
-                    body,
-                    place,
+                    body: self.body(object, from, Level::Nested),
+                    place: self.lines.place(from..from),
                 });
                 continue;
             }

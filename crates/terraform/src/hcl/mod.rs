@@ -15,8 +15,10 @@ pub fn parse(file: &str, text: &str) -> Result<Body, String> {
         .strip_prefix('\u{feff}')
         .map_or_else(|| text.to_owned(), |rest| format!("   {rest}"));
     let lines = ast::Lines::new(file, &text);
-    if file.ends_with(".json") {
-        json::parse(&lines, &text, file.ends_with(".tfvars.json"))
+    if file.ends_with(".tfvars.json") {
+        json::parse_variables(&lines, &text)
+    } else if file.ends_with(".json") {
+        json::parse(&lines, &text)
     } else {
         native::parse(&lines, &text)
     }

@@ -1,0 +1,128 @@
+//! The instances that `count` and `for_each` make of a resource or a module.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use driftscope_model::{Key, Value, object};
+
+use super::{Evaluator, Frame, LARGEST_COUNT, Namespace, Trail, expression};
+use crate::hcl::Block;
+
+impl Evaluator<'_> {
+    /// The keys of `count` or `for_each`, each with its frame; `None` when they are not known.
+    fn repetitions(&mut self, scope: usize, block: &Block) -> Option<Vec<(Key, Frame)>> {
+        let frame = Frame::of(scope, block.place.file.clone());
+        if let Some(count) = block.body.attribute("count") {
+            let count = usize::try_from(self.attribute(count, &frame).0.int()?)
+                .ok()
+                .filter(|count| *count <= LARGEST_COUNT)?;
+            self.spend(count * 100)?;
+            let counted = |index| frame.with("count", object! { "index" => index }, &Trail::new());
+            return Some(
+                (0..count)
+                    .map(|index| (Key::Index(index as u64), counted(index)))
+                    .collect(),
+            );
+        }
+        if let Some(each) = block.body.attribute("for_each") {
+            let (collection, origin) = self.attribute(each, &frame);
+            let pairs =
+                expression::pairs(&collection).filter(|pairs| pairs.len() <= LARGEST_COUNT)?;
+            self.spend(pairs.len() * 100)?;
+            let instance = |(key, value): (Value, Value)| {
+                let key = if collection.is_map() {
+                    key
+                } else {
+                    value.clone()
+                }
+                .scalar()?;
+                Some((
+                    Key::Name(key.clone()),
+                    frame.with(
+                        "each",
+                        object! { "key" => key, "value" => value },
+                        &vec![origin.clone()],
+                    ),
+                ))
+            };
+            return pairs.into_iter().map(instance).collect();
+        }
+        // OpenTofu's `enabled`.
+        match block
+            .body
+            .block("lifecycle")
+            .and_then(|lifecycle| lifecycle.body.attribute("enabled"))
+        {
+            Some(enabled) if !self.attribute(enabled, &frame).0.boolean()? => Some(Vec::new()),
+            _ => Some(vec![(Key::None, frame)]),
+        }
+    }
+
+    /// When the keys are not known, those that exist stand in, and the flag is false.
+    pub(super) fn resource_instances(
+        &mut self,
+        scope: usize,
+        block: &Block,
+    ) -> (Vec<(Key, Frame)>, bool) {
+        if let Some(instances) = self.repetitions(scope, block) {
+            return (instances, true);
+        }
+        let existing = self
+            .world
+            .get(&self.address_of(scope, block).without_key())
+            .into_iter()
+            .flat_map(BTreeMap::keys);
+        let frame = Frame::of(scope, block.place.file.clone());
+        let instance = |key: &Key| match key {
+            Key::None => frame.clone(),
+            Key::Index(index) => {
+                frame.with("count", object! { "index" => *index as f64 }, &Trail::new())
+            }
+            Key::Name(name) => frame.with(
+                "each",
+                object! { "key" => name, "value" => Value::unknown("") },
+                &Trail::new(),
+            ),
+        };
+        (
+            existing.map(|key| (key.clone(), instance(key))).collect(),
+            false,
+        )
+    }
+
+    pub(super) fn module_instances(
+        &mut self,
+        scope: usize,
+        name: &str,
+    ) -> Option<Arc<BTreeMap<Key, usize>>> {
+        if let Some(known) = self.scopes[scope].children.get(name) {
+            return known.clone();
+        }
+        self.scopes[scope].children.insert(name.to_owned(), None);
+        let parent = self.scopes[scope].module.clone();
+        let call = parent.block(&format!("module.{name}"))?;
+        let module = parent.children.get(name)?;
+        let mut instances = BTreeMap::new();
+        for (key, frame) in self.repetitions(scope, call)? {
+            self.spend(200 + 100 * self.scopes[scope].path.len())?;
+            let path = [
+                self.scopes[scope].path.clone(),
+                vec![(name.to_owned(), key.clone())],
+            ]
+            .concat();
+            instances.insert(key, self.scopes.len());
+            self.scopes.push(Namespace {
+                module: module.clone(),
+                path,
+                caller: Some(frame),
+                values: HashMap::new(),
+                children: HashMap::new(),
+            });
+        }
+        let instances = Some(Arc::new(instances));
+        self.scopes[scope]
+            .children
+            .insert(name.to_owned(), instances.clone());
+        instances
+    }
+}

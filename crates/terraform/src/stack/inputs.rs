@@ -1,0 +1,162 @@
+//! What a stack is built from, and what its configuration evaluates to against that.
+
+use std::collections::BTreeMap;
+
+use driftscope_model::{Address, Value, text};
+
+use crate::eval::{Evaluation, Evaluator, Inputs, World};
+use crate::hcl::{Config, Files};
+use crate::moves::Moves;
+use crate::plan::{Fit, Plan};
+use crate::provider::{self, AmbientTags};
+use crate::state::State;
+use crate::variables::Variables;
+
+/// What a stack is built from, apart from its source text. A snapshot stores this.
+#[derive(Clone, Debug, Default)]
+pub struct StackInputs {
+    pub name: String,
+    pub workspace: String,
+    /// Where the state came from.
+    pub source: String,
+    pub state: State,
+    pub plan: Option<Plan>,
+    pub variables: Variables,
+    pub ambient_tags: AmbientTags,
+    /// `--region`, for resources that name none.
+    pub region: Option<String>,
+    /// Who holds the state lock.
+    pub lock: Option<String>,
+    pub notices: Vec<String>,
+    /// In a snapshot, the config and reality of the outputs that cannot be evaluated again from masked values.
+    pub evaluated_outputs: BTreeMap<String, (Option<Value>, Option<Value>)>,
+}
+
+pub(super) fn place_in(world: &mut World, address: &Address, value: Value) {
+    world
+        .entry(address.without_key())
+        .or_default()
+        .insert(address.key.clone(), value);
+}
+
+impl StackInputs {
+    /// The objects that references resolve to: as planned where there is a plan, else as stored.
+    fn world(&self, moves: &Moves) -> World {
+        let mut world = World::new();
+        let refreshed = self.plan.iter().flat_map(|plan| &plan.refreshed);
+        for object in self.state.objects.iter().chain(refreshed) {
+            if object.deposed.is_none() {
+                let address = moves.destination(&object.address);
+                place_in(&mut world, &address, object.attributes.clone());
+            }
+        }
+        for change in self.plan.iter().flat_map(|plan| &plan.changes) {
+            if change.deposed.is_some() || !change.after.is_map() {
+                continue;
+            }
+            let mut after = change.after.clone();
+            for (name, value) in change.after.entries() {
+                if value.is_unknown() {
+                    after.set(name, Value::unknown(&format!("{}.{name}", change.address)));
+                }
+            }
+            place_in(&mut world, &change.address, after);
+        }
+        world
+    }
+
+    pub(super) fn evaluate(&self, config: &Config, files: &dyn Files) -> (Evaluation, Moves) {
+        let run = |moves: &Moves| {
+            let inputs = Inputs {
+                config,
+                files,
+                variables: &self.variables.values,
+                workspace: &self.workspace,
+            };
+            Evaluator::new(inputs, &self.world(moves)).run()
+        };
+        let evaluation = run(&Moves::default());
+        let moves = Moves::new(config, &evaluation);
+        // Which instances exist decides the moves, and the moves decide what references find.
+        let moved = self
+            .state
+            .objects
+            .iter()
+            .any(|object| moves.destination(&object.address) != object.address);
+        if moved && self.plan.is_none() {
+            return (run(&moves), moves);
+        }
+        (evaluation, moves)
+    }
+
+    pub(super) fn check_plan(&mut self) {
+        let Some(plan) = &self.plan else { return };
+        if plan.errored {
+            self.notices.push(
+                "Terraform stopped with an error while making the plan, so the plan is partial."
+                    .to_owned(),
+            );
+        }
+        match plan.fit(&self.state) {
+            Fit::Current => {}
+            Fit::Older => self.notices.push(
+                "The plan is older than the state: something was applied since. Make a new plan."
+                    .to_owned(),
+            ),
+            Fit::Foreign => {
+                self.notices
+                    .push("The plan does not belong to this state, and was left out. Check --plan and the workspace.".to_owned());
+                self.plan = None;
+            }
+        }
+    }
+}
+
+/// What the user should know about the configuration's gaps.
+pub(super) fn gaps_in(
+    config: &Config,
+    inputs: &StackInputs,
+    evaluation: &Evaluation,
+) -> Vec<String> {
+    let mut notices = Vec::new();
+    let variables = &inputs.variables;
+    if !config.exists() && config.problems.is_empty() {
+        notices.push(
+            "No Terraform configuration is here, so only state and AWS are compared. Use --chdir to name its directory."
+                .to_owned(),
+        );
+    }
+    if !variables.unloaded.is_empty() {
+        let files = text::listed(&variables.unloaded);
+        notices.push(format!("Not loaded: {files}. Choose with --var-file (/dev/null for none); until then nothing is applied."));
+    }
+    let declared = config
+        .root
+        .blocks_of("variable")
+        .filter(|variable| variable.body.attribute("default").is_none());
+    let missing: Vec<_> = declared
+        .map(|variable| variable.label(0))
+        .filter(|name| !variables.values.contains_key(*name))
+        .collect();
+    if !missing.is_empty() {
+        notices.push(format!(
+            "No value for {}, so what depends on it is unknown. Use --var or --var-file.",
+            text::listed(missing.iter().map(|name| format!("var.{name}")))
+        ));
+    }
+    if evaluation.exhausted {
+        notices.push(
+            "The configuration is past the limit of what is evaluated; the rest of it is unknown."
+                .to_owned(),
+        );
+    }
+    if evaluation
+        .providers
+        .values()
+        .any(|settings| provider::access(settings).unknown)
+    {
+        notices
+            .push("A provider's profile or role could not be evaluated, so the default credentials stand in for it.".to_owned());
+    }
+    notices
+}
