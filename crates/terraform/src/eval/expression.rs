@@ -2,7 +2,7 @@
 
 use driftscope_model::{Map, Value};
 
-use super::functions::Arguments;
+use super::functions::CallArguments;
 use super::{DEEPEST_EVALUATION, Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Trail};
 use crate::hcl::ast::{BinaryOperator, For, UnaryOperator};
 use crate::hcl::{Accessor, Expr, Form};
@@ -157,7 +157,7 @@ impl Evaluator<'_> {
                 arguments,
                 expand,
             } => {
-                let arguments = Arguments {
+                let arguments = CallArguments {
                     expressions: arguments,
                     expand: *expand,
                 };

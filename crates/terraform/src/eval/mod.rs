@@ -1,12 +1,10 @@
 //! Evaluates configuration without Terraform. What cannot be evaluated is unknown, never a guess.
 
-mod collections;
 mod expression;
 mod functions;
 mod instances;
 pub mod origin;
 mod references;
-mod strings;
 #[cfg(test)]
 mod tests;
 mod types;

@@ -1,0 +1,220 @@
+//! Function calls. A function that is not in the table gives an unknown.
+
+mod collections;
+mod numbers;
+mod strings;
+mod table;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use driftscope_model::Value;
+use ipnet::IpNet;
+
+use super::expression::{PLANNED, is_opaque, unknown};
+use super::{Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Trail};
+use crate::hcl::{self, Expr};
+
+/// `None` when the result cannot be worked out here, and so is unknown.
+type Computed = Option<Evaluated>;
+
+fn known(value: impl Into<Value>) -> Computed {
+    Some(Ok(value.into()))
+}
+
+/// The value, or the error that Terraform raises when there is none.
+fn valid(value: Option<impl Into<Value>>) -> Computed {
+    Some(value.map(Into::into).ok_or(Invalid))
+}
+
+/// How much of its input a function must know.
+#[derive(Clone, Copy, PartialEq)]
+enum Needs {
+    /// It takes one part of its input and never walks the rest.
+    Nothing,
+    /// Nothing of a list or a map. Of a set everything, since unknown members may turn out equal.
+    Size,
+    /// It moves members about, so an unknown member leaves the others known.
+    Arguments,
+    /// One unknown member makes the whole result unknown, which is how changes hide.
+    Everything,
+    /// Everything, and a null argument is an error.
+    NoNulls,
+}
+
+/// A function's code, by the arguments that it takes. With any others, its result is unknown.
+#[derive(Clone, Copy)]
+enum Takes {
+    One(fn(&Value) -> Computed),
+    Two(fn(&Value, &Value) -> Computed),
+    Three(fn(&Value, &Value, &Value) -> Computed),
+    Any(fn(&[Value]) -> Computed),
+    List(fn(&[Value]) -> Value),
+    Text(fn(&str) -> Computed),
+    Texts(fn(&str, &str) -> Computed),
+    Number(fn(f64) -> f64),
+    Numbers(fn(&[f64]) -> Computed),
+    /// A CIDR block, then whole numbers.
+    Network(fn(IpNet, &[i64]) -> Computed),
+    File(FileUse),
+}
+
+#[derive(Clone, Copy)]
+enum FileUse {
+    Verbatim,
+    Base64,
+    Template,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct CallArguments<'a> {
+    pub expressions: &'a [Expr],
+    /// The last is followed by `...`.
+    pub expand: bool,
+}
+
+/// An object that does not exist yet, so that not even its keys are known.
+fn is_planned(value: &Value) -> bool {
+    value.entries().contains_key(PLANNED)
+}
+
+fn all_of<T>(values: &[Value], read: fn(&Value) -> Option<T>) -> Option<Vec<T>> {
+    values.iter().map(read).collect()
+}
+
+impl Evaluator<'_> {
+    /// Evaluates a call, and notes it in the trail.
+    pub(super) fn call(
+        &mut self,
+        name: &str,
+        arguments: CallArguments,
+        whole: &Expr,
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
+        let mut parts = Trail::new();
+        let outcome = self.call_untraced(name, arguments, frame, &mut parts);
+        let value = outcome.as_ref().unwrap_or(&Value::Null);
+        let step = Derivation::Call(name.to_owned());
+        trail.push(Origin::new(step, &frame.file, &whole.span, value, parts));
+        outcome
+    }
+
+    fn call_untraced(
+        &mut self,
+        name: &str,
+        given: CallArguments,
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Evaluated {
+        let mut outcomes = given
+            .expressions
+            .iter()
+            .map(|expression| self.evaluate(expression, frame, trail));
+        // These two catch their arguments' errors, so they are not in the table.
+        if name == "try" {
+            return outcomes.find_map(Result::ok).ok_or(Invalid);
+        }
+        if name == "can" {
+            return Ok(match outcomes.find_map(Result::ok) {
+                Some(value) if value.is_unknown() => value,
+                first => first.is_some().into(),
+            });
+        }
+        let mut arguments = outcomes.collect::<Result<Vec<_>, _>>()?;
+        if given.expand {
+            match arguments.pop() {
+                Some(last) if last.is_list() => arguments.extend_from_slice(last.items()),
+                _ => return unknown(),
+            }
+        }
+        self.apply(name, &arguments, frame, trail)
+            .unwrap_or_else(unknown)
+    }
+
+    fn apply(
+        &mut self,
+        name: &str,
+        arguments: &[Value],
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Computed {
+        let (needs, takes) = table::function(name)?;
+        let is_sized = matches!(arguments, [Value::List(_) | Value::Map(_)]);
+        if needs == Needs::Nothing || needs == Needs::Size && is_sized {
+            return self.run_function(takes, arguments, frame, trail);
+        }
+        for argument in arguments {
+            self.weigh(argument)?;
+            let is_lacking = if needs == Needs::Arguments {
+                is_opaque(argument)
+            } else {
+                argument.any(&is_opaque)
+            };
+            if is_lacking || is_planned(argument) {
+                return None;
+            }
+        }
+        if needs == Needs::NoNulls && arguments.contains(&Value::Null) {
+            return Some(Err(Invalid));
+        }
+        let outcome = self.run_function(takes, arguments, frame, trail)?;
+        if let Ok(value) = &outcome {
+            self.weigh(value)?;
+        }
+        Some(outcome)
+    }
+
+    fn run_function(
+        &mut self,
+        takes: Takes,
+        arguments: &[Value],
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Computed {
+        match (takes, arguments) {
+            (Takes::One(code), [a]) => code(a),
+            (Takes::Two(code), [a, b]) => code(a, b),
+            (Takes::Three(code), [a, b, c]) => code(a, b, c),
+            (Takes::Any(code), _) => code(arguments),
+            (Takes::List(code), [list]) if list.is_list() => known(code(list.items())),
+            (Takes::Text(code), [a]) => code(&a.scalar()?),
+            (Takes::Texts(code), [a, b]) => code(&a.scalar()?, &b.scalar()?),
+            (Takes::Number(code), [a]) => known(code(a.number()?)),
+            (Takes::Numbers(code), _) => code(&all_of(arguments, Value::number)?),
+            (Takes::Network(code), [block, rest @ ..]) => {
+                let network: IpNet = block.text().parse().ok()?;
+                code(network.trunc(), &all_of(rest, Value::int)?)
+            }
+            (Takes::File(usage), _) => self.read_file(usage, arguments, frame, trail),
+            _ => None,
+        }
+    }
+
+    fn read_file(
+        &mut self,
+        usage: FileUse,
+        arguments: &[Value],
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Computed {
+        let text = self
+            .inputs
+            .files
+            .read(arguments.first()?.some_text()?)
+            .ok()?;
+        self.spend(1000 + text.len())?;
+        match usage {
+            FileUse::Verbatim => known(Value::String(text)),
+            FileUse::Base64 => known(BASE64_STANDARD.encode(&*text)),
+            FileUse::Template => {
+                let template = hcl::parse_template(&text)?;
+                let mut inner = Frame::of(frame.scope, "".into());
+                for (name, value) in arguments.get(1)?.entries() {
+                    inner
+                        .bindings
+                        .push((name.clone(), value.clone(), Trail::new()));
+                }
+                known(self.evaluate(&template, &inner, trail).ok()?)
+            }
+        }
+    }
+}
