@@ -3,6 +3,7 @@
 mod damage;
 mod dependencies;
 mod format;
+mod oracle;
 mod pins;
 
 use driftscope_core::report::{Colour, Format, Report};
