@@ -7,12 +7,14 @@ use anyhow::{Context, Result, bail, ensure};
 use driftscope_core::ReadOptions;
 use driftscope_core::fix::consent::Consent;
 use driftscope_core::fix::journal::Outcome;
-use driftscope_core::fix::{self, Fix, Step, rotate};
+use driftscope_core::fix::{Step, rotate::Rotation};
 use driftscope_core::report::preview;
+use driftscope_core::rules::Finding;
 use driftscope_engine::runner::{Event, Listener, Runner};
-use driftscope_engine::runs::Runs;
-use driftscope_engine::{Options, Session};
+use driftscope_engine::workflow::{self, Fate, Proposal, Request};
+use driftscope_engine::{Options, Session, Workflow};
 use driftscope_model::permit::Cancel;
+use driftscope_model::text::printable;
 
 use super::args::Acting;
 use super::{Exit, emit, runs, say};
@@ -35,7 +37,7 @@ pub fn confirm(acting: &Acting, steps: &[Step], name: &str) -> Result<()> {
     if acting.yes {
         return consent.check(steps);
     }
-    let is_grave = steps.iter().any(|step| step.cuts) || !consent.missing(steps).is_empty();
+    let is_grave = workflow::is_grave(steps, &consent);
     say(if is_grave {
         format!("\nThis can cut traffic. Type {name} to go ahead:")
     } else {
@@ -57,10 +59,10 @@ pub fn confirm(acting: &Acting, steps: &[Step], name: &str) -> Result<()> {
 /// The first signal asks the run to stop at a safe point. Terraform, if it is running, gets time to release its lock.
 pub fn cancel_on_signals(cancel: &Cancel) -> Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-    [SIGINT, SIGTERM, SIGHUP]
-        .into_iter()
-        .try_for_each(|signal| signal_hook::flag::register(signal, cancel.0.clone()).map(drop))
-        .context("cannot handle signals")
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, cancel.0.clone()).context("cannot handle signals")?;
+    }
+    Ok(())
 }
 
 pub fn listener(steps: &[Step]) -> Listener {
@@ -80,14 +82,15 @@ pub fn listener(steps: &[Step]) -> Listener {
 pub async fn drive(mut runner: Runner) -> Result<Exit> {
     runner.journal.consented = true;
     cancel_on_signals(&runner.cancel)?;
-    let (outcome, id) = (runner.run_all().await, &runner.journal.id);
+    let outcome = runner.run_all().await;
+    let id = &runner.journal.id;
     match outcome {
         Ok(Outcome::Waiting) => emit(format!(
             "Waiting for the maintenance window. Afterwards: driftscope resume {id}\n"
         ))
         .map(|_| Exit::Findings),
         Ok(outcome) => emit(format!("Run {id} is {}.\n", outcome.name())),
-        Err(error) if runner.has_begun() && runner.journal.outcome.is_open() => {
+        Err(error) if runner.is_unfinished() => {
             bail!(
                 "{error:#}\nRun {id} is unfinished: `driftscope resume` goes on, and `driftscope undo` goes back."
             )
@@ -96,13 +99,16 @@ pub async fn drive(mut runner: Runner) -> Result<Exit> {
     }
 }
 
-async fn carry_out(
-    session: &Session,
-    fix: &Fix,
-    is_migration: bool,
-    acting: &Acting,
-) -> Result<Exit> {
-    let render = if is_migration && acting.dry_run {
+fn before_terraform() -> Result<Cancel> {
+    say("Making a plan…");
+    let cancel = Cancel::default();
+    cancel_on_signals(&cancel)?;
+    Ok(cancel)
+}
+
+async fn carry_out(proposal: &Proposal, acting: &Acting) -> Result<Exit> {
+    let fix = &proposal.fix;
+    let render = if proposal.is_migration() && acting.dry_run {
         preview::markdown
     } else {
         preview::text
@@ -114,62 +120,22 @@ async fn carry_out(
     if acting.dry_run {
         return Ok(Exit::Clean);
     }
-    let stack = &session.estate.stacks[fix.stack];
-    confirm(acting, &fix.steps, &stack.inputs.name)?;
-    drive(Runner::start(
-        fix,
-        is_migration,
-        stack,
-        session.site(fix.stack)?,
-        session.mode.permit()?,
-        listener(&fix.steps),
-    )?)
-    .await
+    confirm(acting, &fix.steps, proposal.stack_name())?;
+    drive(proposal.open(listener(&fix.steps))?).await
 }
 
-pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
-    check_may_act(&options, acting)?;
-    let mut session = options.load().await?;
+/// The finding that offers the fix, with how deep a read it took to find it.
+async fn find_offer(session: &mut Session, id: &str) -> Result<(Finding, ReadOptions)> {
     // The audit may have been a deep one.
-    for read_options in [
-        ReadOptions::default(),
-        ReadOptions {
-            deep: session.estate.snapshot.is_none(),
+    for deep in [false, session.estate.snapshot.is_none()] {
+        let read_options = ReadOptions {
+            deep,
             ..ReadOptions::default()
-        },
-    ] {
+        };
         let analysis = session.analyse(&read_options).await;
-        let offered = analysis.findings.iter().find_map(|finding| {
-            Some((finding, finding.fixes.iter().find(|offer| offer.id == id)?))
-        });
-        if let Some((finding, offer)) = offered {
-            let fix = session
-                .plan_fix(finding.stack, &read_options, |context, _| {
-                    fix::plan(context, finding, &offer.remedy)
-                })
-                .await?;
-            let exit = carry_out(&session, &fix, false, acting).await?;
-            if acting.dry_run || exit != Exit::Clean {
-                return Ok(exit);
-            }
-            let after = Options {
-                plan: None,
-                ..options
-            }
-            .load()
-            .await?
-            .analyse(&read_options)
-            .await;
-            return match after.findings.iter().find(|left| left.id == finding.id) {
-                Some(left) => emit(
-                    driftscope_model::text::printable(&format!("Read again: {} is left: {}.", left.rule.code, left.summary))
-                        + "\n",
-                )
-                .map(|_| Exit::Findings),
-                None if after.incomplete.is_empty() => emit("Read again: the finding is gone.\n"),
-                None => emit("AWS could not be read again in full, so whether the finding is gone is not known.\n")
-                    .map(|_| Exit::Incomplete),
-            };
+        let offers_it = |finding: &Finding| finding.fixes.iter().any(|offer| offer.id == id);
+        if let Some(finding) = analysis.findings.into_iter().find(offers_it) {
+            return Ok((finding, read_options));
         }
         if let Some(gap) = analysis.incomplete.first() {
             bail!(
@@ -183,46 +149,76 @@ pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
     )
 }
 
-pub async fn rotate(options: Options, request: &rotate::Rotation, acting: &Acting) -> Result<Exit> {
-    check_may_act(&options, acting)?;
-    let mut session = options.load().await?;
-    let fix = session
-        .plan_fix(0, &ReadOptions::default(), |context, _| {
-            rotate::plan(context, request)
-        })
-        .await?;
-    carry_out(&session, &fix, false, acting).await
+fn report(fate: &Fate) -> Result<Exit> {
+    let (line, exit) = match fate {
+        Fate::Gone => ("Read again: the finding is gone.".to_owned(), Exit::Clean),
+        Fate::Left(left) => (
+            format!("Read again: {} is left: {}.", left.rule.code, left.summary),
+            Exit::Findings,
+        ),
+        Fate::Unknown => (
+            "AWS could not be read again in full, so whether the finding is gone is not known."
+                .to_owned(),
+            Exit::Incomplete,
+        ),
+    };
+    emit(printable(&line) + "\n")?;
+    Ok(exit)
 }
 
-pub async fn migrate(options: Options, restart: bool, acting: &Acting) -> Result<Exit> {
+pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
     check_may_act(&options, acting)?;
-    let mut session = options.load().await?;
-    if let Some(site) = session.sites.first().filter(|_| !restart)
-        && let Some(open) = Runs::of(&site.directory, &session.estate.stacks[0].inputs.workspace)?
-            .open_migration()?
-    {
-        say(format!(
-            "Going on with the unfinished walkthrough {}; --restart plans afresh.",
-            open.id
-        ));
-        return runs::go_on(&session, open, acting).await;
+    let workflow = Workflow::new(options);
+    let mut session = workflow.load().await?;
+    let (finding, read_options) = find_offer(&mut session, id).await?;
+    let request = Request::Offer {
+        stack: finding.stack,
+        finding: finding.id.clone(),
+        offer: id.to_owned(),
+    };
+    let proposal = workflow
+        .propose(session, request, &read_options, before_terraform)
+        .await?;
+    let exit = carry_out(&proposal, acting).await?;
+    if acting.dry_run || exit != Exit::Clean {
+        return Ok(exit);
     }
-    if let Some(holder) = session.estate.stacks[0]
-        .inputs
-        .lock
-        .as_ref()
-        .filter(|_| !acting.dry_run)
+    let mut session = workflow.load_without_plan().await?;
+    report(&Fate::of(
+        &finding.id,
+        &session.analyse(&read_options).await,
+    ))
+}
+
+pub async fn rotate(options: Options, rotation: Rotation, acting: &Acting) -> Result<Exit> {
+    check_may_act(&options, acting)?;
+    let workflow = Workflow::new(options);
+    let session = workflow.load().await?;
+    let request = Request::Rotate { stack: 0, rotation };
+    let proposal = workflow
+        .propose(session, request, &ReadOptions::default(), before_terraform)
+        .await?;
+    carry_out(&proposal, acting).await
+}
+
+pub async fn migrate(options: Options, request: Request, acting: &Acting) -> Result<Exit> {
+    check_may_act(&options, acting)?;
+    let workflow = Workflow::new(options);
+    let session = workflow.load().await?;
+    if let Some(holder) = &session.estate.stacks[0].inputs.lock
+        && !acting.dry_run
     {
         bail!("the state lock is held by {holder}; try again when it is released");
     }
-    if options.plan.is_none() && session.estate.snapshot.is_none() {
-        say("Making a plan…");
-        let cancel = Cancel::default();
-        cancel_on_signals(&cancel)?;
-        session = session.with_new_plan(&options, 0, &cancel).await?;
-    }
-    let fix = session
-        .plan_fix(0, &ReadOptions::default(), fix::migrate::plan)
+    let proposal = workflow
+        .propose(session, request, &ReadOptions::default(), before_terraform)
         .await?;
-    carry_out(&session, &fix, true, acting).await
+    let Some(open) = &proposal.resumed else {
+        return carry_out(&proposal, acting).await;
+    };
+    say(format!(
+        "Going on with the unfinished walkthrough {}; --restart plans afresh.",
+        open.id
+    ));
+    runs::go_on(&workflow, &proposal.session, open, acting).await
 }

@@ -1,15 +1,18 @@
 //! The command line.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use driftscope_aws::{Aws, AwsSettings};
 use driftscope_core::ReadOptions;
 use driftscope_core::report::Format;
 use driftscope_core::rules::Severity;
 use driftscope_engine::Options;
+use driftscope_engine::storage::StateDirectory;
 use driftscope_model::permit::Mode;
 use driftscope_terraform::variables::Given;
 
@@ -184,11 +187,14 @@ pub struct Global {
     #[arg(long, global = true, value_name = "NAME")]
     pub workspace: Option<String>,
     /// A variables file, as for Terraform
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     var_file: Vec<String>,
     /// A variable, as for Terraform
-    #[arg(long, global = true, value_name = "NAME=VALUE")]
+    #[arg(long, value_name = "NAME=VALUE")]
     var: Vec<String>,
+    /// `--var` and `--var-file` together, in their order.
+    #[arg(skip)]
+    given: Vec<Given>,
     /// The AWS profile, where the provider names none
     #[arg(long, global = true, value_name = "NAME")]
     pub profile: Option<String>,
@@ -230,22 +236,41 @@ fn seconds(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "expected up to a day in seconds, or such as 90s or 2m".to_owned())
 }
 
-/// `--var` and `--var-file` in the order given, which decides between them and which the parser does not keep.
-fn variables(mut arguments: impl Iterator<Item = String>) -> Vec<Given> {
-    let mut given = Vec::new();
-    while let Some(argument) = arguments.next() {
-        let (name, value) = argument
-            .split_once('=')
-            .map_or((argument.as_str(), None), |(name, value)| {
-                (name, Some(value.to_owned()))
-            });
-        match name {
-            "--var" => given.extend(value.or_else(|| arguments.next()).map(Given::Value)),
-            "--var-file" => given.extend(value.or_else(|| arguments.next()).map(Given::File)),
-            _ => {}
-        }
+/// `--var` and `--var-file` in the order given, since the last one wins.
+fn variables(matches: &ArgMatches) -> Vec<Given> {
+    let placed = |id, wrap: fn(String) -> Given| {
+        let indices = matches.indices_of(id).into_iter().flatten();
+        let values = matches.get_many::<String>(id).into_iter().flatten();
+        indices.zip(values.cloned().map(wrap))
+    };
+    let in_order: BTreeMap<_, _> = placed("var", Given::Value)
+        .chain(placed("var_file", Given::File))
+        .collect();
+    in_order.into_values().collect()
+}
+
+impl Cli {
+    /// Each command gets its own `--var` and `--var-file`. Of a global flag, clap would drop the uses before the
+    /// command as soon as there is one after it.
+    pub fn grammar() -> clap::Command {
+        let root = Self::command();
+        let flags: Vec<_> = root
+            .get_arguments()
+            .filter(|flag| flag.get_id() == "var" || flag.get_id() == "var_file")
+            .cloned()
+            .collect();
+        root.mut_subcommands(|command| command.args(&flags))
     }
-    given
+
+    pub fn read(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
+        let matches = Self::grammar().try_get_matches_from(arguments)?;
+        let mut cli = Self::from_arg_matches(&matches)?;
+        cli.global.given = variables(&matches);
+        if let Some((_, after_command)) = matches.subcommand() {
+            cli.global.given.extend(variables(after_command));
+        }
+        Ok(cli)
+    }
 }
 
 impl Reading {
@@ -285,9 +310,8 @@ impl Global {
             made_plan: None,
             snapshot: self.snapshot.clone(),
             workspace: self.workspace.clone(),
-            given: variables(
-                std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()),
-            ),
+            given: self.given.clone(),
+            state_directory: StateDirectory::of_user(),
             ignore_file: self.ignore_file.clone(),
             mode: self.mode(),
             soak: self.soak,
@@ -304,5 +328,28 @@ impl Global {
             profile,
             region,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_keep_their_order_on_both_sides_of_the_command() {
+        let line =
+            "driftscope --var a=1 --var-file one audit --var-file=two --var b=2 --var-file three";
+        let cli = Cli::read(line.split(' ').map(OsString::from)).unwrap();
+        let given: Vec<_> = cli.global.given.iter().map(Given::as_argument).collect();
+        assert_eq!(
+            given,
+            [
+                "-var=a=1",
+                "-var-file=one",
+                "-var-file=two",
+                "-var=b=2",
+                "-var-file=three"
+            ]
+        );
     }
 }

@@ -42,21 +42,19 @@ pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analys
     if audit.format != Format::Text {
         let reasons: std::collections::BTreeSet<_> =
             analysis.incomplete.iter().map(|gap| &gap.why).collect();
-        analysis
-            .notices
-            .iter()
-            .chain(reasons)
-            .for_each(|line| say(format!("warning: {line}")));
-    }
-    let exit = match () {
-        () if analysis
-            .open_findings()
-            .any(|finding| finding.severity >= audit.fail_on) =>
-        {
-            Exit::Findings
+        for line in analysis.notices.iter().chain(reasons) {
+            say(format!("warning: {line}"));
         }
-        () if analysis.incomplete.is_empty() => Exit::Clean,
-        () => Exit::Incomplete,
+    }
+    let fails = analysis
+        .open_findings()
+        .any(|finding| finding.severity >= audit.fail_on);
+    let exit = if fails {
+        Exit::Findings
+    } else if analysis.incomplete.is_empty() {
+        Exit::Clean
+    } else {
+        Exit::Incomplete
     };
     Ok((exit, analysis))
 }
@@ -81,19 +79,18 @@ pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
             continue;
         };
         let analysis = session.analyse(&audit.reading.read_options()).await;
-        let (known, report): (HashSet<_>, _) = (
-            last.findings
-                .iter()
-                .map(|old| (&old.id, &old.summary))
-                .collect(),
-            Report {
-                estate: &session.estate,
-                analysis: &analysis,
-                show_ignored: false,
-                now: session.now(),
-                here: Path::new(""),
-            },
-        );
+        let known: HashSet<_> = last
+            .findings
+            .iter()
+            .map(|old| (&old.id, &old.summary))
+            .collect();
+        let report = Report {
+            estate: &session.estate,
+            analysis: &analysis,
+            show_ignored: false,
+            now: session.now(),
+            here: Path::new(""),
+        };
         for finding in analysis
             .open_findings()
             .filter(|finding| !known.contains(&(&finding.id, &finding.summary)))
@@ -108,10 +105,9 @@ pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
                 return Ok(exit);
             }
         }
-        analysis
-            .incomplete
-            .difference(&last.incomplete)
-            .for_each(|gap| say(format!("warning: {}: {}", gap.what, gap.why)));
+        for gap in analysis.incomplete.difference(&last.incomplete) {
+            say(format!("warning: {}: {}", gap.what, gap.why));
+        }
         last = analysis;
     }
 }
@@ -125,10 +121,9 @@ pub async fn snapshot(global: &Global, reading: &Reading, file: &Path) -> Result
         &Snapshot::take(&session.estate, &analysis).to_bytes()?,
         0o600,
     )?;
-    analysis
-        .incomplete
-        .iter()
-        .for_each(|gap| say(format!("warning: {}: {}", gap.what, gap.why)));
+    for gap in &analysis.incomplete {
+        say(format!("warning: {}: {}", gap.what, gap.why));
+    }
     say(format!(
         "Saved. Open it with: driftscope --snapshot {}",
         driftscope_model::text::shell_word(&file.display().to_string())

@@ -10,10 +10,12 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser};
+
 use driftscope_aws::guard;
 use driftscope_core::report::{Format, explain};
 use driftscope_core::rules::{self, Severity};
+use driftscope_engine::Options;
+use driftscope_engine::workflow::Request;
 use driftscope_model::text::printable_lines;
 
 use self::args::{Audit, Cli, Command, Reading};
@@ -45,7 +47,7 @@ fn say(line: impl AsRef<str>) {
 }
 
 pub async fn run() -> ExitCode {
-    let exit = match Cli::try_parse() {
+    let exit = match Cli::read(std::env::args_os()) {
         Ok(cli) => dispatch(cli).await.unwrap_or_else(|error| {
             log::debug!("ended with an error");
             say(format!("driftscope: {error:#}"));
@@ -63,46 +65,45 @@ pub async fn run() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-async fn dispatch(
-    Cli {
+async fn explore(launch: tui::Launch, theme: Option<&str>) -> Result<Exit> {
+    tui::run(launch, tui::Settings::load(theme)?).await?;
+    Ok(Exit::Clean)
+}
+
+async fn dispatch(cli: Cli) -> Result<Exit> {
+    let Cli {
         command,
         reading,
         global,
-    }: Cli,
-) -> Result<Exit> {
-    global
-        .log
-        .iter()
-        .try_for_each(|file| crate::debug_log::open(file))?;
-    global.chdir.iter().try_for_each(|directory| {
+    } = cli;
+    if let Some(file) = &global.log {
+        crate::debug_log::open(file)?;
+    }
+    if let Some(directory) = &global.chdir {
         std::env::set_current_dir(directory)
-            .with_context(|| format!("cannot enter {}", directory.display()))
-    })?;
+            .with_context(|| format!("cannot enter {}", directory.display()))?;
+    }
     let plain_audit = |reading| Audit {
         reading,
         format: Format::Text,
         fail_on: Severity::Warning,
         show_ignored: false,
     };
-    let (has_screen, here) = (std::io::stdout().is_terminal(), global.options(&reading));
-    let explore = async |start| {
-        let settings = tui::Settings::load(global.theme.as_deref())?;
-        tui::run(
-            tui::Launch {
-                start,
-                options: here.clone(),
-                read_options: reading.read_options(),
-                watch: reading.watch,
-            },
-            settings,
-        )
-        .await
-        .map(|()| Exit::Clean)
+    let has_screen = std::io::stdout().is_terminal();
+    let here = global.options(&reading);
+    let theme = global.theme.as_deref();
+    let launch = |start, options| tui::Launch {
+        start,
+        options,
+        read_options: reading.read_options(),
+        watch: reading.watch,
     };
     match command {
-        None if has_screen => explore(tui::Start::Explore).await,
+        None if has_screen => explore(launch(tui::Start::Explore, here), theme).await,
         None => audit::run(&global, &plain_audit(reading.clone())).await,
-        Some(Command::Demo { name }) if has_screen => explore(tui::Start::Demo(name)).await,
+        Some(Command::Demo { name }) if has_screen => {
+            explore(launch(tui::Start::Demo(name), here), theme).await
+        }
         Some(Command::Demo { name: Some(name) }) => {
             audit::report(demo::open(&name)?, &plain_audit(Reading::default()))
                 .await
@@ -127,48 +128,52 @@ async fn dispatch(
         )?)),
         Some(Command::Fix { id, acting }) => acting::fix(here, &id, &acting).await,
         Some(Command::Rotate { request, acting }) => {
-            acting::rotate(here, &request.into(), &acting).await
+            acting::rotate(here, request.into(), &acting).await
         }
         Some(Command::Migrate {
             directory,
             restart,
             acting,
         }) => {
-            let options = driftscope_engine::Options {
+            let options = Options {
                 directories: directory.into_iter().collect(),
                 ..here
             };
+            let request = Request::Migrate { stack: 0, restart };
             if !has_screen || acting.yes || acting.dry_run {
-                return acting::migrate(options, restart, &acting).await;
+                return acting::migrate(options, request, &acting).await;
             }
             let launch = tui::Launch {
-                start: tui::Start::Migrate { restart },
-                options,
-                read_options: reading.read_options(),
                 watch: None,
+                ..launch(tui::Start::Propose(request), options)
             };
-            tui::run(launch, tui::Settings::load(global.theme.as_deref())?)
-                .await
-                .map(|()| Exit::Clean)
+            explore(launch, theme).await
         }
-        Some(Command::Journal { run }) => runs::journal(&here, run.as_deref()),
+        Some(Command::Journal { run }) => runs::journal(here, run.as_deref()),
         Some(Command::Resume { run, acting }) => runs::resume(here, run.as_deref(), &acting).await,
         Some(Command::Undo { run, acting }) => runs::undo(here, run.as_deref(), &acting).await,
-        Some(Command::Policy { write }) => emit(policy(write)?),
+        Some(Command::Policy { write: false }) => emit(policy(Needs::Reads)?),
+        Some(Command::Policy { write: true }) => emit(policy(Needs::ReadsAndFixes)?),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "driftscope", &mut script);
+            clap_complete::generate(shell, &mut Cli::grammar(), "driftscope", &mut script);
             emit(script)
         }
         Some(Command::Man) => {
             let mut page = Vec::new();
-            clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+            clap_mangen::Man::new(Cli::grammar()).render(&mut page)?;
             emit(page)
         }
     }
 }
 
-fn policy(write: bool) -> Result<String> {
+#[derive(Clone, Copy, PartialEq)]
+enum Needs {
+    Reads,
+    ReadsAndFixes,
+}
+
+fn policy(needs: Needs) -> Result<String> {
     let statement = |id: &str, actions: &[&str], resources: &[&str]| serde_json::json!({ "Sid": id, "Effect": "Allow", "Action": actions, "Resource": resources });
     let state = [
         "arn:aws:s3:::STATE-BUCKET",
@@ -184,7 +189,9 @@ fn policy(write: bool) -> Result<String> {
             &["arn:aws:iam::*:role/PROVIDER-ROLE"],
         ),
     ];
-    statements.extend(write.then(|| statement("Fix", guard::WRITES, &["*"])));
+    if needs == Needs::ReadsAndFixes {
+        statements.push(statement("Fix", guard::WRITES, &["*"]));
+    }
     Ok(serde_json::to_string_pretty(
         &serde_json::json!({ "Version": "2012-10-17", "Statement": statements }),
     )? + "\n")

@@ -1,45 +1,24 @@
 //! `journal`, `resume` and `undo`.
 
 use std::fmt::Write;
-use std::path::Path;
 
 use anyhow::Result;
-use driftscope_core::fix::Step;
 use driftscope_core::fix::journal::{Journal, Outcome};
 use driftscope_core::report::preview;
-use driftscope_engine::runner::Runner;
-use driftscope_engine::runs::Runs;
-use driftscope_engine::{Options, Session, backend};
+use driftscope_engine::workflow::{steps_back, steps_left, steps_of};
+use driftscope_engine::{Options, Session, Workflow};
 use driftscope_model::text::{count, printable, printable_lines};
 
 use super::acting::{cancel_on_signals, check_may_act, confirm, drive, listener};
 use super::args::Acting;
 use super::{Exit, emit};
 
-fn runs(options: &Options) -> Result<Runs> {
-    let directory = options
-        .directories
-        .first()
-        .map_or(Path::new("."), |directory| directory);
-    Runs::of(
-        directory,
-        &backend::workspace(directory, options.workspace.as_deref()),
-    )
-}
-
-fn steps(journal: &Journal) -> Vec<Step> {
-    journal
-        .entries
-        .iter()
-        .map(|entry| entry.step.clone())
-        .collect()
-}
-
-pub fn journal(options: &Options, run: Option<&str>) -> Result<Exit> {
+pub fn journal(options: Options, run: Option<&str>) -> Result<Exit> {
+    let workflow = Workflow::new(options);
     let journals = if run.is_some() {
-        vec![runs(options)?.find(run)?]
+        vec![workflow.journal(run)?]
     } else {
-        runs(options)?.all()?
+        workflow.journals()?
     };
     let mut out = if journals.is_empty() {
         "This stack has no runs.\n".to_owned()
@@ -95,7 +74,8 @@ pub fn journal(options: &Options, run: Option<&str>) -> Result<Exit> {
 
 pub async fn resume(options: Options, run: Option<&str>, acting: &Acting) -> Result<Exit> {
     check_may_act(&options, acting)?;
-    let journal = runs(&options)?.find(run)?;
+    let workflow = Workflow::new(options);
+    let journal = workflow.journal(run)?;
     if !journal.outcome.is_open() {
         return emit(format!(
             "Run {} is {}; there is nothing to resume.\n",
@@ -104,36 +84,19 @@ pub async fn resume(options: Options, run: Option<&str>, acting: &Acting) -> Res
         ));
     }
     if journal.outcome == Outcome::Undoing {
-        return undo(options, Some(&journal.id), acting).await;
+        return go_back(&workflow, &journal, acting).await;
     }
-    go_on(
-        &Options {
-            plan: None,
-            ..options
-        }
-        .load()
-        .await?,
-        journal,
-        acting,
-    )
-    .await
+    let session = workflow.load_without_plan().await?;
+    go_on(&workflow, &session, &journal, acting).await
 }
 
-pub async fn go_on(session: &Session, journal: Journal, acting: &Acting) -> Result<Exit> {
-    let open = journal
-        .entries
-        .iter()
-        .filter(|entry| entry.standing.is_open());
-    let left: Vec<_> = open
-        .map(|entry| Step {
-            risks: if journal.consented {
-                Vec::new()
-            } else {
-                entry.step.risks.clone()
-            },
-            ..entry.step.clone()
-        })
-        .collect();
+pub async fn go_on(
+    workflow: &Workflow,
+    session: &Session,
+    journal: &Journal,
+    acting: &Acting,
+) -> Result<Exit> {
+    let left = steps_left(journal);
     let render = if journal.is_migration && acting.dry_run {
         preview::markdown
     } else {
@@ -148,30 +111,23 @@ pub async fn go_on(session: &Session, journal: Journal, acting: &Acting) -> Resu
         return Ok(Exit::Clean);
     }
     confirm(acting, &left, &session.estate.stacks[0].inputs.name)?;
-    drive(Runner::resume(
-        &journal.id,
-        &session.estate.stacks[0],
-        session.site(0)?,
-        session.mode.permit()?,
-        listener(&steps(&journal)),
-    )?)
-    .await
+    drive(workflow.reopen(session, &journal.id, listener(&steps_of(journal)))?).await
 }
 
-/// An undo restores how things were before the run, so the flows that it loses or opens need no further flag.
 pub async fn undo(options: Options, run: Option<&str>, acting: &Acting) -> Result<Exit> {
     check_may_act(&options, acting)?;
-    let journal = runs(&options)?.find(run)?;
+    let workflow = Workflow::new(options);
+    let journal = workflow.journal(run)?;
     if journal.outcome == Outcome::Undone {
         return emit(format!("Run {} is undone already.\n", journal.id));
     }
-    journal.check_undoable()?;
-    let reversed: Vec<_> = journal
-        .undoable()
-        .into_iter()
-        .filter_map(|index| journal.entries[index].step.reversed())
-        .collect();
+    go_back(&workflow, &journal, acting).await
+}
 
+/// An undo restores how things were before the run, so the flows that it loses or opens need no further flag.
+async fn go_back(workflow: &Workflow, journal: &Journal, acting: &Acting) -> Result<Exit> {
+    journal.check_undoable()?;
+    let reversed = steps_back(journal);
     emit(preview::text(
         &format!("Undo {}: {}", journal.id, journal.title),
         &reversed,
@@ -180,24 +136,13 @@ pub async fn undo(options: Options, run: Option<&str>, acting: &Acting) -> Resul
     if acting.dry_run {
         return Ok(Exit::Clean);
     }
-    let session = Options {
-        plan: None,
-        ..options
-    }
-    .load()
-    .await?;
+    let session = workflow.load_without_plan().await?;
     confirm(acting, &reversed, &session.estate.stacks[0].inputs.name)?;
-    let titles: Vec<_> = steps(&journal)
+    let titles: Vec<_> = steps_of(journal)
         .iter()
         .map(|step| step.reversed().unwrap_or_else(|| step.clone()))
         .collect();
-    let mut runner = Runner::resume(
-        &journal.id,
-        &session.estate.stacks[0],
-        session.site(0)?,
-        session.mode.permit()?,
-        listener(&titles),
-    )?;
+    let mut runner = workflow.reopen(&session, &journal.id, listener(&titles))?;
     cancel_on_signals(&runner.cancel)?;
     runner.undo().await?;
     emit(format!(

@@ -7,7 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 use driftscope_core::ReadOptions;
 use driftscope_core::analysis::Entry;
+use driftscope_core::compare::{Row, Verdict};
 use driftscope_core::rules::Finding;
+use driftscope_engine::workflow::Request;
 use driftscope_engine::{ReadProgress, Session};
 use driftscope_model::permit::{Cancel, Mode};
 use driftscope_terraform::Resource;
@@ -16,8 +18,8 @@ use tui_input::Input;
 
 use super::menus::{self, Menu};
 use super::tasks::{Scene, Task};
-use super::tree::{Node, NodeKey};
-use super::walk::{Job, Request, Walk};
+use super::tree::{Listed, Node, NodeKey};
+use super::walk::{Job, Walk};
 use super::{Launch, Settings, Start};
 use crate::demo;
 
@@ -72,8 +74,7 @@ pub struct App {
     pub cancel_proposal: Cancel,
     /// A read from scratch is under way, and the old scene stays until it is complete.
     pub reloading: bool,
-    /// A fix has made the given plan out of date.
-    pub without_plan: bool,
+
     /// To be opened once the stack has loaded.
     pub queued: Option<Request>,
     pub quitting: bool,
@@ -81,7 +82,7 @@ pub struct App {
     pub focus: Pane,
     pub zoomed: bool,
     pub filter: String,
-    pub drift_only: bool,
+    pub listed: Listed,
     pub show_ignored: bool,
     pub all_rows: bool,
     pub folded: HashSet<NodeKey>,
@@ -117,13 +118,13 @@ impl App {
             proposing: 0,
             cancel_proposal: Cancel::default(),
             reloading: false,
-            without_plan: false,
+
             queued: None,
             quitting: false,
             focus: Pane::Tree,
             zoomed: false,
             filter: String::new(),
-            drift_only: false,
+            listed: Listed::Everything,
             show_ignored: false,
             all_rows: false,
             folded: HashSet::new(),
@@ -141,8 +142,8 @@ impl App {
             Start::Demo(None) => app.menu = Some(menus::demos()),
             Start::Demo(Some(name)) => app.read(Some(demo::open(&name)?)),
             Start::Explore => app.read(None),
-            Start::Migrate { restart } => {
-                app.queued = Some(Request::Migrate { stack: 0, restart });
+            Start::Propose(request) => {
+                app.queued = Some(request);
                 app.read(None);
             }
         }
@@ -151,28 +152,22 @@ impl App {
 
     /// Goes on from the session, or with none loads everything anew.
     pub fn read(&mut self, session: Option<Session>) {
-        (self.reading, self.progress, self.reloading) = (
-            self.reading + 1,
-            Some(ReadProgress::default()),
-            session.is_none(),
-        );
-        let (session, read_options) = (session.map(Box::new), self.read_options.clone());
+        self.reading += 1;
+        self.progress = Some(ReadProgress::default());
+        self.reloading = session.is_none();
         self.effects.push(Effect::Task(Task::Read {
             generation: self.reading,
-            session,
-            read_options,
-            without_plan: self.without_plan,
+            session: session.map(Box::new),
+            read_options: self.read_options.clone(),
         }));
     }
 
-    /// Reads what the wishes have come to include.
+    /// Reads what the read options have come to include.
     pub fn read_more(&mut self) {
-        self.read(
-            self.scene
-                .as_ref()
-                .filter(|_| !self.reloading)
-                .map(|scene| scene.session.clone()),
-        );
+        match &self.scene {
+            Some(scene) if !self.reloading => self.read(Some(scene.session.clone())),
+            _ => self.read(None),
+        }
     }
 
     pub fn node(&self) -> Option<&Node> {
@@ -196,6 +191,20 @@ impl App {
         self.scene.as_ref()?.session.estate.stacks[entry.stack]
             .resources
             .get(entry.resource?)
+    }
+
+    /// The selected entry's differences, or all its rows when they are unfolded or none differs.
+    pub fn shown_rows(&self) -> &[Row] {
+        let Some(entry) = self.entry() else {
+            return &[];
+        };
+        let rows = &entry.comparison.rows;
+        let differing = rows.partition_point(|row| row.verdict < Verdict::InSync);
+        if self.all_rows || differing == 0 {
+            rows
+        } else {
+            &rows[..differing]
+        }
     }
 
     pub fn findings(&self) -> Vec<&Finding> {
@@ -243,7 +252,7 @@ impl App {
         let Some(Scene { tree, .. }) = self.scene.as_deref() else {
             return;
         };
-        self.visible = tree.visible(&self.filter, self.drift_only, &self.folded);
+        self.visible = tree.visible(&self.filter, self.listed, &self.folded);
         let pinned = self.pinned.as_ref().and_then(|key| {
             self.visible
                 .iter()
@@ -255,8 +264,10 @@ impl App {
     }
 
     pub fn go_to(&mut self, key: NodeKey) {
-        (self.filter, self.drift_only, self.folded, self.pinned) =
-            (String::new(), false, HashSet::new(), Some(key));
+        self.filter.clear();
+        self.listed = Listed::Everything;
+        self.folded.clear();
+        self.pinned = Some(key);
         (self.cursors[1], self.cursors[2]) = Default::default();
         self.refilter();
     }

@@ -1,17 +1,18 @@
 //! The overlays: each is a list of lines, some of which can be chosen.
 
 use driftscope_core::fix::rotate;
-use driftscope_core::rules::Finding;
+use driftscope_core::rules::{Finding, InMigration};
 use driftscope_core::topology::graph;
+use driftscope_engine::workflow::Request;
 use driftscope_model::permit::Mode;
 use driftscope_model::text::age;
 use driftscope_model::{Kind, Value};
 
-use super::actions::{ACTIONS, Keys};
+use super::actions::{ACTIONS, KeyAction, Keys};
 use super::app::{App, Cursor};
 use super::tasks::Scene;
 use super::tree::NodeKey;
-use super::walk::Request;
+
 use crate::demo;
 
 #[derive(Clone)]
@@ -62,7 +63,9 @@ fn option(text: impl Into<String>, choice: Choice) -> Item {
 /// `otherwise` is shown when there are no items.
 fn menu(title: impl Into<String>, items: impl IntoIterator<Item = Item>, otherwise: &str) -> Menu {
     let mut items: Vec<_> = items.into_iter().collect();
-    items.extend(items.is_empty().then(|| line("dim", otherwise)));
+    if items.is_empty() {
+        items.push(line("dim", otherwise));
+    }
     let cursor = Cursor {
         at: items
             .iter()
@@ -294,16 +297,19 @@ pub fn history(app: &App, live: LiveMenu) -> Menu {
                 ..option(text, Choice::GoTo((entry.stack, entry.address.clone())))
             }
         });
-    let failure = scene
-        .analysis
-        .notices
-        .iter()
-        .find(|notice| notice.starts_with("Who changed"))
-        .map(String::as_str);
+    let has_failed = scene
+        .session
+        .estate
+        .inventory
+        .clone()
+        .forget_trail_failures();
     let otherwise = if app.progress.is_some() {
-        "Asking CloudTrail…"
+        "Asking CloudTrail…".to_owned()
+    } else if has_failed {
+        let key = app.settings.keys.first(KeyAction::Notices);
+        format!("Who changed things is not known in full; the notices ({key}) say why.")
     } else {
-        failure.unwrap_or("CloudTrail shows no change. It lags by some minutes.")
+        "CloudTrail shows no change. It lags by some minutes.".to_owned()
     };
     let title = if let LiveMenu::Who((_, address)) = &live {
         format!("Who changed {address}?")
@@ -312,7 +318,7 @@ pub fn history(app: &App, live: LiveMenu) -> Menu {
     };
     Menu {
         live: Some(live.clone()),
-        ..menu(title, items, otherwise)
+        ..menu(title, items, &otherwise)
     }
 }
 
@@ -330,6 +336,14 @@ pub fn ignorable(app: &App) -> Menu {
             )
         }),
         "It has no finding.",
+    )
+}
+
+/// Whether the walkthrough may have a way round it, even where no plan is loaded or the plan shows nothing.
+fn has_route(finding: &Finding) -> bool {
+    matches!(
+        finding.rule.in_migration,
+        InMigration::MovesHolder | InMigration::BlocksUnlessRouted
     )
 }
 
@@ -362,10 +376,7 @@ pub fn fixes(app: &App) -> Menu {
         app.scene.as_ref().zip(app.entry()).zip(app.resource())
     {
         if resource.action().writes() && !app.findings().is_empty()
-            || app
-                .findings()
-                .iter()
-                .any(|finding| finding.advice.contains("migrate"))
+            || app.findings().iter().any(|finding| has_route(finding))
         {
             items.push(option(
                 "Walk through the whole plan, with no downtime",

@@ -20,6 +20,7 @@ use std::time::Duration;
 use anyhow::Result;
 use driftscope_core::ReadOptions;
 use driftscope_engine::Options;
+use driftscope_engine::workflow::Request;
 pub use settings::Settings;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -30,7 +31,8 @@ use self::terminal::Screen;
 pub enum Start {
     Explore,
     Demo(Option<String>),
-    Migrate { restart: bool },
+    /// Opens on the preview of this request.
+    Propose(Request),
 }
 
 pub struct Launch {
@@ -48,7 +50,8 @@ pub async fn run(launch: Launch, settings: Settings) -> Result<()> {
         SignalKind::hangup(),
         SignalKind::interrupt(),
     ] {
-        let (mut signals, outbox) = (signal(kind)?, tasks.outbox.clone());
+        let mut signals = signal(kind)?;
+        let outbox = tasks.outbox.clone();
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
                 outbox.send(Message::Terminated);

@@ -20,7 +20,13 @@ struct SettingsFile {
 pub struct Settings {
     pub theme: Theme,
     pub keys: Keys,
-    pub mouse: bool,
+    pub mouse: Mouse,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mouse {
+    Captured,
+    LeftToTerminal,
 }
 
 impl Settings {
@@ -52,7 +58,11 @@ impl Settings {
         Ok(Self {
             theme,
             keys,
-            mouse: file.mouse.unwrap_or(true),
+            mouse: if file.mouse == Some(false) {
+                Mouse::LeftToTerminal
+            } else {
+                Mouse::Captured
+            },
         })
     }
 }

@@ -3,20 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use driftscope_core::fix::{self, Fix};
+use anyhow::Result;
 use driftscope_core::topology::graph;
 use driftscope_core::{Analysis, Estate, ReadOptions, analysis};
 use driftscope_engine::runner::{Event, Runner};
-use driftscope_engine::runs::Runs;
-use driftscope_engine::{Options, ReadProgress, Session};
+use driftscope_engine::workflow::{Proposal, Request};
+use driftscope_engine::{Options, ReadProgress, Session, Workflow};
 use driftscope_model::permit::Cancel;
 use driftscope_model::{Inventory, Reader};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
 
 use super::tree::Tree;
-use super::walk::{Job, Proposal, Request};
+use super::walk::Job;
 
 /// All that the screen shows of the stacks, as of one moment.
 pub struct Scene {
@@ -48,7 +47,6 @@ pub enum Task {
         generation: u64,
         session: Option<Box<Session>>,
         read_options: ReadOptions,
-        without_plan: bool,
     },
     Graph {
         session: Box<Session>,
@@ -71,7 +69,7 @@ pub struct Outbox(UnboundedSender<Message>);
 
 pub struct Tasks {
     pub outbox: Outbox,
-    options: Options,
+    workflow: Workflow,
     reading: Option<AbortHandle>,
     waking: Option<AbortHandle>,
 }
@@ -100,7 +98,7 @@ impl Tasks {
         (
             Self {
                 outbox: Outbox(sender),
-                options,
+                workflow: Workflow::new(options),
                 reading: None,
                 waking: None,
             },
@@ -109,90 +107,94 @@ impl Tasks {
     }
 
     pub fn start(&mut self, task: Task) {
-        let (outbox, mut options) = (self.outbox.clone(), self.options.clone());
+        let outbox = self.outbox.clone();
+        let workflow = self.workflow.clone();
         match task {
             Task::Read {
                 generation,
                 session,
                 read_options,
-                without_plan,
             } => {
-                options.plan = options.plan.filter(|_| !without_plan);
-                let reading =
-                    tokio::spawn(read(outbox, options, generation, session, read_options));
-                self.reading
-                    .replace(reading.abort_handle())
-                    .inspect(AbortHandle::abort);
+                replace(
+                    &mut self.reading,
+                    read(outbox, workflow, generation, session, read_options),
+                );
             }
-            Task::Wake(interval) => {
-                let waking = tokio::spawn(async move {
-                    tokio::time::sleep(interval).await;
-                    outbox.send(Message::Tick);
-                });
-                self.waking
-                    .replace(waking.abort_handle())
-                    .inspect(AbortHandle::abort);
-            }
+            Task::Wake(interval) => replace(&mut self.waking, async move {
+                tokio::time::sleep(interval).await;
+                outbox.send(Message::Tick);
+            }),
             Task::Graph {
-                mut session,
+                session,
                 stack,
                 address,
-            } => drop(tokio::spawn(async move {
-                let around =
-                    |estate: &Estate, inventory: &Inventory, misses: &std::cell::RefCell<_>| {
-                        let resource = estate.stacks[stack].resource(&address)?;
-                        Some(graph::around(
-                            &estate.stacks,
-                            stack,
-                            resource,
-                            Reader {
-                                inventory,
-                                scope: &resource.scope,
-                                misses,
-                            },
-                        ))
-                    };
-                let lines = session.settle(around, |_, _, _| {}).await;
-                outbox.send(Message::Graph(address, lines.unwrap_or_default()));
-            })),
+            } => {
+                tokio::spawn(draw_graph(outbox, *session, stack, address));
+            }
             Task::Propose {
                 generation,
                 session,
                 read_options,
                 request,
                 cancel,
-            } => drop(tokio::spawn(async move {
-                outbox.send(Message::Proposed(
-                    generation,
-                    Box::new(propose(*session, &options, &read_options, request, &cancel).await),
-                ));
-            })),
-            Task::Run(mut runner, job) => drop(tokio::spawn(async move {
-                let events = outbox.clone();
-                runner.listener = Arc::new(move |event| events.send(Message::Run(event)));
-                let outcome = match job {
-                    Job::All => runner.run_all().await.map(drop),
-                    Job::Step(index) => runner.run(index).await,
-                    Job::Skip(index) => runner.skip(index),
-                    Job::Verify(index) => runner.verify(index).await,
-                    Job::Undo => runner.undo().await,
-                };
-                outbox.send(Message::Ran(runner, outcome));
-            })),
+            } => {
+                tokio::spawn(async move {
+                    let proposal =
+                        propose(&workflow, *session, &read_options, request, cancel).await;
+                    outbox.send(Message::Proposed(generation, Box::new(proposal)));
+                });
+            }
+            Task::Run(runner, job) => {
+                tokio::spawn(run(outbox, runner, job));
+            }
         }
     }
 }
 
+/// Starts the work in place of the one that the slot holds.
+fn replace(slot: &mut Option<AbortHandle>, work: impl Future<Output = ()> + Send + 'static) {
+    if let Some(older) = slot.replace(tokio::spawn(work).abort_handle()) {
+        older.abort();
+    }
+}
+
+async fn draw_graph(outbox: Outbox, mut session: Session, stack: usize, address: String) {
+    let around = |estate: &Estate, inventory: &Inventory, misses: &std::cell::RefCell<_>| {
+        let resource = estate.stacks[stack].resource(&address)?;
+        let reader = Reader {
+            inventory,
+            scope: &resource.scope,
+            misses,
+        };
+        Some(graph::around(&estate.stacks, stack, resource, reader))
+    };
+    let lines = session.settle(around, |_, _, _| {}).await;
+    outbox.send(Message::Graph(address, lines.unwrap_or_default()));
+}
+
+async fn run(outbox: Outbox, mut runner: Box<Runner>, job: Job) {
+    let events = outbox.clone();
+    runner.listener = Arc::new(move |event| events.send(Message::Run(event)));
+    let outcome = match job {
+        Job::All => runner.run_all().await.map(drop),
+        Job::Step(index) => runner.run(index).await,
+        Job::Skip(index) => runner.skip(index),
+        Job::Verify(index) => runner.verify(index).await,
+        Job::Undo => runner.undo().await,
+    };
+    outbox.send(Message::Ran(runner, outcome));
+}
+
 async fn read(
     outbox: Outbox,
-    options: Options,
+    workflow: Workflow,
     generation: u64,
     session: Option<Box<Session>>,
     read_options: ReadOptions,
 ) {
     let mut session = match session {
         Some(session) => *session,
-        None => match options.load().await {
+        None => match workflow.load().await {
             Ok(session) => session,
             Err(error) => return outbox.send(Message::LoadFailed(error)),
         },
@@ -227,81 +229,17 @@ async fn read(
 }
 
 async fn propose(
+    workflow: &Workflow,
     mut session: Session,
-    options: &Options,
     read_options: &ReadOptions,
     request: Request,
-    cancel: &Cancel,
+    cancel: Cancel,
 ) -> Result<Proposal> {
     // What is on screen may be hours old, and a preview must not be.
     if session.estate.snapshot.is_none() {
-        session = options.load().await?;
+        session = workflow.load().await?;
     }
-    let (stack, mut resumed) = (request.stack(), None);
-    let fix = match &request {
-        Request::Offer { finding, offer, .. } => {
-            let plan = |context: &driftscope_core::rules::Context,
-                        findings: &[driftscope_core::rules::Finding]| {
-                let found = findings
-                    .iter()
-                    .filter(|found| found.id == *finding)
-                    .find_map(|found| {
-                        Some((found, found.fixes.iter().find(|fix| fix.id == *offer)?))
-                    });
-                let (found, offer) = found.context(
-                    "the finding has changed since it was read; refresh, and look again",
-                )?;
-                fix::plan(context, found, &offer.remedy)
-            };
-            session.plan_fix(stack, read_options, plan).await?
-        }
-        Request::Rotate { rotation, .. } => {
-            session
-                .plan_fix(stack, read_options, |context, _| {
-                    fix::rotate::plan(context, rotation)
-                })
-                .await?
-        }
-        Request::Migrate { restart, .. } => {
-            if let Some(site) = session.sites.get(stack).filter(|_| !restart) {
-                resumed = Runs::of(
-                    &site.directory,
-                    &session.estate.stacks[stack].inputs.workspace,
-                )?
-                .open_migration()?;
-            }
-            match &resumed {
-                Some(journal) => {
-                    let steps = journal
-                        .entries
-                        .iter()
-                        .map(|entry| entry.step.clone())
-                        .collect();
-                    Fix {
-                        title: journal.title.clone(),
-                        stack,
-                        steps,
-                        notes: journal.notes.clone(),
-                        rehearsed: Inventory::default(),
-                    }
-                }
-                None => {
-                    if session.estate.stacks[stack].inputs.plan.is_none()
-                        && session.estate.snapshot.is_none()
-                    {
-                        session = session.with_new_plan(options, stack, cancel).await?;
-                    }
-                    session
-                        .plan_fix(stack, read_options, fix::migrate::plan)
-                        .await?
-                }
-            }
-        }
-    };
-    Ok(Proposal {
-        session,
-        fix,
-        request,
-        resumed,
-    })
+    workflow
+        .propose(session, request, read_options, || Ok(cancel))
+        .await
 }

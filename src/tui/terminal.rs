@@ -16,20 +16,21 @@ use crossterm::terminal::{
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
 
+use super::settings::Mouse;
 use super::tasks::{Message, Outbox};
 
 pub struct Screen {
     pub terminal: ratatui::Terminal<CrosstermBackend<Stdout>>,
-    mouse: bool,
+    mouse: Mouse,
     /// Held while input is read, and by whoever borrows the terminal.
     keyboard: Arc<Mutex<()>>,
     lent: Arc<AtomicBool>,
 }
 
-fn claim(mouse: bool) -> Result<()> {
+fn claim(mouse: Mouse) -> Result<()> {
     enable_raw_mode().context("cannot use the terminal; `driftscope audit` needs none")?;
     execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
-    if mouse {
+    if mouse == Mouse::Captured {
         execute!(stdout(), EnableMouseCapture)?;
     }
     Ok(())
@@ -48,7 +49,7 @@ fn restore() {
 }
 
 impl Screen {
-    pub fn open(mouse: bool, outbox: Outbox) -> Result<Self> {
+    pub fn open(mouse: Mouse, outbox: Outbox) -> Result<Self> {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             restore();
@@ -74,9 +75,9 @@ impl Screen {
         };
         std::thread::spawn(move || {
             while let Ok(event) = next() {
-                event
-                    .into_iter()
-                    .for_each(|event| outbox.send(Message::Input(event)));
+                if let Some(event) = event {
+                    outbox.send(Message::Input(event));
+                }
             }
             outbox.send(Message::Terminated);
         });

@@ -24,33 +24,21 @@ struct Driver {
 
 impl Driver {
     fn new(start: Start) -> Self {
-        let options = Options {
-            directories: Vec::new(),
-            recursive: false,
-            state: None,
-            plan: None,
-            made_plan: None,
-            snapshot: Some("tests/fixtures/version-1.snapshot".into()),
-            workspace: None,
-            given: Vec::new(),
-            ignore_file: None,
-            mode: Mode::ReadOnly("--snapshot"),
-            who_budget: Duration::ZERO,
-            soak: None,
+        let aws = Aws::new(AwsSettings {
             profile: None,
             region: None,
-            environment: Default::default(),
-            cloud: Arc::new(Aws::new(AwsSettings {
-                profile: None,
-                region: None,
-                timeout: Duration::ZERO,
-                share: 1.0,
-            })),
+            timeout: Duration::ZERO,
+            share: 1.0,
+        });
+        let options = Options {
+            snapshot: Some("tests/fixtures/version-1.snapshot".into()),
+            mode: Mode::ReadOnly("--snapshot"),
+            ..Options::new(Arc::new(aws))
         };
         let settings = Settings {
             theme: Theme::load("default", None).unwrap(),
             keys: Keys::new(&Default::default()).unwrap(),
-            mouse: true,
+            mouse: settings::Mouse::Captured,
         };
         let ((tasks, inbox), read_options) = (
             Tasks::new(options.clone()),

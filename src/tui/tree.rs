@@ -71,6 +71,12 @@ fn identifiers(attributes: &Value, into: &mut String) {
     });
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Listed {
+    Everything,
+    DriftOnly,
+}
+
 impl Tree {
     pub fn new(session: &Session, analysis: &Analysis) -> Self {
         let mut root = Branch::default();
@@ -154,12 +160,12 @@ impl Tree {
     }
 
     /// The indexes of the nodes to show. A filter looks inside folded modules too.
-    pub fn visible(&self, filter: &str, drift_only: bool, folded: &HashSet<NodeKey>) -> Vec<usize> {
+    pub fn visible(&self, filter: &str, listed: Listed, folded: &HashSet<NodeKey>) -> Vec<usize> {
         let filter = filter.to_lowercase();
         let words: Vec<_> = filter.split_whitespace().collect();
         let is_wanted = |node: &Node| {
             node.entry.is_some()
-                && !(drift_only && node.is_quiet)
+                && !(listed == Listed::DriftOnly && node.is_quiet)
                 && words.iter().all(|word| node.haystack.contains(word))
         };
         let wanted: Vec<_> = self.nodes.iter().map(is_wanted).collect();
@@ -198,14 +204,13 @@ fn leaf(index: usize, depth: usize, end: usize, session: &Session, analysis: &An
         driftscope_model::address::module_prefix(&resource.address.modules).len()
     });
     let mut haystack = format!("\n{}\n", entry.address);
-    resource
-        .into_iter()
-        .for_each(|resource| identifiers(resource.state(), &mut haystack));
+    if let Some(resource) = resource {
+        identifiers(resource.state(), &mut haystack);
+    }
     identifiers(&entry.comparison.live.attributes, &mut haystack);
-    entry
-        .findings
-        .iter()
-        .for_each(|index| haystack.extend([analysis.findings[*index].rule.code, "\n"]));
+    for index in &entry.findings {
+        haystack.extend([analysis.findings[*index].rule.code, "\n"]);
+    }
     Node {
         key: (entry.stack, entry.address.clone()),
         label: entry.address[prefix..].to_owned(),

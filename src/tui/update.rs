@@ -6,16 +6,17 @@ use crossterm::event::{
     Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
 };
 use driftscope_core::fix::rotate;
+use driftscope_engine::workflow::Request;
 use ratatui::layout::Position;
 use tui_input::InputRequest;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::actions::KeyAction;
 use super::app::{App, Effect, Pane, Prompt, Purpose};
+use super::console;
 use super::menus::{self, Choice, LiveMenu};
 use super::tasks::{Message, Scene, Task};
-use super::walk::Request;
-use super::{console, draw};
+use super::tree::Listed;
 use crate::demo;
 
 const PANES: [Pane; 3] = [Pane::Tree, Pane::Rows, Pane::Why];
@@ -56,10 +57,7 @@ impl App {
             Message::LoadFailed(error) => {
                 (self.progress, self.reloading) = (None, false);
                 self.say(format!("Still showing the last read: {error:#}"));
-                self.effects.extend(
-                    self.watch
-                        .map(|interval| Effect::Task(Task::Wake(interval))),
-                );
+                self.watch_on();
             }
             Message::Graph(address, lines) => {
                 if self
@@ -70,11 +68,11 @@ impl App {
                     self.menu = Some(menus::graph(&address, Some(lines)));
                 }
             }
-            Message::Run(event) => self
-                .walk
-                .iter_mut()
-                .take(1)
-                .for_each(|walk| walk.note(&event)),
+            Message::Run(event) => {
+                if let Some(walk) = &mut self.walk {
+                    walk.note(&event);
+                }
+            }
             Message::Ran(runner, outcome) => self.ran(runner, outcome),
         }
         true
@@ -83,7 +81,9 @@ impl App {
     fn show(&mut self, scene: Box<Scene>) {
         let is_complete = scene.progress.running == 0;
         self.progress = (!is_complete).then_some(scene.progress);
-        if let Some(old) = self.scene.as_ref().filter(|_| self.reloading) {
+        if self.reloading
+            && let Some(old) = &self.scene
+        {
             if scene.progress.running > scene.progress.asking_who {
                 return;
             }
@@ -102,9 +102,9 @@ impl App {
         }
         self.reloading = false;
         // Freeing ten thousand resources would cost a frame.
-        self.scene
-            .replace(scene)
-            .map(|old| std::thread::spawn(move || drop(old)));
+        if let Some(old) = self.scene.replace(scene) {
+            std::thread::spawn(move || drop(old));
+        }
         self.refilter();
         if let Some(request) = self.queued.take() {
             self.propose(request);
@@ -127,10 +127,13 @@ impl App {
         }
         if is_complete {
             self.report_on_fix();
-            self.effects.extend(
-                self.watch
-                    .map(|interval| Effect::Task(Task::Wake(interval))),
-            );
+            self.watch_on();
+        }
+    }
+
+    fn watch_on(&mut self) {
+        if let Some(interval) = self.watch {
+            self.effects.push(Effect::Task(Task::Wake(interval)));
         }
     }
 
@@ -271,10 +274,11 @@ impl App {
         }
         let item = menu.items.get(menu.cursor.at);
         match (action, item.and_then(|item| item.choice.clone())) {
-            (KeyAction::Copy, _) => item
-                .map(|item| item.text.trim().to_owned())
-                .into_iter()
-                .for_each(|text| self.copy(text)),
+            (KeyAction::Copy, _) => {
+                if let Some(text) = item.map(|item| item.text.trim().to_owned()) {
+                    self.copy(text);
+                }
+            }
             (KeyAction::Open, Some(choice)) => {
                 let was_graph = matches!(
                     self.menu.take().and_then(|menu| menu.live),
@@ -361,13 +365,15 @@ impl App {
                 self.ask("/", &self.filter.clone(), Purpose::Filter);
             }
             KeyAction::DriftOnly => {
-                self.drift_only = !self.drift_only;
+                self.listed = match self.listed {
+                    Listed::Everything => Listed::DriftOnly,
+                    Listed::DriftOnly => Listed::Everything,
+                };
                 self.refilter();
             }
             KeyAction::ShowIgnored => self.show_ignored = !self.show_ignored,
-            KeyAction::NextFinding | KeyAction::PreviousFinding => {
-                self.jump(action == KeyAction::NextFinding)
-            }
+            KeyAction::NextFinding => self.jump(1..=self.visible.len()),
+            KeyAction::PreviousFinding => self.jump((0..self.visible.len()).rev()),
             KeyAction::Refresh => self.refresh(),
             KeyAction::Notices => self.menu = self.scene.as_deref().map(menus::notices),
             KeyAction::Migrate => self.propose(Request::Migrate {
@@ -422,9 +428,7 @@ impl App {
                 None => self.say("No console link is known for this."),
             },
             KeyAction::Copy => {
-                let row = self.entry().and_then(|entry| {
-                    draw::shown_rows(entry, self.all_rows).get(self.cursors[1].at)
-                });
+                let row = self.shown_rows().get(self.cursors[1].at);
                 let text = match self.focus {
                     Pane::Rows => row.map(|row| {
                         driftscope_core::report::cell(row.reality.as_ref().or(Some(&row.state)), "")
@@ -480,13 +484,12 @@ impl App {
         self.menu = Some(menus::history(self, live));
     }
 
-    fn jump(&mut self, forwards: bool) {
-        let (Some(scene), length) = (self.scene.as_deref(), self.visible.len()) else {
+    /// Selects the first row with a finding among those so many rows further on, going round at the end.
+    fn jump(&mut self, offsets: impl Iterator<Item = usize>) {
+        let Some(scene) = self.scene.as_deref() else {
             return;
         };
-        let rows = (1..=length).map(|step| {
-            (self.cursors[0].at + if forwards { step } else { length - step }) % length
-        });
+        let rows = offsets.map(|offset| (self.cursors[0].at + offset) % self.visible.len());
         let has_finding = |row: &usize| {
             scene.tree.nodes[self.visible[*row]]
                 .entry

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use driftscope_core::fix::journal::{Journal, Outcome, Standing};
-use driftscope_core::fix::{Fix, rotate};
+use driftscope_core::fix::Step;
+use driftscope_core::fix::consent::Consent;
+use driftscope_core::fix::journal::{Outcome, Standing};
 use driftscope_core::playback;
 use driftscope_core::report::preview;
 use driftscope_engine::Session;
 use driftscope_engine::runner::{Event, Runner};
+use driftscope_engine::workflow::{self, Fate, Proposal, Request};
 use driftscope_model::permit::{Cancel, Mode};
 
 use super::actions::KeyAction;
@@ -17,23 +19,6 @@ use super::menus;
 use super::tasks::Task;
 use super::update::moved;
 
-#[derive(Clone)]
-pub enum Request {
-    Offer {
-        stack: usize,
-        finding: String,
-        offer: String,
-    },
-    Rotate {
-        stack: usize,
-        rotation: rotate::Rotation,
-    },
-    Migrate {
-        stack: usize,
-        restart: bool,
-    },
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Job {
     All,
@@ -41,14 +26,6 @@ pub enum Job {
     Skip(usize),
     Verify(usize),
     Undo,
-}
-
-pub struct Proposal {
-    /// As it was read for this fix.
-    pub session: Session,
-    pub fix: Fix,
-    pub request: Request,
-    pub resumed: Option<Journal>,
 }
 
 pub struct Walk {
@@ -67,27 +44,19 @@ pub struct Walk {
     awaits_reading: bool,
 }
 
-impl Request {
-    pub fn stack(&self) -> usize {
-        match self {
-            Self::Offer { stack, .. }
-            | Self::Rotate { stack, .. }
-            | Self::Migrate { stack, .. } => *stack,
-        }
-    }
-}
-
 impl Walk {
     pub fn is_migration(&self) -> bool {
-        matches!(self.proposal.request, Request::Migrate { .. })
+        self.proposal.is_migration()
     }
 
     /// A run that was undone has no next step.
     pub fn next(&self) -> Option<usize> {
+        if self.standings.contains(&Standing::Undone) {
+            return None;
+        }
         self.standings
             .iter()
             .position(|standing| standing.is_open())
-            .filter(|_| !self.standings.contains(&Standing::Undone))
     }
 
     pub fn has_begun(&self) -> bool {
@@ -112,24 +81,20 @@ impl Walk {
 impl App {
     pub fn propose(&mut self, request: Request) {
         let Some(scene) = &self.scene else { return };
-        (self.proposing, self.cancel_proposal) = (self.proposing + 1, Cancel::default());
+        self.proposing += 1;
+        self.cancel_proposal = Cancel::default();
         let doing = if matches!(request, Request::Migrate { .. }) {
             "Making a plan and a runbook…"
         } else {
             "Reading AWS and rehearsing…"
         };
         self.menu = Some(menus::page("Preview", [doing.to_owned()]));
-        let (session, read_options, cancel) = (
-            Box::new(scene.session.clone()),
-            self.read_options.clone(),
-            self.cancel_proposal.clone(),
-        );
         self.effects.push(Effect::Task(Task::Propose {
             generation: self.proposing,
-            session,
-            read_options,
+            session: Box::new(scene.session.clone()),
+            read_options: self.read_options.clone(),
             request,
-            cancel,
+            cancel: self.cancel_proposal.clone(),
         }));
     }
 
@@ -164,13 +129,13 @@ impl App {
                     .resumed
                     .as_ref()
                     .map(|journal| ("note", format!("Going on with run {}.", journal.id)));
-                let (cursor, log) = Default::default();
+
                 let walk = self.walk.insert(Walk {
                     proposal,
                     standings,
-                    cursor,
+                    cursor: Cursor::default(),
                     scroll: 0,
-                    log,
+                    log: Vec::new(),
                     verdict,
                     running: None,
                     active: None,
@@ -213,11 +178,11 @@ impl App {
                     mut rotation,
                 },
             ) if !walk.has_begun() => {
-                *if action == KeyAction::Cover {
-                    &mut rotation.cover
+                if action == KeyAction::Cover {
+                    rotation.cover = !rotation.cover;
                 } else {
-                    &mut rotation.edit
-                } ^= true;
+                    rotation.edit = !rotation.edit;
+                }
                 self.propose(Request::Rotate { stack, rotation });
             }
             (KeyAction::Open, Some(next), Request::Migrate { .. }) => self.confirm(Job::Step(next)),
@@ -238,15 +203,17 @@ impl App {
         if let (Mode::ReadOnly(_), Err(off)) = (self.mode, self.mode.permit()) {
             return self.say(format!("Running is off: {off}."));
         }
-        let (steps, next) = (&walk.proposal.fix.steps, walk.next().unwrap_or(0));
+        let steps = &walk.proposal.fix.steps;
+        let next = walk.next().unwrap_or(0);
+        let reversed: Vec<_> = steps.iter().filter_map(Step::reversed).collect();
         let (question, concerned) = match job {
             Job::Step(index) => (format!("Run step {}?", index + 1), &steps[index..=index]),
             Job::Skip(index) => (
                 format!("Skip step {}? Later steps may rely on it.", index + 1),
                 &steps[..0],
             ),
-            Job::Undo => ("Undo the run?".to_owned(), &steps[..]),
-            _ => (
+            Job::Undo => ("Undo the run?".to_owned(), &reversed[..]),
+            Job::All | Job::Verify(_) => (
                 format!(
                     "Run {}?",
                     driftscope_model::text::count(steps.len() - next, "step")
@@ -255,20 +222,16 @@ impl App {
             ),
         };
         // The step with the risk is brought into view, so that it is read before it is accepted.
-        let risky = concerned
-            .iter()
-            .position(|step| !step.risks.is_empty())
-            .filter(|_| job != Job::Undo);
-        (walk.cursor.at, walk.scroll) = (next + risky.unwrap_or(0), 0);
-        let is_grave = risky.is_some() || concerned.iter().any(|step| step.cuts);
+        let risky = concerned.iter().position(|step| !step.risks.is_empty());
+        walk.cursor.at = next + risky.unwrap_or(0);
+        walk.scroll = 0;
+        let is_grave = workflow::is_grave(concerned, &Consent::default());
         let expected = if is_grave {
-            walk.proposal.session.estate.stacks[walk.proposal.fix.stack]
-                .inputs
-                .name
-                .clone()
+            walk.proposal.stack_name()
         } else {
-            "y".to_owned()
-        };
+            "y"
+        }
+        .to_owned();
         let label = if is_grave {
             format!("{question} It can cut traffic. Type {expected}:")
         } else {
@@ -282,38 +245,18 @@ impl App {
         if self.mode != Mode::ReadWrite {
             return self.rehearse(job);
         }
-        let Proposal {
-            session,
-            fix,
-            resumed,
-            ..
-        } = &walk.proposal;
-        let open = || {
-            let (stack, site, permit, quiet) = (
-                &session.estate.stacks[fix.stack],
-                session.site(fix.stack)?,
-                self.mode.permit()?,
-                Arc::new(|_| {}),
-            );
-            match resumed {
-                Some(journal) => Runner::resume(&journal.id, stack, site, permit, quiet),
-                None => Runner::start(fix, walk.is_migration(), stack, site, permit, quiet),
-            }
+        let runner = match walk.runner.take() {
+            Some(runner) => Ok(runner),
+            None => walk.proposal.open(Arc::new(|_| {})).map(Box::new),
         };
-        match if walk.runner.is_none() {
-            open().map(Box::new).map(Some)
-        } else {
-            Ok(walk.runner.take())
-        } {
-            Ok(Some(mut runner)) => {
-                (runner.cancel, runner.journal.consented) = (
-                    Cancel::default(),
-                    runner.journal.consented || job == Job::All,
-                );
-                (walk.running, walk.verdict) = (Some(runner.cancel.clone()), None);
+        match runner {
+            Ok(mut runner) => {
+                runner.cancel = Cancel::default();
+                runner.journal.consented |= job == Job::All;
+                walk.running = Some(runner.cancel.clone());
+                walk.verdict = None;
                 self.effects.push(Effect::Task(Task::Run(runner, job)));
             }
-            Ok(None) => {}
             Err(error) => walk.verdict = Some(("error", format!("{error:#}"))),
         }
     }
@@ -358,11 +301,9 @@ impl App {
     pub fn ran(&mut self, runner: Box<Runner>, outcome: Result<()>) {
         let Some(walk) = &mut self.walk else { return };
         let journal = &runner.journal;
-        (walk.running, walk.active, walk.standings) = (
-            None,
-            None,
-            journal.entries.iter().map(|entry| entry.standing).collect(),
-        );
+        walk.running = None;
+        walk.active = None;
+        walk.standings = journal.entries.iter().map(|entry| entry.standing).collect();
         walk.verdict = match (&outcome, journal.outcome) {
             (Err(error), _) => Some(("error", format!("Stopped: {error:#}"))),
             (_, Outcome::Waiting) => Some(("warning", journal.error.clone().unwrap_or_default())),
@@ -381,7 +322,6 @@ impl App {
         if self.quitting {
             self.effects.push(Effect::Quit(outcome));
         } else if has_changed {
-            self.without_plan = true;
             self.read(None);
         }
     }
@@ -391,27 +331,19 @@ impl App {
         let (Some(walk), Some(scene)) = (&mut self.walk, &self.scene) else {
             return;
         };
-        if let (Request::Offer { finding, .. }, Some((role, text)), true) = (
-            &walk.proposal.request,
-            &mut walk.verdict,
-            std::mem::take(&mut walk.awaits_reading),
-        ) {
-            let (new_role, fate) = match scene
-                .analysis
-                .findings
-                .iter()
-                .find(|left| left.id == *finding)
-            {
-                Some(left) => ("warning", format!("this is left: {}", left.summary)),
-                None if scene.analysis.incomplete.is_empty() => {
-                    ("ok", "the finding is gone".to_owned())
-                }
-                None => (
+        if std::mem::take(&mut walk.awaits_reading)
+            && let Request::Offer { finding, .. } = &walk.proposal.request
+            && let Some((_, said)) = &walk.verdict
+        {
+            let (role, fate) = match Fate::of(finding, &scene.analysis) {
+                Fate::Left(left) => ("warning", format!("this is left: {}", left.summary)),
+                Fate::Gone => ("ok", "the finding is gone".to_owned()),
+                Fate::Unknown => (
                     "warning",
                     "some reads failed, so the finding's fate is not known".to_owned(),
                 ),
             };
-            (*role, *text) = (new_role, format!("{text} Read again: {fate}."));
+            walk.verdict = Some((role, format!("{said} Read again: {fate}.")));
         }
     }
 }

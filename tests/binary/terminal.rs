@@ -25,12 +25,12 @@ impl Terminal {
         command.env_clear();
         command.args(arguments);
         command.cwd(&stage.directory);
-        stage
-            .environment()
-            .into_iter()
-            .for_each(|(name, value)| command.env(name, value));
-        more.iter()
-            .for_each(|(name, value)| command.env(name, value));
+        for (name, value) in stage.environment() {
+            command.env(name, value);
+        }
+        for (name, value) in more {
+            command.env(name, value);
+        }
         let (child, mut reader, (sender, output)) = (
             pty.slave.spawn_command(command).unwrap(),
             pty.master.try_clone_reader().unwrap(),

@@ -7,7 +7,7 @@ use driftscope_model::cloud::Bucket;
 use driftscope_terraform::hcl::Config;
 use driftscope_terraform::{eval, provider};
 
-use crate::disk::data_directory;
+use crate::disk::Disk;
 
 #[derive(Clone, Debug)]
 pub enum Backend {
@@ -18,17 +18,10 @@ pub enum Backend {
     StandardInput,
 }
 
-/// `--workspace`, else `TF_WORKSPACE`, else the one selected in the directory.
-pub fn workspace(directory: &Path, asked: Option<&str>) -> String {
-    let selected = || std::fs::read_to_string(data_directory(directory).join("environment")).ok();
-    let chosen = asked
-        .map(str::to_owned)
-        .or_else(|| {
-            std::env::var("TF_WORKSPACE")
-                .ok()
-                .filter(|name| !name.is_empty())
-        })
-        .or_else(selected);
+/// The workspace that was asked for, else the one selected in the directory.
+pub fn workspace(disk: &Disk, asked: Option<&str>) -> String {
+    let selected = || std::fs::read_to_string(disk.data.join("environment")).ok();
+    let chosen = asked.map(str::to_owned).or_else(selected);
     chosen
         .map(|name| name.trim().to_owned())
         .filter(|name| !name.is_empty())
@@ -36,8 +29,8 @@ pub fn workspace(directory: &Path, asked: Option<&str>) -> String {
 }
 
 /// The backend's type and settings: as initialised, else as the `backend` block has them.
-fn settings(directory: &Path, config: &Config) -> Option<(String, Value)> {
-    let pointer = std::fs::read(data_directory(directory).join("terraform.tfstate")).ok();
+fn settings(disk: &Disk, config: &Config) -> Option<(String, Value)> {
+    let pointer = std::fs::read(disk.data.join("terraform.tfstate")).ok();
     if let Some(pointer) = pointer.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok()) {
         let backend = if pointer["state_store"].is_map() {
             &pointer["state_store"]
@@ -62,17 +55,16 @@ fn settings(directory: &Path, config: &Config) -> Option<(String, Value)> {
 }
 
 /// Whether the directory holds a root module: it has state, or says where its state is.
-pub fn is_root_module(directory: &Path, config: &Config) -> bool {
+pub fn is_root_module(disk: &Disk, config: &Config) -> bool {
     ["terraform.tfstate", "terraform.tfstate.d"]
         .iter()
-        .any(|name| directory.join(name).exists())
-        || settings(directory, config).is_some()
+        .any(|name| disk.root.join(name).exists())
+        || settings(disk, config).is_some()
 }
 
 impl Backend {
-    pub fn discover(directory: &Path, config: &Config, workspace: &str) -> Self {
-        let (kind, settings) =
-            settings(directory, config).unwrap_or(("local".to_owned(), Value::Null));
+    pub fn discover(disk: &Disk, config: &Config, workspace: &str) -> Self {
+        let (kind, settings) = settings(disk, config).unwrap_or(("local".to_owned(), Value::Null));
         let text = |name: &str| settings[name].some_text().map(str::to_owned);
         let endpoint = |service: &str, old: &str| {
             settings["endpoints"].block()[service]
@@ -82,14 +74,15 @@ impl Backend {
         };
         match (kind.as_str(), text("bucket"), text("key")) {
             ("local", ..) if workspace == "default" => Self::Local(
-                directory.join(settings["path"].some_text().unwrap_or("terraform.tfstate")),
+                disk.root
+                    .join(settings["path"].some_text().unwrap_or("terraform.tfstate")),
             ),
             ("local", ..) => {
                 let folder = settings["workspace_dir"]
                     .some_text()
                     .unwrap_or("terraform.tfstate.d");
                 Self::Local(
-                    directory
+                    disk.root
                         .join(folder)
                         .join(workspace)
                         .join("terraform.tfstate"),

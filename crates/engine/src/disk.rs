@@ -4,14 +4,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use driftscope_terraform::Environment;
 use driftscope_terraform::hcl::Files;
 use driftscope_terraform::hcl::config::MANIFEST;
 use driftscope_terraform::input::{self, read_limited};
 
 const LARGEST_SOURCE: u64 = 32 << 20;
 
-/// The files of the root module in this directory.
-pub struct Disk(pub PathBuf);
+/// The files of a root module.
+#[derive(Clone)]
+pub struct Disk {
+    pub root: PathBuf,
+    /// Terraform's working data, which `TF_DATA_DIR` moves.
+    pub data: PathBuf,
+}
 
 pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let read = || {
@@ -31,21 +37,21 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         .into_owned())
 }
 
-/// Terraform's working data, which `TF_DATA_DIR` moves.
-pub fn data_directory(root: &Path) -> PathBuf {
-    root.join(
-        std::env::var_os("TF_DATA_DIR")
-            .filter(|path| !path.is_empty())
-            .unwrap_or_else(|| ".terraform".into()),
-    )
+impl Disk {
+    pub fn new(root: &Path, environment: &Environment) -> Self {
+        Self {
+            root: root.to_owned(),
+            data: root.join(environment.get("TF_DATA_DIR").unwrap_or(".terraform")),
+        }
+    }
 }
 
 impl Files for Disk {
     fn read(&self, file: &str) -> Result<Arc<str>, String> {
         let path = if file == MANIFEST {
-            data_directory(&self.0).join("modules/modules.json")
+            self.data.join("modules/modules.json")
         } else {
-            self.0.join(file)
+            self.root.join(file)
         };
         let bytes = read_file(&path, LARGEST_SOURCE).map_err(|error| format!("{error:#}"))?;
         input::decode_verbatim(&bytes)
@@ -54,7 +60,7 @@ impl Files for Disk {
     }
 
     fn list(&self, directory: &str) -> Vec<String> {
-        let entries = std::fs::read_dir(self.0.join(directory))
+        let entries = std::fs::read_dir(self.root.join(directory))
             .into_iter()
             .flatten()
             .flatten();

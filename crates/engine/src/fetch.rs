@@ -67,13 +67,12 @@ impl Reads<'_> {
                 .entry((scope.clone(), kind.service()))
                 .or_insert_with(|| Arc::new(Semaphore::new(at_once)));
             for batch in queries.chunks(kind.batch_size()) {
-                let (keys, scope, limit): (Vec<_>, _, _) = (
-                    batch.iter().map(|query| query.key.clone()).collect(),
-                    scope.clone(),
-                    limit.clone(),
-                );
+                let keys: Vec<_> = batch.iter().map(|query| query.key.clone()).collect();
+                let scope = scope.clone();
+                let limit = limit.clone();
                 *self.busy.entry((scope.clone(), kind)).or_default() += 1;
-                let (cloud, secrets) = (self.site.cloud.clone(), self.site.secrets.clone());
+                let cloud = self.site.cloud.clone();
+                let secrets = self.site.secrets.clone();
                 self.tasks.spawn(async move {
                     let read = async {
                         let _turn = limit.acquire().await;
@@ -92,11 +91,9 @@ impl Reads<'_> {
                             "CloudTrail's time budget ran out; --who-timeout sets it".to_owned()
                         ),
                     });
-                    answer
-                        .found
-                        .iter_mut()
-                        .flatten()
-                        .for_each(|(_, object)| *object = secrets.scrub(object));
+                    for (_, object) in answer.found.iter_mut().flatten() {
+                        *object = secrets.scrub(object);
+                    }
                     answer
                 });
                 self.progress.running += 1;
@@ -128,16 +125,16 @@ pub async fn settle<T>(
     let Some(site) = site else {
         return compute(inventory, &RefCell::default());
     };
-    let (asked, busy, limits, progress) = Default::default();
+
     let mut reads = Reads {
         site,
         tasks: JoinSet::new(),
-        asked,
-        busy,
-        limits,
+        asked: BTreeSet::new(),
+        busy: BTreeMap::new(),
+        limits: BTreeMap::new(),
         who_budget,
         who_deadline: None,
-        progress,
+        progress: ReadProgress::default(),
     };
     loop {
         let began = Instant::now();

@@ -13,6 +13,7 @@ use driftscope_model::permit::Mode;
 use driftscope_model::{Inventory, Secrets};
 use driftscope_terraform::hcl::{Config, Files};
 use driftscope_terraform::stack::StackInputs;
+use driftscope_terraform::state::Encrypted;
 use driftscope_terraform::variables::Given;
 use driftscope_terraform::{Environment, Plan, Stack, State, input, plan};
 use futures::StreamExt;
@@ -21,6 +22,7 @@ use super::{Session, Site};
 use crate::backend::{self, Backend};
 use crate::disk::{self, Disk};
 use crate::ignore_file;
+use crate::storage::StateDirectory;
 use crate::terraform_cli::Terraform;
 
 #[derive(Clone)]
@@ -36,6 +38,7 @@ pub struct Options {
     pub given: Vec<Given>,
     pub ignore_file: Option<PathBuf>,
     pub environment: Environment,
+    pub state_directory: StateDirectory,
     pub mode: Mode,
     pub who_budget: Duration,
     /// Overrides how long a fix watches target health.
@@ -66,12 +69,12 @@ fn near(directory: &Path, path: &Path) -> PathBuf {
     }
 }
 
-fn root_modules(directory: &Path, depth: usize, found: &mut Vec<PathBuf>) {
-    let files = Disk(directory.to_owned());
+fn root_modules(options: &Options, directory: &Path, depth: usize, found: &mut Vec<PathBuf>) {
+    let files = options.disk(directory);
     let has_terraform = files.list("").iter().any(|name| {
         driftscope_terraform::hcl::config::is_config_file(name) || name == "terraform.tfstate"
     });
-    if has_terraform && backend::is_root_module(directory, &Config::load(&files)) {
+    if has_terraform && backend::is_root_module(&files, &Config::load(&files)) {
         found.push(directory.to_owned());
     }
     let entries = std::fs::read_dir(directory)
@@ -87,12 +90,85 @@ fn root_modules(directory: &Path, depth: usize, found: &mut Vec<PathBuf>) {
         .map(|entry| entry.path())
         .collect();
     children.sort();
-    children
-        .iter()
-        .for_each(|child| root_modules(child, depth + 1, found));
+    for child in &children {
+        root_modules(options, child, depth + 1, found);
+    }
+}
+
+/// As in Terraform, a variables file is looked for beside the configuration first.
+fn located(directory: &Path, given: &Given) -> Given {
+    match given {
+        Given::File(file) if !directory.join(file).exists() && Path::new(file).exists() => {
+            Given::File(
+                std::path::absolute(file)
+                    .unwrap_or_default()
+                    .display()
+                    .to_string(),
+            )
+        }
+        given => given.clone(),
+    }
+}
+
+/// How a stack is named: by its folder when it is alone, and by its path among others.
+#[derive(Clone, Copy, PartialEq)]
+enum Naming {
+    Folder,
+    Path,
+}
+
+fn stack_name(directory: &Path, workspace: &str, naming: Naming) -> String {
+    let path = directory.strip_prefix(".").unwrap_or(directory);
+    let name = if naming == Naming::Folder || path.as_os_str().is_empty() {
+        let full = directory.canonicalize().unwrap_or_default();
+        full.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    } else {
+        path.display().to_string()
+    };
+    if workspace == "default" {
+        name
+    } else {
+        format!("{name}/{workspace}")
+    }
 }
 
 impl Options {
+    /// The current directory, read-only, with an empty environment and nowhere to keep journals.
+    pub fn new(cloud: Arc<dyn Cloud>) -> Self {
+        Self {
+            directories: Vec::new(),
+            recursive: false,
+            state: None,
+            plan: None,
+            made_plan: None,
+            snapshot: None,
+            workspace: None,
+            given: Vec::new(),
+            ignore_file: None,
+            environment: Environment::default(),
+            state_directory: StateDirectory::default(),
+            mode: Mode::ReadOnly("the command"),
+            who_budget: Duration::ZERO,
+            soak: None,
+            profile: None,
+            region: None,
+            cloud,
+        }
+    }
+
+    pub(crate) fn disk(&self, directory: &Path) -> Disk {
+        Disk::new(directory, &self.environment)
+    }
+
+    pub(crate) fn asked_workspace(&self) -> Option<&str> {
+        self.workspace
+            .as_deref()
+            .or(self.environment.get("TF_WORKSPACE"))
+    }
+
     /// Whether loading takes something from standard input, which then cannot wait for the screen.
     pub fn read_standard_input(&self) -> Result<()> {
         if self.state.as_deref() == Some("-") || self.plan.as_deref() == Some(Path::new("-")) {
@@ -110,7 +186,7 @@ impl Options {
             &self.directories
         } {
             if self.recursive {
-                root_modules(directory, 0, &mut found)
+                root_modules(self, directory, 0, &mut found)
             } else {
                 found.push(directory.clone())
             }
@@ -144,18 +220,21 @@ impl Options {
         }
         let directories = self.stack_directories()?;
         let is_alone = directories.len() == 1;
+        let naming = if is_alone {
+            Naming::Folder
+        } else {
+            Naming::Path
+        };
         let loading: Vec<_> = directories
             .iter()
-            .map(|directory| self.load_stack(directory, is_alone))
+            .map(|directory| self.load_stack(directory, naming))
             .collect();
         let loaded: Vec<_> = futures::stream::iter(loading).buffered(4).collect().await;
-        let (mut stacks, mut sites, mut ignores, mut broken, mut secrets) = (
-            Vec::new(),
-            Vec::new(),
-            Vec::new(),
-            Vec::new(),
-            Secrets::default(),
-        );
+        let mut stacks = Vec::new();
+        let mut sites = Vec::new();
+        let mut ignores = Vec::new();
+        let mut broken = Vec::new();
+        let mut secrets = Secrets::default();
         for (directory, outcome) in directories.iter().zip(loaded) {
             match outcome {
                 Ok((stack, site, own)) => {
@@ -177,17 +256,18 @@ impl Options {
                 .collect::<String>()
         );
         let secrets = Arc::new(secrets.sealed());
-        sites
-            .iter_mut()
-            .for_each(|site| site.secrets = secrets.clone());
-        stacks
-            .iter_mut()
-            .filter(|_| !is_alone)
-            .for_each(|stack| stack.scrub(&secrets));
-        stacks
-            .iter()
-            .flat_map(Stack::accesses)
-            .for_each(|access| self.cloud.introduce(access));
+        for site in &mut sites {
+            site.secrets = secrets.clone();
+        }
+        // One stack's secret may stand unmarked in another's state.
+        if !is_alone {
+            for stack in &mut stacks {
+                stack.scrub(&secrets);
+            }
+        }
+        for access in stacks.iter().flat_map(Stack::accesses) {
+            self.cloud.introduce(access);
+        }
         self.cloud.reset_breakers();
         let estate = Estate {
             stacks: stacks.into(),
@@ -205,35 +285,22 @@ impl Options {
         })
     }
 
-    async fn load_stack(&self, directory: &Path, is_alone: bool) -> Result<(Stack, Site, Ignores)> {
+    async fn load_stack(&self, directory: &Path, naming: Naming) -> Result<(Stack, Site, Ignores)> {
         ensure!(
             directory.is_dir(),
             "{} is not a directory, nor a command; see `driftscope --help`",
             directory.display()
         );
-        let config = Config::load(&Disk(directory.to_owned()));
-        let workspace = backend::workspace(directory, self.workspace.as_deref());
-        // As in Terraform, a variables file is looked for beside the configuration.
-        let located = |given: &Given| match given {
-            Given::File(file) if !directory.join(file).exists() && Path::new(file).exists() => {
-                Given::File(
-                    std::path::absolute(file)
-                        .unwrap_or_default()
-                        .display()
-                        .to_string(),
-                )
-            }
-            given => given.clone(),
-        };
-        let given: Vec<_> = self.given.iter().map(located).collect();
-        let terraform = Terraform::new(
-            directory,
-            &config,
-            self.workspace.as_deref(),
-            &given,
-            self.profile.as_deref(),
-        );
-        let own = Backend::discover(directory, &config, &workspace);
+        let disk = self.disk(directory);
+        let config = Config::load(&disk);
+        let workspace = backend::workspace(&disk, self.asked_workspace());
+        let given: Vec<_> = self
+            .given
+            .iter()
+            .map(|given| located(directory, given))
+            .collect();
+        let terraform = Terraform::new(directory, &config, &given, self);
+        let own = Backend::discover(&disk, &config, &workspace);
         let source = match self.state.as_deref().map(Backend::named) {
             Some(Backend::Local(file)) => Backend::Local(near(directory, &file)),
             named => named.unwrap_or_else(|| own.clone()),
@@ -254,6 +321,8 @@ impl Options {
                 .clone()
                 .unwrap_or_else(|| directory.join(ignore_file::NAME)),
             soak: self.soak,
+            state_directory: self.state_directory.clone(),
+            environment: self.environment.clone(),
         };
 
         let (state, plan, lock) = tokio::join!(
@@ -262,63 +331,43 @@ impl Options {
             site.lock_holder()
         );
         let state = state.with_context(|| format!("cannot read the state in {source}"))?;
-        let own_name = directory
-            .canonicalize()
-            .ok()
-            .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()))
-            .unwrap_or_default();
-        let path = directory
-            .strip_prefix(".")
-            .unwrap_or(directory)
-            .display()
-            .to_string();
-        let name = if is_alone || path.is_empty() {
-            own_name
-        } else {
-            path
-        };
         let mut notices = Vec::new();
-        notices.extend(
-            lock.as_ref()
-                .err()
-                .map(|error| format!("Whether the state is locked is not known: {error}.")),
-        );
-        let lock = lock.unwrap_or_default();
-        notices.extend(lock.iter().map(|holder| {
-            format!("The state is locked by {holder}. An apply in flight looks like drift.")
-        }));
-        notices.extend(state.objects.is_empty().then(|| {
-            format!("The state in {source} holds no resources. Is {workspace} the right workspace?")
-        }));
-        let name = if workspace == "default" {
-            name
-        } else {
-            format!("{name}/{workspace}")
-        };
+        match &lock {
+            Ok(None) => {}
+            Ok(Some(holder)) => notices.push(format!(
+                "The state is locked by {holder}. An apply in flight looks like drift."
+            )),
+            Err(error) => notices.push(format!(
+                "Whether the state is locked is not known: {error}."
+            )),
+        }
+        if state.objects.is_empty() {
+            notices.push(format!(
+                "The state in {source} holds no resources. Is {workspace} the right workspace?"
+            ));
+        }
         let inputs = StackInputs {
-            name,
+            name: stack_name(directory, &workspace, naming),
             workspace,
             source: source.to_string(),
             state,
             plan: plan?,
             region: self.region.clone(),
-            lock,
+            lock: lock.unwrap_or_default(),
             notices,
             ..StackInputs::default()
         };
         let mut stack = Stack::load(
             inputs,
-            &Disk(directory.to_owned()),
+            &disk,
             &self.environment,
             config,
             &given,
             driftscope_core::resources::has_reader,
         )?;
         stack.directory = Some(directory.to_owned());
-        (stack.program, stack.plan_options) = (
-            site.terraform.program().to_owned(),
-            site.terraform.shown_variables(),
-        );
+        stack.program = site.terraform.program().to_owned();
+        stack.plan_options = site.terraform.shown_variables();
         let has_ignores = self.ignore_file.is_some() || site.ignore_file.exists();
         let ignores = if has_ignores {
             ignore_file::read(&site.ignore_file)?
@@ -349,17 +398,13 @@ impl Options {
             Backend::StandardInput => standard_input()?,
         };
         match State::parse(&bytes) {
-            Err(encrypted)
-                if self.state.is_none() && encrypted.to_string().contains("encrypted") =>
-            {
-                State::parse(
-                    &site
-                        .terraform
-                        .pull_state()
-                        .await
-                        .map_err(|failure| anyhow!("{encrypted}. Trying that gave: {failure}"))?,
-                )
-            }
+            Err(encrypted) if self.state.is_none() && encrypted.is::<Encrypted>() => State::parse(
+                &site
+                    .terraform
+                    .pull_state()
+                    .await
+                    .map_err(|failure| anyhow!("{encrypted}. Trying that gave: {failure}"))?,
+            ),
             parsed => parsed,
         }
     }

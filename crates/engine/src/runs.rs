@@ -6,20 +6,18 @@ use anyhow::{Context, Result, bail};
 use driftscope_core::fix::journal::{Journal, Outcome};
 use driftscope_model::text;
 
-use crate::storage;
+use crate::storage::{self, StateDirectory};
 
 /// One stack's runs. Each has a directory for its journal, state backups and saved plans.
 pub struct Runs(PathBuf);
 
 impl Runs {
-    pub fn of(directory: &Path, workspace: &str) -> Result<Self> {
+    pub fn of(kept_in: &StateDirectory, directory: &Path, workspace: &str) -> Result<Self> {
         let directory = directory
             .canonicalize()
             .with_context(|| format!("cannot find {}", directory.display()))?;
         let key = text::digest(format!("{}\0{workspace}", directory.display()));
-        Ok(Self(
-            storage::state_directory()?.join("stacks").join(&key[..16]),
-        ))
+        Ok(Self(kept_in.path()?.join("stacks").join(&key[..16])))
     }
 
     pub fn directory(&self, run: &str) -> PathBuf {

@@ -13,9 +13,12 @@ use driftscope_model::cloud::Cloud;
 use driftscope_model::inventory::Misses;
 use driftscope_model::permit::{Cancel, Mode};
 use driftscope_model::{Inventory, Read, Reader, Scope, Secrets};
+use driftscope_terraform::{Environment, Stack};
 use jiff::Timestamp;
 
 use crate::backend::{self, Backend};
+use crate::runs::Runs;
+use crate::storage::StateDirectory;
 use crate::terraform_cli::Terraform;
 use crate::{Options, ReadProgress, fetch, ignore_file};
 
@@ -29,6 +32,8 @@ pub struct Site {
     pub secrets: Arc<Secrets>,
     pub ignore_file: PathBuf,
     pub soak: Option<Duration>,
+    pub state_directory: StateDirectory,
+    pub environment: Environment,
 }
 
 #[derive(Clone)]
@@ -42,6 +47,14 @@ pub struct Session {
 }
 
 impl Site {
+    pub(crate) fn runs(&self, stack: &Stack) -> Result<Runs> {
+        Runs::of(
+            &self.state_directory,
+            &self.directory,
+            &stack.inputs.workspace,
+        )
+    }
+
     /// Answers from a fresh read of AWS.
     pub async fn look<T>(&self, scope: &Scope, question: impl Fn(&Reader) -> Read<T>) -> Result<T> {
         self.cloud.reset_breakers();
@@ -142,7 +155,7 @@ impl Session {
     }
 
     /// Plans a fix from one stack's findings.
-    pub async fn plan_fix(
+    pub(crate) async fn plan_fix(
         &mut self,
         stack: usize,
         read_options: &ReadOptions,
@@ -158,7 +171,7 @@ impl Session {
     }
 
     /// The same stack with a plan made just now. It takes no lock and changes nothing.
-    pub async fn with_new_plan(
+    pub(crate) async fn with_new_plan(
         &self,
         options: &Options,
         stack: usize,

@@ -14,13 +14,29 @@ pub fn config_directory() -> Option<PathBuf> {
         .map(|base| base.config_dir().join("driftscope"))
 }
 
-pub fn state_directory() -> Result<PathBuf> {
-    let base =
-        etcetera::choose_base_strategy().context("cannot find the home directory; set HOME")?;
-    Ok(base
-        .state_dir()
-        .unwrap_or_else(|| base.data_dir())
-        .join("driftscope"))
+/// Where journals and locks are kept. A user with no home has none, and can still read.
+#[derive(Clone, Default)]
+pub struct StateDirectory(Option<PathBuf>);
+
+impl StateDirectory {
+    pub fn of_user() -> Self {
+        let base = etcetera::choose_base_strategy().ok();
+        Self(base.map(|base| {
+            base.state_dir()
+                .unwrap_or_else(|| base.data_dir())
+                .join("driftscope")
+        }))
+    }
+
+    pub fn at(path: PathBuf) -> Self {
+        Self(Some(path))
+    }
+
+    pub(crate) fn path(&self) -> Result<&Path> {
+        self.0
+            .as_deref()
+            .context("cannot find the home directory; set HOME")
+    }
 }
 
 pub fn create_private_directory(path: &Path) -> Result<()> {

@@ -6,24 +6,22 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use driftscope_model::permit::{Cancel, WritePermit};
+use driftscope_terraform::Environment;
 use driftscope_terraform::hcl::Config;
 use driftscope_terraform::hcl::config::LOCK_FILE;
 use driftscope_terraform::variables::Given;
 use tokio::process::Command;
 
-#[derive(Clone, Debug)]
+use crate::Options;
+
+#[derive(Clone)]
 pub struct Terraform {
     programs: Vec<String>,
     directory: PathBuf,
     workspace: Option<String>,
     given: Vec<Given>,
     profile: Option<String>,
-}
-
-fn is_installed(program: &str) -> bool {
-    program.contains('/')
-        || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-            .any(|folder| folder.join(program).is_file())
+    environment: Environment,
 }
 
 /// Terraform's diagnostics without their box.
@@ -46,13 +44,8 @@ fn diagnostics(output: &[u8]) -> String {
 }
 
 impl Terraform {
-    pub fn new(
-        directory: &Path,
-        config: &Config,
-        workspace: Option<&str>,
-        given: &[Given],
-        profile: Option<&str>,
-    ) -> Self {
+    pub fn new(directory: &Path, config: &Config, given: &[Given], options: &Options) -> Self {
+        let environment = options.environment.clone();
         let uses_tofu = config.sources.iter().any(|(file, text)| {
             file.contains(".tofu") || file == LOCK_FILE && text.contains("opentofu.org")
         });
@@ -60,30 +53,35 @@ impl Terraform {
             .root
             .blocks_of("terraform")
             .any(|terraform| terraform.body.block("encryption").is_some());
-        let order = if uses_tofu || encrypts || std::env::var_os("TF_ENCRYPTION").is_some() {
+        let order = if uses_tofu || encrypts || environment.get("TF_ENCRYPTION").is_some() {
             ["tofu", "terraform"]
         } else {
             ["terraform", "tofu"]
         };
-        let chosen = std::env::var("DRIFTSCOPE_TERRAFORM")
-            .ok()
-            .filter(|program| !program.is_empty());
+        let programs = match environment.get("DRIFTSCOPE_TERRAFORM") {
+            Some(chosen) => vec![chosen.to_owned()],
+            None => order.map(str::to_owned).to_vec(),
+        };
         Self {
-            programs: chosen.map_or_else(
-                || order.map(str::to_owned).to_vec(),
-                |program| vec![program],
-            ),
+            programs,
             directory: directory.to_owned(),
-            workspace: workspace.map(str::to_owned),
+            workspace: options.workspace.clone(),
             given: given.to_vec(),
-            profile: profile.map(str::to_owned),
+            profile: options.profile.clone(),
+            environment,
         }
+    }
+
+    fn is_installed(&self, program: &str) -> bool {
+        let path = self.environment.get("PATH").unwrap_or_default();
+        program.contains('/')
+            || std::env::split_paths(path).any(|folder| folder.join(program).is_file())
     }
 
     pub fn program(&self) -> &str {
         self.programs
             .iter()
-            .find(|program| is_installed(program))
+            .find(|program| self.is_installed(program))
             .unwrap_or(&self.programs[0])
     }
 
@@ -94,7 +92,7 @@ impl Terraform {
                 "-var={}=…",
                 assignment.split('=').next().unwrap_or_default()
             ),
-            file => file.as_argument(),
+            file @ Given::File(_) => file.as_argument(),
         };
         self.given.iter().map(shown).collect()
     }
@@ -106,6 +104,7 @@ impl Terraform {
             .current_dir(&self.directory)
             .stdin(Stdio::null())
             .process_group(0)
+            .envs(self.environment.with_prefix(""))
             .env("TF_IN_AUTOMATION", "1")
             .env("TF_INPUT", "0");
         command
@@ -117,7 +116,11 @@ impl Terraform {
     /// Tries the other program too, since each reads only its own plans and encrypted state.
     async fn output(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         let mut failure = None;
-        for program in self.programs.iter().filter(|program| is_installed(program)) {
+        for program in self
+            .programs
+            .iter()
+            .filter(|program| self.is_installed(program))
+        {
             log::debug!("run {program} {}", arguments.join(" "));
             let output = self
                 .command(program)
@@ -165,7 +168,9 @@ impl Terraform {
             "-no-color".to_owned(),
             format!("-out={}", file.display()),
         ];
-        arguments.extend(permit.is_none().then(|| "-lock=false".to_owned()));
+        if permit.is_none() {
+            arguments.push("-lock=false".to_owned());
+        }
         arguments.extend(
             options
                 .iter()
@@ -205,10 +210,8 @@ impl Terraform {
         let program = self.program();
         log::debug!("run {program} {}", arguments[0]);
         // A file, not a pipe: if driftscope is killed, a broken pipe must not kill an apply halfway.
-        let (log, errors) = (
-            tempfile::NamedTempFile::new()?,
-            tempfile::NamedTempFile::new()?,
-        );
+        let log = tempfile::NamedTempFile::new()?;
+        let errors = tempfile::NamedTempFile::new()?;
         let child = self
             .command(program)
             .args(arguments)
@@ -218,8 +221,9 @@ impl Terraform {
         let mut child = child.with_context(|| {
             format!("cannot run {program}; install it, or name it in DRIFTSCOPE_TERRAFORM")
         })?;
-        let (mut reader, mut line, mut interrupted) =
-            (BufReader::new(log.reopen()?), Vec::new(), false);
+        let mut reader = BufReader::new(log.reopen()?);
+        let mut line = Vec::new();
+        let mut interrupted = false;
         let status = loop {
             let ended =
                 tokio::time::timeout(std::time::Duration::from_millis(100), child.wait()).await;
@@ -232,9 +236,11 @@ impl Terraform {
             let process = child
                 .id()
                 .and_then(|id| rustix::process::Pid::from_raw(id as i32));
-            if let Some(process) =
-                process.filter(|_| cancel.is_set() && !std::mem::replace(&mut interrupted, true))
+            if let Some(process) = process
+                && cancel.is_set()
+                && !interrupted
             {
+                interrupted = true;
                 rustix::process::kill_process(process, rustix::process::Signal::INT)?;
             }
         };

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use driftscope_core::compare::Status;
 use driftscope_core::rules::Severity;
+use driftscope_engine::workflow::Request;
 use driftscope_model::inventory::arn_field;
 use driftscope_model::permit::Mode;
 use ratatui::Frame;
@@ -14,7 +15,6 @@ use unicode_width::UnicodeWidthStr;
 use super::{Ink, fit};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::App;
-use crate::tui::walk::Request;
 
 fn brief(all: BTreeSet<&str>) -> Option<String> {
     all.first().map(|first| {

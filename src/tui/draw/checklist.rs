@@ -9,7 +9,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
-use super::{Ink, fit};
+use super::{Focus, Ink, fit};
 use crate::tui::app::App;
 use crate::tui::walk::Walk;
 
@@ -70,11 +70,11 @@ fn details(ink: Ink, walk: &Walk, width: usize) -> Vec<Line<'static>> {
     );
     let is_diff = matches!(step.action, Operation::Edit(_));
     for (index, line) in preview::exact(step).lines().enumerate() {
-        let role = match line.chars().next().filter(|_| is_diff) {
-            Some('+') => "drift.added",
-            Some('-') => "drift.removed",
-            Some(_) => "dim",
-            None => "title",
+        let role = match line.chars().next() {
+            Some('+') if is_diff => "drift.added",
+            Some('-') if is_diff => "drift.removed",
+            Some(_) if is_diff => "dim",
+            _ => "title",
         };
         lines.extend(item(
             if index > 0 {
@@ -125,7 +125,10 @@ pub fn draw(frame: &mut Frame, app: &mut App, body: Rect) {
     } else {
         " (a rehearsal)"
     };
-    let mut block = ink.frame(&format!("{}{rehearsal}", walk.proposal.fix.title), true);
+    let mut block = ink.frame(
+        &format!("{}{rehearsal}", walk.proposal.fix.title),
+        Focus::Here,
+    );
     let spares = |is_counted: fn(Standing) -> bool| {
         walk.proposal
             .fix
@@ -162,7 +165,10 @@ pub fn draw(frame: &mut Frame, app: &mut App, body: Rect) {
     ink.scrolled(
         frame,
         detail,
-        ink.frame(&format!("Step {} of {steps}", walk.cursor.at + 1), false),
+        ink.frame(
+            &format!("Step {} of {steps}", walk.cursor.at + 1),
+            Focus::Elsewhere,
+        ),
         details(ink, walk, width - 1),
         &mut walk.scroll,
     );
@@ -176,7 +182,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, body: Rect) {
     ink.scrolled(
         frame,
         log,
-        ink.frame("Progress", false),
+        ink.frame("Progress", Focus::Elsewhere),
         recent.collect(),
         &mut { usize::MAX },
     );

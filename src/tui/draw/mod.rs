@@ -12,7 +12,6 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
-pub use rows::shown_rows;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::app::{App, Cursor, Pane};
@@ -62,6 +61,22 @@ fn wrap(text: &str, width: usize) -> Vec<String> {
         .collect()
 }
 
+#[derive(Clone, Copy)]
+enum Focus {
+    Here,
+    Elsewhere,
+}
+
+impl Focus {
+    fn of(pane: Pane, app: &App) -> Self {
+        if app.focus == pane {
+            Self::Here
+        } else {
+            Self::Elsewhere
+        }
+    }
+}
+
 impl Ink<'_> {
     fn span(self, role: &str, text: impl AsRef<str>) -> Span<'static> {
         Span::styled(
@@ -90,23 +105,19 @@ impl Ink<'_> {
             .collect()
     }
 
-    fn frame(self, title: &str, is_focused: bool) -> Block<'static> {
-        let block = Block::bordered().border_style(self.0.style(if is_focused {
-            "border.focused"
-        } else {
-            "border"
-        }));
+    fn frame(self, title: &str, focus: Focus) -> Block<'static> {
+        let (role, border) = match focus {
+            Focus::Here => ("border.focused", BorderType::Thick),
+            Focus::Elsewhere => ("border", BorderType::Rounded),
+        };
         let title = self.span("title", format!(" {title} ")).patch_style(
             self.0
                 .style("text")
                 .remove_modifier(ratatui::style::Modifier::DIM),
         );
-        block
-            .border_type(if is_focused {
-                BorderType::Thick
-            } else {
-                BorderType::Rounded
-            })
+        Block::bordered()
+            .border_style(self.0.style(role))
+            .border_type(border)
             .title(title)
     }
 

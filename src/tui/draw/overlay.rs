@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Clear;
 
-use super::Ink;
+use super::{Focus, Ink};
 use crate::tui::app::App;
 
 pub fn draw(frame: &mut Frame, app: &mut App, body: Rect) {
@@ -51,7 +51,8 @@ pub fn draw(frame: &mut Frame, app: &mut App, body: Rect) {
     ink.scrolled(
         frame,
         area,
-        ink.frame(&menu.title, true).style(ink.0.style("text")),
+        ink.frame(&menu.title, Focus::Here)
+            .style(ink.0.style("text")),
         lines,
         &mut menu.cursor.offset,
     );

@@ -1,10 +1,10 @@
 //! The three panes. They are columns of one table, so their rows line up and scroll together.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
-use driftscope_core::analysis::Entry;
-use driftscope_core::compare::{Row, Status, Verdict};
-use driftscope_core::report::cells;
+use driftscope_core::compare::{Comparison, Row, Status, Verdict};
+use driftscope_core::report::{cell, cells};
 use driftscope_core::topology::with_names;
 use driftscope_model::{Reader, Value, text};
 use ratatui::Frame;
@@ -13,256 +13,257 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Ink, fit, wrap};
+use super::{Focus, Ink, fit, wrap};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::{App, Pane};
 
 const TALLEST_ROW: usize = 12;
 
-/// The differences; with `all`, or when there are none, every row.
-pub fn shown_rows(entry: &Entry, all: bool) -> &[Row] {
-    let rows = &entry.comparison.rows;
-    let differing = rows.partition_point(|row| row.verdict < Verdict::InSync);
-    if all || differing == 0 {
-        rows
-    } else {
-        &rows[..differing]
-    }
+struct Cell {
+    /// What is drawn.
+    text: String,
+    /// What is held against the other cells: the text without remarks. `None` where it is not known.
+    value: Option<String>,
 }
 
 /// A row's cells, line by line. A set that differs has a line for each member.
-fn lines_of(row: &Row) -> Vec<[String; 3]> {
+fn lines_of(row: &Row, absent: &str) -> Vec<[Cell; 3]> {
     let sides = [row.wanted(), Some(&row.state), row.reality.as_ref()];
-    if row.verdict >= Verdict::InSync || !sides.iter().flatten().any(|side| side.is_list()) {
-        return vec![cells(row)];
+    let mut texts = cells(row);
+    if row.reality.is_none() && row.pending.is_none() {
+        texts[2] = absent.to_owned();
     }
-    let members: std::collections::BTreeSet<_> = sides
+    if row.verdict >= Verdict::InSync || !sides.iter().flatten().any(|side| side.is_list()) {
+        let [config, state, reality] = texts;
+        let whole = |text: String, side: Option<&Value>| Cell {
+            value: side.map(|_| text.clone()),
+            text,
+        };
+        let config = Cell {
+            text: config,
+            value: sides[0].map(|wanted| cell(Some(wanted), "")),
+        };
+        return vec![[config, whole(state, sides[1]), whole(reality, sides[2])]];
+    }
+    let members: BTreeSet<_> = sides
         .iter()
         .flatten()
         .flat_map(|side| side.items())
         .map(Value::to_string)
         .collect();
     let line = |(index, member): (usize, &String)| {
-        [0, 1, 2].map(|column| match sides[column] {
-            Some(side) if side.items().iter().any(|item| item.to_string() == *member) => {
-                member.clone()
-            }
-            Some(_) => "—".to_owned(),
-            None if index == 0 => cells(row)[column].clone(),
-            None => String::new(),
+        [0, 1, 2].map(|column| {
+            let value = sides[column].map(|side| {
+                let has_it = side.items().iter().any(|item| item.to_string() == *member);
+                if has_it { member } else { "—" }.to_owned()
+            });
+            let text = match &value {
+                Some(value) => value.clone(),
+                None if index == 0 => texts[column].clone(),
+                None => String::new(),
+            };
+            Cell { text, value }
         })
     };
     members.iter().enumerate().map(line).collect()
 }
 
 /// Which cells stand out: the one that differs from the other two, or all that do.
-fn stands_out(row: &Row, cells: &[String; 3]) -> [bool; 3] {
-    let config = if row.wanted().is_some() {
-        cells[0].trim_end_matches(" (default)")
-    } else {
-        &cells[1]
-    };
-    let (state, reality) = (
-        &cells[1],
-        if row.reality.is_some() {
-            &cells[2]
+fn stands_out(row: &Row, [config, state, reality]: &[Cell; 3]) -> [bool; 3] {
+    if matches!(row.verdict, Verdict::Stray { .. }) {
+        return [false, false, true];
+    }
+    if row.verdict >= Verdict::Ignored {
+        return [false; 3];
+    }
+    let state = state.value.as_ref();
+    let config = config.value.as_ref().or(state);
+    let reality = reality.value.as_ref().or(state);
+    [
+        config != state && config != reality,
+        state != config && state != reality,
+        reality != state && reality != config,
+    ]
+}
+
+/// Draws the rows of one entry.
+struct Columns<'a> {
+    app: &'a App,
+    ink: Ink<'a>,
+    comparison: &'a Comparison,
+    /// For the names of the groups that a cell mentions.
+    reader: Option<Reader<'a>>,
+    label_width: usize,
+    cell_width: usize,
+}
+
+impl Columns<'_> {
+    /// Each cell comes with its theme role.
+    fn join(&self, head: Vec<Span<'static>>, cells: [(&str, &str); 3]) -> Line<'static> {
+        let cells = cells.into_iter().flat_map(|(role, text)| {
+            [
+                self.ink.span("border", " │ "),
+                self.ink.span(role, fit(text, self.cell_width)),
+            ]
+        });
+        head.into_iter().chain(cells).collect()
+    }
+
+    /// What stands for a value that AWS has not given.
+    fn absent(&self) -> &'static str {
+        match self.comparison.status {
+            Status::Missing => "(gone)",
+            Status::Planned => "(not created)",
+            _ if self.comparison.live.attributes.is_null() => "(not checked)",
+            _ => "(not read)",
+        }
+    }
+
+    fn wrapped(&self, row: &Row, cell: &Cell) -> Vec<String> {
+        let text = match &self.reader {
+            Some(reader) if !matches!(row.attribute(), "id" | "arn") => {
+                with_names(reader, &cell.text)
+            }
+            _ => cell.text.clone(),
+        };
+        if row.verdict < Verdict::InSync || self.app.zoomed {
+            wrap(&text, self.cell_width)
         } else {
-            &cells[1]
-        },
-    );
-    let differs = row.verdict < Verdict::Ignored;
-    match row.verdict {
-        Verdict::Stray { .. } => [false, false, true],
-        _ => [
-            config != state && config != reality,
-            state != config && state != reality,
-            reality != state && reality != config,
-        ]
-        .map(|odd| odd && differs),
+            vec![text]
+        }
+    }
+
+    fn row(&self, row: &Row) -> Vec<Line<'static>> {
+        let (label_role, label) = if row.verdict < Verdict::InSync {
+            ("title", wrap(&row.label(), self.label_width))
+        } else {
+            ("text", vec![row.label()])
+        };
+        let symbol_role = if row.verdict.is_difference() {
+            "warning"
+        } else {
+            "dim"
+        };
+        let has_symbol =
+            row.verdict != Verdict::NotChecked || self.comparison.live.attributes.is_map();
+        let mut lines = Vec::new();
+        for cells in lines_of(row, self.absent()) {
+            let odd = stands_out(row, &cells);
+            let roles = [0, 1, 2].map(|side| {
+                if odd[side] {
+                    "drift.changed"
+                } else if cells[side].text.starts_with(['(', '—']) {
+                    "dim"
+                } else {
+                    "text"
+                }
+            });
+            let wrapped = cells.map(|cell| self.wrapped(row, &cell));
+            let label = if lines.is_empty() { &label[..] } else { &[] };
+            let height = wrapped.iter().map(Vec::len).fold(label.len(), usize::max);
+            for index in 0..height.min(TALLEST_ROW) {
+                let symbol = if lines.is_empty() && has_symbol {
+                    row.verdict.symbol()
+                } else {
+                    " "
+                };
+                let name = label.get(index).map_or("", String::as_str);
+                let head = vec![
+                    self.ink.span(symbol_role, format!(" {symbol} ")),
+                    self.ink.span(label_role, fit(name, self.label_width)),
+                ];
+                let part = |side: usize| wrapped[side].get(index).map_or("", String::as_str);
+                lines.push(self.join(head, [0, 1, 2].map(|side| (roles[side], part(side)))));
+            }
+        }
+        lines
+    }
+
+    /// The line that stands for the rows that are folded away.
+    fn folded(&self, hidden: &[Row]) -> Line<'static> {
+        let unread = hidden
+            .iter()
+            .filter(|row| row.verdict == Verdict::NotChecked)
+            .count();
+        let mut text = format!("   … {} more in sync", hidden.len() - unread);
+        if unread > 0 {
+            text += &format!(", {unread} not read");
+        }
+        let key = self.app.settings.keys.first(KeyAction::Fold);
+        Line::from(self.ink.span("dim", format!("{text} ({key} unfolds)")))
     }
 }
 
-struct Table {
+struct Grid {
     heading: Line<'static>,
     /// The lines of each row.
     rows: Vec<Vec<Line<'static>>>,
 }
 
-fn table(app: &App, width: u16) -> Option<Table> {
-    let (ink, entry, scene) = (Ink(&app.settings.theme), app.entry()?, app.scene.as_ref()?);
-    let (comparison, rows, width) = (
-        &entry.comparison,
-        shown_rows(entry, app.all_rows),
-        usize::from(width.saturating_sub(2)),
-    );
-    let label_width = rows
-        .iter()
-        .map(|row| row.label().width())
-        .max()
+fn grid(app: &App, width: u16) -> Option<Grid> {
+    let entry = app.entry()?;
+    let session = &app.scene.as_ref()?.session;
+    let comparison = &entry.comparison;
+    let shown = app.shown_rows();
+    let width = usize::from(width.saturating_sub(2));
+    let widest_label = shown.iter().map(|row| row.label().width()).max();
+    let label_width = widest_label
         .unwrap_or(0)
         .clamp(8, (width * 28 / 100).max(8));
-    let column = width.saturating_sub(label_width + 12) / 3;
-    let join = |head: Vec<Span<'static>>, cells: [(&str, &str); 3]| {
-        let cells = cells.into_iter().flat_map(|(role, text)| {
-            [ink.span("border", " │ "), ink.span(role, fit(text, column))]
-        });
-        head.into_iter().chain(cells).collect::<Line>()
+    let misses = RefCell::default();
+    let columns = Columns {
+        app,
+        ink: Ink(&app.settings.theme),
+        comparison,
+        reader: app.resource().map(|resource| Reader {
+            inventory: &session.estate.inventory,
+            scope: &resource.scope,
+            misses: &misses,
+        }),
+        label_width,
+        cell_width: width.saturating_sub(label_width + 12) / 3,
     };
-    let made = scene.session.estate.stacks[entry.stack]
-        .inputs
-        .plan
-        .as_ref()
-        .and_then(|plan| plan.made)
-        .map(|made| format!(" {}", text::age(made, scene.session.now())));
-    let reality = if comparison.from_plan {
-        format!("REALITY, by the plan{}", made.unwrap_or_default())
-    } else {
-        "REALITY".to_owned()
-    };
-    let heading = join(
+    let mut reality = "REALITY".to_owned();
+    if comparison.from_plan {
+        reality += ", by the plan";
+        let plan = session.estate.stacks[entry.stack].inputs.plan.as_ref();
+        if let Some(made) = plan.and_then(|plan| plan.made) {
+            reality += &format!(" {}", text::age(made, session.now()));
+        }
+    }
+    let heading = columns.join(
         vec![Span::raw(" ".repeat(label_width + 3))],
         [("title", "CONFIG"), ("title", "STATE"), ("title", &reality)],
     );
-
-    let misses = RefCell::default();
-    let reader = app.resource().map(|resource| Reader {
-        inventory: &scene.session.estate.inventory,
-        scope: &resource.scope,
-        misses: &misses,
-    });
-    let absent = match comparison.status {
-        Status::Missing => "(gone)",
-        Status::Planned => "(not created)",
-        _ if comparison.live.attributes.is_null() => "(not checked)",
-        _ => "(not read)",
-    };
-    let draw_row = |row: &Row| {
-        let (differs, mut lines) = (row.verdict < Verdict::InSync, Vec::new());
-        for cells in lines_of(row) {
-            let odd = stands_out(row, &cells);
-            let is_own = matches!(row.attribute(), "id" | "arn");
-            let texts = cells.map(|cell| {
-                if cell == "(not read)" {
-                    absent.to_owned()
-                } else {
-                    reader
-                        .filter(|_| !is_own)
-                        .map_or(cell.clone(), |reader| with_names(&reader, &cell))
-                }
-            });
-            let role = |index: usize| {
-                if odd[index] {
-                    "drift.changed"
-                } else if texts[index].starts_with(['(', '—']) {
-                    "dim"
-                } else {
-                    "text"
-                }
-            };
-            let wrapped = texts.clone().map(|text| {
-                if differs || app.zoomed {
-                    wrap(&text, column)
-                } else {
-                    vec![text]
-                }
-            });
-            let label = if !lines.is_empty() {
-                Vec::new()
-            } else if differs {
-                wrap(&row.label(), label_width)
-            } else {
-                vec![row.label()]
-            };
-            for index in 0..wrapped
-                .iter()
-                .map(Vec::len)
-                .max()
-                .unwrap_or(1)
-                .max(label.len())
-                .min(TALLEST_ROW)
-            {
-                let symbol = if lines.is_empty()
-                    && (row.verdict != Verdict::NotChecked || comparison.live.attributes.is_map())
-                {
-                    row.verdict.symbol()
-                } else {
-                    " "
-                };
-                let head = [
-                    (
-                        if row.verdict.is_difference() {
-                            "warning"
-                        } else {
-                            "dim"
-                        },
-                        format!(" {symbol} "),
-                    ),
-                    (
-                        if differs { "title" } else { "text" },
-                        fit(label.get(index).map_or("", |part| part), label_width),
-                    ),
-                ];
-                lines.push(join(
-                    head.map(|(role, text)| ink.span(role, text)).to_vec(),
-                    [0, 1, 2].map(|side| {
-                        (
-                            role(side),
-                            wrapped[side].get(index).map_or("", String::as_str),
-                        )
-                    }),
-                ));
-            }
-        }
-        lines
-    };
-    let mut drawn: Vec<_> = rows.iter().map(draw_row).collect();
-    let hidden = &comparison.rows[rows.len()..];
+    let mut rows: Vec<_> = shown.iter().map(|row| columns.row(row)).collect();
+    let hidden = &comparison.rows[shown.len()..];
     if !hidden.is_empty() {
-        let unread = hidden
-            .iter()
-            .filter(|row| row.verdict == Verdict::NotChecked)
-            .count();
-        let unread_text = if unread > 0 {
-            format!(", {unread} not read")
-        } else {
-            String::new()
-        };
-        drawn.push(vec![Line::from(ink.span(
-            "dim",
-            format!(
-                "   … {} more in sync{unread_text} ({} unfolds)",
-                hidden.len() - unread,
-                app.settings.keys.first(KeyAction::Fold)
-            ),
-        ))]);
+        rows.push(vec![columns.folded(hidden)]);
     }
-    Some(Table {
-        heading,
-        rows: drawn,
-    })
+    Some(Grid { heading, rows })
 }
 
 /// The height at which nothing is cut off.
 pub fn height(app: &App, width: u16) -> u16 {
-    table(app, width).map_or(3, |table| {
-        table.rows.iter().map(Vec::len).sum::<usize>().min(999) as u16 + 3
+    grid(app, width).map_or(3, |grid| {
+        grid.rows.iter().map(Vec::len).sum::<usize>().min(999) as u16 + 3
     })
 }
 
 pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
-    let (table, place) = (
-        table(app, area.width),
-        app.place()
-            .map(|place| format!(" {place} "))
-            .unwrap_or_default(),
-    );
+    let grid = grid(app, area.width);
+    let place = app
+        .place()
+        .map(|place| format!(" {place} "))
+        .unwrap_or_default();
+    let focus = Focus::of(Pane::Rows, app);
     let title = app.node().map_or(String::new(), |node| {
         node.key.1.trim_end_matches('.').to_owned()
     });
     let (ink, cursor) = (Ink(&app.settings.theme), &mut app.cursors[1]);
     let mut block = ink.frame(
         fit(&title, usize::from(area.width).saturating_sub(6)).trim_end(),
-        app.focus == Pane::Rows,
+        focus,
     );
     let place = Line::from(ink.span("dim", &place));
     block = if title.width() + place.width() + 6 <= usize::from(area.width) {
@@ -270,7 +271,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     } else {
         block.title_bottom(place)
     };
-    let Some(Table { heading, rows }) = table else {
+    let Some(Grid { heading, rows }) = grid else {
         return frame.render_widget(block, area);
     };
     let (height, total) = (

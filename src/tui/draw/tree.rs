@@ -9,18 +9,20 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Ink, fit};
+use super::{Focus, Ink, fit};
 use crate::tui::app::{App, Pane};
 use crate::tui::tasks::Scene;
-use crate::tui::tree::Node;
+use crate::tui::tree::{Listed, Node};
 
 /// The theme role and the symbol.
-fn mark(entry: &Entry, is_reading: bool) -> (&'static str, &'static str) {
+fn mark(entry: &Entry, app: &App) -> (&'static str, &'static str) {
     match (entry.severity, entry.comparison.status) {
         (Some(severity), _) => (severity.name(), severity.symbol()),
         (None, Status::InSync) => ("ok", "✔"),
         (None, Status::Planned) => ("note", "+"),
-        (None, Status::NotChecked) if is_reading && entry.comparison.gap == Some(Gap::Unread) => {
+        (None, Status::NotChecked)
+            if app.progress.is_some() && entry.comparison.gap == Some(Gap::Unread) =>
+        {
             ("dim", "…")
         }
         (None, Status::NotChecked) => ("dim", "?"),
@@ -43,7 +45,7 @@ fn line(app: &App, scene: &Scene, node: &Node, width: usize) -> Line<'static> {
     let ink = Ink(&app.settings.theme);
     let (symbol, role, tail) = match node.entry {
         Some(index) => {
-            let (role, symbol) = mark(&scene.analysis.entries[index], app.progress.is_some());
+            let (role, symbol) = mark(&scene.analysis.entries[index], app);
             (
                 ink.span(role, symbol),
                 "text",
@@ -105,9 +107,13 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let block = ink.frame(
         &format!(
             "Resources{}{filter}",
-            if app.drift_only { " not in sync" } else { "" }
+            if app.listed == Listed::DriftOnly {
+                " not in sync"
+            } else {
+                ""
+            }
         ),
-        app.focus == Pane::Tree,
+        Focus::of(Pane::Tree, app),
     );
     let Some(scene) = app.scene.as_deref().filter(|_| !app.visible.is_empty()) else {
         let text = if app.scene.is_some() {

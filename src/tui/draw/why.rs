@@ -2,22 +2,43 @@
 
 use driftscope_core::compare::Status;
 use driftscope_core::report::details;
+use driftscope_core::rules::Finding;
 use driftscope_model::Gap;
 use driftscope_model::text::{count, listed};
+use jiff::Timestamp;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::Ink;
+use super::{Focus, Ink};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::{App, Pane};
 
-fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
-    let (ink, width, keys) = (
-        Ink(&app.settings.theme),
-        usize::from(width.saturating_sub(3)),
-        &app.settings.keys,
+fn finding_lines(app: &App, finding: &Finding, now: Timestamp, width: usize) -> Vec<Line<'static>> {
+    let ink = Ink(&app.settings.theme);
+    let mark = ink.span(
+        finding.severity.name(),
+        format!(" {} ", finding.severity.symbol()),
     );
+    let title = format!("{}. [{}]", finding.summary, finding.rule.code);
+    let mut lines = ink.labelled(mark, "title", &title, width);
+    let mut details = details(finding, now);
+    if !finding.fixes.is_empty() {
+        let key = app.settings.keys.first(KeyAction::Fix);
+        let titles: Vec<_> = finding.fixes.iter().map(|offer| &*offer.title).collect();
+        details.push(("fix", format!("{key}: {}.", titles.join(" · "))));
+    }
+    for (label, text) in details {
+        let role = if label == "see" { "dim" } else { "text" };
+        lines.extend(ink.labelled(ink.span("key", format!(" {label:>5} ")), role, &text, width));
+    }
+    lines
+}
+
+fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
+    let ink = Ink(&app.settings.theme);
+    let width = usize::from(width.saturating_sub(3));
+    let keys = &app.settings.keys;
     let plain = |role, text: &str| ink.labelled(Span::raw(" "), role, text, width);
     let (Some(scene), Some(node)) = (&app.scene, app.node()) else {
         return Vec::new();
@@ -32,54 +53,14 @@ fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
             ),
         );
     };
-    let (comparison, findings, mut lines) = (&entry.comparison, app.findings(), Vec::new());
+    let comparison = &entry.comparison;
+    let findings = app.findings();
+    let mut lines = Vec::new();
     for finding in &findings {
-        lines.extend((!lines.is_empty()).then(Line::default));
-        let mut summary = finding.summary.clone();
-        // An attribute's name keeps its case.
-        if summary.split(' ').next().is_some_and(|word| {
-            matches!(
-                word,
-                "the" | "it" | "its" | "a" | "an" | "changing" | "part" | "detaching"
-            )
-        }) {
-            summary[..1].make_ascii_uppercase();
+        if !lines.is_empty() {
+            lines.push(Line::default());
         }
-        lines.extend(ink.labelled(
-            ink.span(
-                finding.severity.name(),
-                format!(" {} ", finding.severity.symbol()),
-            ),
-            "title",
-            &format!("{summary}. [{}]", finding.rule.code),
-            width,
-        ));
-        let fixes = (!finding.fixes.is_empty()).then(|| {
-            (
-                "fix",
-                format!(
-                    "{}: {}.",
-                    keys.first(KeyAction::Fix),
-                    finding
-                        .fixes
-                        .iter()
-                        .map(|offer| offer.title.as_str())
-                        .collect::<Vec<_>>()
-                        .join(" · ")
-                ),
-            )
-        });
-        for (label, text) in details(finding, scene.session.now())
-            .into_iter()
-            .chain(fixes)
-        {
-            lines.extend(ink.labelled(
-                ink.span("key", format!(" {label:>5} ")),
-                if label == "see" { "dim" } else { "text" },
-                &text,
-                width,
-            ));
-        }
+        lines.extend(finding_lines(app, finding, scene.session.now(), width));
     }
     let state = match (&comparison.gap, comparison.status) {
         (Some(Gap::Unread), _) if app.progress.is_some() => {
@@ -150,7 +131,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     ink.scrolled(
         frame,
         area,
-        ink.frame("Why", app.focus == Pane::Why),
+        ink.frame("Why", Focus::of(Pane::Why, app)),
         lines,
         &mut app.cursors[2].at,
     );

@@ -65,11 +65,9 @@ fn entry(report: &Report, entry: &Entry) -> String {
         .rows
         .iter()
         .partition(|row| row.verdict < Verdict::InSync);
-    out += &if differing.is_empty() {
-        String::new()
-    } else {
-        table(&differing)
-    };
+    if !differing.is_empty() {
+        out += &table(&differing);
+    }
     for finding in entry
         .findings
         .iter()
@@ -95,11 +93,9 @@ fn entry(report: &Report, entry: &Entry) -> String {
             escape(&finding.summary)
         );
     }
-    entry
-        .comparison
-        .gap
-        .iter()
-        .for_each(|gap| out += &format!("<p>Not checked: {}.</p>", escape(&gap.to_string())));
+    if let Some(gap) = &entry.comparison.gap {
+        out += &format!("<p>Not checked: {}.</p>", escape(&gap.to_string()));
+    }
     match (rest.len(), entry.severity) {
         (0, _) => {}
         (more, Some(_)) => {
@@ -131,13 +127,9 @@ pub fn render(report: &Report) -> String {
         );
     }
     let mut entries: Vec<_> = report.analysis.entries.iter().collect();
-    entries.sort_by_key(|entry| {
-        entry
-            .findings
-            .first()
-            .filter(|_| entry.severity.is_some())
-            .copied()
-            .unwrap_or(usize::MAX)
+    entries.sort_by_key(|entry| match entry.findings.first() {
+        Some(first) if entry.severity.is_some() => *first,
+        _ => usize::MAX,
     });
     out + "<h2>Resources</h2>\n"
         + &entries

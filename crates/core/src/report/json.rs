@@ -80,11 +80,12 @@ pub(super) fn printed(document: &impl Serialize) -> String {
     let json = secrets::without_tokens(&serde_json::to_string_pretty(document).unwrap_or_default());
     let mut safe = String::with_capacity(json.len() + 1);
     for character in json.chars() {
-        match character.is_ascii() && character != '\x7f'
-            || text::printable(&character.to_string()).starts_with(character)
-        {
-            true => safe.push(character),
-            false => safe += &format!("\\u{:04x}", u32::from(character)),
+        let is_plain = character.is_ascii() && character != '\x7f'
+            || text::printable(&character.to_string()).starts_with(character);
+        if is_plain {
+            safe.push(character);
+        } else {
+            safe += &format!("\\u{:04x}", u32::from(character));
         }
     }
     safe + "\n"

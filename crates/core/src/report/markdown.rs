@@ -79,16 +79,16 @@ pub fn render(report: &Report) -> String {
                 rows.collect::<String>()
             );
         }
-        details(finding, report.now)
-            .iter()
-            .for_each(|(label, line)| out += &format!("- **{label}** {}\n", escape(line)));
-        finding.fixes.iter().for_each(|offer| {
+        for (label, line) in &details(finding, report.now) {
+            out += &format!("- **{label}** {}\n", escape(line));
+        }
+        for offer in &finding.fixes {
             out += &format!(
                 "- **fix** {}: `driftscope fix {}`\n",
                 escape(&offer.title),
                 offer.id
             )
-        });
+        }
     }
     for (title, lines) in report.sections() {
         let _ = write!(

@@ -241,10 +241,9 @@ impl Report<'_> {
             ));
         }
         let mut regions: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        self.analysis
-            .identities
-            .iter()
-            .for_each(|(scope, arn)| regions.entry(arn).or_default().push(scope.to_string()));
+        for (scope, arn) in &self.analysis.identities {
+            regions.entry(arn).or_default().push(scope.to_string());
+        }
         let when = self.estate.read_at.strftime("%Y-%m-%d %H:%M:%S UTC");
         lines.extend(
             regions
@@ -278,24 +277,24 @@ impl Report<'_> {
             .filter(|(_, number)| *number > 0)
             .map(|(name, number)| format!("{name} ({number})"))
             .collect();
-        lines.extend((!types.is_empty()).then(|| {
-            format!(
+        if !types.is_empty() {
+            lines.push(format!(
                 "No reader for {}; with --plan they are compared with its refresh.",
                 types.join(", ")
-            )
-        }));
+            ));
+        }
         let unread = self
             .analysis
             .entries
             .iter()
             .filter(|entry| !entry.comparison.live.unread.is_empty())
             .count();
-        lines.extend((unread > 0).then(|| {
-            format!(
+        if unread > 0 {
+            lines.push(format!(
                 "Attributes that cost a call each were not read on {}; --deep reads them.",
                 count(unread, "instance")
-            )
-        }));
+            ));
+        }
         lines
     }
 

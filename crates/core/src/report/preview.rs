@@ -49,9 +49,9 @@ pub fn text(title: &str, steps: &[Step], notes: &[String]) -> String {
                 ""
             }
         );
-        exact(step)
-            .lines()
-            .for_each(|line| out += &format!("   {line}\n"));
+        for line in exact(step).lines() {
+            let _ = writeln!(out, "   {line}");
+        }
         if step.cuts {
             let _ = writeln!(out, "   Traffic: {}", printable(&step.traffic));
         }

@@ -52,10 +52,9 @@ pub fn finding(report: &Report, finding: &Finding, colour: Colour) -> String {
             format!("{}: driftscope fix {}", offer.title, offer.id),
         )
     });
-    details(finding, report.now)
-        .into_iter()
-        .chain(fixes)
-        .for_each(|(label, line)| out += &format!("  {label:>5}  {}\n", printable(&line)));
+    for (label, line) in details(finding, report.now).into_iter().chain(fixes) {
+        out += &format!("  {label:>5}  {}\n", printable(&line));
+    }
     out + "\n"
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 use driftscope_core::fix::Edit;
-use driftscope_core::fix::journal::Standing;
+use driftscope_core::fix::journal::{Outcome, Standing};
 use driftscope_model::text::{digest, listed};
 use driftscope_terraform::hcl::{Files, config};
 
@@ -17,7 +17,8 @@ impl Runner {
     }
 
     pub(super) fn check_files(&self) -> Result<()> {
-        let (files, digests) = (Disk(self.site.directory.clone()), &self.journal.digests);
+        let files = Disk::new(&self.site.directory, &self.site.environment);
+        let digests = &self.journal.digests;
         let edited = digests.iter().filter(|(file, expected)| {
             files
                 .read(file)
@@ -41,9 +42,11 @@ impl Runner {
     }
 
     /// The journal gets the new digest before the file gets the new text, so a crash between the two is seen for what it is.
-    pub(super) fn edit(&mut self, index: usize, edit: &Edit, is_undo: bool) -> Result<Ending> {
+    pub(super) fn edit(&mut self, index: usize, edit: &Edit) -> Result<Ending> {
+        let is_undo = self.journal.outcome == Outcome::Undoing;
         let text = self.read(&edit.file)?;
-        let (now, entry) = (digest(&text), &self.journal.entries[index]);
+        let now = digest(&text);
+        let entry = &self.journal.entries[index];
         let (from, to) = if is_undo {
             (&entry.after, &entry.before)
         } else {
@@ -78,9 +81,8 @@ impl Runner {
 
     /// An edit by hand may be laid out differently, so white space does not count.
     pub(super) fn verify_edit(&mut self, edit: &Edit) -> Result<()> {
-        let (text, squeezed) = (self.read(&edit.file)?, |text: &str| {
-            text.split_whitespace().collect::<String>()
-        });
+        let text = self.read(&edit.file)?;
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
         let is_changed = self.journal.digests.get(&edit.file) != Some(&digest(&text));
         let has = |new: &str| {
             if new.is_empty() {

@@ -8,15 +8,16 @@ use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use driftscope_core::fix::Operation;
 use driftscope_core::fix::journal::{self, Journal, JournalEntry, Outcome, Standing};
-use driftscope_core::fix::{Fix, Operation};
 use driftscope_model::permit::{Cancel, WritePermit};
 use driftscope_model::text;
 use driftscope_terraform::Stack;
 use jiff::Timestamp;
 
 use crate::runs::Runs;
-use crate::{Site, storage};
+use crate::workflow::{PlanExpiry, Proposal};
+use crate::{Session, Site, storage};
 
 pub enum Event {
     Began(usize),
@@ -37,11 +38,11 @@ enum Ending {
 pub struct Runner {
     pub journal: Journal,
     pub cancel: Cancel,
-
+    pub listener: Listener,
     site: Site,
     runs: Runs,
     permit: WritePermit,
-    pub listener: Listener,
+    plan_expiry: PlanExpiry,
     _lock: File,
 }
 
@@ -55,12 +56,12 @@ fn lock(stack: &Stack, site: &Site) -> Result<File> {
             .display()
             .to_string()
     });
-    let folder = storage::state_directory()?.join("locks");
+    let folder = site.state_directory.path()?.join("locks");
     storage::create_private_directory(&folder)?;
     let key = text::digest(format!(
         "{identity} {} {}",
         stack.inputs.workspace,
-        std::env::var("AWS_ENDPOINT_URL").unwrap_or_default()
+        site.environment.get("AWS_ENDPOINT_URL").unwrap_or_default()
     ));
     let file = storage::private_file().open(folder.join(&key[..16]))?;
     file.try_lock()
@@ -68,15 +69,27 @@ fn lock(stack: &Stack, site: &Site) -> Result<File> {
     Ok(file)
 }
 
+fn user(site: &Site) -> String {
+    match site
+        .environment
+        .get("USER")
+        .or(site.environment.get("LOGNAME"))
+    {
+        Some(name) => name.to_owned(),
+        None => format!("uid {}", rustix::process::getuid().as_raw()),
+    }
+}
+
 impl Runner {
-    pub fn start(
-        fix: &Fix,
-        is_migration: bool,
-        stack: &Stack,
-        site: Site,
-        permit: WritePermit,
+    pub(crate) fn start(
+        proposal: &Proposal,
+        plan_expiry: PlanExpiry,
         listener: Listener,
     ) -> Result<Self> {
+        let Proposal { session, fix, .. } = proposal;
+        let stack = &session.estate.stacks[fix.stack];
+        let site = session.site(fix.stack)?;
+        let permit = session.mode.permit()?;
         let started = Timestamp::now();
         let journal = Journal {
             format_version: journal::FORMAT_VERSION,
@@ -86,11 +99,9 @@ impl Runner {
                 &text::digest(format!("{started} {}", std::process::id()))[..4]
             ),
             title: fix.title.clone(),
-            is_migration,
+            is_migration: proposal.is_migration(),
             consented: false,
-            user: std::env::var("USER")
-                .or_else(|_| std::env::var("LOGNAME"))
-                .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw())),
+            user: user(&site),
             identities: Default::default(),
             started,
             outcome: Outcome::Unfinished,
@@ -108,45 +119,45 @@ impl Runner {
             entries: fix.steps.iter().cloned().map(JournalEntry::new).collect(),
         };
         stack.inputs.variables.ensure_chosen()?;
-        Self::open(journal, stack, site, permit, listener)
-    }
-
-    /// Takes up an earlier run. It is read again under the lock, since another process may have moved it on.
-    pub fn resume(
-        run: &str,
-        stack: &Stack,
-        site: Site,
-        permit: WritePermit,
-        listener: Listener,
-    ) -> Result<Self> {
-        let find = || Runs::of(&site.directory, &stack.inputs.workspace)?.find(Some(run));
-        let mut runner = Self::open(find()?, stack, site.clone(), permit, listener)?;
-        runner.journal = find()?;
-        ensure!(
-            runner.journal.lineage == stack.inputs.state.lineage,
-            "run {run} was made for another state"
-        );
-        Ok(runner)
-    }
-
-    fn open(
-        journal: Journal,
-        stack: &Stack,
-        site: Site,
-        permit: WritePermit,
-        listener: Listener,
-    ) -> Result<Self> {
-        let (runs, _lock) = (
-            Runs::of(&site.directory, &stack.inputs.workspace)?,
-            lock(stack, &site)?,
-        );
         Ok(Self {
             journal,
             cancel: Cancel::default(),
+            listener,
+            runs: site.runs(stack)?,
+            _lock: lock(stack, &site)?,
+            site,
+            permit,
+            plan_expiry,
+        })
+    }
+
+    /// Takes up an earlier run. It is read under the lock, since another process may have moved it on.
+    pub(crate) fn resume(
+        session: &Session,
+        stack: usize,
+        run: &str,
+        plan_expiry: PlanExpiry,
+        listener: Listener,
+    ) -> Result<Self> {
+        let site = session.site(stack)?;
+        let permit = session.mode.permit()?;
+        let stack = &session.estate.stacks[stack];
+        let _lock = lock(stack, &site)?;
+        let runs = site.runs(stack)?;
+        let journal = runs.find(Some(run))?;
+        ensure!(
+            journal.lineage == stack.inputs.state.lineage,
+            "run {run} was made for another state"
+        );
+        plan_expiry.set();
+        Ok(Self {
+            journal,
+            cancel: Cancel::default(),
+            listener,
             site,
             runs,
             permit,
-            listener,
+            plan_expiry,
             _lock,
         })
     }
@@ -160,6 +171,7 @@ impl Runner {
     }
 
     fn mark(&mut self, index: usize, standing: Standing) -> Result<()> {
+        self.plan_expiry.set();
         let entry = &mut self.journal.entries[index];
         (entry.standing, entry.time) = (standing, Some(Timestamp::now()));
         if self.journal.next().is_none() && self.journal.outcome != Outcome::Undoing {
@@ -188,6 +200,11 @@ impl Runner {
             .entries
             .iter()
             .any(|entry| entry.standing != Standing::Pending)
+    }
+
+    /// Whether it has stopped partway, so that it is to be resumed or undone.
+    pub fn is_unfinished(&self) -> bool {
+        self.has_begun() && self.journal.outcome.is_open()
     }
 
     async fn check_state_lock(&self) -> Result<()> {
@@ -233,7 +250,7 @@ impl Runner {
             Operation::Edit(edit) => self
                 .check_state_lock()
                 .await
-                .and_then(|()| self.edit(index, &edit, false)),
+                .and_then(|()| self.edit(index, &edit)),
             Operation::Terraform(stage) => self.apply(index, &stage).await,
         };
         match ending.map_err(|error| self.failed(error))? {
@@ -268,10 +285,8 @@ impl Runner {
         if self.journal.outcome == Outcome::Undoing {
             return self.undo().await.map(|()| self.journal.outcome);
         }
-        while let Some(index) = self
-            .journal
-            .next()
-            .filter(|_| self.journal.outcome.is_open())
+        while self.journal.outcome.is_open()
+            && let Some(index) = self.journal.next()
         {
             self.run(index).await?;
             if self.journal.outcome == Outcome::Waiting {
@@ -315,17 +330,19 @@ impl Runner {
                     )
                     .await
                 }
-                Operation::Edit(edit) => self.edit(index, &edit.inverse(), true),
-                _ => continue,
+                Operation::Edit(edit) => self.edit(index, &edit.inverse()),
+                Operation::Watch { .. }
+                | Operation::AwaitCache { .. }
+                | Operation::Terraform(_) => continue,
             };
             ending.map_err(|error| self.failed(error))?;
             self.mark(index, Standing::Undone)?;
         }
         self.journal.outcome = Outcome::Undone;
         if let Some(barrier) = self.journal.barrier() {
-            self.journal.entries[barrier + 1..]
-                .iter_mut()
-                .for_each(|entry| entry.standing = Standing::Pending);
+            for entry in &mut self.journal.entries[barrier + 1..] {
+                entry.standing = Standing::Pending;
+            }
             self.journal.outcome = Outcome::Unfinished;
         }
         self.save()

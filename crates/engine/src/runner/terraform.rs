@@ -67,10 +67,8 @@ impl Runner {
     }
 
     async fn prepare(&self) -> Result<()> {
-        let (began, now) = (
-            &self.journal.variables,
-            self.site.terraform.shown_variables(),
-        );
+        let began = &self.journal.variables;
+        let now = self.site.terraform.shown_variables();
         ensure!(
             *began == now,
             "this run began with the variables [{}], and now has [{}]; give the same again",
@@ -107,7 +105,8 @@ impl Runner {
 
     async fn apply_from(&mut self, index: usize, stage: &Stage, file: &Path) -> Result<Ending> {
         self.prepare().await?;
-        let (mut chosen, mut surprises) = (None, Vec::new());
+        let mut chosen = None;
+        let mut surprises = Vec::new();
         for (position, options) in stage.attempts.iter().enumerate() {
             let plan = self.plan(options, file).await?;
             surprises = stage.surprises(&plan);
@@ -183,10 +182,8 @@ impl Runner {
 
     pub(super) async fn verify_stage(&mut self, index: usize, stage: &Stage) -> Result<()> {
         self.prepare().await?;
-        let (file, options) = (
-            self.file(&format!("step-{}.tfplan", index + 1))?,
-            stage.attempts.first().cloned().unwrap_or_default(),
-        );
+        let file = self.file(&format!("step-{}.tfplan", index + 1))?;
+        let options = stage.attempts.first().cloned().unwrap_or_default();
         let plan = self.plan(&options, &file).await;
         let _ = std::fs::remove_file(file);
         ensure!(!has_work(&plan?, &options), "its plan still holds changes");

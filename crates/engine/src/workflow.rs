@@ -1,0 +1,275 @@
+//! The way from a request to a finished run, which the command line and the explorer share.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context as _, Result};
+use driftscope_core::fix::consent::Consent;
+use driftscope_core::fix::journal::Journal;
+use driftscope_core::fix::rotate::Rotation;
+use driftscope_core::fix::{self, Fix, Step};
+use driftscope_core::rules::{Context, Finding};
+use driftscope_core::{Analysis, ReadOptions};
+use driftscope_model::Inventory;
+use driftscope_model::permit::Cancel;
+
+use crate::runner::{Listener, Runner};
+use crate::runs::Runs;
+use crate::{Options, Session, backend};
+
+#[derive(Clone)]
+pub enum Request {
+    Offer {
+        stack: usize,
+        finding: String,
+        offer: String,
+    },
+    Rotate {
+        stack: usize,
+        rotation: Rotation,
+    },
+    Migrate {
+        stack: usize,
+        /// Plan afresh, although an earlier walkthrough is unfinished.
+        restart: bool,
+    },
+}
+
+/// A fix that is ready to be previewed and run.
+pub struct Proposal {
+    /// As it was read for this fix.
+    pub session: Session,
+    pub fix: Fix,
+    pub request: Request,
+    /// The unfinished walkthrough that it goes on with.
+    pub resumed: Option<Journal>,
+    plan_expiry: PlanExpiry,
+}
+
+/// What has become of a finding after its fix.
+pub enum Fate<'a> {
+    Gone,
+    Left(&'a Finding),
+    /// It was not found, but some reads failed.
+    Unknown,
+}
+
+/// Set by a run as soon as it takes a step. An edit or a write to AWS does not move the state, so nothing in the
+/// given plan would show that it is out of date.
+#[derive(Clone, Default)]
+pub(crate) struct PlanExpiry(Arc<AtomicBool>);
+
+/// Its clones share what they know of the given plan.
+#[derive(Clone)]
+pub struct Workflow {
+    options: Options,
+    plan_expiry: PlanExpiry,
+}
+
+impl PlanExpiry {
+    pub(crate) fn set(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+
+    fn is_set(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+}
+
+impl Workflow {
+    pub fn new(options: Options) -> Self {
+        Self {
+            options,
+            plan_expiry: PlanExpiry::default(),
+        }
+    }
+
+    /// Loads the stacks, with the given plan only while no run has made it out of date.
+    pub async fn load(&self) -> Result<Session> {
+        if self.plan_expiry.is_set() {
+            self.load_without_plan().await
+        } else {
+            self.options.load().await
+        }
+    }
+
+    pub async fn load_without_plan(&self) -> Result<Session> {
+        let options = Options {
+            plan: None,
+            ..self.options.clone()
+        };
+        options.load().await
+    }
+
+    /// Plans the request and changes nothing. `before_terraform` is called if Terraform must make a plan first, and
+    /// gives the means to stop it.
+    pub async fn propose(
+        &self,
+        mut session: Session,
+        request: Request,
+        read_options: &ReadOptions,
+        before_terraform: impl FnOnce() -> Result<Cancel>,
+    ) -> Result<Proposal> {
+        let mut resumed = None;
+        let fix = match &request {
+            Request::Offer {
+                stack,
+                finding,
+                offer,
+            } => {
+                session
+                    .plan_fix(*stack, read_options, |context, findings| {
+                        plan_offer(context, findings, finding, offer)
+                    })
+                    .await?
+            }
+            Request::Rotate { stack, rotation } => {
+                session
+                    .plan_fix(*stack, read_options, |context, _| {
+                        fix::rotate::plan(context, rotation)
+                    })
+                    .await?
+            }
+            &Request::Migrate { stack, restart } => {
+                if !restart {
+                    resumed = unfinished_migration(&session, stack)?;
+                }
+                if let Some(journal) = &resumed {
+                    Fix {
+                        title: journal.title.clone(),
+                        stack,
+                        steps: steps_of(journal),
+                        notes: journal.notes.clone(),
+                        rehearsed: Inventory::default(),
+                    }
+                } else {
+                    let estate = &session.estate;
+                    if estate.stacks[stack].inputs.plan.is_none() && estate.snapshot.is_none() {
+                        let cancel = before_terraform()?;
+                        session = session.with_new_plan(&self.options, stack, &cancel).await?;
+                    }
+                    session
+                        .plan_fix(stack, read_options, fix::migrate::plan)
+                        .await?
+                }
+            }
+        };
+        Ok(Proposal {
+            session,
+            fix,
+            request,
+            resumed,
+            plan_expiry: self.plan_expiry.clone(),
+        })
+    }
+
+    /// Takes up a run of the first stack, to finish or to undo it.
+    pub fn reopen(&self, session: &Session, run: &str, listener: Listener) -> Result<Runner> {
+        Runner::resume(session, 0, run, self.plan_expiry.clone(), listener)
+    }
+
+    /// The first stack's runs, oldest first. It needs neither state nor AWS.
+    pub fn journals(&self) -> Result<Vec<Journal>> {
+        self.runs()?.all()
+    }
+
+    /// The first stack's run with this id, or its latest.
+    pub fn journal(&self, run: Option<&str>) -> Result<Journal> {
+        self.runs()?.find(run)
+    }
+
+    fn runs(&self) -> Result<Runs> {
+        let options = &self.options;
+        let directory = options
+            .directories
+            .first()
+            .map_or(Path::new("."), |first| first);
+        let workspace = backend::workspace(&options.disk(directory), options.asked_workspace());
+        Runs::of(&options.state_directory, directory, &workspace)
+    }
+}
+
+impl Proposal {
+    pub fn is_migration(&self) -> bool {
+        matches!(self.request, Request::Migrate { .. })
+    }
+
+    /// What must be typed to confirm a grave run.
+    pub fn stack_name(&self) -> &str {
+        &self.session.estate.stacks[self.fix.stack].inputs.name
+    }
+
+    /// Starts its run, or takes up the unfinished one. No step is taken yet.
+    pub fn open(&self, listener: Listener) -> Result<Runner> {
+        let expiry = self.plan_expiry.clone();
+        match &self.resumed {
+            Some(journal) => {
+                Runner::resume(&self.session, self.fix.stack, &journal.id, expiry, listener)
+            }
+            None => Runner::start(self, expiry, listener),
+        }
+    }
+}
+
+impl<'a> Fate<'a> {
+    pub fn of(finding: &str, read_again: &'a Analysis) -> Self {
+        match read_again.findings.iter().find(|left| left.id == finding) {
+            Some(left) => Self::Left(left),
+            None if read_again.incomplete.is_empty() => Self::Gone,
+            None => Self::Unknown,
+        }
+    }
+}
+
+fn plan_offer(context: &Context, findings: &[Finding], finding: &str, offer: &str) -> Result<Fix> {
+    let (found, offer) = findings
+        .iter()
+        .filter(|found| found.id == finding)
+        .find_map(|found| Some((found, found.fixes.iter().find(|fix| fix.id == offer)?)))
+        .context("the finding has changed since it was read; refresh, and look again")?;
+    fix::plan(context, found, &offer.remedy)
+}
+
+fn unfinished_migration(session: &Session, stack: usize) -> Result<Option<Journal>> {
+    match session.sites.get(stack) {
+        Some(site) => site.runs(&session.estate.stacks[stack])?.open_migration(),
+        None => Ok(None),
+    }
+}
+
+/// Whether the steps take a typed name: one can cut traffic, or has a risk that was not allowed beforehand.
+pub fn is_grave(steps: &[Step], allowed: &Consent) -> bool {
+    steps.iter().any(|step| step.cuts) || !allowed.missing(steps).is_empty()
+}
+
+pub fn steps_of(journal: &Journal) -> Vec<Step> {
+    journal
+        .entries
+        .iter()
+        .map(|entry| entry.step.clone())
+        .collect()
+}
+
+/// What resuming would do. Risks that were accepted at the start are not asked about again.
+pub fn steps_left(journal: &Journal) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for entry in &journal.entries {
+        if entry.standing.is_open() {
+            let mut step = entry.step.clone();
+            if journal.consented {
+                step.risks.clear();
+            }
+            steps.push(step);
+        }
+    }
+    steps
+}
+
+/// What undoing would do, in that order.
+pub fn steps_back(journal: &Journal) -> Vec<Step> {
+    let undoable = journal.undoable().into_iter();
+    undoable
+        .filter_map(|index| journal.entries[index].step.reversed())
+        .collect()
+}
