@@ -1,0 +1,102 @@
+//! The rotation of every kind of holder from the group `old` to the group `new`.
+
+use driftscope_core::ReadOptions;
+use driftscope_core::fix::rotate::Rotation;
+use driftscope_engine::runner::Runner;
+use driftscope_engine::workflow::{Proposal, Request};
+
+use super::fake_cloud::Groups;
+use super::{Scenario, no_terraform, quiet};
+
+/// Five holders, each attached and detached.
+pub const WRITES: usize = 10;
+/// An instance, a lone interface, two of the balancer's and three cache nodes.
+const INTERFACES: usize = 7;
+
+pub struct Rotating {
+    pub scenario: Scenario,
+    pub proposal: Proposal,
+    pub old: String,
+    pub new: String,
+}
+
+impl Rotating {
+    pub async fn new() -> Self {
+        Self::on(Scenario::new("rotation")).await
+    }
+
+    pub async fn on(scenario: Scenario) -> Self {
+        let rotation = Rotation {
+            from: "aws_security_group.old".to_owned(),
+            to: "aws_security_group.new".to_owned(),
+            ..Rotation::default()
+        };
+        let workflow = scenario.workflow();
+        let session = workflow.load().await.unwrap();
+        let id = |address| {
+            session.estate.stacks[0]
+                .resource(address)
+                .unwrap()
+                .id()
+                .to_owned()
+        };
+        let old = id(&rotation.from);
+        let new = id(&rotation.to);
+        let request = Request::Rotate { stack: 0, rotation };
+        let proposal = workflow
+            .propose(session, request, &ReadOptions::default(), no_terraform)
+            .await
+            .unwrap();
+        Self {
+            scenario,
+            proposal,
+            old,
+            new,
+        }
+    }
+
+    pub fn start(&self) -> Runner {
+        self.proposal.open(quiet()).unwrap()
+    }
+
+    /// Takes up the latest run from nothing but what is on disk.
+    pub async fn reopen(&self) -> Runner {
+        let workflow = self.scenario.workflow();
+        let session = workflow.load().await.unwrap();
+        workflow
+            .reopen(&session, &workflow.journal(None).unwrap().id, quiet())
+            .unwrap()
+    }
+
+    /// The histories of the interfaces that began with the old group.
+    pub fn histories(&self) -> Vec<Vec<Groups>> {
+        let mut histories: Vec<_> = self
+            .scenario
+            .cloud
+            .account()
+            .history
+            .values()
+            .cloned()
+            .collect();
+        histories.retain(|history| history[0].contains(&self.old));
+        assert_eq!(histories.len(), INTERFACES);
+        histories
+    }
+
+    #[track_caller]
+    pub fn assert_never_bare(&self) {
+        for groups in self.histories().concat() {
+            assert!(
+                groups.contains(&self.old) || groups.contains(&self.new),
+                "{groups:?}"
+            );
+        }
+    }
+
+    #[track_caller]
+    pub fn assert_all_hold(&self, group: &str) {
+        for history in self.histories() {
+            assert_eq!(history.last(), Some(&Groups::from([group.to_owned()])));
+        }
+    }
+}
