@@ -61,15 +61,27 @@ fn help_completions_and_the_manual_name_the_commands() {
 
 #[test]
 fn only_the_write_policy_can_write() {
-    let stage = Stage::empty();
-    assert!(!stage.run(&["policy"]).out.contains("Modify"));
-    assert!(
-        stage
-            .run(&["policy", "--write"])
-            .json()
-            .to_string()
-            .contains("ec2:ModifyNetworkInterfaceAttribute")
-    );
+    let actions = |arguments: &[&str]| -> std::collections::BTreeSet<String> {
+        let policy = Stage::empty().run(arguments).json();
+        let statements = policy["Statement"].as_array().unwrap();
+        statements
+            .iter()
+            .flat_map(|statement| statement["Action"].as_array().unwrap())
+            .map(|action| action.as_str().unwrap().to_owned())
+            .collect()
+    };
+    let reading = actions(&["policy"]);
+    for action in &reading {
+        let (_, name) = action.split_once(':').unwrap();
+        let verbs = ["Describe", "Get", "List", "Lookup", "AssumeRole"];
+        assert!(verbs.iter().any(|verb| name.starts_with(verb)), "{action}");
+    }
+    for kind in driftscope_model::Kind::ALL {
+        assert!(reading.contains(kind.action()), "{kind:?}");
+    }
+    let writing = actions(&["policy", "--write"]);
+    assert!(writing.is_superset(&reading));
+    assert!(writing.contains("ec2:ModifyNetworkInterfaceAttribute"));
 }
 
 #[test]

@@ -1,49 +1,23 @@
 //! The operations that driftscope may call. The guard beneath the SDK and `driftscope policy` share these lists.
 
+use std::collections::BTreeSet;
+
 use aws_smithy_runtime_api::box_error::BoxError;
 use aws_smithy_runtime_api::client::interceptors::Intercept;
 use aws_smithy_runtime_api::client::interceptors::context::BeforeSerializationInterceptorContextRef;
 use aws_smithy_runtime_api::client::orchestrator::Metadata;
 use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
 use aws_smithy_types::config_bag::ConfigBag;
+use driftscope_model::Kind;
 use driftscope_model::permit::WritePermit;
 
-pub const READS: &[&str] = &[
-    "cloudtrail:LookupEvents",
-    "ec2:DescribeAddresses",
-    "ec2:DescribeInstanceAttribute",
-    "ec2:DescribeInstanceCreditSpecifications",
-    "ec2:DescribeInstances",
-    "ec2:DescribeInternetGateways",
-    "ec2:DescribeLaunchTemplateVersions",
-    "ec2:DescribeLaunchTemplates",
-    "ec2:DescribeNatGateways",
-    "ec2:DescribeNetworkInterfaces",
-    "ec2:DescribeRouteTables",
-    "ec2:DescribeSecurityGroupRules",
-    "ec2:DescribeSecurityGroups",
-    "ec2:DescribeSubnets",
-    "ec2:DescribeVolumes",
-    "ec2:DescribeVolumesModifications",
-    "ec2:DescribeVpcAttribute",
-    "ec2:DescribeVpcs",
-    "elasticache:DescribeCacheClusters",
-    "elasticache:DescribeCacheParameterGroups",
-    "elasticache:DescribeCacheParameters",
-    "elasticache:DescribeCacheSubnetGroups",
-    "elasticache:DescribeReplicationGroups",
-    "elasticache:ListTagsForResource",
-    "elasticloadbalancing:DescribeListenerAttributes",
-    "elasticloadbalancing:DescribeListeners",
-    "elasticloadbalancing:DescribeLoadBalancerAttributes",
-    "elasticloadbalancing:DescribeLoadBalancers",
-    "elasticloadbalancing:DescribeRules",
-    "elasticloadbalancing:DescribeTags",
-    "elasticloadbalancing:DescribeTargetGroupAttributes",
-    "elasticloadbalancing:DescribeTargetGroups",
-    "elasticloadbalancing:DescribeTargetHealth",
-    "sts:GetCallerIdentity",
-];
+pub const READS: &[&str] = Kind::ACTIONS;
+
+/// The actions that read the inventory, sorted and each once.
+pub fn reads() -> Vec<&'static str> {
+    let actions: BTreeSet<_> = Kind::ACTIONS.iter().copied().collect();
+    actions.into_iter().collect()
+}
 
 /// Reads that belong on the state's own bucket and table only. Listing tells a missing lock from a forbidden one.
 pub const STATE_READS: &[&str] = &["dynamodb:GetItem", "s3:GetObject", "s3:ListBucket"];
@@ -109,7 +83,7 @@ impl Intercept for Guard {
             bag.load::<Metadata>().map_or("", Metadata::name)
         );
         let listed = |list: &[&str]| list.contains(&action.as_str());
-        if listed(READS) || listed(STATE_READS) || self.writes && listed(WRITES) {
+        if listed(Kind::ACTIONS) || listed(STATE_READS) || self.writes && listed(WRITES) {
             return Ok(());
         }
         Err(format!("{action} is not among the operations that driftscope may call here").into())

@@ -4,6 +4,8 @@ mod connection;
 mod failure;
 pub mod guard;
 mod pace;
+// A kind that has no reader must not compile.
+#[deny(clippy::wildcard_enum_match_arm)]
 mod read;
 mod state_bucket;
 mod write;
@@ -144,8 +146,16 @@ impl Aws {
     }
 
     async fn answer(&self, scope: Scope, kind: Kind, by: By, keys: Vec<String>) -> Answer {
-        let listing =
-            async { Box::pin(read::read(&*self.connect(&scope).await?, kind, by, &keys)).await };
+        let listing = async {
+            let connection = self.connect(&scope).await?;
+            let question = read::Question {
+                connection: &connection,
+                kind,
+                by,
+                keys: &keys,
+            };
+            Box::pin(read::read(question)).await
+        };
         match listing.await {
             Ok(listing) if listing.whole => Answer {
                 scope,
@@ -175,10 +185,11 @@ impl Cloud for Aws {
     }
 
     fn reset_breakers(&self) {
-        locked(&self.connections)
-            .values()
-            .filter_map(|cell| cell.get())
-            .for_each(|connection| connection.reset_breakers());
+        for cell in locked(&self.connections).values() {
+            if let Some(connection) = cell.get() {
+                connection.reset_breakers();
+            }
+        }
     }
 
     fn read(&self, scope: Scope, kind: Kind, by: By, keys: Vec<String>) -> Reply<'_, Answer> {

@@ -4,13 +4,13 @@
 //! those and runs the code again, so nothing declares its reads and nothing is read that is not used.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Value, secrets};
+use super::{Kind, Value, secrets};
 
 /// Credentials and a region. Empty texts stand for the defaults.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -19,60 +19,17 @@ pub struct Scope {
     pub region: Arc<str>,
 }
 
-/// Objects carry Terraform's attribute names. Kinds in the plural hold one list for each parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Caller,
-    Instance,
-    /// Keyed `INSTANCE/attribute`.
-    InstanceAttribute,
-    CpuCredits,
-    Group,
-    Rules,
-    Interface,
-    Volume,
-    VolumeChanges,
-    #[serde(rename = "address")]
-    ElasticIp,
-    Template,
-    /// Keyed `TEMPLATE/version`.
-    TemplateVersion,
-    Vpc,
-    /// Keyed `VPC/attribute`.
-    VpcAttribute,
-    Subnet,
-    InternetGateway,
-    NatGateway,
-    RouteTable,
-    CacheCluster,
-    ReplicationGroup,
-    CacheSubnetGroup,
-    ParameterGroup,
-    Parameters,
-    CacheTags,
-    Balancer,
-    BalancerAttributes,
-    Listeners,
-    ListenerAttributes,
-    ListenerRules,
-    TargetGroup,
-    TargetGroupAttributes,
-    Targets,
-    BalancerTags,
-    /// CloudTrail events, by resource name.
-    Events,
-    /// CloudTrail events, by action.
-    ActionEvents,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub enum By {
+    #[serde(rename = "id")]
     Id,
+    #[serde(rename = "vpc")]
     Vpc,
+    #[serde(rename = "subnet")]
     Subnet,
+    #[serde(rename = "group")]
     Group,
+    #[serde(rename = "all")]
     All,
 }
 
@@ -101,12 +58,33 @@ pub struct Table {
     failed: BTreeMap<By, BTreeMap<String, String>>,
 }
 
-type Tables = BTreeMap<Kind, Arc<Table>>;
+/// The keys of a table's items, by the value of one attribute.
+type Index = HashMap<String, Vec<String>>;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<(Scope, Tables)>", into = "Vec<(Scope, Tables)>")]
+#[derive(Debug, Default)]
+struct Indexes {
+    id: OnceLock<Index>,
+    vpc: OnceLock<Index>,
+    subnet: OnceLock<Index>,
+    group: OnceLock<Index>,
+}
+
+/// A table, with indexes that are built on first use. Every change goes through [`Self::edit`], which drops them.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+struct IndexedTable {
+    table: Table,
+    #[serde(skip)]
+    indexes: Indexes,
+}
+
+type Tables = BTreeMap<Kind, Arc<IndexedTable>>;
+
+#[derive(Clone, Debug, Default)]
 pub struct Inventory {
     scopes: BTreeMap<Scope, Tables>,
+    /// It comes from a snapshot, so nothing more can be read into it.
+    is_recording: bool,
 }
 
 /// What one read found, by key.
@@ -122,55 +100,49 @@ pub struct Answer {
     pub found: Result<Found, String>,
 }
 
-impl Kind {
-    pub fn service(self) -> &'static str {
-        use Kind::*;
-        match self {
-            Caller => "sts",
-            CacheCluster | ReplicationGroup | CacheSubnetGroup | ParameterGroup | Parameters
-            | CacheTags => "elasticache",
-            Balancer
-            | BalancerAttributes
-            | Listeners
-            | ListenerAttributes
-            | ListenerRules
-            | TargetGroup
-            | TargetGroupAttributes
-            | Targets
-            | BalancerTags => "elasticloadbalancing",
-            Events | ActionEvents => "cloudtrail",
-            _ => "ec2",
+impl Clone for IndexedTable {
+    /// A copy is made only to be changed, so it starts with no indexes.
+    fn clone(&self) -> Self {
+        Self {
+            table: self.table.clone(),
+            indexes: Indexes::default(),
         }
-    }
-
-    /// How many keys one read takes.
-    pub fn batch_size(self) -> usize {
-        use Kind::*;
-        match self {
-            Template | CacheCluster | ReplicationGroup | CacheSubnetGroup | ParameterGroup
-            | Balancer | TargetGroup => usize::MAX,
-            Instance | Group | Rules | Interface | Volume | VolumeChanges | ElasticIp | Vpc
-            | Subnet | InternetGateway | NatGateway | RouteTable => 200,
-            CpuCredits => 500,
-            BalancerTags => 20,
-            _ => 1,
-        }
-    }
-
-    pub fn is_trail(self) -> bool {
-        self.service() == "cloudtrail"
     }
 }
 
-impl By {
-    fn matches(self, item: &Value, key: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Id => item["id"].text() == key,
-            Self::Vpc => item["vpc_id"].text() == key,
-            Self::Subnet => item["subnet_id"].text() == key,
-            Self::Group => item["security_groups"].has(key),
+impl IndexedTable {
+    fn edit(shared: &mut Arc<Self>) -> &mut Table {
+        let own = Arc::make_mut(shared);
+        own.indexes = Indexes::default();
+        &mut own.table
+    }
+
+    /// The attribute holds one text, or a list of them.
+    fn index_by(&self, attribute: &str) -> Index {
+        let mut index = Index::new();
+        for (key, item) in &self.table.items {
+            let value = &item[attribute];
+            for text in value.some_text().into_iter().chain(value.texts()) {
+                let keys = index.entry(text.to_owned()).or_default();
+                if keys.last() != Some(key) {
+                    keys.push(key.clone());
+                }
+            }
         }
+        index
+    }
+
+    fn find(&self, by: By, wanted: &str) -> Vec<&Value> {
+        let items = &self.table.items;
+        let (index, attribute) = match by {
+            By::All => return items.values().collect(),
+            By::Id => (&self.indexes.id, "id"),
+            By::Vpc => (&self.indexes.vpc, "vpc_id"),
+            By::Subnet => (&self.indexes.subnet, "subnet_id"),
+            By::Group => (&self.indexes.group, "security_groups"),
+        };
+        let keys = index.get_or_init(|| self.index_by(attribute)).get(wanted);
+        keys.into_iter().flatten().map(|key| &items[key]).collect()
     }
 }
 
@@ -218,26 +190,35 @@ impl Table {
 }
 
 impl Inventory {
-    pub fn table(&self, scope: &Scope, kind: Kind) -> Option<&Table> {
+    fn indexed(&self, scope: &Scope, kind: Kind) -> Option<&IndexedTable> {
         self.scopes.get(scope)?.get(&kind).map(Arc::as_ref)
     }
 
+    pub fn table(&self, scope: &Scope, kind: Kind) -> Option<&Table> {
+        Some(&self.indexed(scope, kind)?.table)
+    }
+
     pub fn table_mut(&mut self, scope: &Scope, kind: Kind) -> &mut Table {
-        Arc::make_mut(
-            self.scopes
-                .entry(scope.clone())
-                .or_default()
-                .entry(kind)
-                .or_default(),
-        )
+        let tables = self.scopes.entry(scope.clone()).or_default();
+        IndexedTable::edit(tables.entry(kind).or_default())
     }
 
     pub fn tables(&self) -> impl Iterator<Item = (&Scope, Kind, &Table)> {
         self.scopes.iter().flat_map(|(scope, tables)| {
             tables
                 .iter()
-                .map(move |(kind, table)| (scope, *kind, table.as_ref()))
+                .map(move |(kind, indexed)| (scope, *kind, &indexed.table))
         })
+    }
+
+    /// Whether this was recorded by a version that did not read the kind.
+    pub fn predates(&self, kind: Kind) -> bool {
+        self.is_recording
+            && !kind.is_original()
+            && !self
+                .scopes
+                .values()
+                .any(|tables| tables.contains_key(&kind))
     }
 
     pub fn record(
@@ -266,35 +247,39 @@ impl Inventory {
 
     /// Makes CloudTrail's failed lookups unread again. Says whether there were any.
     pub fn forget_trail_failures(&mut self) -> bool {
-        let tables = self.scopes.values_mut().flat_map(BTreeMap::iter_mut);
-        let failed = tables.filter(|(kind, table)| kind.is_trail() && !table.failed.is_empty());
-        failed.fold(false, |_, (_, table)| {
-            Arc::make_mut(table).failed.clear();
-            true
-        })
+        let mut forgot = false;
+        for (kind, indexed) in self.scopes.values_mut().flatten() {
+            if kind.is_trail() && !indexed.table.failed.is_empty() {
+                IndexedTable::edit(indexed).failed.clear();
+                forgot = true;
+            }
+        }
+        forgot
     }
 
     pub fn rewrite(&mut self, change: impl Fn(&str, &Value) -> Value) {
-        for table in self.scopes.values_mut().flat_map(BTreeMap::values_mut) {
-            Arc::make_mut(table)
-                .items
-                .iter_mut()
-                .for_each(|(key, item)| *item = change(key, item));
+        for indexed in self.scopes.values_mut().flat_map(BTreeMap::values_mut) {
+            for (key, item) in &mut IndexedTable::edit(indexed).items {
+                *item = change(key, item);
+            }
         }
     }
 }
 
-impl From<Vec<(Scope, Tables)>> for Inventory {
-    fn from(scopes: Vec<(Scope, Tables)>) -> Self {
-        Self {
+impl Serialize for Inventory {
+    /// A list of pairs, because a scope cannot be a key in JSON.
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&self.scopes)
+    }
+}
+
+impl<'de> Deserialize<'de> for Inventory {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let scopes = Vec::<(Scope, Tables)>::deserialize(deserializer)?;
+        Ok(Self {
             scopes: scopes.into_iter().collect(),
-        }
-    }
-}
-
-impl From<Inventory> for Vec<(Scope, Tables)> {
-    fn from(inventory: Inventory) -> Self {
-        inventory.scopes.into_iter().collect()
+            is_recording: true,
+        })
     }
 }
 
@@ -314,22 +299,24 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn ask(&self, kind: Kind, by: By, key: &str) -> Read<&'a Table> {
+    fn ask(&self, kind: Kind, by: By, key: &str) -> Read<&'a IndexedTable> {
         if secrets::holds_token(key) {
             return Err(Gap::Failed("it is named by a sensitive value".to_owned()));
         }
-        let table = self.inventory.table(self.scope, kind).ok_or(Gap::Unread);
-        let answer = table.and_then(|table| table.status(by, key).map(|()| table));
-        let (mut misses, scope) = (self.misses.borrow_mut(), self.scope.clone());
-        match &answer {
-            Err(Gap::Unread) => drop(misses.unread.insert(Query {
-                scope,
-                kind,
-                by,
-                key: key.to_owned(),
-            })),
-            Err(Gap::Failed(why)) => drop(misses.failed.insert((scope, kind, why.clone()))),
-            Ok(_) => {}
+        let indexed = self.inventory.indexed(self.scope, kind).ok_or(Gap::Unread);
+        let answer = indexed.and_then(|indexed| indexed.table.status(by, key).map(|()| indexed));
+        if let Err(gap) = &answer {
+            let mut misses = self.misses.borrow_mut();
+            let scope = self.scope.clone();
+            match gap {
+                Gap::Unread => misses.unread.insert(Query {
+                    scope,
+                    kind,
+                    by,
+                    key: key.to_owned(),
+                }),
+                Gap::Failed(why) => misses.failed.insert((scope, kind, why.clone())),
+            };
         }
         answer
     }
@@ -361,12 +348,7 @@ impl<'a> Reader<'a> {
         if key.is_empty() && by != By::All {
             return Err(Gap::Failed("its id is not known".to_owned()));
         }
-        Ok(self
-            .ask(kind, by, key)?
-            .items
-            .values()
-            .filter(|item| by.matches(item, key))
-            .collect())
+        Ok(self.ask(kind, by, key)?.find(by, key))
     }
 
     pub fn all(&self, kind: Kind) -> Read<Vec<&'a Value>> {
@@ -385,4 +367,75 @@ pub fn arn_field(arn: &str, index: usize) -> Option<&str> {
         .then(|| arn.split(':').nth(index))
         .flatten()
         .filter(|field| !field.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object;
+
+    fn interface(id: &str, groups: &[&str]) -> (String, Value) {
+        let groups: Value = groups.iter().copied().collect();
+        (
+            id.to_owned(),
+            object! { "id" => id, "security_groups" => groups },
+        )
+    }
+
+    fn record(inventory: &mut Inventory, found: Found) {
+        inventory.record(Answer {
+            scope: Scope::default(),
+            kind: Kind::Interface,
+            by: By::All,
+            keys: vec![String::new()],
+            found: Ok(found),
+        });
+    }
+
+    fn holding(inventory: &Inventory, group: &str) -> Vec<String> {
+        let reader = Reader {
+            inventory,
+            scope: &Scope::default(),
+            misses: &RefCell::default(),
+        };
+        let found = reader.find(Kind::Interface, By::Group, group).unwrap();
+        found.iter().map(|item| item["id"].to_string()).collect()
+    }
+
+    #[test]
+    fn a_search_sees_every_change_and_none_to_a_copy() {
+        let mut inventory = Inventory::default();
+        record(
+            &mut inventory,
+            vec![interface("b", &["web", "web"]), interface("c", &["db"])],
+        );
+        assert_eq!(holding(&inventory, "web"), ["b"]);
+
+        record(&mut inventory, vec![interface("a", &["db", "web"])]);
+        assert_eq!(holding(&inventory, "web"), ["a", "b"]);
+
+        let mut copy = inventory.clone();
+        copy.table_mut(&Scope::default(), Kind::Interface)
+            .items
+            .remove("a");
+        assert_eq!(holding(&copy, "web"), ["b"]);
+        assert_eq!(holding(&inventory, "web"), ["a", "b"]);
+
+        copy.rewrite(|id, _| interface(id, &["web"]).1);
+        assert_eq!(holding(&copy, "web"), ["b", "c"]);
+    }
+
+    #[test]
+    fn an_inventory_is_stored_as_in_format_1() {
+        let stored = serde_json::json!([[
+            { "access": "", "region": "eu-west-1" },
+            { "address": {
+                "items": { "eipalloc-1": { "id": "eipalloc-1" } },
+                "answered": { "id": ["eipalloc-1"], "vpc": [], "subnet": [], "group": [] },
+                "failed": { "all": { "": "throttled" } },
+            } },
+        ]]);
+        let inventory: Inventory = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::to_value(&inventory).unwrap(), stored);
+    }
 }

@@ -5,6 +5,7 @@ pub mod address;
 pub mod call;
 pub mod cloud;
 pub mod inventory;
+pub mod kind;
 pub mod network;
 pub mod permit;
 pub mod secrets;
@@ -13,7 +14,8 @@ pub mod value;
 
 pub use address::{Address, Key};
 pub use call::{Call, Holder, Target};
-pub use inventory::{By, Gap, Inventory, Kind, Query, Read, Reader, Scope};
+pub use inventory::{By, Gap, Inventory, Query, Read, Reader, Scope};
+pub use kind::{Api, Kind};
 pub use network::{Direction, GroupRule, Peer};
 pub use secrets::Secrets;
 pub use value::{Map, Value};

@@ -1,93 +1,140 @@
 //! ElastiCache. Its listings take one id or none, so they are always read whole.
 
 use aws_sdk_elasticache::types::{
-    CacheCluster, Endpoint, LogDeliveryConfiguration, ReplicationGroup,
+    CacheCluster, CacheParameterGroup, CacheSubnetGroup, Endpoint, LogDeliveryConfiguration,
+    Parameter, ReplicationGroup,
 };
-use driftscope_model::{Kind, Value, object};
+use driftscope_model::kind::CacheKind;
+use driftscope_model::{Value, object};
 
-use super::{Connection, Failure, Listed, every, list, names, one, word};
+use super::{Listed, Page, Question, every, list, names, one, word};
 
-pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Listed {
-    let cache = &connection.cache;
-    macro_rules! listed {
-        ($action:literal, $request:expr, $items:ident, $convert:expr) => {
-            pages!(
-                connection,
-                $action,
-                $request.max_records(100),
-                set_marker,
-                marker,
-                $items,
-                $convert
-            )
-        };
-    }
+pub async fn read(kind: CacheKind, question: Question<'_>) -> Listed {
     match kind {
-        Kind::CacheCluster => every(listed!(
-            "elasticache:DescribeCacheClusters",
-            cache.describe_cache_clusters().show_cache_node_info(true),
-            cache_clusters,
-            cluster
-        )),
-        Kind::ReplicationGroup => every(listed!(
-            "elasticache:DescribeReplicationGroups",
-            cache.describe_replication_groups(),
-            replication_groups,
-            replication_group
-        )),
-        Kind::CacheSubnetGroup => every(listed!(
-            "elasticache:DescribeCacheSubnetGroups",
-            cache.describe_cache_subnet_groups(),
-            cache_subnet_groups,
-            |group| {
-                object! {
-                    "id" => group.cache_subnet_group_name(),
-                    "name" => group.cache_subnet_group_name(),
-                    "arn" => group.arn(),
-                    "description" => group.cache_subnet_group_description(),
-                    "vpc_id" => group.vpc_id(),
-                    "subnet_ids" => names(group.subnets(), |subnet| subnet.subnet_identifier()),
-                }
-            }
-        )),
-        Kind::ParameterGroup => every(listed!(
-            "elasticache:DescribeCacheParameterGroups",
-            cache.describe_cache_parameter_groups(),
-            cache_parameter_groups,
-            |group| {
-                object! {
-                    "id" => group.cache_parameter_group_name(),
-                    "name" => group.cache_parameter_group_name(),
-                    "arn" => group.arn(),
-                    "description" => group.description(),
-                    "family" => group.cache_parameter_group_family(),
-                }
-            }
-        )),
-        Kind::Parameters => {
-            let request = cache
-                .describe_cache_parameters()
-                .cache_parameter_group_name(key);
-            one(
-                key,
-                listed!(
-                    "elasticache:DescribeCacheParameters",
-                    request,
-                    parameters,
-                    |parameter| {
-                        object! { "name" => parameter.parameter_name(), "value" => parameter.parameter_value(), "source" => parameter.source() }
-                    }
-                ),
+        CacheKind::CacheCluster => clusters(question).await,
+        CacheKind::ReplicationGroup => replication_groups(question).await,
+        CacheKind::CacheSubnetGroup => subnet_groups(question).await,
+        CacheKind::ParameterGroup => parameter_groups(question).await,
+        CacheKind::Parameters => parameters(question).await,
+        CacheKind::CacheTags => tags(question).await,
+    }
+}
+
+async fn clusters(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .cache
+        .describe_cache_clusters()
+        .show_cache_node_info(true)
+        .max_records(100);
+    let found = question.pages(
+        |token| request.clone().set_marker(token).send(),
+        |reply| Page::of(reply.cache_clusters(), cluster, reply.marker()),
+    );
+    every(found.await?)
+}
+
+async fn replication_groups(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .cache
+        .describe_replication_groups()
+        .max_records(100);
+    let found = question.pages(
+        |token| request.clone().set_marker(token).send(),
+        |reply| {
+            Page::of(
+                reply.replication_groups(),
+                replication_group,
+                reply.marker(),
             )
-        }
-        _ => {
-            let reply = connection
-                .call("elasticache:ListTagsForResource", || {
-                    cache.list_tags_for_resource().resource_name(key).send()
-                })
-                .await?;
-            one(key, pairs!(reply.tag_list()))
-        }
+        },
+    );
+    every(found.await?)
+}
+
+async fn subnet_groups(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .cache
+        .describe_cache_subnet_groups()
+        .max_records(100);
+    let found = question.pages(
+        |token| request.clone().set_marker(token).send(),
+        |reply| Page::of(reply.cache_subnet_groups(), subnet_group, reply.marker()),
+    );
+    every(found.await?)
+}
+
+async fn parameter_groups(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .cache
+        .describe_cache_parameter_groups()
+        .max_records(100);
+    let found = question.pages(
+        |token| request.clone().set_marker(token).send(),
+        |reply| {
+            Page::of(
+                reply.cache_parameter_groups(),
+                parameter_group,
+                reply.marker(),
+            )
+        },
+    );
+    every(found.await?)
+}
+
+async fn parameters(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .cache
+        .describe_cache_parameters()
+        .cache_parameter_group_name(question.key())
+        .max_records(100);
+    let found = question.pages(
+        |token| request.clone().set_marker(token).send(),
+        |reply| Page::of(reply.parameters(), parameter, reply.marker()),
+    );
+    one(question.key(), found.await?)
+}
+
+async fn tags(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .cache
+        .list_tags_for_resource()
+        .resource_name(question.key());
+    let reply = question.call(|| request.clone().send()).await?;
+    one(question.key(), pairs!(reply.tag_list()))
+}
+
+fn subnet_group(group: &CacheSubnetGroup) -> Value {
+    object! {
+        "id" => group.cache_subnet_group_name(),
+        "name" => group.cache_subnet_group_name(),
+        "arn" => group.arn(),
+        "description" => group.cache_subnet_group_description(),
+        "vpc_id" => group.vpc_id(),
+        "subnet_ids" => names(group.subnets(), |subnet| subnet.subnet_identifier()),
+    }
+}
+
+fn parameter_group(group: &CacheParameterGroup) -> Value {
+    object! {
+        "id" => group.cache_parameter_group_name(),
+        "name" => group.cache_parameter_group_name(),
+        "arn" => group.arn(),
+        "description" => group.description(),
+        "family" => group.cache_parameter_group_family(),
+    }
+}
+
+fn parameter(parameter: &Parameter) -> Value {
+    object! {
+        "name" => parameter.parameter_name(),
+        "value" => parameter.parameter_value(),
+        "source" => parameter.source(),
     }
 }
 

@@ -1,124 +1,140 @@
 //! Instances and volumes.
 
-use aws_sdk_ec2::types::{Instance, InstanceAttributeName, Reservation, Volume};
-use driftscope_model::{By, Kind, Value, object};
+use aws_sdk_ec2::types::{
+    Instance, InstanceAttributeName, InstanceCreditSpecification, Reservation, Volume,
+    VolumeModification,
+};
+use driftscope_model::kind::ComputeKind;
+use driftscope_model::{Value, object, secrets};
 
-use super::{Connection, Failure, Listed, block, filters, grouped, list, names, one, some, word};
+use super::{Failure, Listed, Page, Question, block, grouped, list, names, one, some, word};
 
-pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) -> Listed {
-    let ec2 = &connection.ec2;
+pub async fn read(kind: ComputeKind, question: Question<'_>) -> Listed {
     match kind {
-        Kind::Instance => {
-            let request = ec2
-                .describe_instances()
-                .set_filters(filters(by, "instance-id", keys))
-                .max_results(1000);
-            let convert = |reservation: &Reservation| {
-                reservation
-                    .instances()
-                    .iter()
-                    .map(instance)
-                    .collect::<Vec<_>>()
-            };
-            some(
-                pages!(
-                    connection,
-                    "ec2:DescribeInstances",
-                    request,
-                    set_next_token,
-                    next_token,
-                    reservations,
-                    convert
-                )
-                .concat(),
-            )
-        }
-        Kind::InstanceAttribute => {
-            let (id, name) = keys[0].split_once('/').unwrap_or_default();
-            let attribute = match name {
-                "user_data" => InstanceAttributeName::UserData,
-                "disable_api_termination" => InstanceAttributeName::DisableApiTermination,
-                "disable_api_stop" => InstanceAttributeName::DisableApiStop,
-                _ => InstanceAttributeName::InstanceInitiatedShutdownBehavior,
-            };
-            let request = ec2
-                .describe_instance_attribute()
-                .instance_id(id)
-                .attribute(attribute);
-            let reply = connection
-                .call("ec2:DescribeInstanceAttribute", || request.clone().send())
-                .await?;
-            let value = match name {
-                "user_data" => driftscope_model::secrets::user_data_token(
-                    reply
-                        .user_data()
-                        .and_then(|data| data.value())
-                        .unwrap_or(""),
-                ),
-                "disable_api_termination" => reply
-                    .disable_api_termination()
-                    .and_then(|flag| flag.value())
-                    .into(),
-                "disable_api_stop" => reply
-                    .disable_api_stop()
-                    .and_then(|flag| flag.value())
-                    .into(),
-                _ => reply
-                    .instance_initiated_shutdown_behavior()
-                    .and_then(|behavior| behavior.value())
-                    .into(),
-            };
-            one(&keys[0], value)
-        }
-        Kind::CpuCredits => {
-            let request = ec2
-                .describe_instance_credit_specifications()
-                .set_instance_ids(Some(keys.to_vec()));
-            some(pages!(
-                connection,
-                "ec2:DescribeInstanceCreditSpecifications",
-                request,
-                set_next_token,
-                next_token,
-                instance_credit_specifications,
-                |credits| {
-                    object! { "id" => credits.instance_id(), "cpu_credits" => credits.cpu_credits() }
-                }
-            ))
-        }
-        Kind::VolumeChanges => {
-            let request =
-                ec2.describe_volumes_modifications()
-                    .set_filters(filters(by, "volume-id", keys));
-            let changes = pages!(
-                connection,
-                "ec2:DescribeVolumesModifications",
-                request,
-                set_next_token,
-                next_token,
-                volumes_modifications,
-                |change| {
-                    object! { "volume_id" => change.volume_id(), "state" => word(change.modification_state()) }
-                }
-            );
-            grouped(keys, "volume_id", changes)
-        }
-        _ => {
-            let request = ec2
-                .describe_volumes()
-                .set_filters(filters(by, "volume-id", keys))
-                .max_results(500);
-            some(pages!(
-                connection,
-                "ec2:DescribeVolumes",
-                request,
-                set_next_token,
-                next_token,
-                volumes,
-                volume
-            ))
-        }
+        ComputeKind::Instance => instances(question).await,
+        ComputeKind::InstanceAttribute => instance_attribute(question).await,
+        ComputeKind::CpuCredits => cpu_credits(question).await,
+        ComputeKind::Volume => volumes(question).await,
+        ComputeKind::VolumeChanges => volume_changes(question).await,
     }
+}
+
+async fn instances(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .ec2
+        .describe_instances()
+        .set_filters(question.filters("instance-id"))
+        .max_results(1000);
+    let found = question.pages(
+        |token| request.clone().set_next_token(token).send(),
+        |reply| {
+            Page::of(
+                reply.reservations().iter().flat_map(Reservation::instances),
+                instance,
+                reply.next_token(),
+            )
+        },
+    );
+    some(found.await?)
+}
+
+async fn instance_attribute(question: Question<'_>) -> Listed {
+    let key = question.key();
+    let (id, name) = key.split_once('/').unwrap_or_default();
+    let request = question
+        .connection
+        .ec2
+        .describe_instance_attribute()
+        .instance_id(id);
+    let describe = |attribute: InstanceAttributeName| {
+        let request = request.clone().attribute(attribute);
+        question.call(move || request.clone().send())
+    };
+    match name {
+        "user_data" => {
+            let reply = describe(InstanceAttributeName::UserData).await?;
+            let data = reply.user_data().and_then(|data| data.value());
+            one(key, secrets::user_data_token(data.unwrap_or("")))
+        }
+        "disable_api_termination" => {
+            let reply = describe(InstanceAttributeName::DisableApiTermination).await?;
+            let flag = reply.disable_api_termination();
+            one(key, flag.and_then(|flag| flag.value()))
+        }
+        "disable_api_stop" => {
+            let reply = describe(InstanceAttributeName::DisableApiStop).await?;
+            one(key, reply.disable_api_stop().and_then(|flag| flag.value()))
+        }
+        "instance_initiated_shutdown_behavior" => {
+            let reply = describe(InstanceAttributeName::InstanceInitiatedShutdownBehavior).await?;
+            let behavior = reply.instance_initiated_shutdown_behavior();
+            one(key, behavior.and_then(|behavior| behavior.value()))
+        }
+        _ => Err(Failure::local(format!(
+            "an instance has no attribute {name}"
+        ))),
+    }
+}
+
+async fn cpu_credits(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .ec2
+        .describe_instance_credit_specifications()
+        .set_instance_ids(Some(question.keys.to_vec()));
+    let found = question.pages(
+        |token| request.clone().set_next_token(token).send(),
+        |reply| {
+            Page::of(
+                reply.instance_credit_specifications(),
+                credits,
+                reply.next_token(),
+            )
+        },
+    );
+    some(found.await?)
+}
+
+async fn volumes(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .ec2
+        .describe_volumes()
+        .set_filters(question.filters("volume-id"))
+        .max_results(500);
+    let found = question.pages(
+        |token| request.clone().set_next_token(token).send(),
+        |reply| Page::of(reply.volumes(), volume, reply.next_token()),
+    );
+    some(found.await?)
+}
+
+async fn volume_changes(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .ec2
+        .describe_volumes_modifications()
+        .set_filters(question.filters("volume-id"));
+    let found = question.pages(
+        |token| request.clone().set_next_token(token).send(),
+        |reply| {
+            Page::of(
+                reply.volumes_modifications(),
+                volume_change,
+                reply.next_token(),
+            )
+        },
+    );
+    grouped(question.keys, "volume_id", found.await?)
+}
+
+fn credits(credits: &InstanceCreditSpecification) -> Value {
+    object! { "id" => credits.instance_id(), "cpu_credits" => credits.cpu_credits() }
+}
+
+fn volume_change(change: &VolumeModification) -> Value {
+    object! { "volume_id" => change.volume_id(), "state" => word(change.modification_state()) }
 }
 
 fn instance(instance: &Instance) -> Value {
@@ -136,8 +152,11 @@ fn instance(instance: &Instance) -> Value {
     );
     let secondary = primary.map(|nic| {
         names(nic.private_ip_addresses(), |ip| {
-            ip.private_ip_address()
-                .filter(|_| ip.primary() != Some(true))
+            if ip.primary() == Some(true) {
+                None
+            } else {
+                ip.private_ip_address()
+            }
         })
     });
     object! {

@@ -1,168 +1,171 @@
 //! Load balancers, listeners, rules, target groups and targets.
 
 use aws_sdk_elasticloadbalancingv2::types::{
-    Action, Listener, LoadBalancer, RuleCondition, RuleTransform, TargetGroup,
+    Action, Listener, LoadBalancer, Rule, RuleCondition, RuleTransform, TargetGroup,
     TargetHealthDescription,
 };
-use driftscope_model::{By, Kind, Map, Value, object};
+use driftscope_model::kind::ElbKind;
+use driftscope_model::{By, Map, Value, object};
 
-use super::{Connection, Failure, Listed, Listing, block, every, list, names, one, some, word};
+use super::{Failure, Listed, Listing, Page, Question, block, every, list, names, one, some, word};
 
-pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) -> Listed {
-    let (elb, key) = (&connection.elb, keys.first().map_or("", String::as_str));
-    macro_rules! attributes {
-        ($action:literal, $request:expr) => {
-            one(
-                key,
-                pairs!(
-                    connection
-                        .call($action, || $request.send())
-                        .await?
-                        .attributes()
-                ),
-            )
-        };
-    }
+pub async fn read(kind: ElbKind, question: Question<'_>) -> Listed {
     match kind {
-        Kind::Balancer | Kind::TargetGroup => {
-            // A few are asked for by ARN. One that has gone fails that call, and then all are listed.
-            if by == By::Id && keys.len() <= 20 {
-                match describe(connection, kind, Some(keys.to_vec())).await {
-                    Err(failure) if failure.is_not_found() || failure.code == "ValidationError" => {
-                    }
-                    found => return some(found?),
-                }
-            }
-            every(describe(connection, kind, None).await?)
-        }
-        Kind::BalancerAttributes => {
-            attributes!(
-                "elasticloadbalancing:DescribeLoadBalancerAttributes",
-                elb.describe_load_balancer_attributes()
-                    .load_balancer_arn(key)
-            )
-        }
-        Kind::ListenerAttributes => {
-            attributes!(
-                "elasticloadbalancing:DescribeListenerAttributes",
-                elb.describe_listener_attributes().listener_arn(key)
-            )
-        }
-        Kind::TargetGroupAttributes => {
-            attributes!(
-                "elasticloadbalancing:DescribeTargetGroupAttributes",
-                elb.describe_target_group_attributes().target_group_arn(key)
-            )
-        }
-        Kind::Listeners => {
-            let request = elb
-                .describe_listeners()
-                .load_balancer_arn(key)
-                .page_size(400);
-            one(
-                key,
-                pages!(
-                    connection,
-                    "elasticloadbalancing:DescribeListeners",
-                    request,
-                    set_marker,
-                    next_marker,
-                    listeners,
-                    listener
-                ),
-            )
-        }
-        Kind::ListenerRules => {
-            let request = elb.describe_rules().listener_arn(key).page_size(400);
-            let mut rules = pages!(
-                connection,
-                "elasticloadbalancing:DescribeRules",
-                request,
-                set_marker,
-                next_marker,
-                rules,
-                |rule| {
-                    object! {
-                        "id" => rule.rule_arn(),
-                        "listener_arn" => key,
-                        "priority" => rule.priority().and_then(|priority| priority.parse::<i64>().ok()),
-                        "action" => actions(rule.actions()),
-                        "condition" => list(rule.conditions(), condition),
-                        "transform" => list(rule.transforms(), transform),
-                    }
-                }
-            );
-            // The default rule has no number; it is the listener's own action.
-            rules.retain(|rule| !rule["priority"].is_null());
-            one(key, rules)
-        }
-        Kind::Targets => {
-            let request = elb.describe_target_health().target_group_arn(key);
-            let reply = connection
-                .call("elasticloadbalancing:DescribeTargetHealth", || {
-                    request.clone().send()
-                })
-                .await?;
-            one(key, list(reply.target_health_descriptions(), target))
-        }
-        _ => {
-            let reply = connection
-                .call("elasticloadbalancing:DescribeTags", || {
-                    elb.describe_tags()
-                        .set_resource_arns(Some(keys.to_vec()))
-                        .send()
-                })
-                .await?;
-            let found = reply.tag_descriptions().iter().map(|tags| {
-                (
-                    tags.resource_arn().unwrap_or("").to_owned(),
-                    pairs!(tags.tags()),
-                )
-            });
-            Ok(Listing {
-                found: found.collect(),
-                whole: false,
-            })
-        }
+        ElbKind::Balancer => few_or_all(question, |arns| balancers(question, arns)).await,
+        ElbKind::BalancerAttributes => balancer_attributes(question).await,
+        ElbKind::Listeners => listeners(question).await,
+        ElbKind::ListenerAttributes => listener_attributes(question).await,
+        ElbKind::ListenerRules => rules(question).await,
+        ElbKind::TargetGroup => few_or_all(question, |arns| target_groups(question, arns)).await,
+        ElbKind::TargetGroupAttributes => target_group_attributes(question).await,
+        ElbKind::Targets => targets(question).await,
+        ElbKind::BalancerTags => tags(question).await,
     }
 }
 
-async fn describe(
-    connection: &Connection,
-    kind: Kind,
+/// A few are asked for by ARN. One that has gone fails that call, and then all are listed.
+async fn few_or_all<F>(
+    question: Question<'_>,
+    describe: impl Fn(Option<Vec<String>>) -> F,
+) -> Listed
+where
+    F: Future<Output = Result<Vec<Value>, Failure>>,
+{
+    if question.by == By::Id && question.keys.len() <= 20 {
+        match describe(Some(question.keys.to_vec())).await {
+            Ok(found) => return some(found),
+            Err(failure) if failure.is_not_found() || failure.code == "ValidationError" => {}
+            Err(failure) => return Err(failure),
+        }
+    }
+    every(describe(None).await?)
+}
+
+async fn balancers(
+    question: Question<'_>,
     arns: Option<Vec<String>>,
 ) -> Result<Vec<Value>, Failure> {
     let size = arns.is_none().then_some(400);
-    Ok(if kind == Kind::Balancer {
-        let request = connection
-            .elb
-            .describe_load_balancers()
-            .set_load_balancer_arns(arns)
-            .set_page_size(size);
-        pages!(
-            connection,
-            "elasticloadbalancing:DescribeLoadBalancers",
-            request,
-            set_marker,
-            next_marker,
-            load_balancers,
-            balancer
-        )
-    } else {
-        let request = connection
-            .elb
-            .describe_target_groups()
-            .set_target_group_arns(arns)
-            .set_page_size(size);
-        pages!(
-            connection,
-            "elasticloadbalancing:DescribeTargetGroups",
-            request,
-            set_marker,
-            next_marker,
-            target_groups,
-            target_group
-        )
+    let request = question
+        .connection
+        .elb
+        .describe_load_balancers()
+        .set_load_balancer_arns(arns)
+        .set_page_size(size);
+    let found = question.pages(
+        |token| request.clone().set_marker(token).send(),
+        |reply| Page::of(reply.load_balancers(), balancer, reply.next_marker()),
+    );
+    found.await
+}
+
+async fn balancer_attributes(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .elb
+        .describe_load_balancer_attributes()
+        .load_balancer_arn(question.key());
+    let reply = question.call(|| request.clone().send()).await?;
+    one(question.key(), pairs!(reply.attributes()))
+}
+
+async fn listeners(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .elb
+        .describe_listeners()
+        .load_balancer_arn(question.key())
+        .page_size(400);
+    let found = question.pages(
+        |token| request.clone().set_marker(token).send(),
+        |reply| Page::of(reply.listeners(), listener, reply.next_marker()),
+    );
+    one(question.key(), found.await?)
+}
+
+async fn listener_attributes(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .elb
+        .describe_listener_attributes()
+        .listener_arn(question.key());
+    let reply = question.call(|| request.clone().send()).await?;
+    one(question.key(), pairs!(reply.attributes()))
+}
+
+async fn rules(question: Question<'_>) -> Listed {
+    let arn = question.key();
+    let request = question
+        .connection
+        .elb
+        .describe_rules()
+        .listener_arn(arn)
+        .page_size(400);
+    let found = question.pages(
+        |token| request.clone().set_marker(token).send(),
+        |reply| Page::of(reply.rules(), |it| rule(arn, it), reply.next_marker()),
+    );
+    let mut rules = found.await?;
+    // The default rule has no number; it is the listener's own action.
+    rules.retain(|rule| !rule["priority"].is_null());
+    one(arn, rules)
+}
+
+async fn target_groups(
+    question: Question<'_>,
+    arns: Option<Vec<String>>,
+) -> Result<Vec<Value>, Failure> {
+    let size = arns.is_none().then_some(400);
+    let request = question
+        .connection
+        .elb
+        .describe_target_groups()
+        .set_target_group_arns(arns)
+        .set_page_size(size);
+    let found = question.pages(
+        |token| request.clone().set_marker(token).send(),
+        |reply| Page::of(reply.target_groups(), target_group, reply.next_marker()),
+    );
+    found.await
+}
+
+async fn target_group_attributes(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .elb
+        .describe_target_group_attributes()
+        .target_group_arn(question.key());
+    let reply = question.call(|| request.clone().send()).await?;
+    one(question.key(), pairs!(reply.attributes()))
+}
+
+async fn targets(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .elb
+        .describe_target_health()
+        .target_group_arn(question.key());
+    let reply = question.call(|| request.clone().send()).await?;
+    one(
+        question.key(),
+        list(reply.target_health_descriptions(), target),
+    )
+}
+
+async fn tags(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .elb
+        .describe_tags()
+        .set_resource_arns(Some(question.keys.to_vec()));
+    let reply = question.call(|| request.clone().send()).await?;
+    let found = reply.tag_descriptions().iter().map(|tags| {
+        let arn = tags.resource_arn().unwrap_or("");
+        (arn.to_owned(), pairs!(tags.tags()))
+    });
+    Ok(Listing {
+        found: found.collect(),
+        whole: false,
     })
 }
 
@@ -242,6 +245,17 @@ fn listener(listener: &Listener) -> Value {
             "ignore_client_certificate_expiry" => mutual.ignore_client_certificate_expiry(),
             "advertise_trust_store_ca_names" => word(mutual.advertise_trust_store_ca_names()),
         }),
+    }
+}
+
+fn rule(listener: &str, rule: &Rule) -> Value {
+    object! {
+        "id" => rule.rule_arn(),
+        "listener_arn" => listener,
+        "priority" => rule.priority().and_then(|priority| priority.parse::<i64>().ok()),
+        "action" => actions(rule.actions()),
+        "condition" => list(rule.conditions(), condition),
+        "transform" => list(rule.transforms(), transform),
     }
 }
 
@@ -339,12 +353,13 @@ fn condition(condition: &RuleCondition) -> Value {
             condition.source_ip_config(),
             |source| object! { "values" => source.values() },
         ),
-        _ => list(
+        "query_string" => list(
             condition
                 .query_string_config()
                 .map_or(&[], |query| query.values()),
             |pair| object! { "key" => pair.key(), "value" => pair.value() },
         ),
+        _ => Vec::new().into(),
     };
     object! { field => settings }
 }

@@ -1,37 +1,5 @@
 //! Turns a question about one kind of object into calls, and the replies into plain values with Terraform's names.
 
-/// Follows a listing through its pages and converts each item.
-macro_rules! pages {
-    ($connection:expr, $action:literal, $request:expr, $set_token:ident, $next_token:ident, $items:ident, $convert:expr) => {{
-        let (request, mut items, mut token, mut seen) = (
-            $request,
-            Vec::new(),
-            None::<String>,
-            std::collections::HashSet::new(),
-        );
-        loop {
-            let page = $connection
-                .call($action, || request.clone().$set_token(token.clone()).send())
-                .await?;
-            items.extend(page.$items().iter().map($convert));
-            token = page
-                .$next_token()
-                .filter(|token| !token.is_empty())
-                .map(str::to_owned);
-            match &token {
-                None => break items,
-                Some(token) if seen.insert(token.clone()) && seen.len() < 100_000 => {}
-                Some(_) => {
-                    return Err(Failure::local(concat!(
-                        $action,
-                        " returns pages without end"
-                    )));
-                }
-            }
-        }
-    }};
-}
-
 /// A map from a list of `Key` and `Value` pairs.
 macro_rules! pairs {
     ($list:expr) => {
@@ -53,14 +21,20 @@ mod cache;
 mod compute;
 mod elb;
 mod network;
+mod question;
 mod template;
 mod trail;
+mod vpc;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use driftscope_model::inventory::Found;
-use driftscope_model::{By, Kind, Value, object};
+use driftscope_model::kind::{Family, IdentityKind, NotFound};
+use driftscope_model::{Value, object};
 
+use self::question::Page;
+pub use self::question::Question;
 use super::Failure;
-use super::connection::Connection;
 
 pub struct Listing {
     pub found: Found,
@@ -70,51 +44,48 @@ pub struct Listing {
 
 type Listed = Result<Listing, Failure>;
 
-pub async fn read(connection: &Connection, kind: Kind, by: By, keys: &[String]) -> Listed {
-    use Kind::*;
-    let key = keys.first().map_or("", String::as_str);
-    let outcome = match kind {
-        Caller => {
-            let caller = connection
-                .call("sts:GetCallerIdentity", || {
-                    connection.sts.get_caller_identity().send()
-                })
-                .await?;
-            one(
-                key,
-                object! { "account" => caller.account(), "arn" => caller.arn(), "region" => connection.region() },
-            )
-        }
-        Instance | InstanceAttribute | CpuCredits | Volume | VolumeChanges => {
-            Box::pin(compute::read(connection, kind, by, keys)).await
-        }
-        Template | TemplateVersion => Box::pin(template::read(connection, kind, key)).await,
-        Events | ActionEvents => Box::pin(trail::read(connection, kind, key)).await,
-        _ if kind.service() == "ec2" => Box::pin(network::read(connection, kind, by, keys)).await,
-        _ if kind.service() == "elasticache" => Box::pin(cache::read(connection, kind, key)).await,
-        _ => Box::pin(elb::read(connection, kind, by, keys)).await,
+pub async fn read(question: Question<'_>) -> Listed {
+    let outcome = match question.kind.family() {
+        Family::Identity(IdentityKind::Caller) => Box::pin(caller(question)).await,
+        Family::Compute(kind) => Box::pin(compute::read(kind, question)).await,
+        Family::Network(kind) => Box::pin(network::read(kind, question)).await,
+        Family::Template(kind) => Box::pin(template::read(kind, question)).await,
+        Family::Vpc(kind) => Box::pin(vpc::read(kind, question)).await,
+        Family::Cache(kind) => Box::pin(cache::read(kind, question)).await,
+        Family::Elb(kind) => Box::pin(elb::read(kind, question)).await,
+        Family::Trail(kind) => Box::pin(trail::read(kind, question)).await,
     };
-    match outcome {
-        // ElastiCache says "not found" for the tags of a cluster that is only busy.
-        Err(failure) if failure.is_not_found() && kind.batch_size() == 1 && kind != CacheTags => {
-            some(Vec::new())
-        }
-        // One object that has gone fails its whole batch.
-        Err(failure) if failure.is_not_found() && matches!(kind, BalancerTags | CpuCredits) => {
+    if !outcome.as_ref().is_err_and(Failure::is_not_found) {
+        return outcome;
+    }
+    match question.kind.not_found() {
+        NotFound::Fails => outcome,
+        NotFound::Gone => some(Vec::new()),
+        NotFound::SomeGone => {
+            // Halving the batch finds out which.
             let mut found = Found::new();
-            for half in keys
-                .chunks(keys.len().div_ceil(2))
-                .filter(|_| keys.len() > 1)
-            {
-                found.extend(Box::pin(read(connection, kind, by, half)).await?.found);
+            if question.keys.len() > 1 {
+                for keys in question.keys.chunks(question.keys.len().div_ceil(2)) {
+                    found.extend(Box::pin(read(Question { keys, ..question })).await?.found);
+                }
             }
             Ok(Listing {
                 found,
                 whole: false,
             })
         }
-        outcome => outcome,
     }
+}
+
+async fn caller(question: Question<'_>) -> Listed {
+    let connection = question.connection;
+    let caller = question
+        .call(|| connection.sts.get_caller_identity().send())
+        .await?;
+    one(
+        question.key(),
+        object! { "account" => caller.account(), "arn" => caller.arn(), "region" => connection.region() },
+    )
 }
 
 fn one(key: &str, value: impl Into<Value>) -> Listed {
@@ -143,14 +114,14 @@ fn every(objects: Vec<Value>) -> Listed {
 
 /// One list for each key, empty ones included.
 fn grouped(keys: &[String], parent: &str, objects: Vec<Value>) -> Listed {
-    let mut lists: std::collections::BTreeMap<_, Vec<Value>> =
+    let mut lists: BTreeMap<_, Vec<Value>> =
         keys.iter().map(|key| (key.clone(), Vec::new())).collect();
-    objects.into_iter().for_each(|object| {
+    for object in objects {
         lists
             .entry(object[parent].text().to_owned())
             .or_default()
-            .push(object)
-    });
+            .push(object);
+    }
     Ok(Listing {
         found: lists
             .into_iter()
@@ -179,24 +150,7 @@ fn names<'a, T>(items: &'a [T], name: impl Fn(&'a T) -> Option<&'a str>) -> Valu
     items
         .iter()
         .filter_map(name)
-        .collect::<std::collections::BTreeSet<_>>()
+        .collect::<BTreeSet<_>>()
         .into_iter()
         .collect()
-}
-
-/// EC2's filter for a question. Unlike a list of ids, a filter does not fail on one that has gone.
-fn filters(by: By, id_filter: &str, keys: &[String]) -> Option<Vec<aws_sdk_ec2::types::Filter>> {
-    let name = match by {
-        By::All => return None,
-        By::Id => id_filter,
-        By::Vpc => "vpc-id",
-        By::Subnet => "subnet-id",
-        By::Group => "group-id",
-    };
-    Some(vec![
-        aws_sdk_ec2::types::Filter::builder()
-            .name(name)
-            .set_values(Some(keys.to_vec()))
-            .build(),
-    ])
 }

@@ -1,45 +1,54 @@
 //! Launch templates and their versions.
 
 use aws_sdk_ec2::types::{
-    InstanceRequirements, LaunchTemplateInstanceNetworkInterfaceSpecification,
+    InstanceRequirements, LaunchTemplate, LaunchTemplateInstanceNetworkInterfaceSpecification,
     ResponseLaunchTemplateData,
 };
-use driftscope_model::{Kind, Value, object, secrets};
+use driftscope_model::kind::TemplateKind;
+use driftscope_model::{Value, object, secrets};
 
-use super::{Connection, Failure, Listed, block, every, list, names, one, word};
+use super::{Failure, Listed, Page, Question, block, every, list, names, one, word};
 
-pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Listed {
-    if kind == Kind::Template {
-        let request = connection.ec2.describe_launch_templates().max_results(200);
-        return every(pages!(
-            connection,
-            "ec2:DescribeLaunchTemplates",
-            request,
-            set_next_token,
-            next_token,
-            launch_templates,
-            |template| {
-                object! {
-                    "id" => template.launch_template_id(),
-                    "name" => template.launch_template_name(),
-                    "default_version" => template.default_version_number(),
-                    "latest_version" => template.latest_version_number(),
-                    "tags" => pairs!(template.tags()),
-                }
-            }
-        ));
+pub async fn read(kind: TemplateKind, question: Question<'_>) -> Listed {
+    match kind {
+        TemplateKind::Template => templates(question).await,
+        TemplateKind::TemplateVersion => version(question).await,
     }
+}
+
+async fn templates(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .ec2
+        .describe_launch_templates()
+        .max_results(200);
+    let found = question.pages(
+        |token| request.clone().set_next_token(token).send(),
+        |reply| Page::of(reply.launch_templates(), template, reply.next_token()),
+    );
+    every(found.await?)
+}
+
+fn template(template: &LaunchTemplate) -> Value {
+    object! {
+        "id" => template.launch_template_id(),
+        "name" => template.launch_template_name(),
+        "default_version" => template.default_version_number(),
+        "latest_version" => template.latest_version_number(),
+        "tags" => pairs!(template.tags()),
+    }
+}
+
+async fn version(question: Question<'_>) -> Listed {
+    let key = question.key();
     let (id, number) = key.split_once('/').unwrap_or_default();
-    let request = connection
+    let request = question
+        .connection
         .ec2
         .describe_launch_template_versions()
         .launch_template_id(id)
         .versions(number);
-    let reply = connection
-        .call("ec2:DescribeLaunchTemplateVersions", || {
-            request.clone().send()
-        })
-        .await?;
+    let reply = question.call(|| request.clone().send()).await?;
     let version = reply
         .launch_template_versions()
         .first()

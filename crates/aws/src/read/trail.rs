@@ -3,35 +3,36 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_cloudtrail::types::{LookupAttribute, LookupAttributeKey};
-use driftscope_model::{Kind, Value, object, secrets};
+use driftscope_model::kind::TrailKind;
+use driftscope_model::{Value, object, secrets};
 
-use super::{Connection, Failure, Listed, one};
+use super::{Failure, Listed, Question, one};
 
 /// At two calls a second, older events cost more time than they are worth.
 const MOST_PAGES: usize = 3;
 
-pub async fn read(connection: &Connection, kind: Kind, key: &str) -> Listed {
-    let by = if kind == Kind::Events {
-        LookupAttributeKey::ResourceName
-    } else {
-        LookupAttributeKey::EventName
+pub async fn read(kind: TrailKind, question: Question<'_>) -> Listed {
+    let key = question.key();
+    let by = match kind {
+        TrailKind::Events => LookupAttributeKey::ResourceName,
+        TrailKind::ActionEvents => LookupAttributeKey::EventName,
     };
     let attribute = LookupAttribute::builder()
         .attribute_key(by)
         .attribute_value(key)
         .build()
         .map_err(|error| Failure::local(error.to_string()))?;
-    let request = connection
+    let request = question
+        .connection
         .trail
         .lookup_events()
         .lookup_attributes(attribute)
         .max_results(50);
-    let (mut events, mut token) = (Vec::new(), None);
+    let mut events = Vec::new();
+    let mut token = None;
     for _ in 0..MOST_PAGES {
-        let page = connection
-            .call("cloudtrail:LookupEvents", || {
-                request.clone().set_next_token(token.clone()).send()
-            })
+        let page = question
+            .call(|| request.clone().set_next_token(token.clone()).send())
             .await?;
         let details = page
             .events()
@@ -63,21 +64,21 @@ fn user(identity: &Value) -> Option<String> {
 
 fn tool(detail: &Value) -> &'static str {
     let agent = detail["userAgent"].text().to_lowercase();
-    match () {
-        () if agent.contains("terraform") || agent.contains("opentofu") => "Terraform",
-        () if agent.contains("console.")
-            || agent.starts_with("mozilla")
-            || detail["sessionCredentialFromConsole"].is_true() =>
-        {
-            "console"
-        }
-        () if agent.starts_with("aws-cli") => "CLI",
-        () if agent.ends_with(".amazonaws.com")
-            || detail["userIdentity"]["invokedBy"].some_text().is_some() =>
-        {
-            "AWS service"
-        }
-        () => "SDK",
+    if agent.contains("terraform") || agent.contains("opentofu") {
+        "Terraform"
+    } else if agent.contains("console.")
+        || agent.starts_with("mozilla")
+        || detail["sessionCredentialFromConsole"].is_true()
+    {
+        "console"
+    } else if agent.starts_with("aws-cli") {
+        "CLI"
+    } else if agent.ends_with(".amazonaws.com")
+        || detail["userIdentity"]["invokedBy"].some_text().is_some()
+    {
+        "AWS service"
+    } else {
+        "SDK"
     }
 }
 
@@ -89,14 +90,12 @@ fn terms(key: &str, value: &Value, into: &mut BTreeSet<String>) {
             .filter(|part| part.parse::<u32>().is_err() && !part.is_empty())
             .map(str::to_owned),
     );
-    value
-        .entries()
-        .iter()
-        .for_each(|(key, value)| terms(key, value, into));
-    value
-        .items()
-        .iter()
-        .for_each(|item| terms(&key, item, into));
+    for (key, value) in value.entries() {
+        terms(key, value, into);
+    }
+    for item in value.items() {
+        terms(&key, item, into);
+    }
     let field = key
         .rsplit('.')
         .find(|part| part.parse::<u32>().is_err())

@@ -1,0 +1,271 @@
+//! The kinds of object that are read from AWS, in one table.
+//!
+//! Each group of the table is one file of readers in `driftscope-aws`, which matches on the group's own enum. So a row
+//! that is added here does not compile until it has a reader. The guard and the IAM policy follow from the rows.
+
+use serde::{Deserialize, Serialize};
+
+/// The AWS service that answers for a kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Api {
+    CloudTrail,
+    Ec2,
+    ElastiCache,
+    Elb,
+    Sts,
+}
+
+/// What it means when AWS answers a read with "not found".
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NotFound {
+    /// The one object that was asked for has gone.
+    Gone,
+    /// At least one object of the batch has gone, and AWS does not say which.
+    SomeGone,
+    /// Nothing can be concluded, so the read has failed.
+    Fails,
+}
+
+macro_rules! kinds {
+    ($(
+        $family:ident($subset:ident) from $api:ident {
+            $($(#[$doc:meta])* $kind:ident: $stored:literal, $batch:expr, $not_found:ident, $action:literal;)+
+        }
+    )+) => {
+        /// Objects carry Terraform's attribute names. Kinds in the plural hold one list for each parent.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum Kind {
+            $($($(#[$doc])* #[serde(rename = $stored)] $kind,)+)+
+        }
+
+        /// A kind, by the file that reads it.
+        #[derive(Clone, Copy, Debug)]
+        pub enum Family {
+            $($family($subset),)+
+        }
+
+        $(
+            #[derive(Clone, Copy, Debug)]
+            pub enum $subset {
+                $($kind,)+
+            }
+        )+
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$($(Self::$kind,)+)+];
+
+            /// The action of each kind.
+            pub const ACTIONS: &[&str] = &[$($($action,)+)+];
+
+            pub fn family(self) -> Family {
+                match self {
+                    $($(Self::$kind => Family::$family($subset::$kind),)+)+
+                }
+            }
+
+            pub fn api(self) -> Api {
+                match self {
+                    $($(Self::$kind => Api::$api,)+)+
+                }
+            }
+
+            /// Its name in snapshots and journals, which never changes.
+            pub fn stored_name(self) -> &'static str {
+                match self {
+                    $($(Self::$kind => $stored,)+)+
+                }
+            }
+
+            /// How many keys one read takes.
+            pub fn batch_size(self) -> usize {
+                match self {
+                    $($(Self::$kind => $batch,)+)+
+                }
+            }
+
+            pub fn not_found(self) -> NotFound {
+                match self {
+                    $($(Self::$kind => NotFound::$not_found,)+)+
+                }
+            }
+
+            /// The IAM action that reads it.
+            pub fn action(self) -> &'static str {
+                match self {
+                    $($(Self::$kind => $action,)+)+
+                }
+            }
+        }
+    };
+}
+
+/// The batch size of a kind that can be listed whole.
+const ANY: usize = usize::MAX;
+
+// Kind: stored name, batch size, the meaning of "not found", IAM action.
+kinds! {
+    Identity(IdentityKind) from Sts {
+        Caller: "caller", 1, Fails, "sts:GetCallerIdentity";
+    }
+    Compute(ComputeKind) from Ec2 {
+        Instance: "instance", 200, Fails, "ec2:DescribeInstances";
+        /// Keyed `INSTANCE/attribute`.
+        InstanceAttribute: "instance_attribute", 1, Gone, "ec2:DescribeInstanceAttribute";
+        CpuCredits: "cpu_credits", 500, SomeGone, "ec2:DescribeInstanceCreditSpecifications";
+        Volume: "volume", 200, Fails, "ec2:DescribeVolumes";
+        VolumeChanges: "volume_changes", 200, Fails, "ec2:DescribeVolumesModifications";
+    }
+    Network(NetworkKind) from Ec2 {
+        Group: "group", 200, Fails, "ec2:DescribeSecurityGroups";
+        Rules: "rules", 200, Fails, "ec2:DescribeSecurityGroupRules";
+        Interface: "interface", 200, Fails, "ec2:DescribeNetworkInterfaces";
+        ElasticIp: "address", 200, Fails, "ec2:DescribeAddresses";
+    }
+    Template(TemplateKind) from Ec2 {
+        Template: "template", ANY, Fails, "ec2:DescribeLaunchTemplates";
+        /// Keyed `TEMPLATE/version`.
+        TemplateVersion: "template_version", 1, Gone, "ec2:DescribeLaunchTemplateVersions";
+    }
+    Vpc(VpcKind) from Ec2 {
+        Vpc: "vpc", 200, Fails, "ec2:DescribeVpcs";
+        /// Keyed `VPC/attribute`.
+        VpcAttribute: "vpc_attribute", 1, Gone, "ec2:DescribeVpcAttribute";
+        Subnet: "subnet", 200, Fails, "ec2:DescribeSubnets";
+        InternetGateway: "internet_gateway", 200, Fails, "ec2:DescribeInternetGateways";
+        NatGateway: "nat_gateway", 200, Fails, "ec2:DescribeNatGateways";
+        RouteTable: "route_table", 200, Fails, "ec2:DescribeRouteTables";
+    }
+    Cache(CacheKind) from ElastiCache {
+        CacheCluster: "cache_cluster", ANY, Fails, "elasticache:DescribeCacheClusters";
+        ReplicationGroup: "replication_group", ANY, Fails, "elasticache:DescribeReplicationGroups";
+        CacheSubnetGroup: "cache_subnet_group", ANY, Fails, "elasticache:DescribeCacheSubnetGroups";
+        ParameterGroup: "parameter_group", ANY, Fails, "elasticache:DescribeCacheParameterGroups";
+        Parameters: "parameters", 1, Gone, "elasticache:DescribeCacheParameters";
+        /// ElastiCache says "not found" for the tags of a cluster that is only busy.
+        CacheTags: "cache_tags", 1, Fails, "elasticache:ListTagsForResource";
+    }
+    Elb(ElbKind) from Elb {
+        Balancer: "balancer", ANY, Fails, "elasticloadbalancing:DescribeLoadBalancers";
+        BalancerAttributes: "balancer_attributes", 1, Gone, "elasticloadbalancing:DescribeLoadBalancerAttributes";
+        Listeners: "listeners", 1, Gone, "elasticloadbalancing:DescribeListeners";
+        ListenerAttributes: "listener_attributes", 1, Gone, "elasticloadbalancing:DescribeListenerAttributes";
+        ListenerRules: "listener_rules", 1, Gone, "elasticloadbalancing:DescribeRules";
+        TargetGroup: "target_group", ANY, Fails, "elasticloadbalancing:DescribeTargetGroups";
+        TargetGroupAttributes: "target_group_attributes", 1, Gone, "elasticloadbalancing:DescribeTargetGroupAttributes";
+        Targets: "targets", 1, Gone, "elasticloadbalancing:DescribeTargetHealth";
+        BalancerTags: "balancer_tags", 20, SomeGone, "elasticloadbalancing:DescribeTags";
+    }
+    Trail(TrailKind) from CloudTrail {
+        /// CloudTrail events, by resource name.
+        Events: "events", 1, Gone, "cloudtrail:LookupEvents";
+        /// CloudTrail events, by action.
+        ActionEvents: "action_events", 1, Gone, "cloudtrail:LookupEvents";
+    }
+}
+
+/// The kinds that every version which writes snapshots has read. This list is closed.
+const ORIGINAL: [&str; 35] = [
+    "caller",
+    "instance",
+    "instance_attribute",
+    "cpu_credits",
+    "group",
+    "rules",
+    "interface",
+    "volume",
+    "volume_changes",
+    "address",
+    "template",
+    "template_version",
+    "vpc",
+    "vpc_attribute",
+    "subnet",
+    "internet_gateway",
+    "nat_gateway",
+    "route_table",
+    "cache_cluster",
+    "replication_group",
+    "cache_subnet_group",
+    "parameter_group",
+    "parameters",
+    "cache_tags",
+    "balancer",
+    "balancer_attributes",
+    "listeners",
+    "listener_attributes",
+    "listener_rules",
+    "target_group",
+    "target_group_attributes",
+    "targets",
+    "balancer_tags",
+    "events",
+    "action_events",
+];
+
+impl Api {
+    /// The prefix of its IAM actions.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CloudTrail => "cloudtrail",
+            Self::Ec2 => "ec2",
+            Self::ElastiCache => "elasticache",
+            Self::Elb => "elasticloadbalancing",
+            Self::Sts => "sts",
+        }
+    }
+
+    /// Whether an id is found in one account only. Names that people choose are alike in many.
+    pub fn has_unique_ids(self) -> bool {
+        match self {
+            Self::Ec2 | Self::Elb => true,
+            Self::CloudTrail | Self::ElastiCache | Self::Sts => false,
+        }
+    }
+}
+
+impl Kind {
+    pub fn service(self) -> &'static str {
+        self.api().name()
+    }
+
+    pub fn is_trail(self) -> bool {
+        self.api() == Api::CloudTrail
+    }
+
+    pub(crate) fn is_original(self) -> bool {
+        ORIGINAL.contains(&self.stored_name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_name_of_format_1_is_read_and_written() {
+        for name in ORIGINAL {
+            let kind: Kind = serde_json::from_value(name.into()).unwrap();
+            assert_eq!(serde_json::to_value(kind).unwrap(), name);
+        }
+        assert_eq!(Kind::ElasticIp.stored_name(), "address");
+    }
+
+    #[test]
+    fn no_two_kinds_are_stored_alike() {
+        let names: BTreeSet<_> = Kind::ALL.iter().map(|kind| kind.stored_name()).collect();
+        assert_eq!(names.len(), Kind::ALL.len());
+    }
+
+    #[test]
+    fn each_row_agrees_with_itself() {
+        for kind in Kind::ALL {
+            let (service, _) = kind.action().split_once(':').unwrap();
+            assert_eq!(service, kind.api().name(), "{kind:?}");
+            if kind.not_found() == NotFound::Gone {
+                assert_eq!(kind.batch_size(), 1, "{kind:?} would lose its whole batch");
+            }
+        }
+    }
+}
