@@ -7,7 +7,7 @@ use driftscope_model::{Value, secrets};
 use driftscope_terraform::{Action, Resource};
 
 use super::{Row, Verdict};
-use crate::resources::ResourceType;
+use crate::resources::{ResourceType, conventions};
 
 /// Each side's attributes in the common spelling; null where there is no such side.
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub(super) struct Sides {
     pub state: Value,
     pub live: Value,
     pub pending: Value,
+    /// Whether the object is in AWS, and every read of it succeeded.
+    pub is_whole: bool,
 }
 
 /// One place in each side. `None` is "says nothing", which is not the same as "has nothing".
@@ -34,18 +36,12 @@ struct Position<'a> {
 struct RowBuilder<'a> {
     resource: &'a Resource,
     known: Option<&'a ResourceType>,
-    /// Whether the object is in AWS, and every read of it succeeded.
     is_whole: bool,
     path: Vec<String>,
     rows: Vec<Row>,
 }
 
-pub(super) fn rows(
-    sides: &Sides,
-    resource: &Resource,
-    known: Option<&ResourceType>,
-    is_whole: bool,
-) -> Vec<Row> {
+pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceType>) -> Vec<Row> {
     fn side(value: &Value) -> Option<&Value> {
         value.is_map().then_some(value)
     }
@@ -56,6 +52,7 @@ pub(super) fn rows(
         state,
         live,
         pending,
+        is_whole,
     } = sides;
     let cursor = Position {
         config: side(config),
@@ -68,7 +65,7 @@ pub(super) fn rows(
     let mut walk = RowBuilder {
         resource,
         known,
-        is_whole,
+        is_whole: *is_whole,
         path: Vec::new(),
         rows: Vec::new(),
     };
@@ -119,6 +116,12 @@ impl<'a> Position<'a> {
             .flatten()
     }
 
+    fn plan_changes(self) -> bool {
+        self.planned
+            .zip(self.refreshed)
+            .is_some_and(|(after, before)| !after.has_unknown() && !after.same(before))
+    }
+
     fn keys(self) -> BTreeSet<&'a String> {
         self.sides()
             .flat_map(|side| side.entries().keys())
@@ -138,7 +141,7 @@ impl RowBuilder<'_> {
         for name in cursor
             .keys()
             .into_iter()
-            .filter(|name| *name != "timeouts" && !name.ends_with("_wo"))
+            .filter(|name| !conventions::is_never_compared(name))
         {
             let mut field = cursor.map(|block| {
                 if block.is_null() {
@@ -159,9 +162,6 @@ impl RowBuilder<'_> {
 
     fn value(&mut self, mut cursor: Position) {
         let has_blocks = |side: &Value| side.items().iter().any(Value::is_map);
-        let is_computed = self
-            .known
-            .is_some_and(|known| known.computed.contains(&self.path.join(".").as_str()));
         // Across provider versions, one name has been both a block and a string.
         if cursor.state.is_some_and(Value::is_list)
             && cursor
@@ -172,11 +172,11 @@ impl RowBuilder<'_> {
         }
         let several = cursor.sides().any(|side| side.items().len() > 1);
         // Without a schema, several blocks may be a set, whose order means nothing.
-        if is_computed
+        if self.is_computed()
             || self.known.is_none() && several
             || !cursor.sides().any(|side| has_blocks(side) || side.is_map())
         {
-            self.leaf(cursor, is_computed);
+            self.leaf(cursor);
         } else if cursor.sides().any(has_blocks) {
             for index in 0..cursor
                 .sides()
@@ -227,9 +227,19 @@ impl RowBuilder<'_> {
         .then_some(default)
     }
 
+    fn is_computed(&self) -> bool {
+        let computed = self.known.map_or(&[][..], |known| known.computed);
+        computed.iter().any(|name| name.split('.').eq(&self.path))
+    }
+
+    /// Whether the plan changes this value in place.
+    fn is_updated(&self, cursor: Position) -> bool {
+        cursor.plan_changes() && self.resource.action() == Action::Update
+    }
+
     fn is_exact(&self) -> bool {
         self.path.iter().any(|step| {
-            step.ends_with("tags")
+            conventions::holds_tags(step)
                 || self
                     .known
                     .is_some_and(|known| known.exact.contains(&step.as_str()))
@@ -238,17 +248,14 @@ impl RowBuilder<'_> {
 
     /// Modules pass an empty value for "let AWS choose", and the provider takes it so wherever AWS has a choice to make.
     fn stands_for_unset(&self, config: &Value) -> bool {
-        let (name, defaults) = (
-            self.path.last().map_or("", String::as_str),
-            self.known.map_or(&[][..], |known| known.defaults),
-        );
+        let name = self.path.last().map_or("", String::as_str);
+        let defaults = self.known.map_or(&[][..], |known| known.defaults);
         let can_be_empty = self.is_exact()
-            || name == "description"
-            || name.starts_with("user_data")
+            || conventions::is_free_text(name)
             || defaults.iter().any(|(own, _)| *own == name || *own == "*");
         !can_be_empty
             && config.scalar().is_some_and(|text| {
-                text.is_empty() || text == "0" && matches!(name, "iops" | "throughput")
+                text.is_empty() || text == "0" && conventions::takes_zero_for_unset(name)
             })
     }
 
@@ -272,42 +279,45 @@ impl RowBuilder<'_> {
                 .is_some_and(by_synonym)
     }
 
-    fn leaf(&mut self, mut cursor: Position, is_computed: bool) {
-        cursor.config = cursor
+    /// What the config asks for here: by the plan where there is one, else by the code.
+    fn asked_for(&self, cursor: Position) -> Option<Value> {
+        let config = cursor
             .config
             .filter(|config| !self.stands_for_unset(config));
+        let asked = match (config, cursor.planned) {
+            // The config can say whose id it waits for, which the plan cannot.
+            (Some(config), Some(planned)) if planned.has_unknown() && config.has_unknown() => {
+                config
+            }
+            (Some(_), Some(planned)) => planned,
+            (Some(config), None) => config,
+            (None, Some(planned)) if self.is_updated(cursor) => planned,
+            (None, Some(planned))
+                if self.resource.declared.is_none()
+                    && (cursor.plan_changes() || self.resource.stored.is_none()) =>
+            {
+                planned
+            }
+            (None, _) => return None,
+        };
+        Some(asked.clone())
+    }
+
+    fn leaf(&mut self, cursor: Position) {
         let state = cursor.state.unwrap_or(&NULL);
-        let plan_changes = cursor
-            .planned
-            .zip(cursor.refreshed)
-            .is_some_and(|(after, before)| !after.has_unknown() && !after.same(before));
-        let is_planned = plan_changes && self.resource.action() == Action::Update;
         let mut row = Row {
             path: self.path.clone(),
+            config: self.asked_for(cursor),
             state: state.clone(),
             reality: cursor.live.cloned(),
             ..Row::default()
         };
-        row.config = match (cursor.config, cursor.planned) {
-            // The config can say whose id it waits for, which the plan cannot.
-            (Some(config), Some(planned)) if planned.has_unknown() && config.has_unknown() => {
-                Some(config.clone())
-            }
-            (Some(_), Some(planned)) => Some(planned.clone()),
-            (None, Some(planned))
-                if is_planned
-                    || self.resource.declared.is_none()
-                        && (plan_changes || self.resource.stored.is_none()) =>
-            {
-                Some(planned.clone())
-            }
-            (Some(config), None) => Some(config.clone()),
-            (None, Some(planned)) => self
+        if row.config.is_none() {
+            row.config = self
                 .default_for(state)
-                .filter(|default| default.same(planned))
-                .inspect(|_| row.defaulted = true),
-            (None, None) => self.default_for(state).inspect(|_| row.defaulted = true),
-        };
+                .filter(|default| cursor.planned.is_none_or(|planned| default.same(planned)));
+            row.defaulted = row.config.is_some();
+        }
         row.pending = cursor
             .pending
             .filter(|pending| {
@@ -321,49 +331,49 @@ impl RowBuilder<'_> {
             .chain(&row.reality)
             .any(Value::is_secret)
         {
-            let conceal = |value: &mut Value| *value = secrets::conceal(value);
-            row.config
+            let values = row
+                .config
                 .iter_mut()
                 .chain([&mut row.state])
                 .chain(&mut row.reality)
-                .chain(&mut row.pending)
-                .for_each(conceal);
+                .chain(&mut row.pending);
+            for value in values {
+                *value = secrets::conceal(value);
+            }
         }
-        row.verdict = self.verdict(&row, is_computed, is_planned);
-        let has_content = row
-            .config
-            .iter()
-            .filter(|_| !row.defaulted)
-            .chain([&row.state])
-            .chain(&row.reality)
-            .any(|value| !value.is_blank());
-        if has_content
-            || row.verdict.is_difference()
-            || row
+        row.verdict = self.verdict(&row, cursor);
+        let is_set = !row.defaulted
+            && row
                 .config
                 .as_ref()
-                .is_some_and(|config| config.boolean().is_some() && !row.defaulted)
+                .is_some_and(|config| !config.is_blank() || config.boolean().is_some());
+        if is_set
+            || !row.state.is_blank()
+            || !row.actual().is_blank()
+            || row.verdict.is_difference()
         {
             self.rows.push(row);
         }
     }
 
-    fn verdict(&self, row: &Row, is_computed: bool, is_planned: bool) -> Verdict {
+    fn verdict(&self, row: &Row, cursor: Position) -> Verdict {
         // Without a reader there is no telling one spelling from another, so only the plan's word on the config counts.
-        let config = row
-            .wanted()
-            .filter(|_| self.known.is_some() || self.resource.change.is_some());
+        let config = if self.known.is_some() || self.resource.change.is_some() {
+            row.wanted()
+        } else {
+            None
+        };
         let verdict = match &row.reality {
             // AWS never gives some arguments back. For those, state is all there is.
             None if self.is_whole
                 && config.is_some_and(|config| {
-                    (is_planned || config.is_secret()) && !config.same(&row.state)
+                    (self.is_updated(cursor) || config.is_secret()) && !config.same(&row.state)
                 }) =>
             {
                 Verdict::NotApplied
             }
             None => Verdict::NotChecked,
-            Some(live) if is_computed => {
+            Some(live) if self.is_computed() => {
                 return if live.same(&row.state) {
                     Verdict::InSync
                 } else {

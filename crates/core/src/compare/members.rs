@@ -15,7 +15,8 @@ pub(super) fn rows(
     claims: &Claims,
     stack: usize,
 ) -> Vec<Row> {
-    let (resource, name) = (lookup.resource, collection.name);
+    let resource = lookup.resource;
+    let name = collection.name;
     let inline = |attributes: &Value| {
         collection
             .inline
@@ -28,15 +29,13 @@ pub(super) fn rows(
             .as_ref()
             .is_some_and(|change| change.after.is_map() && change.changes(name));
     let is_ignored = resource.ignores(&[name]);
-    let config = (resource.sets(name) || plan_sets)
-        .then(|| {
-            inline(&if is_ignored {
-                resource.arguments().clone()
-            } else {
-                resource.wanted()
-            })
-        })
-        .flatten();
+    let config = if !resource.sets(name) && !plan_sets {
+        None
+    } else if is_ignored {
+        inline(resource.arguments())
+    } else {
+        inline(&resource.wanted())
+    };
     let state = inline(resource.state()).unwrap_or_default();
     let sides = || config.iter().chain([&state]).chain(live);
     let keys: BTreeSet<_> = sides().flat_map(|side| side.by_key.keys()).collect();

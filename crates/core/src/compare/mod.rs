@@ -7,13 +7,16 @@ mod row;
 #[cfg(test)]
 mod tests;
 
-use driftscope_model::{Gap, Kind, Map, Read, Reader, Value};
-use driftscope_terraform::{Action, Resource};
+use std::collections::HashSet;
+
+use driftscope_model::{Address, Gap, Kind, Read, Reader, Value};
+use driftscope_terraform::{Action, Resource, Stack};
 pub use row::{Row, Verdict};
 use serde::Serialize;
 
 use self::attributes::Sides;
-use crate::resources::claims::{self, Claims};
+use crate::resources::claims::Claims;
+use crate::resources::spelling::{Side, spell};
 use crate::resources::{self, Live, Lookup, ResourceType};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -74,29 +77,66 @@ pub fn check_account(reader: &Reader, resource: &Resource) -> Read<()> {
     }
 }
 
-pub fn compare(lookup: &Lookup, claims: &Claims, stack: usize) -> Comparison {
-    let resource = lookup.resource;
-    let Some(known) = resources::type_named(resource.type_name()) else {
-        return compare_by_plan(lookup);
-    };
-    let found = match resource.stored {
-        None => Ok(None),
-        Some(_) => {
-            let (account, found) = (
-                check_account(&lookup.reader, resource),
-                (known.live)(lookup),
-            );
-            // An EC2 or ELB id is found only in its own account, but caches are named alike in many.
-            let speaks_for_itself =
-                matches!(found, Ok(Some(_))) && known.kind.service() != "elasticache";
-            if speaks_for_itself {
-                found
-            } else {
-                account.and(found)
+/// Compares the resources of one stack.
+pub struct Comparer<'a> {
+    claims: &'a Claims,
+    /// The stack's index among those that made the claims.
+    index: usize,
+    /// What the plan's refresh did not find.
+    gone: HashSet<&'a Address>,
+}
+
+impl<'a> Comparer<'a> {
+    pub fn new(stack: &'a Stack, index: usize, claims: &'a Claims) -> Self {
+        let drift = stack.inputs.plan.iter().flat_map(|plan| &plan.drift);
+        let deleted = drift.filter(|change| change.action == Action::Delete);
+        Self {
+            claims,
+            index,
+            gone: deleted.map(|change| &change.address).collect(),
+        }
+    }
+
+    pub fn compare(&self, lookup: &Lookup) -> Comparison {
+        let type_name = lookup.resource.type_name();
+        match resources::type_named(type_name) {
+            Some(known) if lookup.reader.inventory.predates(known.kind) => {
+                compare_by_plan(lookup.resource, &self.gone, Gap::Unread)
+            }
+            Some(known) => compare_with_aws(lookup, known, self.claims, self.index),
+            None => {
+                let why = format!("there is no reader for {type_name}; give a plan to compare it");
+                compare_by_plan(lookup.resource, &self.gone, Gap::Failed(why))
             }
         }
-    };
-    let (status, live, gap) = match found {
+    }
+}
+
+pub fn compare(lookup: &Lookup, claims: &Claims, stack: usize) -> Comparison {
+    Comparer::new(lookup.stack, stack, claims).compare(lookup)
+}
+
+/// The object in AWS. Its absence counts only in the right account.
+fn find(lookup: &Lookup, known: &ResourceType) -> Read<Option<Live>> {
+    if lookup.resource.stored.is_none() {
+        return Ok(None);
+    }
+    let account = check_account(&lookup.reader, lookup.resource);
+    let found = (known.live)(lookup);
+    if matches!(found, Ok(Some(_))) && known.kind.api().has_unique_ids() {
+        return found;
+    }
+    account.and(found)
+}
+
+fn compare_with_aws(
+    lookup: &Lookup,
+    known: &ResourceType,
+    claims: &Claims,
+    stack: usize,
+) -> Comparison {
+    let resource = lookup.resource;
+    let (status, live, gap) = match find(lookup, known) {
         Ok(Some(live)) => (Status::InSync, live.clone(), live.gap),
         Ok(None) if resource.stored.is_none() => (Status::Planned, Live::default(), None),
         Ok(None) => (Status::Missing, Live::default(), None),
@@ -120,10 +160,10 @@ pub fn compare(lookup: &Lookup, claims: &Claims, stack: usize) -> Comparison {
         state: spelled(resource.state(), Side::Stored),
         live: spelled(&live.attributes, Side::Live),
         pending: spelled(&live.pending, Side::Live),
+        // An attribute that a failed read left out must not pass for one that AWS never gives back.
+        is_whole: status == Status::InSync && comparison.gap.is_none(),
     };
-    // An attribute that a failed read left out must not pass for one that AWS never gives back.
-    let is_whole = status == Status::InSync && comparison.gap.is_none();
-    comparison.rows = attributes::rows(&sides, resource, Some(known), is_whole);
+    comparison.rows = attributes::rows(&sides, resource, Some(known));
     comparison
         .rows
         .retain(|row| !live.outdated.iter().any(|path| row.path.starts_with(path)));
@@ -134,8 +174,13 @@ pub fn compare(lookup: &Lookup, claims: &Claims, stack: usize) -> Comparison {
             .map(|name| Row::unread(name)),
     );
     for collection in known.collections {
-        let found = (status == Status::InSync).then(|| (collection.live)(lookup));
-        let found = found.and_then(|found| found.map_err(|gap| comparison.gap = Some(gap)).ok());
+        let mut found = None;
+        if status == Status::InSync {
+            match (collection.live)(lookup) {
+                Ok(members) => found = Some(members),
+                Err(gap) => comparison.gap = Some(gap),
+            }
+        }
         comparison.rows.extend(members::rows(
             collection,
             lookup,
@@ -147,27 +192,23 @@ pub fn compare(lookup: &Lookup, claims: &Claims, stack: usize) -> Comparison {
     Comparison { live, ..comparison }.settle()
 }
 
-/// For a type with no reader, reality is what the plan's refresh saw.
-fn compare_by_plan(lookup: &Lookup) -> Comparison {
-    let resource = lookup.resource;
-    let stored_as = resource.stored.as_ref().map(|stored| &stored.address);
-    let mut drift = lookup.stack.inputs.plan.iter().flat_map(|plan| &plan.drift);
-    let is_gone =
-        drift.any(|change| change.action == Action::Delete && Some(&change.address) == stored_as);
+/// Reality is what the plan's refresh saw. Without one, `gap` says why it was not checked.
+fn compare_by_plan(resource: &Resource, gone: &HashSet<&Address>, gap: Gap) -> Comparison {
     let change = resource.change.as_ref();
     let refreshed = change
         .map(|change| change.before.clone())
         .filter(Value::is_map);
     let status = match (&resource.stored, &refreshed) {
         (None, _) => Status::Planned,
-        _ if is_gone => Status::Missing,
+        (Some(stored), _) if gone.contains(&stored.address) => Status::Missing,
         (_, Some(_)) => Status::InSync,
         (_, None) => Status::NotChecked,
     };
     let spelled = |value: &Value, side| spell(value, side, resource, None, &Claims::default());
-    let refreshed = refreshed
-        .filter(|_| status == Status::InSync)
-        .unwrap_or_default();
+    let refreshed = match refreshed {
+        Some(refreshed) if status == Status::InSync => refreshed,
+        _ => Value::Null,
+    };
     let sides = Sides {
         config: spelled(resource.arguments(), Side::Config),
         planned: change
@@ -178,122 +219,17 @@ fn compare_by_plan(lookup: &Lookup) -> Comparison {
         live: spelled(&refreshed, Side::Stored)
             .map_leaves(&|_, leaf| leaf.is_null().then(|| "".into())),
         pending: Value::Null,
+        is_whole: status == Status::InSync,
     };
     Comparison {
         status,
-        rows: attributes::rows(&sides, resource, None, status == Status::InSync),
+        rows: attributes::rows(&sides, resource, None),
         live: Live {
             attributes: refreshed,
             ..Live::default()
         },
-        gap: (status == Status::NotChecked).then(|| {
-            Gap::Failed(format!(
-                "there is no reader for {}; give a plan to compare it",
-                resource.type_name()
-            ))
-        }),
+        gap: (status == Status::NotChecked).then_some(gap),
         from_plan: matches!(status, Status::InSync | Status::Missing),
     }
     .settle()
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Side {
-    Config,
-    Planned,
-    Stored,
-    Live,
-}
-
-/// One side in the common spelling: all tags under `tags`, and nothing that another resource owns.
-fn spell(
-    original: &Value,
-    side: Side,
-    resource: &Resource,
-    known: Option<&ResourceType>,
-    claims: &Claims,
-) -> Value {
-    let mut value = original.clone();
-    if !value.is_map() {
-        return value;
-    }
-    let has_tags = [resource.state(), resource.arguments()]
-        .iter()
-        .any(|side| side.entries().contains_key("tags") || side["tags_all"].is_map());
-    let all = value.remove("tags_all").filter(Value::is_map);
-    if has_tags && resource.type_name().starts_with("aws_") {
-        let (own, defaults) = (original["tags"].block(), &resource.provider.default_tags);
-        // Providers before 3.38 have no default tags, and no `tags_all`.
-        let tags = match (side, all) {
-            (Side::Planned, _) if own.has_unknown() => Value::unknown(""),
-            (Side::Planned | Side::Stored, Some(all)) => all,
-            (Side::Config | Side::Planned, _) if own.is_unknown() || !defaults.is_map() => {
-                Value::unknown("tags")
-            }
-            (Side::Config | Side::Planned, _) => defaults
-                .entries()
-                .clone()
-                .into_iter()
-                .chain(own.entries().clone())
-                .collect::<Map>()
-                .into(),
-            (Side::Stored, None) => own.entries().clone().into(),
-            (Side::Live, _) => own.clone(),
-        };
-        value.set("tags", tags);
-        value.update("tags", |tags| {
-            without(tags, |key| resource.provider.ignores_tag(key))
-        });
-    }
-    let Some(known) = known else { return value };
-    (known.normalise)(&mut value, resource);
-    known
-        .collections
-        .iter()
-        .for_each(|collection| drop(value.remove(collection.name)));
-    known
-        .mirrors
-        .iter()
-        .filter(|name| !resource.sets(name) && resource.stored.is_some())
-        .for_each(|name| drop(value.remove(name)));
-    let interface = resource.state()["primary_network_interface_id"].text();
-    for parent in [resource.id(), interface]
-        .into_iter()
-        .filter(|parent| claims.any_on(parent))
-    {
-        for (name, attribute) in value.entries().clone() {
-            let is_configured = |key: &str| {
-                resource.arguments()[name.as_str()]
-                    .any(&|part| part.text() == key || part.entries().contains_key(key))
-            };
-            if claims.covers(parent, &name, claims::ALL) && !resource.sets(&name) {
-                value.remove(&name);
-            } else {
-                value.set(
-                    &name,
-                    without(&attribute, |key| {
-                        claims.covers(parent, &name, key) && !is_configured(key)
-                    }),
-                );
-            }
-        }
-    }
-    value
-}
-
-/// A map without some keys, or a list without some texts.
-fn without(value: &Value, unwanted: impl Fn(&str) -> bool) -> Value {
-    match value {
-        Value::Map(map) => map
-            .iter()
-            .filter(|(key, _)| !unwanted(key))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect::<Map>()
-            .into(),
-        Value::List(items) | Value::Set(items) => items
-            .iter()
-            .filter(|item| !item.some_text().is_some_and(&unwanted))
-            .collect(),
-        other => other.clone(),
-    }
 }

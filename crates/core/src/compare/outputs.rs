@@ -27,35 +27,53 @@ pub fn refreshed(resource: &Resource, comparison: &Comparison) -> Value {
                 .as_ref()
                 .is_some_and(|live| !live.same(&row.state))
     });
-    moved.for_each(|row| attributes.set(row.attribute(), row.actual()));
+    for row in moved {
+        attributes.set(row.attribute(), row.actual());
+    }
     attributes
+}
+
+/// The indexes of the resources that an expression reads.
+fn sources_of(stack: &Stack, origin: &Origin) -> BTreeSet<usize> {
+    let mut sources = BTreeSet::new();
+    for origin in origin.all() {
+        if let Derivation::Read { resource, .. } = &origin.step {
+            sources.extend(stack.indexes_within(resource));
+        }
+    }
+    sources
+}
+
+fn is_sensitive(stack: &Stack, name: &str) -> bool {
+    let stored = stack.inputs.state.outputs.get(name);
+    let declared = stack.config.root.block(&format!("output.{name}"));
+    stored.is_some_and(|output| output.sensitive)
+        || secrets::is_secret_name(name)
+        || declared.is_some_and(|output| output.body.literal("sensitive").is_true())
 }
 
 pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
     let by_state = stack.outputs(|_, resource| resource.state().clone());
     let by_reality = stack.outputs(|index, resource| refreshed(resource, &resources[index]));
     let stored = &stack.inputs.state.outputs;
+    // With no HCL, a plan that changes nothing still shows what an output would be after a refresh.
+    let is_quiet = !stack.config.exists()
+        && stack
+            .resources
+            .iter()
+            .all(|resource| !resource.action().writes());
+    let quiet_plan = if is_quiet {
+        stack.inputs.plan.as_ref()
+    } else {
+        None
+    };
     let output = |name: &String| {
         let origin = by_state.get(name).map(|(_, origin)| origin.clone());
-        let all = origin.iter().flat_map(|origin| origin.all());
-        let reads = all.filter_map(|origin| {
-            if let Derivation::Read { resource, .. } = &origin.step {
-                Some(resource)
-            } else {
-                None
-            }
-        });
-        let sources: BTreeSet<_> = reads
-            .flat_map(|address| stack.indexes_within(address))
-            .collect();
-        let is_sensitive = stored.get(name).is_some_and(|output| output.sensitive)
-            || secrets::is_secret_name(name);
-        let is_sensitive = is_sensitive
-            || stack
-                .config
-                .root
-                .block(&format!("output.{name}"))
-                .is_some_and(|output| output.body.literal("sensitive").is_true());
+        let sources = origin
+            .as_ref()
+            .map(|origin| sources_of(stack, origin))
+            .unwrap_or_default();
+        let is_sensitive = is_sensitive(stack, name);
         let masked = |value: &Value| {
             if is_sensitive {
                 secrets::conceal(value)
@@ -69,24 +87,13 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
             .filter(|source| source.gap.is_some())
             .collect();
         let is_unchecked = gaps.iter().any(|source| source.live.attributes.is_null());
-        let planned = stack
-            .inputs
-            .plan
-            .as_ref()
+        let planned = quiet_plan
             .and_then(|plan| plan.outputs.get(name))
             .map(|change| &change.after);
         let evaluated = by_reality
             .get(name)
             .map(|(value, _)| value)
             .filter(|value| !is_unchecked && !value.has_unknown());
-        // With no HCL, a plan that changes nothing still shows what the output would be after a refresh.
-        let quiet_plan = planned.filter(|_| {
-            stack
-                .resources
-                .iter()
-                .all(|resource| !resource.action().writes())
-                && !stack.config.exists()
-        });
         let mut row = Row {
             path: vec!["value".to_owned()],
             config: by_state.get(name).map(|(value, _)| masked(value)),
@@ -95,7 +102,7 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
                 .map(|output| masked(&output.value))
                 .unwrap_or_default(),
             reality: evaluated
-                .or(quiet_plan)
+                .or(planned)
                 .filter(|value| !value.has_unknown())
                 .map(masked),
             ..Row::default()

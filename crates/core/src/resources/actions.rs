@@ -81,10 +81,8 @@ pub(super) fn normalise(actions: &Value) -> Value {
             }
         }
         let original = action.clone();
-        let (groups, stickiness) = (
-            forwards(&original),
-            &original["forward"].block()["stickiness"],
-        );
+        let groups = forwards(&original);
+        let stickiness = &original["forward"].block()["stickiness"];
         let is_sticky = stickiness.block()["enabled"].is_true();
         if original["forward"].has_unknown() && original["target_group_arn"].is_blank() {
             action.set("forward", Value::unknown(""));

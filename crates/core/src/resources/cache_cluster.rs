@@ -3,7 +3,8 @@
 use driftscope_model::{Gap, Kind, Read, Value, text};
 use driftscope_terraform::Resource;
 
-use super::{Live, Lookup, ResourceType, key_by, respell, whole_block};
+use super::claims::{Claim, Claimant};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail, key_by, respell, whole_block};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -25,6 +26,13 @@ pub const TYPE: ResourceType = ResourceType {
         "network_type",
     ],
     group_argument: Some("security_group_ids"),
+    trail: Trail {
+        deleted: &["DeleteCacheCluster"],
+        changed: &["ModifyCacheCluster"],
+        ..Trail::NONE
+    },
+    console: console,
+    claims,
     ..ResourceType::plain("aws_elasticache_cluster", Kind::CacheCluster)
 };
 
@@ -85,4 +93,22 @@ pub(super) fn normalise(cache: &mut Value, resource: &Resource) {
         }
     });
     key_by(cache, "log_delivery_configuration", "log_type", whole_block);
+}
+
+pub(super) fn console(cache: &Value) -> ConsolePage {
+    let fragment = match cache["engine"].text() {
+        "memcached" => "/memcached/",
+        "valkey" => "/valkey/",
+        _ => "/redis/",
+    };
+    ConsolePage::elasticache(fragment, "id")
+}
+
+/// A cluster that joins a replication group changes how many members that has.
+fn claims(cluster: &Claimant) -> Vec<Claim> {
+    let group = cluster.text("replication_group_id");
+    vec![
+        Claim::whole(group, "num_cache_clusters"),
+        Claim::whole(group, "replicas_per_node_group"),
+    ]
 }

@@ -3,7 +3,7 @@
 use driftscope_model::{Kind, Read, Value};
 use driftscope_terraform::Resource;
 
-use super::{Live, Lookup, ResourceType, key_by, respell};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail, key_by, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -11,6 +11,12 @@ pub const TYPE: ResourceType = ResourceType {
     defaults: &[("description", "Managed by Terraform"), ("parameter", "")],
     exact: &["parameter"],
     replaces: &["name", "family", "description"],
+    trail: Trail {
+        deleted: &["DeleteCacheParameterGroup"],
+        changed: &["ModifyCacheParameterGroup", "ResetCacheParameterGroup"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::elasticache("/parameter-groups/", "id"),
     ..ResourceType::plain("aws_elasticache_parameter_group", Kind::ParameterGroup)
 };
 

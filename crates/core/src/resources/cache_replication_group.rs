@@ -2,8 +2,8 @@
 
 use driftscope_model::{Kind, Read};
 
-use super::cache_cluster::{is_going, normalise, with_tags};
-use super::{Live, Lookup, ResourceType};
+use super::cache_cluster::{console, is_going, normalise, with_tags};
+use super::{Live, Lookup, ResourceType, Trail};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -32,6 +32,16 @@ pub const TYPE: ResourceType = ResourceType {
         "data_tiering_enabled",
     ],
     group_argument: Some("security_group_ids"),
+    trail: Trail {
+        deleted: &["DeleteReplicationGroup"],
+        changed: &[
+            "ModifyReplicationGroup",
+            "IncreaseReplicaCount",
+            "DecreaseReplicaCount",
+        ],
+        ..Trail::NONE
+    },
+    console: console,
     ..ResourceType::plain("aws_elasticache_replication_group", Kind::ReplicationGroup)
 };
 
@@ -64,13 +74,13 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
         .or(group["member_clusters"].texts().next())
         .unwrap_or("");
     if let Some(member) = live.part(lookup.reader.value(Kind::CacheCluster, first)) {
-        FROM_MEMBER
-            .into_iter()
-            .for_each(|name| live.set(name, &member[name]));
+        for name in FROM_MEMBER {
+            live.set(name, &member[name]);
+        }
         live.set("engine_version", &member["engine_version_actual"]);
-        ["node_type", "engine_version"]
-            .into_iter()
-            .for_each(|name| live.pending.set(name, &member["pending"][name]));
+        for name in ["node_type", "engine_version"] {
+            live.pending.set(name, &member["pending"][name]);
+        }
     }
     Ok(Some(with_tags(live, lookup, group)))
 }

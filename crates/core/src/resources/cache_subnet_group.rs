@@ -2,7 +2,7 @@
 
 use driftscope_model::Kind;
 
-use super::{Live, ResourceType, respell};
+use super::{ConsolePage, Live, ResourceType, Trail, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     live: |lookup| {
@@ -14,5 +14,11 @@ pub const TYPE: ResourceType = ResourceType {
     computed: &["vpc_id"],
     defaults: &[("description", "Managed by Terraform")],
     replaces: &["name"],
+    trail: Trail {
+        deleted: &["DeleteCacheSubnetGroup"],
+        changed: &["ModifyCacheSubnetGroup"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::elasticache("/subnet-groups/", "id"),
     ..ResourceType::plain("aws_elasticache_subnet_group", Kind::CacheSubnetGroup)
 };

@@ -2,7 +2,7 @@
 
 use driftscope_model::Kind;
 
-use super::{Live, ResourceType};
+use super::{ConsolePage, Live, ResourceType, Trail};
 
 pub const TYPE: ResourceType = ResourceType {
     live: |lookup| {
@@ -19,5 +19,11 @@ pub const TYPE: ResourceType = ResourceType {
         "outpost_arn",
         "multi_attach_enabled",
     ],
+    trail: Trail {
+        deleted: &["DeleteVolume"],
+        changed: &["ModifyVolume"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("VolumeDetails:volumeId=", "id"),
     ..ResourceType::plain("aws_ebs_volume", Kind::Volume)
 };

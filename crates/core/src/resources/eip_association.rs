@@ -2,7 +2,7 @@
 
 use driftscope_model::{Kind, Read, object};
 
-use super::{Live, Lookup, ResourceType};
+use super::{Live, Lookup, ResourceType, Trail, eip};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -13,6 +13,11 @@ pub const TYPE: ResourceType = ResourceType {
         "private_ip_address",
         "public_ip",
     ],
+    trail: Trail {
+        deleted: &["DisassociateAddress", "AssociateAddress"],
+        ..Trail::NONE
+    },
+    claims: |association| eip::claims_of_user(association.text("allocation_id")),
     ..ResourceType::plain("aws_eip_association", Kind::ElasticIp)
 };
 

@@ -4,7 +4,7 @@ use driftscope_model::inventory::all_of;
 use driftscope_model::{Kind, Map, Read, Value, object};
 use driftscope_terraform::Resource;
 
-use super::{Live, Lookup, ResourceType, key_by, whole_block};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail, key_by, whole_block};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -47,8 +47,45 @@ pub const TYPE: ResourceType = ResourceType {
         "network_interface",
     ],
     group_argument: Some("vpc_security_group_ids"),
+    trail: Trail {
+        deleted: &["TerminateInstances"],
+        changed: &["ModifyInstanceAttribute", "ModifyNetworkInterfaceAttribute"],
+        by_attribute: &[
+            ("volume_tags", &["CreateTags", "DeleteTags"]),
+            ("metadata_options", &["ModifyInstanceMetadataOptions"]),
+            ("monitoring", &["MonitorInstances", "UnmonitorInstances"]),
+            (
+                "credit_specification",
+                &["ModifyInstanceCreditSpecification"],
+            ),
+            (
+                "iam_instance_profile",
+                &[
+                    "AssociateIamInstanceProfile",
+                    "ReplaceIamInstanceProfileAssociation",
+                    "DisassociateIamInstanceProfile",
+                ],
+            ),
+            ("root_block_device", DISK_ACTIONS),
+            ("ebs_block_device", DISK_ACTIONS),
+        ],
+        part: part_behind,
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("InstanceDetails:instanceId=", "id"),
+    claimed_through: &["primary_network_interface_id"],
     ..ResourceType::plain("aws_instance", Kind::Instance)
 };
+
+const DISK_ACTIONS: &[&str] = &["ModifyVolume", "AttachVolume", "DetachVolume"];
+
+fn part_behind<'a>(instance: &'a Value, attribute: &str) -> Option<&'a str> {
+    match attribute {
+        "root_block_device" => instance["root_block_device"].block()["volume_id"].some_text(),
+        "vpc_security_group_ids" => instance["primary_network_interface_id"].some_text(),
+        _ => None,
+    }
+}
 
 /// The arguments that hold an instance's private addresses.
 pub const ADDRESSES: [&str; 3] = ["private_ip", "secondary_private_ips", "ipv6_addresses"];
@@ -88,12 +125,10 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
     let Some(instance) = lookup.object()?.filter(is_alive) else {
         return Ok(None);
     };
-    let (
-        mut live,
-        Lookup {
-            reader, resource, ..
-        },
-    ) = (Live::of(instance), lookup);
+    let Lookup {
+        reader, resource, ..
+    } = lookup;
+    let mut live = Live::of(instance);
 
     // The provider stores the names of groups only in a default VPC.
     if let Some(vpc) = instance["vpc_id"]
@@ -117,6 +152,16 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
             vec![object! { "cpu_credits" => &credits["cpu_credits"] }],
         );
     }
+    add_disks(&mut live, lookup, instance);
+    if !resource.sets("ebs_block_device") {
+        live.outdated = detached_disks(lookup, instance);
+    }
+    add_costly(&mut live, lookup);
+    Ok(Some(live))
+}
+
+fn add_disks(live: &mut Live, lookup: &Lookup, instance: &Value) {
+    let reader = lookup.reader;
     let disks = instance["devices"].items().iter().map(|device| {
         Ok((
             device,
@@ -143,38 +188,32 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
                 .collect::<Map>(),
         );
     }
-    if !resource.sets("ebs_block_device") {
-        // A refresh copies an attached volume into state, where it stays after its attachment is destroyed.
-        let is_attached = |disk: &Value| {
-            instance["devices"]
-                .items()
-                .iter()
-                .any(|now| now["device_name"] == disk["device_name"])
-        };
-        let is_left = |disk: &&Value| {
-            lookup.stack.owner_of(disk["volume_id"].text()).is_some() && !is_attached(disk)
-        };
-        let left = lookup.state()["ebs_block_device"]
-            .blocks()
-            .iter()
-            .filter(is_left);
-        live.outdated = left
-            .map(|disk| {
-                vec![
-                    "ebs_block_device".to_owned(),
-                    disk["device_name"].to_string(),
-                ]
-            })
-            .collect();
+}
+
+/// A refresh copies an attached volume into state, where it stays after its attachment is destroyed.
+fn detached_disks(lookup: &Lookup, instance: &Value) -> Vec<Vec<String>> {
+    let devices = instance["devices"].items();
+    let mut paths = Vec::new();
+    for disk in lookup.state()["ebs_block_device"].blocks() {
+        let name = &disk["device_name"];
+        let is_attached = devices.iter().any(|device| device["device_name"] == *name);
+        if !is_attached && lookup.stack.owner_of(disk["volume_id"].text()).is_some() {
+            paths.push(vec!["ebs_block_device".to_owned(), name.to_string()]);
+        }
     }
+    paths
+}
+
+fn add_costly(live: &mut Live, lookup: &Lookup) {
+    let Lookup {
+        reader, resource, ..
+    } = lookup;
     for name in COSTLY {
         let is_encoded = name == "user_data"
             && (resource.sets("user_data_base64")
                 || !lookup.state()["user_data_base64"].is_blank());
-        let (argument, key) = (
-            if is_encoded { "user_data_base64" } else { name },
-            format!("{}/{name}", resource.id()),
-        );
+        let argument = if is_encoded { "user_data_base64" } else { name };
+        let key = format!("{}/{name}", resource.id());
         if !lookup.deep
             && !resource.sets(argument)
             && reader.peek(Kind::InstanceAttribute, &key).is_none()
@@ -184,14 +223,13 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
             live.set(argument, value);
         }
     }
-    Ok(Some(live))
 }
 
 fn disk(device: &Value, volume: &Value) -> Value {
     let mut disk = device.clone();
-    ["encrypted", "iops", "kms_key_id", "throughput", "tags"]
-        .into_iter()
-        .for_each(|name| disk.set(name, &volume[name]));
+    for name in ["encrypted", "iops", "kms_key_id", "throughput", "tags"] {
+        disk.set(name, &volume[name]);
+    }
     disk.set("volume_size", &volume["size"]);
     disk.set("volume_type", &volume["type"]);
     disk
@@ -215,7 +253,8 @@ fn normalise(instance: &mut Value, resource: &Resource) {
     }
     // Providers differ on whether a disk's tags hold the default tags, so those are left out.
     let is_default = |key: &str, value: &Value| {
-        let (in_code, state) = (&resource.provider.default_tags[key], resource.state());
+        let in_code = &resource.provider.default_tags[key];
+        let state = resource.state();
         let in_state = state["tags"][key]
             .is_null()
             .then(|| &state["tags_all"][key]);

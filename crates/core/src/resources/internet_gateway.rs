@@ -2,6 +2,26 @@
 
 use driftscope_model::Kind;
 
-use super::ResourceType;
+use super::claims::{Claim, Claimant, Companion};
+use super::{ConsolePage, ResourceType, Trail};
 
-pub const TYPE: ResourceType = ResourceType::plain("aws_internet_gateway", Kind::InternetGateway);
+pub const TYPE: ResourceType = ResourceType {
+    trail: Trail {
+        deleted: &["DeleteInternetGateway"],
+        changed: &["DetachInternetGateway", "AttachInternetGateway"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::vpc("InternetGateway:internetGatewayId=", "id"),
+    companions: &[Companion {
+        names: &["aws_internet_gateway_attachment"],
+        claims: attachment_claims,
+    }],
+    ..ResourceType::plain("aws_internet_gateway", Kind::InternetGateway)
+};
+
+fn attachment_claims(attachment: &Claimant) -> Vec<Claim> {
+    vec![Claim::whole(
+        attachment.text("internet_gateway_id"),
+        "vpc_id",
+    )]
+}

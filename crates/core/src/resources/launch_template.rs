@@ -3,7 +3,9 @@
 use driftscope_model::{Kind, Read, Value};
 use driftscope_terraform::Resource;
 
-use super::{Live, Lookup, ResourceType, instance, key_by, nulls_as_empty, whole_block};
+use super::{
+    ConsolePage, Live, Lookup, ResourceType, Trail, instance, key_by, nulls_as_empty, whole_block,
+};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -16,6 +18,12 @@ pub const TYPE: ResourceType = ResourceType {
         "delete_on_termination",
     ],
     replaces: &["name", "name_prefix"],
+    trail: Trail {
+        deleted: &["DeleteLaunchTemplate"],
+        changed: &["CreateLaunchTemplateVersion", "ModifyLaunchTemplate"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("LaunchTemplateDetails:launchTemplateId=", "id"),
     ..ResourceType::plain("aws_launch_template", Kind::Template)
 };
 

@@ -3,7 +3,10 @@
 use driftscope_model::{Kind, Read, Value, object};
 use driftscope_terraform::Resource;
 
-use super::{Live, Lookup, ResourceType, elb_attributes, key_by, whole_block};
+use super::claims::{Claim, Claimant};
+use super::{
+    ConsolePage, Live, Lookup, ResourceType, Trail, eip, elb_attributes, key_by, whole_block,
+};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -27,11 +30,24 @@ pub const TYPE: ResourceType = ResourceType {
     ],
     replaces: &["name", "name_prefix", "internal", "load_balancer_type"],
     group_argument: Some("security_groups"),
+    trail: Trail {
+        deleted: &["DeleteLoadBalancer"],
+        changed: &["ModifyLoadBalancerAttributes", "SetIpAddressType"],
+        by_attribute: &[
+            ("security_groups", &["SetSecurityGroups"]),
+            ("subnets", &["SetSubnets"]),
+            ("subnet_mapping", &["SetSubnets"]),
+        ],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("LoadBalancer:loadBalancerArn=", "id"),
+    claims,
     ..ResourceType::plain("aws_lb", Kind::Balancer)
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let (arn, Some(balancer)) = (lookup.resource.id(), lookup.object()?) else {
+    let arn = lookup.resource.id();
+    let Some(balancer) = lookup.object()? else {
         return Ok(None);
     };
     let mut live = Live::of(balancer).with_tags(lookup, Kind::BalancerTags, arn);
@@ -58,4 +74,12 @@ fn normalise(balancer: &mut Value, _: &Resource) {
             }
         });
     }
+}
+
+fn claims(balancer: &Claimant) -> Vec<Claim> {
+    let mappings = balancer.attributes["subnet_mapping"].blocks();
+    mappings
+        .iter()
+        .flat_map(|mapping| eip::claims_of_user(mapping["allocation_id"].text()))
+        .collect()
 }

@@ -4,8 +4,8 @@ use driftscope_model::{Kind, Read, Value};
 use driftscope_terraform::Resource;
 
 use super::{
-    Collection, Live, Lookup, Member, Members, ResourceType, actions, elb_attributes,
-    lb_listener_rule, respell,
+    Collection, ConsolePage, Live, Lookup, Member, Members, ResourceType, Trail, actions,
+    elb_attributes, lb_listener_rule, respell,
 };
 
 pub const TYPE: ResourceType = ResourceType {
@@ -18,14 +18,20 @@ pub const TYPE: ResourceType = ResourceType {
         inline: None,
         live: rules,
     }],
+    trail: Trail {
+        deleted: &["DeleteListener"],
+        changed: &["ModifyListener", "ModifyListenerAttributes"],
+        by_attribute: &[("rule", &["CreateRule"])],
+        members_named_by: &["priority"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("ELBListenerV2:listenerArn=", "id"),
     ..ResourceType::plain("aws_lb_listener", Kind::Listeners)
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let (arn, Some(listener)) = (
-        lookup.resource.id(),
-        lookup.child(Kind::Listeners, "load_balancer_arn")?,
-    ) else {
+    let arn = lookup.resource.id();
+    let Some(listener) = lookup.child(Kind::Listeners, "load_balancer_arn")? else {
         return Ok(None);
     };
     let mut live = Live::of(listener).with_tags(lookup, Kind::BalancerTags, arn);

@@ -3,13 +3,21 @@
 use driftscope_model::{Kind, Map, Read, Value};
 use driftscope_terraform::Resource;
 
-use super::{Live, Lookup, ResourceType, actions, key_by, whole_block};
+use super::claims::{Claim, Claimant};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail, actions, key_by, whole_block};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
     synonyms: actions::SYNONYMS,
     replaces: &["listener_arn"],
+    trail: Trail {
+        deleted: &["DeleteRule"],
+        changed: &["ModifyRule", "SetRulePriorities"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("ELBListenerV2:listenerArn=", "listener_arn"),
+    claims,
     ..ResourceType::plain("aws_lb_listener_rule", Kind::ListenerRules)
 };
 
@@ -71,4 +79,14 @@ pub(super) fn conditions(blocks: &Value) -> Value {
         }
     }
     matched.into()
+}
+
+fn claims(rule: &Claimant) -> Vec<Claim> {
+    // One that is about to be imported has no id yet.
+    let key = if rule.resource.stored.is_none() && rule.resource.handed_over {
+        rule.attributes["priority"].to_string()
+    } else {
+        rule.text("id").to_owned()
+    };
+    vec![Claim::member(rule.text("listener_arn"), "rule", &key)]
 }

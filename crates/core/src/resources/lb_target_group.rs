@@ -3,8 +3,12 @@
 use driftscope_model::{Kind, Read, Value};
 use driftscope_terraform::Resource;
 
+use super::claims::{Claim, Claimant, Companion};
 use super::lb_target_group_attachment::{is_registered, key};
-use super::{Collection, Live, Lookup, Member, Members, ResourceType, elb_attributes, respell};
+use super::{
+    Collection, ConsolePage, Live, Lookup, Member, Members, ResourceType, Trail, elb_attributes,
+    respell,
+};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -30,11 +34,34 @@ pub const TYPE: ResourceType = ResourceType {
         inline: None,
         live: targets,
     }],
+    trail: Trail {
+        deleted: &["DeleteTargetGroup"],
+        changed: &["ModifyTargetGroupAttributes"],
+        by_attribute: &[
+            ("target", &["RegisterTargets"]),
+            ("health_check", &["ModifyTargetGroup"]),
+        ],
+        members_named_by: &["id"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("TargetGroup:targetGroupArn=", "id"),
+    companions: &[Companion {
+        names: &[
+            "aws_autoscaling_attachment",
+            "aws_autoscaling_traffic_source_attachment",
+            "aws_autoscaling_group",
+            "aws_ecs_service",
+            "aws_ecs_task_set",
+            "aws_spot_fleet_request",
+        ],
+        claims: controller_claims,
+    }],
     ..ResourceType::plain("aws_lb_target_group", Kind::TargetGroup)
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let (arn, Some(group)) = (lookup.resource.id(), lookup.object()?) else {
+    let arn = lookup.resource.id();
+    let Some(group) = lookup.object()? else {
         return Ok(None);
     };
     let mut live = Live::of(group).with_tags(lookup, Kind::BalancerTags, arn);
@@ -52,9 +79,8 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
 fn normalise(group: &mut Value, resource: &Resource) {
     respell(group, &["protocol", "protocol_version"], str::to_uppercase);
     let protocol = resource.state()["protocol"].text();
-    let mut unused = Vec::new();
     if !protocol.starts_with("HTTP") {
-        unused.push("protocol_version");
+        group.remove("protocol_version");
         // A cookie setting that is switched off is accepted, and ignored, where there are no cookies.
         group.update("stickiness", |sticky| {
             if sticky.block()["enabled"].boolean() == Some(false) {
@@ -64,9 +90,12 @@ fn normalise(group: &mut Value, resource: &Resource) {
             }
         });
     }
-    unused.extend((protocol != "GENEVE").then_some("target_failover"));
-    unused.extend((!matches!(protocol, "TCP" | "TLS")).then_some("target_health_state"));
-    unused.into_iter().for_each(|name| drop(group.remove(name)));
+    if protocol != "GENEVE" {
+        group.remove("target_failover");
+    }
+    if !matches!(protocol, "TCP" | "TLS") {
+        group.remove("target_health_state");
+    }
     group.update("health_check", |checks| {
         let mut check = checks.block().clone();
         respell(&mut check, &["protocol"], str::to_uppercase);
@@ -98,4 +127,15 @@ fn targets(lookup: &Lookup) -> Read<Members> {
         .filter(|target| is_registered(target))
         .map(member)
         .collect())
+}
+
+/// These register targets themselves. Each has had several arguments for its target groups, so all are searched.
+fn controller_claims(controller: &Claimant) -> Vec<Claim> {
+    let mut claims = Vec::new();
+    controller.attributes.each_leaf("", &mut |_, leaf| {
+        if leaf.text().contains(":targetgroup/") {
+            claims.push(Claim::whole(leaf.text(), "target"));
+        }
+    });
+    claims
 }

@@ -2,11 +2,20 @@
 
 use driftscope_model::{Kind, Read, Value};
 
-use super::{Live, Lookup, ResourceType};
+use super::claims::{Claim, Claimant};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     replaces: &["target_group_arn", "target_id", "port", "availability_zone"],
+    trail: Trail {
+        deleted: &["DeregisterTargets"],
+        filed_under: &["target_group_arn"],
+        named_by: &["target_id"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("TargetGroup:targetGroupArn=", "target_group_arn"),
+    claims,
     ..ResourceType::plain("aws_lb_target_group_attachment", Kind::Targets)
 };
 
@@ -28,11 +37,11 @@ pub fn is_healthy(target: &Value) -> bool {
 }
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let (state, arn) = (lookup.state(), lookup.state()["target_group_arn"].text());
-    let (targets, group) = (
-        lookup.reader.list(Kind::Targets, arn),
-        lookup.reader.value(Kind::TargetGroup, arn),
-    );
+    let state = lookup.state();
+    let arn = state["target_group_arn"].text();
+    // Both are asked before giving up, so that one round fetches them.
+    let targets = lookup.reader.list(Kind::Targets, arn);
+    let group = lookup.reader.value(Kind::TargetGroup, arn);
     let port = if state["port"].is_blank() {
         &group?["port"]
     } else {
@@ -46,4 +55,16 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
         .iter()
         .any(|target| is_it(target) && is_registered(target))
         .then(|| Live::of(state)))
+}
+
+fn claims(attachment: &Claimant) -> Vec<Claim> {
+    let key = key(
+        attachment.text("target_id"),
+        attachment.attributes["port"].int(),
+    );
+    vec![Claim::member(
+        attachment.text("target_group_arn"),
+        "target",
+        &key,
+    )]
 }

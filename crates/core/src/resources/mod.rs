@@ -6,10 +6,14 @@ mod cache_parameter_group;
 mod cache_replication_group;
 mod cache_subnet_group;
 pub mod claims;
+mod console;
+pub mod conventions;
 mod ebs_volume;
+mod ec2_tag;
 mod eip;
 mod eip_association;
 pub mod elb_attributes;
+mod exposure;
 pub mod instance;
 mod internet_gateway;
 mod launch_template;
@@ -26,9 +30,11 @@ mod route_table;
 mod route_table_association;
 pub mod security_group;
 mod security_group_rule;
+pub mod spelling;
 mod subnet;
 #[cfg(test)]
 mod tests;
+pub mod trail;
 mod volume_attachment;
 mod vpc;
 mod vpc_security_group_rule;
@@ -38,6 +44,10 @@ use std::collections::BTreeMap;
 use driftscope_model::{Gap, Kind, Map, Read, Reader, Value};
 use driftscope_terraform::stack::canonical_type;
 use driftscope_terraform::{Resource, Stack};
+
+use self::claims::{Companion, MakeClaims};
+pub use self::console::ConsolePage;
+use self::trail::Trail;
 
 pub const TYPES: &[ResourceType] = &[
     cache_cluster::TYPE,
@@ -95,6 +105,14 @@ pub struct ResourceType {
     pub collections: &'static [Collection],
     /// The argument that holds the ids of its security groups.
     pub group_argument: Option<&'static str>,
+    /// What it owns on other objects.
+    pub claims: MakeClaims,
+    pub companions: &'static [Companion],
+    /// Attributes that hold the id of a part of it. A claim on that part is a claim on it.
+    pub claimed_through: &'static [&'static str],
+    pub trail: Trail,
+    /// Its page, given its state.
+    pub console: fn(&Value) -> ConsolePage,
 }
 
 /// Members that the object has but need not own: rules, routes, targets.
@@ -183,6 +201,11 @@ impl ResourceType {
             synonyms: &[],
             collections: &[],
             group_argument: None,
+            claims: |_| Vec::new(),
+            companions: &[],
+            claimed_through: &[],
+            trail: Trail::NONE,
+            console: |_| ConsolePage::ByArn,
         }
     }
 }
@@ -218,14 +241,16 @@ impl Live {
 
     /// The answer of a further read; without one, the gap is noted.
     fn part<T>(&mut self, read: Read<T>) -> Option<T> {
-        read.map_err(|gap| {
-            self.gap = self
-                .gap
-                .take()
-                .filter(|old| *old != Gap::Unread)
-                .or(Some(gap))
-        })
-        .ok()
+        match read {
+            Ok(answer) => Some(answer),
+            Err(gap) => {
+                // The first failure says more than a read that is still to come.
+                if !matches!(self.gap, Some(Gap::Failed(_))) {
+                    self.gap = Some(gap);
+                }
+                None
+            }
+        }
     }
 
     fn set(&mut self, name: &str, value: impl Into<Value>) {

@@ -2,7 +2,8 @@
 
 use driftscope_model::Kind;
 
-use super::{Live, ResourceType};
+use super::claims::{Claim, Claimant, Companion};
+use super::{ConsolePage, Live, ResourceType, Trail, eip};
 
 pub const TYPE: ResourceType = ResourceType {
     live: |lookup| {
@@ -19,5 +20,35 @@ pub const TYPE: ResourceType = ResourceType {
         "private_ip",
         "subnet_id",
     ],
+    trail: Trail {
+        deleted: &["DeleteNatGateway"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::vpc("NatGatewayDetails:natGatewayId=", "id"),
+    claims,
+    companions: &[Companion {
+        names: &["aws_nat_gateway_eip_association"],
+        claims: association_claims,
+    }],
     ..ResourceType::plain("aws_nat_gateway", Kind::NatGateway)
 };
+
+fn claims(gateway: &Claimant) -> Vec<Claim> {
+    let secondary = gateway.attributes["secondary_allocation_ids"].texts();
+    secondary
+        .chain([gateway.text("allocation_id")])
+        .flat_map(eip::claims_of_user)
+        .collect()
+}
+
+fn association_claims(association: &Claimant) -> Vec<Claim> {
+    let mut claims = eip::claims_of_user(association.text("allocation_id"));
+    for name in [
+        "secondary_allocation_ids",
+        "secondary_private_ip_addresses",
+        "secondary_private_ip_address_count",
+    ] {
+        claims.push(Claim::whole(association.text("nat_gateway_id"), name));
+    }
+    claims
+}

@@ -2,7 +2,7 @@
 
 use driftscope_model::{Kind, Read, Value, object};
 
-use super::{Live, Lookup, ResourceType};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -11,6 +11,16 @@ pub const TYPE: ResourceType = ResourceType {
     defaults: &[("source_dest_check", "true"), ("description", "")],
     replaces: &["subnet_id", "interface_type"],
     group_argument: Some("security_groups"),
+    trail: Trail {
+        deleted: &["DeleteNetworkInterface"],
+        changed: &[
+            "ModifyNetworkInterfaceAttribute",
+            "AssignPrivateIpAddresses",
+            "UnassignPrivateIpAddresses",
+        ],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("NetworkInterface:networkInterfaceId=", "id"),
     ..ResourceType::plain("aws_network_interface", Kind::Interface)
 };
 

@@ -2,11 +2,24 @@
 
 use driftscope_model::{Kind, Read};
 
-use super::{Live, Lookup, ResourceType};
+use super::claims::{Claim, Claimant};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     replaces: &["network_interface_id", "security_group_id"],
+    trail: Trail {
+        deleted: &["ModifyNetworkInterfaceAttribute"],
+        filed_under: &["security_group_id"],
+        ..Trail::NONE
+    },
+    console: |_| {
+        ConsolePage::ec2(
+            "NetworkInterface:networkInterfaceId=",
+            "network_interface_id",
+        )
+    },
+    claims,
     ..ResourceType::plain("aws_network_interface_sg_attachment", Kind::Interface)
 };
 
@@ -18,4 +31,14 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
     Ok(interface["security_groups"]
         .has(state["security_group_id"].text())
         .then(|| Live::of(state)))
+}
+
+/// The group shows on the interface, and on the instance whose primary interface that is.
+fn claims(attachment: &Claimant) -> Vec<Claim> {
+    let interface = attachment.text("network_interface_id");
+    let group = attachment.text("security_group_id");
+    vec![
+        Claim::member(interface, "security_groups", group),
+        Claim::member(interface, "vpc_security_group_ids", group),
+    ]
 }

@@ -3,7 +3,8 @@
 use driftscope_model::network::canonical_range;
 use driftscope_model::{Kind, Read, Value};
 
-use super::{Live, Lookup, ResourceType, respell};
+use super::claims::{Claim, Claimant};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -23,6 +24,15 @@ pub const TYPE: ResourceType = ResourceType {
         "destination_ipv6_cidr_block",
         "destination_prefix_list_id",
     ],
+    trail: Trail {
+        deleted: &["DeleteRoute"],
+        changed: &["CreateRoute", "ReplaceRoute", "DeleteRoute"],
+        filed_under: &["route_table_id"],
+        named_by: &["destination_cidr_block"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::vpc("RouteTableDetails:RouteTableId=", "route_table_id"),
+    claims,
     ..ResourceType::plain("aws_route", Kind::RouteTable)
 };
 
@@ -80,4 +90,13 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
         live.set("route_table_id", &table["id"]);
         live
     }))
+}
+
+fn claims(route: &Claimant) -> Vec<Claim> {
+    let destination = destination(route.attributes);
+    vec![Claim::member(
+        route.text("route_table_id"),
+        "route",
+        &destination,
+    )]
 }

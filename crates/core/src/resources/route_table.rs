@@ -2,8 +2,9 @@
 
 use driftscope_model::{Kind, Read, Value};
 
+use super::claims::{Claim, Claimant, Companion};
 use super::route::{destination, target};
-use super::{Collection, Lookup, Member, Members, ResourceType};
+use super::{Collection, ConsolePage, Lookup, Member, Members, ResourceType, Trail};
 
 pub const TYPE: ResourceType = ResourceType {
     replaces: &["vpc_id"],
@@ -12,11 +13,23 @@ pub const TYPE: ResourceType = ResourceType {
         inline: Some(inline),
         live,
     }],
+    trail: Trail {
+        deleted: &["DeleteRouteTable"],
+        changed: &["CreateRoute", "ReplaceRoute", "DeleteRoute"],
+        members_named_by: &["destination_cidr_block", "cidr_block"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::vpc("RouteTableDetails:RouteTableId=", "id"),
+    companions: &[Companion {
+        names: &["aws_vpn_gateway_route_propagation"],
+        claims: propagation_claims,
+    }],
     ..ResourceType::plain("aws_route_table", Kind::RouteTable)
 };
 
 pub const DEFAULT: ResourceType = ResourceType {
     name: "aws_default_route_table",
+    companions: &[],
     ..TYPE
 };
 
@@ -78,4 +91,13 @@ fn live(lookup: &Lookup) -> Read<Members> {
         .filter(|route| !is_kept_by_aws(route))
         .map(|route| member(route, lookup))
         .collect())
+}
+
+fn propagation_claims(propagation: &Claimant) -> Vec<Claim> {
+    let gateway = propagation.text("vpn_gateway_id");
+    vec![Claim::member(
+        propagation.text("route_table_id"),
+        "propagating_vgws",
+        gateway,
+    )]
 }

@@ -2,11 +2,17 @@
 
 use driftscope_model::{Kind, Read};
 
-use super::{Live, Lookup, ResourceType};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     replaces: &["subnet_id", "gateway_id"],
+    trail: Trail {
+        deleted: &["DisassociateRouteTable", "ReplaceRouteTableAssociation"],
+        filed_under: &["route_table_id"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::vpc("RouteTableDetails:RouteTableId=", "route_table_id"),
     ..ResourceType::plain("aws_route_table_association", Kind::RouteTable)
 };
 

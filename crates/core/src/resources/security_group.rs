@@ -4,7 +4,7 @@ use driftscope_model::call::{is_symbol, symbol_for};
 use driftscope_model::{Direction, GroupRule, Kind, Peer, Read, Value};
 use driftscope_terraform::{Resource, Stack};
 
-use super::{Collection, Lookup, Member, Members, ResourceType};
+use super::{Collection, ConsolePage, Lookup, Member, Members, ResourceType, Trail};
 
 pub const TYPE: ResourceType = ResourceType {
     defaults: &[("description", "Managed by Terraform")],
@@ -21,6 +21,13 @@ pub const TYPE: ResourceType = ResourceType {
             live: |lookup| live(lookup, Direction::Egress),
         },
     ],
+    trail: Trail {
+        deleted: &["DeleteSecurityGroup"],
+        by_attribute: &[("ingress", INGRESS_ACTIONS), ("egress", EGRESS_ACTIONS)],
+        members_named_by: &["to_port", "cidr_ipv4", "cidr_ipv6"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("SecurityGroup:groupId=", "id"),
     ..ResourceType::plain("aws_security_group", Kind::Group)
 };
 
@@ -29,6 +36,20 @@ pub const DEFAULT: ResourceType = ResourceType {
     defaults: &[],
     ..TYPE
 };
+
+pub(super) const INGRESS_ACTIONS: &[&str] = &[
+    "AuthorizeSecurityGroupIngress",
+    "RevokeSecurityGroupIngress",
+    "ModifySecurityGroupRules",
+    "UpdateSecurityGroupRuleDescriptionsIngress",
+];
+
+pub(super) const EGRESS_ACTIONS: &[&str] = &[
+    "AuthorizeSecurityGroupEgress",
+    "RevokeSecurityGroupEgress",
+    "ModifySecurityGroupRules",
+    "UpdateSecurityGroupRuleDescriptionsEgress",
+];
 
 pub const RULE_TYPES: [&str; 3] = [
     "aws_security_group_rule",
@@ -131,10 +152,9 @@ pub fn inline_rules(stack: &Stack, group: &str, direction: Direction, blocks: &V
         partial: blocks.is_unknown(),
         ..Rules::default()
     };
-    blocks
-        .blocks()
-        .iter()
-        .for_each(|block| rules.add(stack, Some(group), direction, block));
+    for block in blocks.blocks() {
+        rules.add(stack, Some(group), direction, block);
+    }
     rules
 }
 

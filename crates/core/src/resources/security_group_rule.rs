@@ -4,8 +4,9 @@ use driftscope_model::network::{canonical_protocol, canonical_range};
 use driftscope_model::{Gap, GroupRule, Kind, Peer, Read, Value};
 use driftscope_terraform::Resource;
 
-use super::security_group::standalone_rules;
-use super::{Live, Lookup, ResourceType, respell};
+use super::claims::{Claim, Claimant};
+use super::security_group::{INGRESS_ACTIONS, direction_of, standalone_rules};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -23,6 +24,15 @@ pub const TYPE: ResourceType = ResourceType {
         "self",
         "source_security_group_id",
     ],
+    trail: Trail {
+        deleted: &["RevokeSecurityGroupIngress", "RevokeSecurityGroupEgress"],
+        changed: INGRESS_ACTIONS,
+        filed_under: &["security_group_id"],
+        named_by: &["to_port"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("SecurityGroup:groupId=", "security_group_id"),
+    claims,
     ..ResourceType::plain("aws_security_group_rule", Kind::Rules)
 };
 
@@ -92,18 +102,33 @@ pub(super) fn normalise(rule: &mut Value, _: &Resource) {
         else {
             continue;
         };
-        if !matches!(protocol.as_str(), "tcp" | "udp" | "icmp" | "icmpv6") {
-            ["from_port", "to_port"]
-                .into_iter()
-                .for_each(|port| drop(rule.remove(port)));
-        }
-        if protocol.starts_with("icmp") {
-            ["from_port", "to_port"].into_iter().for_each(|port| {
-                if rule[port].is_null() {
-                    rule.set(port, -1)
-                }
-            });
+        for port in ["from_port", "to_port"] {
+            if !matches!(protocol.as_str(), "tcp" | "udp" | "icmp" | "icmpv6") {
+                rule.remove(port);
+            }
+            if protocol.starts_with("icmp") && rule[port].is_null() {
+                rule.set(port, -1);
+            }
         }
         rule.set(name, protocol);
     }
+}
+
+/// Its rules by content and by id, or all of its direction if a secret hides which they are.
+fn claims(rule: &Claimant) -> Vec<Claim> {
+    let group = rule.text("security_group_id");
+    let direction = direction_of(rule.resource).name();
+    let rules = standalone_rules(rule.stack, rule.resource, rule.attributes);
+    let mut claims: Vec<_> = rules
+        .known
+        .iter()
+        .map(|(atom, _)| Claim::member(group, direction, &atom.to_string()))
+        .collect();
+    if let Some(id) = rule.attributes["id"].some_text() {
+        claims.push(Claim::member(group, direction, id));
+    }
+    if rules.partial && rule.attributes.has_secret() {
+        claims.push(Claim::whole(group, direction));
+    }
+    claims
 }

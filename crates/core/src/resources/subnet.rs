@@ -3,7 +3,7 @@
 use driftscope_model::Kind;
 use driftscope_model::network::canonical_range;
 
-use super::{ResourceType, respell};
+use super::{ConsolePage, ResourceType, Trail, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     normalise: |subnet, _| respell(subnet, &["cidr_block", "ipv6_cidr_block"], canonical_range),
@@ -22,5 +22,11 @@ pub const TYPE: ResourceType = ResourceType {
         "ipv6_native",
         "outpost_arn",
     ],
+    trail: Trail {
+        deleted: &["DeleteSubnet"],
+        changed: &["ModifySubnetAttribute"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::vpc("SubnetDetails:subnetId=", "id"),
     ..ResourceType::plain("aws_subnet", Kind::Subnet)
 };

@@ -12,6 +12,7 @@ use serde_json::{Value as Json, json};
 
 use super::Lookup;
 use super::claims::Claims;
+use crate::compare::Comparer;
 
 /// The rows that differ. `aws` has, by kind and key, all that AWS has.
 fn drift(
@@ -61,16 +62,13 @@ fn drift(
         scope: &resource.scope,
         misses: &misses,
     };
-    let comparison = crate::compare::compare(
-        &Lookup {
-            stack: &stacks[0],
-            resource,
-            reader,
-            deep: false,
-        },
-        &Claims::new(&stacks),
-        0,
-    );
+    let claims = Claims::new(&stacks);
+    let comparison = Comparer::new(&stacks[0], 0, &claims).compare(&Lookup {
+        stack: &stacks[0],
+        resource,
+        reader,
+        deep: false,
+    });
     assert!(comparison.live.attributes.is_map(), "it was not found");
     comparison.differences().map(|row| row.label()).collect()
 }

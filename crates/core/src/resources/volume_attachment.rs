@@ -2,21 +2,27 @@
 
 use driftscope_model::{Kind, Read};
 
-use super::{Live, Lookup, ResourceType};
+use super::claims::{Claim, Claimant};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     replaces: &["device_name", "instance_id", "volume_id"],
+    trail: Trail {
+        deleted: &["DetachVolume"],
+        filed_under: &["volume_id"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::ec2("VolumeDetails:volumeId=", "volume_id"),
+    claims,
     ..ResourceType::plain("aws_volume_attachment", Kind::Volume)
 };
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
-    let (state, volume) = (
-        lookup.state(),
-        lookup
-            .reader
-            .value(Kind::Volume, lookup.state()["volume_id"].text())?,
-    );
+    let state = lookup.state();
+    let volume = lookup
+        .reader
+        .value(Kind::Volume, state["volume_id"].text())?;
     let mut attachments = volume["attachments"]
         .items()
         .iter()
@@ -28,4 +34,13 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
             live.set("volume_id", &volume["id"]);
             live
         }))
+}
+
+fn claims(attachment: &Claimant) -> Vec<Claim> {
+    let device = attachment.text("device_name");
+    vec![Claim::member(
+        attachment.text("instance_id"),
+        "ebs_block_device",
+        device,
+    )]
 }

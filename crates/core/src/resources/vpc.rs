@@ -2,7 +2,8 @@
 
 use driftscope_model::{Kind, Read, Value};
 
-use super::{Live, Lookup, ResourceType};
+use super::claims::{Claim, Claimant, Companion};
+use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -13,6 +14,16 @@ pub const TYPE: ResourceType = ResourceType {
         ("instance_tenancy", "default"),
     ],
     replaces: &["cidr_block"],
+    trail: Trail {
+        deleted: &["DeleteVpc"],
+        changed: &["ModifyVpcAttribute"],
+        ..Trail::NONE
+    },
+    console: |_| ConsolePage::vpc("VpcDetails:VpcId=", "id"),
+    companions: &[Companion {
+        names: &["aws_vpc_ipv6_cidr_block_association"],
+        claims: association_claims,
+    }],
     ..ResourceType::plain("aws_vpc", Kind::Vpc)
 };
 
@@ -53,4 +64,12 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
         block["pool"].text() == "Amazon",
     );
     Ok(Some(live))
+}
+
+fn association_claims(association: &Claimant) -> Vec<Claim> {
+    let vpc = association.text("vpc_id");
+    vec![
+        Claim::whole(vpc, "ipv6_cidr_block"),
+        Claim::whole(vpc, "assign_generated_ipv6_cidr_block"),
+    ]
 }

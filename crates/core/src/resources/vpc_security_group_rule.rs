@@ -2,7 +2,7 @@
 
 use driftscope_model::Kind;
 
-use super::{Live, ResourceType, security_group_rule};
+use super::{Live, ResourceType, Trail, security_group, security_group_rule};
 
 pub const INGRESS: ResourceType = ResourceType {
     live: |lookup| {
@@ -13,10 +13,17 @@ pub const INGRESS: ResourceType = ResourceType {
     normalise: security_group_rule::normalise,
     defaults: &[("*", "")],
     replaces: &["security_group_id"],
+    trail: security_group_rule::TYPE.trail,
+    console: security_group_rule::TYPE.console,
+    claims: security_group_rule::TYPE.claims,
     ..ResourceType::plain("aws_vpc_security_group_ingress_rule", Kind::Rules)
 };
 
 pub const EGRESS: ResourceType = ResourceType {
     name: "aws_vpc_security_group_egress_rule",
+    trail: Trail {
+        changed: security_group::EGRESS_ACTIONS,
+        ..INGRESS.trail
+    },
     ..INGRESS
 };
