@@ -20,125 +20,237 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::NeedsDestroyConsent,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case {
-        on: Types::Any,
-        check,
-    }],
+    cases: &[
+        Case {
+            on: Types::Only(&["aws_elasticache_replication_group"]),
+            check: |context, resource| Ok(Vec::from_iter(resends_auth_token(context, resource))),
+        },
+        Case {
+            on: Types::Only(&["aws_instance"]),
+            check: |context, resource| Ok(Vec::from_iter(restarts_instance(context, resource))),
+        },
+    ],
 };
 
 /// The arguments whose change stops and starts an instance.
 pub const RESTARTING: [&str; 3] = ["instance_type", "user_data", "user_data_base64"];
 
-fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
-    let Some(change) = context
-        .change(resource)
-        .filter(|change| change.action == Action::Update)
-    else {
-        return Ok(Vec::new());
-    };
-    let strategy = "auth_token_update_strategy";
-    if change.before[strategy].is_blank()
-        && !change.after[strategy].is_blank()
-        && !change.after["auth_token"].is_blank()
-        && !change.changes("auth_token")
-    {
-        let finding = context.finding(
-            &RULE,
-            resource,
-            strategy,
-            Severity::Warning,
-            "the apply sends the code's auth token to the cache again",
-        );
-        let finding = finding
-            .why("If the token was changed outside Terraform, the old one comes back.")
-            .explains(strategy);
-        return Ok(vec![finding.advice(
-            "Check that the code has the current token, or use a later provider.",
-        )]);
+fn resends_auth_token(context: &Context, cache: &Resource) -> Option<Finding> {
+    const STRATEGY: &str = "auth_token_update_strategy";
+    let change = update(context, cache)?;
+    let gains_strategy = change.before[STRATEGY].is_blank() && !change.after[STRATEGY].is_blank();
+    if !gains_strategy || change.after["auth_token"].is_blank() || change.changes("auth_token") {
+        return None;
     }
-    let restarts = restarts(change);
-    if resource.type_name() != "aws_instance"
-        || restarts.is_empty()
-        || context.live(resource)["instance_state"].text() != "running"
-    {
-        return Ok(Vec::new());
+    let summary = "the apply sends the code's auth token to the cache again";
+    let finding = context
+        .finding(&RULE, cache, STRATEGY, Severity::Warning, summary)
+        .why("If the token was changed outside Terraform, the old one comes back.")
+        .explains(STRATEGY)
+        .advice("Check that the code has the current token, or use a later provider.");
+    Some(finding)
+}
+
+fn restarts_instance(context: &Context, instance: &Resource) -> Option<Finding> {
+    let arguments = restarting_arguments(update(context, instance)?);
+    if arguments.is_empty() || context.live(instance)["instance_state"].text() != "running" {
+        return None;
     }
-    let emptied: Vec<_> = context
-        .emptied_groups()
-        .iter()
-        .filter(|group| group.targets.contains(resource.id()))
-        .collect();
+    let emptied = emptied_groups_of(context, instance.id());
     let groups = listed(emptied.iter().map(|group| &group.label));
-    let (severity, outage) = match emptied.iter().all(|group| group.targets.len() == 1) {
-        _ if emptied.is_empty() => (Severity::Warning, String::new()),
-        true => (
+    let (severity, outage) = if emptied.is_empty() {
+        (Severity::Warning, String::new())
+    } else if emptied.iter().all(|group| group.healthy_targets == 1) {
+        (
             Severity::Error,
             format!(", the only healthy target of {groups}"),
-        ),
-        false => (
+        )
+    } else {
+        (
             Severity::Error,
             format!(", and this apply also stops every other healthy target of {groups}"),
-        ),
+        )
     };
     let summary = format!(
         "changing {} stops and starts the instance{outage}",
-        listed(&restarts)
+        listed(&arguments)
     );
-    Ok(vec![context.finding(
-        &RULE,
-        resource,
-        restarts[0],
-        severity,
-        summary,
-    )])
+    Some(context.finding(&RULE, instance, arguments[0], severity, summary))
 }
 
-fn restarts(change: &PlannedChange) -> Vec<&str> {
+fn update<'a>(context: &'a Context, resource: &'a Resource) -> Option<&'a PlannedChange> {
+    context
+        .change(resource)
+        .filter(|change| change.action == Action::Update)
+}
+
+fn restarting_arguments(change: &PlannedChange) -> Vec<&str> {
     change
         .changed_attributes()
         .filter(|name| RESTARTING.contains(name))
         .collect()
 }
 
-/// A target group in which no healthy target stays up through the apply.
+/// A target group in which no healthy target stays up through the apply, as one of those targets sees it.
 pub(super) struct EmptiedGroup {
+    /// The id of what answers for the target.
+    target: String,
     label: String,
-    /// The ids of what answers for its healthy targets.
-    targets: BTreeSet<String>,
+    healthy_targets: usize,
 }
 
+/// Sorted by target.
 pub(super) fn emptied_groups(context: &Context) -> Vec<EmptiedGroup> {
-    let goes_down = |id: &&str| {
-        context
-            .stack
-            .owner_of(id)
-            .and_then(|owner| context.change(owner))
-            .is_some_and(|change| match change.action {
-                Action::Update => !restarts(change).is_empty(),
-                action => matches!(action, Action::Delete | Action::DeleteThenCreate),
-            })
-    };
-    let emptied = |group: &Resource| {
-        let reader = context.reader(group);
+    let mut emptied = Vec::new();
+    let groups = context.stack.of_type("aws_lb_target_group");
+    for group in groups.filter(|group| group.stored.is_some()) {
         // A read that fails is reported as a gap, and must not cost the warning.
-        let healthy = reader
-            .list(Kind::Targets, group.id())
-            .ok()?
-            .iter()
-            .filter(|target| is_healthy(target));
-        let ids =
-            all_of(healthy.map(|target| behind_target(&reader, group.id(), target["id"].text())))
-                .ok()?;
-        let targets = ids.iter().map(ToString::to_string).collect();
-        ids.iter().all(goes_down).then(|| EmptiedGroup {
-            label: group.label.clone(),
-            targets,
-        })
-    };
-    context
+        if let Ok(targets) = healthy_targets(context, group)
+            && targets.iter().all(|id| goes_down(context, id))
+        {
+            emptied.extend(targets.iter().map(|target| EmptiedGroup {
+                target: target.clone(),
+                label: group.label.clone(),
+                healthy_targets: targets.len(),
+            }));
+        }
+    }
+    emptied.sort_by(|a, b| a.target.cmp(&b.target));
+    emptied
+}
+
+fn emptied_groups_of<'a>(context: &'a Context, target: &str) -> &'a [EmptiedGroup] {
+    let all = context.emptied_groups();
+    let start = all.partition_point(|group| group.target.as_str() < target);
+    let end = all.partition_point(|group| group.target.as_str() <= target);
+    &all[start..end]
+}
+
+/// The ids of what answers for the group's healthy targets.
+fn healthy_targets(context: &Context, group: &Resource) -> Read<BTreeSet<String>> {
+    let reader = context.reader(group);
+    let targets = reader.list(Kind::Targets, group.id())?;
+    let healthy = targets.iter().filter(|target| is_healthy(target));
+    let ids =
+        all_of(healthy.map(|target| behind_target(&reader, group.id(), target["id"].text())))?;
+    Ok(ids.iter().map(ToString::to_string).collect())
+}
+
+fn goes_down(context: &Context, id: &str) -> bool {
+    let Some(change) = context
         .stack
-        .of_type("aws_lb_target_group")
-        .filter(|group| group.stored.is_some())
-        .filter_map(emptied)
-        .collect()
+        .owner_of(id)
+        .and_then(|owner| context.change(owner))
+    else {
+        return false;
+    };
+    match change.action {
+        Action::Update => !restarting_arguments(change).is_empty(),
+        Action::Delete | Action::DeleteThenCreate => true,
+        Action::NoOp
+        | Action::Read
+        | Action::Create
+        | Action::Forget
+        | Action::CreateThenDelete => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::kit::Scenario;
+
+    const CACHE: &str = "aws_elasticache_replication_group.sessions";
+    const INSTANCE: &str = "aws_instance.a";
+
+    fn cache_gaining_strategy(token: &str) -> Scenario {
+        Scenario::new(r#"resource "aws_elasticache_replication_group" "sessions" { auth_token = "the-first-token-0123" }"#)
+            .stored(CACHE, json!({ "id": "sessions" }))
+            .edit("the-first-token-0123", token)
+            .planned_with(CACHE, Action::Update, |change| change.after.set("auth_token_update_strategy", "ROTATE"))
+    }
+
+    #[test]
+    fn a_new_strategy_sends_the_token_again() {
+        let finding = cache_gaining_strategy("the-first-token-0123").fires(&RULE, CACHE);
+        assert_eq!(finding.severity, Severity::Warning);
+        assert!(finding.summary.contains("auth token to the cache again"));
+    }
+
+    #[test]
+    fn a_new_token_is_meant_to_be_sent() {
+        cache_gaining_strategy("the-second-token-0123").is_silent(&RULE);
+    }
+
+    /// Two instances behind one target group, of which `a` is healthy and gets a new type.
+    fn resized(health_of_b: &str) -> Scenario {
+        let code = r#"
+            resource "aws_instance" "a" { instance_type = "m5.large" }
+            resource "aws_instance" "b" { instance_type = "c5.large" }
+            resource "aws_lb_target_group" "web" {}"#;
+        let targets =
+            json!([{ "id": "i-a", "state": "healthy" }, { "id": "i-b", "state": health_of_b }]);
+        Scenario::new(code)
+            .applied(
+                INSTANCE,
+                json!({ "id": "i-a", "instance_state": "running" }),
+            )
+            .applied(
+                "aws_instance.b",
+                json!({ "id": "i-b", "instance_state": "running" }),
+            )
+            .applied("aws_lb_target_group.web", json!({ "id": "web" }))
+            .aws_at(Kind::Targets, "web", targets)
+            .edit("m5.large", "m5.xlarge")
+    }
+
+    #[test]
+    fn a_restart_beside_a_healthy_target_is_a_warning() {
+        let finding = resized("healthy").fires(&RULE, INSTANCE);
+        assert_eq!(finding.severity, Severity::Warning);
+        assert_eq!(
+            finding.summary,
+            "changing instance_type stops and starts the instance"
+        );
+    }
+
+    #[test]
+    fn a_restart_of_the_only_healthy_target_is_an_error() {
+        let finding = resized("unhealthy").fires(&RULE, INSTANCE);
+        assert_eq!(finding.severity, Severity::Error);
+        assert!(
+            finding
+                .summary
+                .ends_with("the only healthy target of aws_lb_target_group.web")
+        );
+    }
+
+    #[test]
+    fn a_restart_while_the_other_target_is_destroyed_is_an_error() {
+        let finding = resized("healthy")
+            .edit(r#"resource "aws_instance" "b""#, "locals")
+            .fires(&RULE, INSTANCE);
+        assert_eq!(finding.severity, Severity::Error);
+        assert!(finding.summary.contains("every other healthy target"));
+    }
+
+    #[test]
+    fn unread_targets_do_not_cost_the_warning() {
+        let finding = resized("unhealthy")
+            .denied(Kind::Targets)
+            .fires(&RULE, INSTANCE);
+        assert_eq!(finding.severity, Severity::Warning);
+    }
+
+    #[test]
+    fn a_stopped_instance_is_silent() {
+        resized("healthy")
+            .aws(
+                Kind::Instance,
+                json!({ "id": "i-a", "instance_state": "stopped" }),
+            )
+            .is_silent(&RULE);
+    }
 }

@@ -11,77 +11,135 @@ pub fn change(
     resource: &Resource,
     comparison: &Comparison,
 ) -> Option<PlannedChange> {
-    let known = resources::type_named(resource.type_name());
-    let lifecycle = stack
-        .block_of(resource)
-        .and_then(|block| block.body.block("lifecycle"));
-    let creates_first = lifecycle
-        .is_some_and(|lifecycle| lifecycle.body.literal("create_before_destroy").is_true())
-        || resource
-            .stored
-            .as_ref()
-            .is_some_and(|stored| stored.create_before_destroy);
-    let unwanted = |row: &&Row| {
-        !matches!(row.verdict, Verdict::Stray { .. })
-            && row
-                .wanted()
-                .is_some_and(|wanted| !wanted.same(row.reality.as_ref().unwrap_or(&row.state)))
-    };
-    let changed: Vec<_> = comparison.differences().filter(unwanted).collect();
-    let forces = |row: &&&Row| {
-        known.is_some_and(|known| {
-            [row.attribute(), &row.label()]
-                .iter()
-                .any(|name| known.replaces.contains(name))
-        }) || row.attribute().starts_with("user_data")
-            && resource.arguments()["user_data_replace_on_change"].is_true()
-    };
-    let mut forced: Vec<_> = changed
+    if resource.handed_over {
+        return None;
+    }
+    let changed: Vec<_> = comparison
+        .differences()
+        .filter(|row| is_changed_by_apply(row))
+        .collect();
+    let mut replace_paths: Vec<_> = changed
         .iter()
-        .filter(forces)
+        .filter(|row| forces_replacement(resource, row))
         .map(|row| vec![row.attribute().to_owned()])
         .collect();
-    forced.dedup();
-    let action = match comparison.status {
-        _ if resource.handed_over => return None,
-        Status::Planned | Status::Missing => resource.declared.as_ref().map(|_| Action::Create)?,
-        _ if resource.dropped || resource.is_deposed() => Action::Delete,
-        _ if resource.declared.is_none() => return None,
-        _ if !forced.is_empty() || resource.stored.as_ref()?.tainted => {
-            [Action::DeleteThenCreate, Action::CreateThenDelete][usize::from(creates_first)]
-        }
-        _ if !changed.is_empty() => Action::Update,
-        _ => return None,
+    replace_paths.dedup();
+    let action = if matches!(comparison.status, Status::Planned | Status::Missing) {
+        resource.declared.is_some().then_some(Action::Create)?
+    } else if resource.dropped || resource.is_deposed() {
+        Action::Delete
+    } else if resource.declared.is_none() {
+        return None;
+    } else if !replace_paths.is_empty() || resource.stored.as_ref()?.tainted {
+        replacement(stack, resource)
+    } else if !changed.is_empty() {
+        Action::Update
+    } else {
+        return None;
     };
-    let mut before = resource.state().clone();
-    for row in comparison
-        .rows
-        .iter()
-        .filter(|row| row.path.len() == 1 && row.reality.is_some())
-    {
-        before.set(row.attribute(), row.actual());
-    }
+    let before = if action == Action::Create {
+        Value::Null
+    } else {
+        refreshed(resource, comparison)
+    };
     let mut after = if action == Action::Update {
         before.clone()
     } else {
         Value::Null
     };
-    for (name, value) in resource.arguments().entries().iter().filter(|(name, _)| {
-        action != Action::Update || changed.iter().any(|row| row.attribute() == *name)
-    }) {
-        after.set(name, value);
+    for (name, value) in resource.arguments().entries() {
+        if action != Action::Update || changed.iter().any(|row| row.attribute() == name) {
+            after.set(name, value);
+        }
     }
-    let before = if action == Action::Create {
-        Value::Null
-    } else {
-        before
-    };
     Some(PlannedChange {
         address: resource.address.clone(),
         action,
         before,
         after,
-        replace_paths: forced,
+        replace_paths,
         ..PlannedChange::default()
     })
+}
+
+fn is_changed_by_apply(row: &Row) -> bool {
+    let present = row.reality.as_ref().unwrap_or(&row.state);
+    !matches!(row.verdict, Verdict::Stray { .. })
+        && row.wanted().is_some_and(|wanted| !wanted.same(present))
+}
+
+fn forces_replacement(resource: &Resource, row: &Row) -> bool {
+    let fixed = resources::type_named(resource.type_name()).map_or(&[][..], |known| known.replaces);
+    fixed.contains(&row.attribute())
+        || fixed.contains(&row.label().as_str())
+        || row.attribute().starts_with("user_data")
+            && resource.arguments()["user_data_replace_on_change"].is_true()
+}
+
+/// The order in which the resource is replaced.
+fn replacement(stack: &Stack, resource: &Resource) -> Action {
+    let lifecycle = stack
+        .block_of(resource)
+        .and_then(|block| block.body.block("lifecycle"));
+    let in_code = lifecycle
+        .is_some_and(|lifecycle| lifecycle.body.literal("create_before_destroy").is_true());
+    // State also has it for a resource that inherits it from one that depends on it.
+    let in_state = resource
+        .stored
+        .as_ref()
+        .is_some_and(|stored| stored.create_before_destroy);
+    if in_code || in_state {
+        Action::CreateThenDelete
+    } else {
+        Action::DeleteThenCreate
+    }
+}
+
+/// State, with the top-level attributes that were read taken from AWS.
+fn refreshed(resource: &Resource, comparison: &Comparison) -> Value {
+    let mut attributes = resource.state().clone();
+    for row in &comparison.rows {
+        if let ([name], Some(reality)) = (&row.path[..], &row.reality) {
+            attributes.set(name, reality);
+        }
+    }
+    attributes
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::kit::Scenario;
+
+    const CODE: &str = r#"resource "aws_ebs_volume" "data" {
+      size      = 10
+      encrypted = false
+    }"#;
+
+    fn volume() -> Scenario {
+        Scenario::new(CODE).applied("aws_ebs_volume.data", json!({ "id": "vol-1" }))
+    }
+
+    fn predicted(scenario: &Scenario) -> Action {
+        scenario.with_findings(|context, _| context.action(&context.stack.resources[0]))
+    }
+
+    #[test]
+    fn the_action_follows_from_what_differs() {
+        assert_eq!(predicted(&volume()), Action::NoOp);
+        assert_eq!(predicted(&Scenario::new(CODE)), Action::Create);
+        assert_eq!(predicted(&volume().edit("10", "20")), Action::Update);
+        assert_eq!(predicted(&volume().edit(CODE, "locals {}")), Action::Delete);
+    }
+
+    #[test]
+    fn the_lifecycle_orders_a_replacement() {
+        let replaced = volume().edit("false", "true");
+        assert_eq!(predicted(&replaced), Action::DeleteThenCreate);
+        let creating_first =
+            replaced.edit("size", "lifecycle { create_before_destroy = true }\nsize");
+        assert_eq!(predicted(&creating_first), Action::CreateThenDelete);
+    }
 }
