@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use driftscope_model::inventory::Answer;
-use driftscope_model::{Address, By, Inventory, Kind, Value, object};
+use driftscope_model::{Address, By, Direction, GroupRule, Inventory, Kind, Peer, Value, object};
 use driftscope_terraform::hcl::{Config, Sources};
 use driftscope_terraform::stack::StackInputs;
 use driftscope_terraform::state::Stored;
@@ -55,6 +55,14 @@ impl Scenario {
     pub fn file(mut self, name: &str, text: &str) -> Self {
         self.sources.insert(name.to_owned(), text.into());
         self
+    }
+
+    /// Locks the AWS provider at this version.
+    pub fn provider(self, version: &str) -> Self {
+        let lock = format!(
+            r#"provider "registry.terraform.io/hashicorp/aws" {{ version = "{version}" }}"#
+        );
+        self.file(".terraform.lock.hcl", &lock)
     }
 
     /// Changes `main.tf`, as someone might after the last apply.
@@ -118,6 +126,32 @@ impl Scenario {
             .entry(kind)
             .or_default()
             .insert(key.to_owned(), value(content));
+        self
+    }
+
+    /// Gives a group in AWS a rule that lets another group, or a range, in on this TCP port.
+    pub fn admits(mut self, group: &str, port: i64, source: &str) -> Self {
+        let peer = if source.starts_with("sg-") {
+            Peer::group(source)
+        } else {
+            Peer::range(source)
+        };
+        let rule = GroupRule::new(
+            group,
+            Direction::Ingress,
+            "tcp",
+            (Some(port), Some(port)),
+            peer,
+        );
+        let rules = self
+            .live
+            .entry(Kind::Rules)
+            .or_default()
+            .entry(group.to_owned())
+            .or_default();
+        let mut all = rules.items().to_vec();
+        all.push(rule.to_live(&format!("sgr-{group}-{}", all.len()), ""));
+        *rules = all.into();
         self
     }
 
