@@ -15,34 +15,35 @@ pub const RULE: Rule = Rule {
     gives_way: GivesWay::Never,
     cases: &[Case {
         on: Types::Any,
-        check,
+        check: in_another_state,
     }],
 };
 
-fn check(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
+fn in_another_state(context: &Context, resource: &Resource) -> Read<Vec<Finding>> {
     let key = resource.state()["arn"].some_text().unwrap_or(resource.id());
     // Ids such as "default" or a random name do not identify an object.
     let identifies = driftscope_model::secrets::is_aws_name(key)
         || crate::resources::has_reader(resource.type_name());
-    let others = context
-        .stacks
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| *index != context.index && identifies)
-        .filter_map(|(_, stack)| {
-            let twin = stack.owner_of(key).filter(|twin| {
-                twin.type_name() == resource.type_name()
-                    && twin.scope.region == resource.scope.region
-                    && twin.account == resource.account
-            });
-            twin.map(|twin| format!("{} in {}", twin.label, stack.inputs.name))
-        });
-    let others: Vec<_> = others.collect();
-    let summary = || format!("{} is also managed as {}", resource.id(), listed(&others));
-    Ok((!others.is_empty())
-        .then(|| context.finding(&RULE, resource, "", Severity::Warning, summary()))
-        .into_iter()
-        .collect())
+    if !identifies {
+        return Ok(Vec::new());
+    }
+    let mut twins = Vec::new();
+    for (index, stack) in context.stacks.iter().enumerate() {
+        if index != context.index
+            && let Some(twin) = stack.owner_of(key)
+            && twin.type_name() == resource.type_name()
+            && twin.scope.region == resource.scope.region
+            && twin.account == resource.account
+        {
+            twins.push(format!("{} in {}", twin.label, stack.inputs.name));
+        }
+    }
+    if twins.is_empty() {
+        return Ok(Vec::new());
+    }
+    let summary = format!("{} is also managed as {}", resource.id(), listed(&twins));
+    let found = context.finding(&RULE, resource, "", Severity::Warning, summary);
+    Ok(vec![found])
 }
 
 #[cfg(test)]
@@ -62,6 +63,7 @@ mod tests {
         let finding = with_subnet("subnet-1")
             .beside(with_subnet("subnet-1"))
             .fires(&RULE, "aws_subnet.a");
+        assert_eq!(finding.severity, Severity::Warning);
         assert_eq!(
             finding.summary,
             "subnet-1 is also managed as aws_subnet.a in other0"

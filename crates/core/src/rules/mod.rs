@@ -1,4 +1,4 @@
-//! One file per diagnosis, each with its code and its explanation. Pure functions, with no I/O.
+//! One file per rule, with its code, its explanation and a function for each case. Pure functions, with no I/O.
 
 mod address_changed;
 pub mod attribution;
@@ -139,27 +139,27 @@ impl Types {
 pub fn findings(context: &Context) -> Vec<Finding> {
     let mut all = Vec::new();
     for resource in &context.stack.resources {
-        let cases = RULES
-            .iter()
-            .flat_map(|rule| rule.cases)
-            .filter(|case| case.on.include(resource));
-        let mut found: Vec<_> = cases
-            .flat_map(|case| (case.check)(context, resource).unwrap_or_default())
-            .collect();
-        let diagnoses: Vec<_> = found
-            .iter()
-            .flat_map(|finding| {
-                finding
-                    .explains
-                    .iter()
-                    .map(|name| (finding.rule, name.clone()))
-            })
-            .collect();
-        found.retain(|finding| !is_explained(finding, &diagnoses));
-        all.extend(found);
+        all.extend(findings_on(context, resource));
     }
     all.extend(stale_output::after_apply(context));
     all
+}
+
+fn findings_on(context: &Context, resource: &Resource) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for case in RULES.iter().flat_map(|rule| rule.cases) {
+        if case.on.include(resource) {
+            found.extend((case.check)(context, resource).unwrap_or_default());
+        }
+    }
+    let mut diagnoses = Vec::new();
+    for finding in &found {
+        for attribute in &finding.explains {
+            diagnoses.push((finding.rule, attribute.clone()));
+        }
+    }
+    found.retain(|finding| !is_explained(finding, &diagnoses));
+    found
 }
 
 fn is_explained(finding: &Finding, diagnoses: &[(&Rule, String)]) -> bool {

@@ -1,5 +1,5 @@
 use driftscope_model::text::listed;
-use driftscope_model::{Read, Value};
+use driftscope_model::{Direction, Read};
 use driftscope_terraform::Resource;
 
 use super::{Case, Context, Finding, GivesWay, InMigration, Remedy, Rule, Severity, Types};
@@ -16,194 +16,427 @@ pub const RULE: Rule = Rule {
     in_migration: InMigration::Blocks,
     asks_who: false,
     gives_way: GivesWay::Never,
-    cases: &[Case {
-        on: Types::Any,
-        check,
-    }],
+    cases: &[
+        Case {
+            on: Types::Only(&["aws_security_group", "aws_default_security_group"]),
+            check: group_rules,
+        },
+        Case {
+            on: Types::Only(&["aws_route_table", "aws_default_route_table"]),
+            check: routes,
+        },
+        Case {
+            on: INSTANCES,
+            check: volume_tags,
+        },
+        Case {
+            on: INSTANCES,
+            check: disks,
+        },
+        Case {
+            on: INSTANCES,
+            check: instance_groups,
+        },
+        Case {
+            on: Types::Only(&["aws_network_interface"]),
+            check: interface_groups,
+        },
+        Case {
+            on: Types::Only(&["aws_elasticache_replication_group"]),
+            check: cache_members,
+        },
+    ],
 };
 
-/// The standalone resources of these types whose `field` is the parent, and of which `test` holds.
-fn rivals<'a>(
-    context: &Context<'a>,
-    kinds: &[&str],
-    field: &str,
-    parent: (&Resource, &str),
-    test: impl Fn(&Resource, &Value) -> bool,
-) -> Vec<&'a Resource> {
-    let names_parent = |rival: &Resource| {
-        let value = &rival.arguments()[field];
-        !parent.1.is_empty() && value.text() == parent.1
-            || context
-                .stack
-                .awaited(value)
-                .is_some_and(|awaited| awaited.label == parent.0.label)
-    };
-    kinds
-        .iter()
-        .flat_map(|kind| context.stack.of_type(kind))
-        .filter(|rival| names_parent(rival) && test(rival, rival.arguments()))
-        .collect()
-}
+const INSTANCES: Types = Types::Only(&["aws_instance"]);
 
-fn check(context: &Context, owner: &Resource) -> Read<Vec<Finding>> {
-    let (parent, inline) = ((owner, owner.id()), owner.arguments());
+fn group_rules(context: &Context, group: &Resource) -> Read<Vec<Finding>> {
     let mut findings = Vec::new();
-    let mut contest = |argument: &str, effect: &str, find: &dyn Fn() -> Vec<String>| {
-        let rivals = if owner.sets(argument) && !owner.ignores(&[argument]) {
-            find()
-        } else {
-            Vec::new()
+    for direction in Direction::BOTH {
+        // The claims tell at once that there is no rival, but only of a group that has an id.
+        if group.stored.is_some()
+            && !context
+                .claims
+                .has_some(group.id(), direction.name(), context.index)
+        {
+            continue;
+        }
+        let contest = Contest {
+            argument: direction.name(),
+            rival_types: &security_group::RULE_TYPES,
+            parent_argument: "security_group_id",
+            parent_id: group.id(),
+            effect: "One apply revokes the standalone rule, and the next adds it again.",
         };
-        if !rivals.is_empty() {
-            let finding = context.finding(
-                &RULE,
-                owner,
-                argument,
-                Severity::Error,
-                format!(
-                    "its inline {argument} and {} undo each other",
-                    listed(&rivals)
-                ),
-            );
-            let places = rivals
-                .iter()
-                .filter_map(|rival| context.stack.place_of(context.stack.resource(rival)?, ""))
-                .map(|place| context.quote(&place));
-            findings.push(
-                finding
-                    .why(effect)
-                    .evidence(places.take(3))
-                    .explains(argument)
-                    .remedy(Remedy::IgnoreChanges(vec![argument.to_owned()])),
-            );
-        }
-    };
-    let labels = |rivals: Vec<&Resource>| {
-        rivals
-            .into_iter()
-            .map(|rival| rival.label.clone())
-            .collect::<Vec<_>>()
-    };
-    let attachments = |test: &dyn Fn(&Value) -> bool| {
-        labels(rivals(
-            context,
-            &["aws_volume_attachment"],
-            "instance_id",
-            parent,
-            |_, attachment| test(attachment),
-        ))
-    };
-    let group_attachments = |interface: &str, argument: &str| {
-        let is_extra = |_: &Resource, attachment: &Value| {
-            !inline[argument].has(attachment["security_group_id"].text())
-                && !inline[argument].has_unknown()
-        };
-        labels(rivals(
-            context,
-            &["aws_network_interface_sg_attachment"],
-            "network_interface_id",
-            (owner, interface),
-            is_extra,
-        ))
-    };
-    const GROUP_LOST: &str =
-        "One apply detaches the attached group, and the next attaches it again.";
-    match owner.type_name() {
-        "aws_security_group" | "aws_default_security_group" => {
-            for name in ["ingress", "egress"] {
-                let find = || {
-                    let kinds = if context.claims.has_some(owner.id(), name, context.index)
-                        || owner.stored.is_none()
-                    {
-                        &security_group::RULE_TYPES[..]
-                    } else {
-                        &[]
-                    };
-                    labels(rivals(
-                        context,
-                        kinds,
-                        "security_group_id",
-                        parent,
-                        |rule, _| security_group::direction_of(rule).name() == name,
-                    ))
-                };
-                contest(
-                    name,
-                    "One apply revokes the standalone rule, and the next adds it again.",
-                    &find,
-                );
-            }
-        }
-        "aws_route_table" | "aws_default_route_table" => {
-            let is_extra = |_: &Resource, wanted: &Value| {
-                inline["route"]
-                    .blocks()
-                    .iter()
-                    .all(|own| route::destination(own) != route::destination(wanted))
-            };
-            contest(
-                "route",
-                "One apply deletes the standalone route, and the next adds it again.",
-                &|| {
-                    labels(rivals(
-                        context,
-                        &["aws_route"],
-                        "route_table_id",
-                        parent,
-                        is_extra,
-                    ))
-                },
-            );
-        }
-        "aws_instance" => {
-            let has_other_tags = |attachment: &Value| {
-                let volume = context
-                    .stack
-                    .owner_of(attachment["volume_id"].text())
-                    .map(|volume| &volume.arguments()["tags"]);
-                volume.is_some_and(|tags| {
-                    !tags.has_unknown()
-                        && !inline["volume_tags"].has_unknown()
-                        && !tags.same(&inline["volume_tags"])
-                })
-            };
-            contest(
-                "volume_tags",
-                "`volume_tags` covers every attached volume, so their tags alternate.",
-                &|| attachments(&has_other_tags),
-            );
-            contest(
-                "ebs_block_device",
-                "The attached volume counts as an extra block, so every apply replaces the instance.",
-                &|| attachments(&|_| true),
-            );
-            let interface = owner.state()["primary_network_interface_id"].text();
-            contest("vpc_security_group_ids", GROUP_LOST, &|| {
-                group_attachments(interface, "vpc_security_group_ids")
-            });
-        }
-        "aws_network_interface" => contest("security_groups", GROUP_LOST, &|| {
-            group_attachments(owner.id(), "security_groups")
-        }),
-        "aws_elasticache_replication_group" => {
-            let is_short = inline["num_cache_clusters"].int()
-                < context.live(owner)["num_cache_clusters"].int();
-            let find = || {
-                labels(rivals(
-                    context,
-                    &["aws_elasticache_cluster"],
-                    "replication_group_id",
-                    parent,
-                    |_, _| is_short,
-                ))
-            };
-            contest(
-                "num_cache_clusters",
-                "One apply removes a node, and the next adds it again.",
-                &find,
-            );
-        }
-        _ => {}
+        findings.extend(contest.findings(context, group, |rule| {
+            security_group::direction_of(rule) == direction
+        }));
     }
     Ok(findings)
+}
+
+fn routes(context: &Context, table: &Resource) -> Read<Vec<Finding>> {
+    let contest = Contest {
+        argument: "route",
+        rival_types: &["aws_route"],
+        parent_argument: "route_table_id",
+        parent_id: table.id(),
+        effect: "One apply deletes the standalone route, and the next adds it again.",
+    };
+    let inline = table.arguments()["route"].blocks();
+    Ok(contest.findings(context, table, |standalone| {
+        let destination = route::destination(standalone.arguments());
+        inline
+            .iter()
+            .all(|own| route::destination(own) != destination)
+    }))
+}
+
+fn volume_tags(context: &Context, instance: &Resource) -> Read<Vec<Finding>> {
+    let contest = Contest {
+        argument: "volume_tags",
+        rival_types: &["aws_volume_attachment"],
+        parent_argument: "instance_id",
+        parent_id: instance.id(),
+        effect: "`volume_tags` covers every attached volume, so their tags alternate.",
+    };
+    let inline = &instance.arguments()["volume_tags"];
+    Ok(contest.findings(context, instance, |attachment| {
+        let volume_id = attachment.arguments()["volume_id"].text();
+        context.stack.owner_of(volume_id).is_some_and(|volume| {
+            let tags = &volume.arguments()["tags"];
+            !tags.has_unknown() && !inline.has_unknown() && !tags.same(inline)
+        })
+    }))
+}
+
+fn disks(context: &Context, instance: &Resource) -> Read<Vec<Finding>> {
+    let contest = Contest {
+        argument: "ebs_block_device",
+        rival_types: &["aws_volume_attachment"],
+        parent_argument: "instance_id",
+        parent_id: instance.id(),
+        effect: "The attached volume counts as an extra block, so every apply replaces the instance.",
+    };
+    Ok(contest.findings(context, instance, |_| true))
+}
+
+fn instance_groups(context: &Context, instance: &Resource) -> Read<Vec<Finding>> {
+    let interface = instance.state()["primary_network_interface_id"].text();
+    Ok(attached_groups(
+        context,
+        instance,
+        "vpc_security_group_ids",
+        interface,
+    ))
+}
+
+fn interface_groups(context: &Context, interface: &Resource) -> Read<Vec<Finding>> {
+    Ok(attached_groups(
+        context,
+        interface,
+        "security_groups",
+        interface.id(),
+    ))
+}
+
+fn attached_groups(
+    context: &Context,
+    owner: &Resource,
+    argument: &str,
+    interface: &str,
+) -> Vec<Finding> {
+    let contest = Contest {
+        argument,
+        rival_types: &["aws_network_interface_sg_attachment"],
+        parent_argument: "network_interface_id",
+        parent_id: interface,
+        effect: "One apply detaches the attached group, and the next attaches it again.",
+    };
+    let inline = &owner.arguments()[argument];
+    contest.findings(context, owner, |attachment| {
+        !inline.has(attachment.arguments()["security_group_id"].text()) && !inline.has_unknown()
+    })
+}
+
+fn cache_members(context: &Context, group: &Resource) -> Read<Vec<Finding>> {
+    let contest = Contest {
+        argument: "num_cache_clusters",
+        rival_types: &["aws_elasticache_cluster"],
+        parent_argument: "replication_group_id",
+        parent_id: group.id(),
+        effect: "One apply removes a node, and the next adds it again.",
+    };
+    let wanted = group.arguments()["num_cache_clusters"].int();
+    let actual = context.live(group)["num_cache_clusters"].int();
+    Ok(contest.findings(context, group, |_| wanted < actual))
+}
+
+/// An inline argument, and the standalone resources that add to the same collection.
+struct Contest<'a> {
+    argument: &'a str,
+    rival_types: &'a [&'a str],
+    /// The argument by which a rival names the object that it adds to.
+    parent_argument: &'a str,
+    /// Empty while that object is yet to be created.
+    parent_id: &'a str,
+    effect: &'a str,
+}
+
+impl Contest<'_> {
+    /// One finding for all the rivals that disagree with the owner's argument, if any does.
+    fn findings(
+        &self,
+        context: &Context,
+        owner: &Resource,
+        disagrees: impl Fn(&Resource) -> bool,
+    ) -> Vec<Finding> {
+        let argument = self.argument;
+        if !owner.sets(argument) || owner.ignores(&[argument]) {
+            return Vec::new();
+        }
+        let rivals: Vec<_> = self
+            .rival_types
+            .iter()
+            .flat_map(|name| context.stack.of_type(name))
+            .filter(|rival| self.adds_to(context, rival, owner) && disagrees(rival))
+            .collect();
+        if rivals.is_empty() {
+            return Vec::new();
+        }
+        let labels = listed(rivals.iter().map(|rival| &rival.label));
+        let summary = format!("its inline {argument} and {labels} undo each other");
+        let places = rivals
+            .iter()
+            .filter_map(|rival| context.stack.place_of(rival, ""));
+        let found = context
+            .finding(&RULE, owner, argument, Severity::Error, summary)
+            .why(self.effect)
+            .evidence(places.take(3).map(|place| context.quote(&place)))
+            .explains(argument)
+            .remedy(Remedy::IgnoreChanges(vec![argument.to_owned()]));
+        vec![found]
+    }
+
+    fn adds_to(&self, context: &Context, rival: &Resource, owner: &Resource) -> bool {
+        let parent = &rival.arguments()[self.parent_argument];
+        match context.stack.awaited(parent) {
+            Some(awaited) => awaited.label == owner.label,
+            None => !self.parent_id.is_empty() && parent.text() == self.parent_id,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::kit::Scenario;
+
+    #[track_caller]
+    fn assert_contested(scenario: &Scenario, owner: &str, argument: &str, rival: &str) {
+        let finding = scenario.fires(&RULE, owner);
+        assert_eq!(finding.severity, Severity::Error);
+        assert_eq!(
+            finding.summary,
+            format!("its inline {argument} and {rival} undo each other")
+        );
+        assert_eq!(
+            finding.remedies,
+            [Remedy::IgnoreChanges(vec![argument.to_owned()])]
+        );
+    }
+
+    const GROUP: &str = r#"
+        resource "aws_security_group" "a" { ingress = [] }
+        resource "aws_security_group_rule" "b" {
+            security_group_id = aws_security_group.a.id
+            type              = "ingress"
+            protocol          = "-1"
+            self              = true
+        }"#;
+
+    fn group() -> Scenario {
+        Scenario::new(GROUP).applied("aws_security_group.a", json!({ "id": "sg-1" }))
+    }
+
+    #[test]
+    fn fires_on_inline_and_standalone_rules() {
+        assert_contested(
+            &group(),
+            "aws_security_group.a",
+            "ingress",
+            "aws_security_group_rule.b",
+        );
+    }
+
+    #[test]
+    fn fires_before_the_group_exists() {
+        assert_contested(
+            &Scenario::new(GROUP),
+            "aws_security_group.a",
+            "ingress",
+            "aws_security_group_rule.b",
+        );
+    }
+
+    #[test]
+    fn is_silent_on_rules_of_different_directions() {
+        group().edit("ingress = []", "egress = []").is_silent(&RULE);
+    }
+
+    #[test]
+    fn is_silent_on_inline_rules_that_are_ignored() {
+        let ignored = "\ningress = []\nlifecycle { ignore_changes = [ingress] }\n";
+        group().edit("ingress = []", ignored).is_silent(&RULE);
+    }
+
+    const TABLE: &str = r#"
+        resource "aws_route_table" "a" {
+            route { cidr_block = "0.0.0.0/0" }
+        }
+        resource "aws_route" "b" {
+            route_table_id         = aws_route_table.a.id
+            destination_cidr_block = "10.1.0.0/16"
+        }"#;
+
+    #[test]
+    fn fires_on_inline_and_standalone_routes() {
+        assert_contested(
+            &Scenario::new(TABLE),
+            "aws_route_table.a",
+            "route",
+            "aws_route.b",
+        );
+    }
+
+    #[test]
+    fn is_silent_on_a_route_that_is_inline_too() {
+        Scenario::new(TABLE)
+            .edit("10.1.0.0/16", "0.0.0.0/0")
+            .is_silent(&RULE);
+    }
+
+    fn with_attached_volume(argument: &str) -> Scenario {
+        let hcl = format!(
+            r#"resource "aws_instance" "a" {{ {argument} }}
+            resource "aws_ebs_volume" "data" {{ tags = {{ Name = "data" }} }}
+            resource "aws_volume_attachment" "b" {{
+                instance_id = aws_instance.a.id
+                volume_id   = aws_ebs_volume.data.id
+            }}"#
+        );
+        Scenario::new(&hcl).applied("aws_ebs_volume.data", json!({ "id": "vol-1" }))
+    }
+
+    #[test]
+    fn fires_on_volume_tags_that_an_attached_volume_lacks() {
+        let scenario = with_attached_volume(r#"volume_tags = { Name = "web" }"#);
+        assert_contested(
+            &scenario,
+            "aws_instance.a",
+            "volume_tags",
+            "aws_volume_attachment.b",
+        );
+    }
+
+    #[test]
+    fn is_silent_on_volume_tags_that_agree() {
+        with_attached_volume(r#"volume_tags = { Name = "data" }"#).is_silent(&RULE);
+    }
+
+    const DISK: &str = r#"ebs_block_device = [{ device_name = "/dev/sdf" }]"#;
+
+    #[test]
+    fn fires_on_inline_and_attached_disks() {
+        assert_contested(
+            &with_attached_volume(DISK),
+            "aws_instance.a",
+            "ebs_block_device",
+            "aws_volume_attachment.b",
+        );
+    }
+
+    #[test]
+    fn is_silent_on_a_disk_attached_to_another_instance() {
+        with_attached_volume(DISK)
+            .edit("aws_instance.a.id", r#""i-2""#)
+            .is_silent(&RULE);
+    }
+
+    const ATTACHMENT: &str = r#"resource "aws_network_interface_sg_attachment" "b" {
+        network_interface_id = "eni-1"
+        security_group_id    = "sg-2"
+    }"#;
+
+    fn instance_with_attached_group() -> Scenario {
+        Scenario::new(r#"resource "aws_instance" "a" { vpc_security_group_ids = ["sg-1"] }"#)
+            .file("attachment.tf", ATTACHMENT)
+            .applied(
+                "aws_instance.a",
+                json!({ "id": "i-1", "primary_network_interface_id": "eni-1" }),
+            )
+    }
+
+    #[test]
+    fn fires_on_a_group_attached_to_an_instance() {
+        assert_contested(
+            &instance_with_attached_group(),
+            "aws_instance.a",
+            "vpc_security_group_ids",
+            "aws_network_interface_sg_attachment.b",
+        );
+    }
+
+    #[test]
+    fn is_silent_on_an_attached_group_that_the_instance_lists() {
+        instance_with_attached_group()
+            .edit("sg-1", "sg-2")
+            .is_silent(&RULE);
+    }
+
+    fn interface_with_attached_group(id: &str) -> Scenario {
+        Scenario::new(r#"resource "aws_network_interface" "a" { security_groups = ["sg-1"] }"#)
+            .file("attachment.tf", ATTACHMENT)
+            .applied("aws_network_interface.a", json!({ "id": id }))
+    }
+
+    #[test]
+    fn fires_on_a_group_attached_to_an_interface() {
+        assert_contested(
+            &interface_with_attached_group("eni-1"),
+            "aws_network_interface.a",
+            "security_groups",
+            "aws_network_interface_sg_attachment.b",
+        );
+    }
+
+    #[test]
+    fn is_silent_on_a_group_attached_to_another_interface() {
+        interface_with_attached_group("eni-2").is_silent(&RULE);
+    }
+
+    fn cache_with_members(count: u32) -> Scenario {
+        let hcl = r#"
+            resource "aws_elasticache_replication_group" "a" { num_cache_clusters = 2 }
+            resource "aws_elasticache_cluster" "b" { replication_group_id = "pages" }"#;
+        let group = json!({ "id": "pages", "arn": "arn:pages", "status": "available", "first_member": "pages-001", "num_cache_clusters": count });
+        Scenario::new(hcl).applied("aws_elasticache_replication_group.a", group)
+    }
+
+    #[test]
+    fn fires_on_a_standalone_member_beyond_the_count() {
+        assert_contested(
+            &cache_with_members(3),
+            "aws_elasticache_replication_group.a",
+            "num_cache_clusters",
+            "aws_elasticache_cluster.b",
+        );
+    }
+
+    #[test]
+    fn is_silent_on_a_standalone_member_within_the_count() {
+        cache_with_members(2).is_silent(&RULE);
+    }
 }
