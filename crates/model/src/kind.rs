@@ -134,6 +134,7 @@ kinds! {
         InternetGateway: "internet_gateway", 200, Fails, "ec2:DescribeInternetGateways";
         NatGateway: "nat_gateway", 200, Fails, "ec2:DescribeNatGateways";
         RouteTable: "route_table", 200, Fails, "ec2:DescribeRouteTables";
+        NetworkAcl: "network_acl", ANY, Fails, "ec2:DescribeNetworkAcls";
     }
     Cache(CacheKind) from ElastiCache {
         CacheCluster: "cache_cluster", ANY, Fails, "elasticache:DescribeCacheClusters";

@@ -1,12 +1,13 @@
-//! VPCs, and what shapes their traffic: subnets, gateways and routes.
+//! VPCs, and what shapes their traffic: subnets, gateways, routes and network ACLs.
 
 use aws_sdk_ec2::types::{
-    InternetGateway, NatGateway, Route, RouteTable, Subnet, Vpc, VpcAttributeName,
+    InternetGateway, NatGateway, NetworkAcl, NetworkAclEntry, Route, RouteTable, Subnet, Vpc,
+    VpcAttributeName,
 };
 use driftscope_model::kind::VpcKind;
 use driftscope_model::{Value, object};
 
-use super::{Failure, Listed, Page, Question, list, names, one, some, word};
+use super::{Failure, Listed, Page, Question, every, list, names, one, some, word};
 
 pub async fn read(kind: VpcKind, question: Question<'_>) -> Listed {
     match kind {
@@ -16,6 +17,7 @@ pub async fn read(kind: VpcKind, question: Question<'_>) -> Listed {
         VpcKind::InternetGateway => internet_gateways(question).await,
         VpcKind::NatGateway => nat_gateways(question).await,
         VpcKind::RouteTable => route_tables(question).await,
+        VpcKind::NetworkAcl => network_acls(question).await,
     }
 }
 
@@ -117,6 +119,20 @@ async fn route_tables(question: Question<'_>) -> Listed {
         |reply| Page::of(reply.route_tables(), route_table, reply.next_token()),
     );
     some(found.await?)
+}
+
+/// A region has few, so they are listed whole.
+async fn network_acls(question: Question<'_>) -> Listed {
+    let request = question
+        .connection
+        .ec2
+        .describe_network_acls()
+        .max_results(1000);
+    let found = question.pages(
+        |token| request.clone().set_next_token(token).send(),
+        |reply| Page::of(reply.network_acls(), network_acl, reply.next_token()),
+    );
+    every(found.await?)
 }
 
 fn vpc(vpc: &Vpc) -> Value {
@@ -250,5 +266,34 @@ fn route_table(table: &RouteTable) -> Value {
             "state" => word(association.association_state().and_then(|state| state.state())),
         }),
         "tags" => pairs!(table.tags()),
+    }
+}
+
+fn acl_entry(entry: &NetworkAclEntry) -> Value {
+    object! {
+        "rule_no" => entry.rule_number(),
+        "action" => word(entry.rule_action()),
+        "protocol" => entry.protocol(),
+        "cidr_block" => entry.cidr_block().unwrap_or(""),
+        "ipv6_cidr_block" => entry.ipv6_cidr_block().unwrap_or(""),
+        "from_port" => entry.port_range().and_then(|ports| ports.from()),
+        "to_port" => entry.port_range().and_then(|ports| ports.to()),
+        "icmp_type" => entry.icmp_type_code().and_then(|icmp| icmp.r#type()),
+        "icmp_code" => entry.icmp_type_code().and_then(|icmp| icmp.code()),
+    }
+}
+
+fn network_acl(acl: &NetworkAcl) -> Value {
+    let entries = acl.entries().iter();
+    let (egress, ingress): (Vec<_>, Vec<_>) =
+        entries.partition(|entry| entry.egress() == Some(true));
+    object! {
+        "id" => acl.network_acl_id(),
+        "vpc_id" => acl.vpc_id(),
+        "owner_id" => acl.owner_id(),
+        "subnet_ids" => names(acl.associations(), |association| association.subnet_id()),
+        "ingress" => list(&ingress, |entry| acl_entry(entry)),
+        "egress" => list(&egress, |entry| acl_entry(entry)),
+        "tags" => pairs!(acl.tags()),
     }
 }

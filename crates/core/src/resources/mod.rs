@@ -23,6 +23,7 @@ mod lb_listener_rule;
 mod lb_target_group;
 pub mod lb_target_group_attachment;
 mod nat_gateway;
+mod network_acl;
 mod network_interface;
 pub mod network_interface_sg_attachment;
 pub mod route;
@@ -66,6 +67,7 @@ pub const TYPES: &[ResourceType] = &[
     lb_target_group::TYPE,
     lb_target_group_attachment::TYPE,
     nat_gateway::TYPE,
+    network_acl::TYPE,
     network_interface::TYPE,
     network_interface_sg_attachment::TYPE,
     route::TYPE,
