@@ -31,7 +31,7 @@ pub const TYPE: ResourceType = ResourceType {
         changed: &["ModifyCacheCluster"],
         ..Trail::NONE
     },
-    console: console,
+    console,
     claims,
     ..ResourceType::plain("aws_elasticache_cluster", Kind::CacheCluster)
 };

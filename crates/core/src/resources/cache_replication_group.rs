@@ -41,7 +41,7 @@ pub const TYPE: ResourceType = ResourceType {
         ],
         ..Trail::NONE
     },
-    console: console,
+    console,
     ..ResourceType::plain("aws_elasticache_replication_group", Kind::ReplicationGroup)
 };
 
