@@ -300,7 +300,8 @@ impl Global {
     }
 
     pub fn options(&self, reading: &Reading) -> Options {
-        let (profile, region) = (self.profile.clone(), self.region.clone());
+        let profile = self.profile.clone();
+        let region = self.region.clone();
         let share = if reading.watch.is_some() { 0.25 } else { 1.0 };
         Options {
             directories: reading.directories.clone(),

@@ -241,8 +241,9 @@ impl App {
     pub fn select(&mut self, row: usize) {
         let row = row.min(self.visible.len().saturating_sub(1));
         if row != self.cursors[0].at {
-            (self.cursors[0].at, self.cursors[1], self.cursors[2]) =
-                (row, Cursor::default(), Cursor::default());
+            self.cursors[0].at = row;
+            self.cursors[1] = Cursor::default();
+            self.cursors[2] = Cursor::default();
         }
         self.pinned = self.node().map(|node| node.key.clone());
     }

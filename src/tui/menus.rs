@@ -276,10 +276,8 @@ pub fn history(app: &App, live: LiveMenu) -> Menu {
         .into_iter()
         .take(500)
         .map(|(event, entry, explains)| {
-            let (mark, guess) = (
-                if explains { "≠" } else { " " },
-                if event.guess { ", a guess" } else { "" },
-            );
+            let mark = if explains { "≠" } else { " " };
+            let guess = if event.guess { ", a guess" } else { "" };
             let subject = if live == LiveMenu::Timeline {
                 format!("  {}", entry.address)
             } else {

@@ -107,10 +107,8 @@ impl Screen {
             .find(|editor| !editor.is_empty());
         let words = shell_words::split(editor.as_deref().unwrap_or("vi"))?;
         let (program, arguments) = words.split_first().context("$EDITOR is empty")?;
-        let (mut command, file) = (
-            std::process::Command::new(program),
-            std::path::absolute(file)?,
-        );
+        let mut command = std::process::Command::new(program);
+        let file = std::path::absolute(file)?;
         command
             .args(arguments)
             .stdin(std::fs::File::open("/dev/tty")?);

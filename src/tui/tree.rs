@@ -169,7 +169,8 @@ impl Tree {
                 && words.iter().all(|word| node.haystack.contains(word))
         };
         let wanted: Vec<_> = self.nodes.iter().map(is_wanted).collect();
-        let (mut visible, mut index) = (Vec::new(), 0);
+        let mut visible = Vec::new();
+        let mut index = 0;
         while let Some(node) = self.nodes.get(index) {
             let has_wanted = wanted[index..node.end].contains(&true);
             visible.extend(has_wanted.then_some(index));
@@ -186,9 +187,8 @@ impl Tree {
 
     /// Of the visible nodes, the one that the filter names exactly, else the first resource.
     pub fn best_match(&self, visible: &[usize], filter: &str) -> Option<usize> {
-        let (exact, leaves) = (format!("\n{}\n", filter.trim().to_lowercase()), || {
-            (0..visible.len()).filter(|row| self.nodes[visible[*row]].entry.is_some())
-        });
+        let exact = format!("\n{}\n", filter.trim().to_lowercase());
+        let leaves = || (0..visible.len()).filter(|row| self.nodes[visible[*row]].entry.is_some());
         leaves()
             .find(|row| self.nodes[visible[*row]].haystack.contains(&exact))
             .or_else(|| leaves().next())

@@ -55,7 +55,8 @@ impl App {
                 self.effects.push(Effect::Quit(Err(error)))
             }
             Message::LoadFailed(error) => {
-                (self.progress, self.reloading) = (None, false);
+                self.progress = None;
+                self.reloading = false;
                 self.say(format!("Still showing the last read: {error:#}"));
                 self.watch_on();
             }
@@ -194,8 +195,9 @@ impl App {
 
     fn typed(&mut self, prompt: Prompt) {
         if matches!(prompt.purpose, Purpose::Filter) && prompt.input.value() != self.filter {
-            (self.filter, self.pinned, self.cursors) =
-                (prompt.input.value().to_owned(), None, Default::default());
+            self.filter = prompt.input.value().to_owned();
+            self.pinned = None;
+            self.cursors = Default::default();
             self.refilter();
         }
         self.prompt = Some(prompt);
@@ -238,11 +240,12 @@ impl App {
     }
 
     fn mouse(&mut self, mouse: MouseEvent) -> bool {
+        let at = Position::new(mouse.column, mouse.row);
+        let is_covered = self.menu.is_some() || self.walk.is_some();
         let over = self
             .areas
             .iter()
-            .position(|area| area.contains(Position::new(mouse.column, mouse.row)))
-            .filter(|_| self.menu.is_none() && self.walk.is_none());
+            .position(|area| !is_covered && area.contains(at));
         let action = match mouse.kind {
             _ if self.prompt.is_some() => return false,
             MouseEventKind::ScrollDown => Some(KeyAction::Down),
@@ -313,17 +316,16 @@ impl App {
             }
             (KeyAction::Back | KeyAction::Quit | KeyAction::Help, _) => {
                 self.cancel_proposal.set();
-                (self.menu, self.proposing) = (None, self.proposing + 1);
+                self.menu = None;
+                self.proposing += 1;
             }
             _ => {}
         }
     }
 
     fn in_explorer(&mut self, action: KeyAction) {
-        let (pane, key) = (
-            self.focus as usize,
-            self.node().map(|node| node.key.clone()),
-        );
+        let pane = self.focus as usize;
+        let key = self.node().map(|node| node.key.clone());
         if let Some(at) = moved(
             self.cursors[pane].at,
             action,
@@ -355,7 +357,8 @@ impl App {
                 (self.zoomed, self.focus) = (false, Pane::Tree)
             }
             KeyAction::Back => {
-                (self.filter, self.pinned) = (String::new(), key);
+                self.filter = String::new();
+                self.pinned = key;
                 self.fresh.clear();
                 self.refilter();
             }
@@ -452,19 +455,19 @@ impl App {
     fn focus_on(&mut self, pane: Pane) {
         self.focus = pane;
         self.select(self.cursors[0].at);
-        let unread = self
-            .entry()
-            .filter(|entry| pane == Pane::Rows && !entry.comparison.live.unread.is_empty());
-        if let Some(key) = unread
-            .map(|entry| (entry.stack, entry.address.clone()))
-            .filter(|_| {
-                self.scene
-                    .as_ref()
-                    .is_some_and(|scene| scene.session.estate.snapshot.is_none())
-            })
-            && self.read_options.opened.insert(key)
+        let is_live = self
+            .scene
+            .as_ref()
+            .is_some_and(|scene| scene.session.estate.snapshot.is_none());
+        if pane == Pane::Rows
+            && is_live
+            && let Some(entry) = self.entry()
+            && !entry.comparison.live.unread.is_empty()
         {
-            self.read_more();
+            let key = (entry.stack, entry.address.clone());
+            if self.read_options.opened.insert(key) {
+                self.read_more();
+            }
         }
     }
 

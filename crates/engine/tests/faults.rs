@@ -60,23 +60,30 @@ fn assert_honest(loaded: &Session, whole: &Analysis, fault: ReadFault, partial: 
 }
 
 /// Above the SDK, a denial, a throttle, an outage and a dropped or hung connection differ only in words and in time.
-#[tokio::test(start_paused = true)]
-async fn a_fault_on_each_read() {
-    for name in ["every-type", "console-changes"] {
-        let scenario = Scenario::with_plan(name);
-        let loaded = scenario.workflow().load().await.unwrap();
-        let whole = audit(&loaded).await;
-        assert!(whole.incomplete.is_empty(), "{:?}", whole.incomplete);
-        let kinds: BTreeSet<_> = scenario.cloud.account().reads.iter().copied().collect();
-        assert!(kinds.len() > 25);
-        for kind in kinds {
-            for after in [Duration::ZERO, Duration::from_secs(12)] {
-                let fault = ReadFault { kind, after };
-                println!("{name}: {fault:?}");
-                scenario.cloud.account().read_fault = Some(fault);
-                assert_honest(&loaded, &whole, fault, &audit(&loaded).await);
-            }
+#[tokio::main(flavor = "current_thread", start_paused = true)]
+async fn fail_each_read(name: &str) {
+    let scenario = Scenario::with_plan(name);
+    let loaded = scenario.workflow().load().await.unwrap();
+    let whole = audit(&loaded).await;
+    assert!(whole.incomplete.is_empty(), "{:?}", whole.incomplete);
+    let kinds: BTreeSet<_> = scenario.cloud.account().reads.iter().copied().collect();
+    assert!(kinds.len() > 25);
+    for kind in kinds {
+        for after in [Duration::ZERO, Duration::from_secs(12)] {
+            let fault = ReadFault { kind, after };
+            println!("{name}: {fault:?}");
+            scenario.cloud.account().read_fault = Some(fault);
+            assert_honest(&loaded, &whole, fault, &audit(&loaded).await);
         }
-        assert!(scenario.cloud.account().writes.is_empty());
     }
+    assert!(scenario.cloud.account().writes.is_empty());
+}
+
+#[test]
+fn a_fault_on_each_read() {
+    std::thread::scope(|threads| {
+        for name in ["every-type", "console-changes"] {
+            threads.spawn(|| fail_each_read(name));
+        }
+    });
 }

@@ -28,9 +28,11 @@ fn brief(all: BTreeSet<&str>) -> Option<String> {
 
 pub fn header(frame: &mut Frame, app: &App, area: Rect) {
     let ink = Ink(&app.settings.theme);
-    let (mut facts, mut counts) = (Vec::new(), Vec::new());
+    let mut facts = Vec::new();
+    let mut counts = Vec::new();
     if let Some(scene) = &app.scene {
-        let (session, analysis) = (&scene.session, &scene.analysis);
+        let session = &scene.session;
+        let analysis = &scene.analysis;
         facts.push(if session.estate.stacks.len() == 1 {
             session.estate.stacks[0].inputs.name.clone()
         } else {
@@ -63,7 +65,9 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
             } else {
                 "read %H:%M:%S UTC"
             });
-        facts.extend(app.progress.is_none().then(|| read.to_string()));
+        if app.progress.is_none() {
+            facts.push(read.to_string());
+        }
         let numbers = [
             ("error", "✖", analysis.count(Severity::Error)),
             ("warning", "▲", analysis.count(Severity::Warning)),
@@ -121,14 +125,10 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
 
 /// The first thing that could not be read, or else the first notice.
 pub fn banner(app: &App, width: u16) -> Vec<Line<'static>> {
-    let Some(analysis) = app
-        .scene
-        .as_ref()
-        .map(|scene| &scene.analysis)
-        .filter(|_| app.walk.is_none())
-    else {
+    let (Some(scene), None) = (&app.scene, &app.walk) else {
         return Vec::new();
     };
+    let analysis = &scene.analysis;
     let gaps = analysis
         .incomplete
         .iter()
@@ -144,13 +144,11 @@ pub fn banner(app: &App, width: u16) -> Vec<Line<'static>> {
     else {
         return Vec::new();
     };
-    let (ink, hint) = (
-        Ink(&app.settings.theme),
-        format!(
-            " {} all {}",
-            app.settings.keys.first(KeyAction::Notices),
-            analysis.incomplete.len() + analysis.notices.len()
-        ),
+    let ink = Ink(&app.settings.theme);
+    let hint = format!(
+        " {} all {}",
+        app.settings.keys.first(KeyAction::Notices),
+        analysis.incomplete.len() + analysis.notices.len()
     );
     vec![Line::from(vec![
         ink.span(
@@ -243,28 +241,24 @@ fn hints(app: &App) -> Vec<(KeyAction, &'static str)> {
 }
 
 pub fn footer(app: &App, width: u16) -> Vec<Line<'static>> {
-    let (ink, width) = (Ink(&app.settings.theme), usize::from(width));
+    let ink = Ink(&app.settings.theme);
+    let width = usize::from(width);
     if let Some(prompt) = &app.prompt {
-        let (label, typed) = (
-            format!(" {} ", prompt.label),
-            format!("{} ", prompt.input.value()),
-        );
-        return match label.width() + typed.width() <= width {
-            true => vec![Line::from(vec![
+        let label = format!(" {} ", prompt.label);
+        let typed = format!("{} ", prompt.input.value());
+        if label.width() + typed.width() <= width {
+            return vec![Line::from(vec![
                 ink.span("key", label),
                 ink.span("text", typed),
-            ])],
-            false => {
-                let tail: String = typed
-                    .chars()
-                    .skip(typed.chars().count().saturating_sub(width - 1))
-                    .collect();
-                ink.labelled(Span::raw(" "), "key", &prompt.label, width)
-                    .into_iter()
-                    .chain([Line::from(ink.span("text", format!(" {tail}")))])
-                    .collect()
-            }
-        };
+            ])];
+        }
+        let tail: String = typed
+            .chars()
+            .skip(typed.chars().count().saturating_sub(width - 1))
+            .collect();
+        let mut lines = ink.labelled(Span::raw(" "), "key", &prompt.label, width);
+        lines.push(Line::from(ink.span("text", format!(" {tail}"))));
+        return lines;
     }
     if let Some(status) = &app.status {
         return ink

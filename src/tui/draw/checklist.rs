@@ -45,7 +45,8 @@ fn step_line(ink: Ink, walk: &Walk, index: usize, width: usize) -> Line<'static>
 }
 
 fn details(ink: Ink, walk: &Walk, width: usize) -> Vec<Line<'static>> {
-    let (fix, step) = (&walk.proposal.fix, &walk.proposal.fix.steps[walk.cursor.at]);
+    let fix = &walk.proposal.fix;
+    let step = &walk.proposal.fix.steps[walk.cursor.at];
     let item = |label: &str, role: &str, text: &str| {
         ink.labelled(ink.span("key", format!(" {label:>7} ")), role, text, width)
     };

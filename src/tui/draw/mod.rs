@@ -27,15 +27,13 @@ struct Ink<'a>(&'a Theme);
 /// Cuts the text to a display width, and pads it to that.
 fn fit(text: &str, width: usize) -> String {
     let text = printable(text);
-    let (mut fitted, mut used, room) = (
-        String::new(),
-        0,
-        if text.width() > width {
-            width.saturating_sub(1)
-        } else {
-            width
-        },
-    );
+    let mut fitted = String::new();
+    let mut used = 0;
+    let room = if text.width() > width {
+        width.saturating_sub(1)
+    } else {
+        width
+    };
     for character in text.chars() {
         let next = used + character.width().unwrap_or(0);
         if next > room {
@@ -178,7 +176,8 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
             area,
         );
     }
-    let (banner, footer) = (bars::banner(app, area.width), bars::footer(app, area.width));
+    let banner = bars::banner(app, area.width);
+    let footer = bars::footer(app, area.width);
     let heights = [
         Constraint::Length(1),
         Constraint::Length(banner.len() as u16),
@@ -217,20 +216,21 @@ fn explorer(frame: &mut Frame, app: &mut App, body: Rect) {
     if app.zoomed {
         app.areas[app.focus as usize] = body;
     } else {
-        let [tree, rest] = match body.width >= SIDE_BY_SIDE {
-            true => Layout::horizontal([
+        let layout = if body.width >= SIDE_BY_SIDE {
+            Layout::horizontal([
                 Constraint::Length((body.width * 3 / 10).min(56)),
                 Constraint::Fill(1),
             ])
-            .areas(body),
-            false => Layout::vertical([
+        } else {
+            Layout::vertical([
                 Constraint::Length((body.height / 3).max(3)),
                 Constraint::Fill(1),
             ])
-            .areas(body),
         };
+        let [tree, rest] = layout.areas(body);
         // The rows take what they need, up to a little over half; the explanation gets the rest.
-        let (needed, explained) = (rows::height(app, rest.width), why::height(app, rest.width));
+        let needed = rows::height(app, rest.width);
+        let explained = why::height(app, rest.width);
         let rows = needed
             .min(
                 rest.height

@@ -260,7 +260,8 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let title = app.node().map_or(String::new(), |node| {
         node.key.1.trim_end_matches('.').to_owned()
     });
-    let (ink, cursor) = (Ink(&app.settings.theme), &mut app.cursors[1]);
+    let ink = Ink(&app.settings.theme);
+    let cursor = &mut app.cursors[1];
     let mut block = ink.frame(
         fit(&title, usize::from(area.width).saturating_sub(6)).trim_end(),
         focus,
@@ -274,10 +275,8 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let Some(Grid { heading, rows }) = grid else {
         return frame.render_widget(block, area);
     };
-    let (height, total) = (
-        usize::from(area.height.saturating_sub(3)),
-        rows.iter().map(Vec::len).sum(),
-    );
+    let height = usize::from(area.height.saturating_sub(3));
+    let total = rows.iter().map(Vec::len).sum();
     cursor.at = cursor.at.min(rows.len().saturating_sub(1));
     let start = rows[..cursor.at].iter().map(Vec::len).sum();
     cursor.reveal(

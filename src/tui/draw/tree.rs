@@ -98,7 +98,8 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
         height,
         app.visible.len(),
     );
-    let (ink, cursor) = (Ink(&app.settings.theme), app.cursors[0]);
+    let ink = Ink(&app.settings.theme);
+    let cursor = app.cursors[0];
     let filter = if app.filter.is_empty() {
         String::new()
     } else {

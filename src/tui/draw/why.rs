@@ -127,7 +127,8 @@ pub fn height(app: &App, width: u16) -> u16 {
 }
 
 pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
-    let (lines, ink) = (lines(app, area.width), Ink(&app.settings.theme));
+    let lines = lines(app, area.width);
+    let ink = Ink(&app.settings.theme);
     ink.scrolled(
         frame,
         area,

@@ -48,10 +48,8 @@ fn entry(report: &Report, entry: &Entry) -> String {
     let (class, symbol) = entry
         .severity
         .map_or(("", ""), |severity| (severity.name(), severity.symbol()));
-    let (name, status) = (
-        escape(&report.name(entry.stack, &entry.address)),
-        status_name(entry.comparison.status),
-    );
+    let name = escape(&report.name(entry.stack, &entry.address));
+    let status = status_name(entry.comparison.status);
     let open = if entry.severity.is_some() {
         " open"
     } else {

@@ -54,10 +54,8 @@ pub fn render(report: &Report) -> String {
             .zip(report.file(finding))
             .map(|(place, file)| escape(&format!(" · {file}:{}", place.line)))
             .unwrap_or_default();
-        let (symbol, name) = (
-            finding.severity.symbol(),
-            escape(&report.name(finding.stack, &finding.address)),
-        );
+        let symbol = finding.severity.symbol();
+        let name = escape(&report.name(finding.stack, &finding.address));
         let _ = write!(
             out,
             "\n### {symbol} {name}\n\n{} · `{}`{place}: {}\n\n",

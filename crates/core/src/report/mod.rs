@@ -167,13 +167,11 @@ impl Report<'_> {
 
     /// A finding's file, relative to where driftscope was run.
     fn file(&self, finding: &Finding) -> Option<String> {
-        let (file, directory) = (
-            &*finding.place.as_ref()?.file,
-            self.estate.stacks[finding.stack]
-                .directory
-                .clone()
-                .unwrap_or_default(),
-        );
+        let file = &*finding.place.as_ref()?.file;
+        let directory = self.estate.stacks[finding.stack]
+            .directory
+            .clone()
+            .unwrap_or_default();
         Some(
             directory
                 .strip_prefix(".")

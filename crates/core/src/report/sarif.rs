@@ -25,10 +25,8 @@ fn uri(file: &str) -> String {
 }
 
 fn result(report: &Report, finding: &Finding) -> serde_json::Value {
-    let (name, lines) = (
-        report.name(finding.stack, &finding.address),
-        details(finding, report.now),
-    );
+    let name = report.name(finding.stack, &finding.address);
+    let lines = details(finding, report.now);
     let prose = lines
         .into_iter()
         .filter(|(label, _)| *label != "see")

@@ -64,7 +64,8 @@ impl Runner {
             })?;
             if !is_undo {
                 let entry = &mut self.journal.entries[index];
-                (entry.before, entry.after) = (now.into(), digest(&edited).into());
+                entry.before = now.into();
+                entry.after = digest(&edited).into();
                 self.mark(index, Standing::Started)?;
             }
             storage::write_atomically(

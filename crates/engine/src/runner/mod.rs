@@ -173,7 +173,8 @@ impl Runner {
     fn mark(&mut self, index: usize, standing: Standing) -> Result<()> {
         self.plan_expiry.set();
         let entry = &mut self.journal.entries[index];
-        (entry.standing, entry.time) = (standing, Some(Timestamp::now()));
+        entry.standing = standing;
+        entry.time = Some(Timestamp::now());
         if self.journal.next().is_none() && self.journal.outcome != Outcome::Undoing {
             self.journal.outcome = Outcome::Done;
         }
@@ -232,7 +233,8 @@ impl Runner {
     /// Runs one step. If target health drops, the run is rolled back.
     pub async fn run(&mut self, index: usize) -> Result<()> {
         self.check_not_undone()?;
-        (self.journal.outcome, self.journal.error) = (Outcome::Unfinished, None);
+        self.journal.outcome = Outcome::Unfinished;
+        self.journal.error = None;
         (self.listener)(Event::Began(index));
         for vacancy in self.journal.entries[index].step.vacancies.clone() {
             self.check_vacant(&vacancy)
@@ -257,7 +259,8 @@ impl Runner {
             Ending::Reached(standing) => self.mark(index, standing),
             Ending::Waiting(why) => {
                 self.say(&why);
-                (self.journal.outcome, self.journal.error) = (Outcome::Waiting, Some(why));
+                self.journal.outcome = Outcome::Waiting;
+                self.journal.error = Some(why);
                 self.save()
             }
             Ending::Unhealthy(why) => {
@@ -317,7 +320,8 @@ impl Runner {
     /// Reverses the steps, last first, back to the start or to one that cannot be undone. From there the run can be resumed.
     pub async fn undo(&mut self) -> Result<()> {
         self.journal.check_undoable()?;
-        (self.journal.outcome, self.journal.error) = (Outcome::Undoing, None);
+        self.journal.outcome = Outcome::Undoing;
+        self.journal.error = None;
         self.save()?;
         for index in self.journal.undoable() {
             (self.listener)(Event::Began(index));
