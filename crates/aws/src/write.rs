@@ -2,10 +2,12 @@
 
 use aws_sdk_ec2::types as ec2;
 use aws_sdk_elasticloadbalancingv2::types as elb;
+use driftscope_model::call::{AttributeHome, HolderType, TagHome};
 use driftscope_model::permit::WritePermit;
-use driftscope_model::{Call, Direction, GroupRule, Kind, Peer, Scope, Target, Value};
+use driftscope_model::{Call, Direction, GroupRule, Peer, Scope, Target, Value};
+use driftscope_model::{Holder, Map};
 
-use super::connection::guarded;
+use super::connection::{Connection, guarded};
 use super::{Aws, Failure};
 
 fn permission(rule: &GroupRule, description: &str) -> ec2::IpPermission {
@@ -69,268 +71,289 @@ fn description(target: &Target) -> elb::TargetDescription {
         .build()
 }
 
+/// The clients that may write.
+struct Writer<'a> {
+    connection: &'a Connection,
+    ec2: aws_sdk_ec2::Client,
+    cache: aws_sdk_elasticache::Client,
+    elb: aws_sdk_elasticloadbalancingv2::Client,
+}
+
+type Sent = Result<(), Failure>;
+
+macro_rules! send {
+    ($writer:ident, $action:literal, $request:expr) => {
+        $writer
+            .connection
+            .attempt($action, Box::pin($request.send()))
+            .await
+            .map(drop)
+    };
+}
+
 impl Aws {
-    pub(crate) async fn send(
-        &self,
-        scope: &Scope,
-        call: &Call,
-        permit: &WritePermit,
-    ) -> Result<(), Failure> {
+    pub(crate) async fn send(&self, scope: &Scope, call: &Call, permit: &WritePermit) -> Sent {
         let connection = self.connect(scope).await?;
-        let ec2 = guarded!(aws_sdk_ec2, "ec2", &connection.config, Some(permit));
-        let cache = guarded!(
-            aws_sdk_elasticache,
-            "elasticache",
-            &connection.config,
-            Some(permit)
-        );
-        let elb = guarded!(
-            aws_sdk_elasticloadbalancingv2,
-            "elasticloadbalancing",
-            &connection.config,
-            Some(permit)
-        );
-        macro_rules! send {
-            ($action:literal, $request:expr) => {
-                connection
-                    .attempt($action, Box::pin($request.send()))
-                    .await
-                    .map(drop)
-            };
-        }
+        let config = &connection.config;
+        let writer = Writer {
+            connection: &connection,
+            ec2: guarded!(aws_sdk_ec2, "ec2", config, Some(permit)),
+            cache: guarded!(aws_sdk_elasticache, "elasticache", config, Some(permit)),
+            elb: guarded!(
+                aws_sdk_elasticloadbalancingv2,
+                "elasticloadbalancing",
+                config,
+                Some(permit)
+            ),
+        };
+        writer.send(call).await
+    }
+}
+
+impl Writer<'_> {
+    async fn send(&self, call: &Call) -> Sent {
         match call {
-            Call::SetGroups { holder, groups } => {
-                match (holder.kind, &holder.id, Some(groups.clone())) {
-                    (Kind::Balancer, arn, groups) => {
-                        send!(
-                            "elasticloadbalancing:SetSecurityGroups",
-                            elb.set_security_groups()
-                                .load_balancer_arn(arn)
-                                .set_security_groups(groups)
-                        )
-                    }
-                    // `ApplyImmediately` would release every other change that waits for the maintenance window.
-                    (Kind::CacheCluster, id, groups) => {
-                        let request = cache
-                            .modify_cache_cluster()
-                            .cache_cluster_id(id)
-                            .apply_immediately(false);
-                        send!(
-                            "elasticache:ModifyCacheCluster",
-                            request.set_security_group_ids(groups)
-                        )
-                    }
-                    (Kind::ReplicationGroup, id, groups) => {
-                        let request = cache
-                            .modify_replication_group()
-                            .replication_group_id(id)
-                            .apply_immediately(false);
-                        send!(
-                            "elasticache:ModifyReplicationGroup",
-                            request.set_security_group_ids(groups)
-                        )
-                    }
-                    (_, id, groups) => {
-                        send!(
-                            "ec2:ModifyNetworkInterfaceAttribute",
-                            ec2.modify_network_interface_attribute()
-                                .network_interface_id(id)
-                                .set_groups(groups)
-                        )
-                    }
-                }
-            }
-            Call::Authorize { rule, description } => {
-                match (rule.direction, &rule.group, permission(rule, description)) {
-                    (Direction::Ingress, group, permission) => {
-                        send!(
-                            "ec2:AuthorizeSecurityGroupIngress",
-                            ec2.authorize_security_group_ingress()
-                                .group_id(group)
-                                .ip_permissions(permission)
-                        )
-                    }
-                    (Direction::Egress, group, permission) => {
-                        send!(
-                            "ec2:AuthorizeSecurityGroupEgress",
-                            ec2.authorize_security_group_egress()
-                                .group_id(group)
-                                .ip_permissions(permission)
-                        )
-                    }
-                }
-            }
-            Call::Revoke { rule, id } if rule.direction == Direction::Ingress => {
-                send!(
-                    "ec2:RevokeSecurityGroupIngress",
-                    ec2.revoke_security_group_ingress()
-                        .group_id(&rule.group)
-                        .security_group_rule_ids(id)
-                )
-            }
-            Call::Revoke { rule, id } => {
-                send!(
-                    "ec2:RevokeSecurityGroupEgress",
-                    ec2.revoke_security_group_egress()
-                        .group_id(&rule.group)
-                        .security_group_rule_ids(id)
-                )
-            }
+            Call::SetGroups { holder, groups } => self.set_groups(holder, groups).await,
+            Call::Authorize { rule, description } => self.authorize(rule, description).await,
+            Call::Revoke { rule, id } => self.revoke(rule, id).await,
             Call::ModifyRule {
                 id,
                 rule,
                 description,
             } => {
-                let request = ec2.modify_security_group_rules().group_id(&rule.group);
-                send!(
-                    "ec2:ModifySecurityGroupRules",
-                    request.security_group_rules(rule_update(id, rule, description))
-                )
+                let request = self.ec2.modify_security_group_rules().group_id(&rule.group);
+                let request = request.security_group_rules(rule_update(id, rule, description));
+                send!(self, "ec2:ModifySecurityGroupRules", request)
             }
             Call::Tag {
-                kind,
+                home,
                 id,
                 key,
-                value,
-            } => match (kind.service(), value) {
-                ("ec2", Some(value)) => send!(
-                    "ec2:CreateTags",
-                    ec2.create_tags()
-                        .resources(id)
-                        .tags(ec2::Tag::builder().key(key).value(value).build())
-                ),
-                ("ec2", None) => {
-                    send!(
-                        "ec2:DeleteTags",
-                        ec2.delete_tags()
-                            .resources(id)
-                            .tags(ec2::Tag::builder().key(key).build())
-                    )
-                }
-                ("elasticache", Some(value)) => {
-                    let tag = aws_sdk_elasticache::types::Tag::builder()
-                        .key(key)
-                        .value(value)
-                        .build();
-                    send!(
-                        "elasticache:AddTagsToResource",
-                        cache.add_tags_to_resource().resource_name(id).tags(tag)
-                    )
-                }
-                ("elasticache", None) => {
-                    send!(
-                        "elasticache:RemoveTagsFromResource",
-                        cache
-                            .remove_tags_from_resource()
-                            .resource_name(id)
-                            .tag_keys(key)
-                    )
-                }
-                (_, Some(value)) => {
-                    send!(
-                        "elasticloadbalancing:AddTags",
-                        elb.add_tags()
-                            .resource_arns(id)
-                            .tags(elb::Tag::builder().key(key).value(value).build())
-                    )
-                }
-                (_, None) => send!(
-                    "elasticloadbalancing:RemoveTags",
-                    elb.remove_tags().resource_arns(id).tag_keys(key)
-                ),
-            },
+                value: Some(value),
+            } => self.add_tag(*home, id, key, value).await,
+            Call::Tag {
+                home,
+                id,
+                key,
+                value: None,
+            } => self.remove_tag(*home, id, key).await,
             Call::Register(target) => {
-                send!(
-                    "elasticloadbalancing:RegisterTargets",
-                    elb.register_targets()
-                        .target_group_arn(&target.group)
-                        .targets(description(target))
-                )
+                let request = self.elb.register_targets().target_group_arn(&target.group);
+                let request = request.targets(description(target));
+                send!(self, "elasticloadbalancing:RegisterTargets", request)
             }
             Call::Deregister(target) => {
-                send!(
-                    "elasticloadbalancing:DeregisterTargets",
-                    elb.deregister_targets()
-                        .target_group_arn(&target.group)
-                        .targets(description(target))
-                )
+                let request = self
+                    .elb
+                    .deregister_targets()
+                    .target_group_arn(&target.group);
+                let request = request.targets(description(target));
+                send!(self, "elasticloadbalancing:DeregisterTargets", request)
             }
-            Call::HealthCheck { group, fields } => {
-                let (text, number) = (
-                    |name| fields.get(name).and_then(Value::scalar),
-                    |name| fields.get(name)?.int().map(|number| number as i32),
-                );
-                let matcher = |code| {
-                    if fields.contains_key("grpc") {
-                        elb::Matcher::builder().grpc_code(code)
+            Call::HealthCheck {
+                group,
+                fields,
+                is_grpc,
+            } => {
+                let code = fields.get("matcher").and_then(Value::scalar);
+                let matcher = code.map(|code| {
+                    let matcher = elb::Matcher::builder();
+                    if *is_grpc {
+                        matcher.grpc_code(code).build()
                     } else {
-                        elb::Matcher::builder().http_code(code)
+                        matcher.http_code(code).build()
                     }
-                };
-                let request = elb
-                    .modify_target_group()
-                    .target_group_arn(group)
-                    .set_health_check_enabled(fields.get("enabled").and_then(Value::boolean))
-                    .set_health_check_path(text("path"))
-                    .set_health_check_port(text("port"))
-                    .set_health_check_protocol(
-                        text("protocol").map(|protocol| protocol.as_str().into()),
-                    )
-                    .set_health_check_interval_seconds(number("interval"))
-                    .set_health_check_timeout_seconds(number("timeout"))
-                    .set_healthy_threshold_count(number("healthy_threshold"))
-                    .set_unhealthy_threshold_count(number("unhealthy_threshold"))
-                    .set_matcher(text("matcher").map(|code| matcher(code).build()));
-                send!("elasticloadbalancing:ModifyTargetGroup", request)
+                });
+                self.set_health_check(group, fields, matcher).await
             }
             Call::Attribute {
-                kind: Kind::BalancerAttributes,
+                home,
                 arn,
                 key,
                 value,
-            } => {
-                let attribute = elb::LoadBalancerAttribute::builder()
-                    .key(key)
-                    .value(value)
-                    .build();
-                send!(
-                    "elasticloadbalancing:ModifyLoadBalancerAttributes",
-                    elb.modify_load_balancer_attributes()
-                        .load_balancer_arn(arn)
-                        .attributes(attribute)
-                )
-            }
-            Call::Attribute {
-                arn, key, value, ..
-            } => {
-                let attribute = elb::TargetGroupAttribute::builder()
-                    .key(key)
-                    .value(value)
-                    .build();
-                send!(
-                    "elasticloadbalancing:ModifyTargetGroupAttributes",
-                    elb.modify_target_group_attributes()
-                        .target_group_arn(arn)
-                        .attributes(attribute)
-                )
-            }
+            } => self.set_attribute(*home, arn, key, value).await,
             Call::CreateGroup {
                 name,
                 vpc,
                 description,
             } => {
+                let request = self.ec2.create_security_group().group_name(name);
+                let request = request.vpc_id(vpc).description(description);
+                send!(self, "ec2:CreateSecurityGroup", request)
+            }
+            Call::DeleteGroup(id) => {
+                let request = self.ec2.delete_security_group().group_id(id);
+                send!(self, "ec2:DeleteSecurityGroup", request)
+            }
+        }
+    }
+
+    async fn set_groups(&self, Holder { kind, id }: &Holder, groups: &[String]) -> Sent {
+        let groups = Some(groups.to_vec());
+        match kind {
+            HolderType::Interface => {
+                let request = self.ec2.modify_network_interface_attribute();
+                let request = request.network_interface_id(id).set_groups(groups);
+                send!(self, "ec2:ModifyNetworkInterfaceAttribute", request)
+            }
+            // `ApplyImmediately` would release every other change that waits for the maintenance window.
+            HolderType::CacheCluster => {
+                let request = self.cache.modify_cache_cluster().cache_cluster_id(id);
+                let request = request
+                    .apply_immediately(false)
+                    .set_security_group_ids(groups);
+                send!(self, "elasticache:ModifyCacheCluster", request)
+            }
+            HolderType::ReplicationGroup => {
+                let request = self
+                    .cache
+                    .modify_replication_group()
+                    .replication_group_id(id);
+                let request = request
+                    .apply_immediately(false)
+                    .set_security_group_ids(groups);
+                send!(self, "elasticache:ModifyReplicationGroup", request)
+            }
+            HolderType::Balancer => {
+                let request = self.elb.set_security_groups().load_balancer_arn(id);
+                let request = request.set_security_groups(groups);
+                send!(self, "elasticloadbalancing:SetSecurityGroups", request)
+            }
+        }
+    }
+
+    async fn authorize(&self, rule: &GroupRule, description: &str) -> Sent {
+        let permission = permission(rule, description);
+        match rule.direction {
+            Direction::Ingress => {
+                let request = self.ec2.authorize_security_group_ingress();
+                let request = request.group_id(&rule.group).ip_permissions(permission);
+                send!(self, "ec2:AuthorizeSecurityGroupIngress", request)
+            }
+            Direction::Egress => {
+                let request = self.ec2.authorize_security_group_egress();
+                let request = request.group_id(&rule.group).ip_permissions(permission);
+                send!(self, "ec2:AuthorizeSecurityGroupEgress", request)
+            }
+        }
+    }
+
+    async fn revoke(&self, rule: &GroupRule, id: &str) -> Sent {
+        match rule.direction {
+            Direction::Ingress => {
+                let request = self.ec2.revoke_security_group_ingress();
+                let request = request.group_id(&rule.group).security_group_rule_ids(id);
+                send!(self, "ec2:RevokeSecurityGroupIngress", request)
+            }
+            Direction::Egress => {
+                let request = self.ec2.revoke_security_group_egress();
+                let request = request.group_id(&rule.group).security_group_rule_ids(id);
+                send!(self, "ec2:RevokeSecurityGroupEgress", request)
+            }
+        }
+    }
+
+    async fn add_tag(&self, home: TagHome, id: &str, key: &str, value: &str) -> Sent {
+        match home {
+            TagHome::Ec2(_) | TagHome::Rule => {
+                let tag = ec2::Tag::builder().key(key).value(value).build();
+                let request = self.ec2.create_tags().resources(id).tags(tag);
+                send!(self, "ec2:CreateTags", request)
+            }
+            TagHome::Cache => {
+                let tag = aws_sdk_elasticache::types::Tag::builder()
+                    .key(key)
+                    .value(value)
+                    .build();
+                let request = self
+                    .cache
+                    .add_tags_to_resource()
+                    .resource_name(id)
+                    .tags(tag);
+                send!(self, "elasticache:AddTagsToResource", request)
+            }
+            TagHome::Elb => {
+                let tag = elb::Tag::builder().key(key).value(value).build();
+                let request = self.elb.add_tags().resource_arns(id).tags(tag);
+                send!(self, "elasticloadbalancing:AddTags", request)
+            }
+        }
+    }
+
+    async fn remove_tag(&self, home: TagHome, id: &str, key: &str) -> Sent {
+        match home {
+            TagHome::Ec2(_) | TagHome::Rule => {
+                let tag = ec2::Tag::builder().key(key).build();
+                let request = self.ec2.delete_tags().resources(id).tags(tag);
+                send!(self, "ec2:DeleteTags", request)
+            }
+            TagHome::Cache => {
+                let request = self
+                    .cache
+                    .remove_tags_from_resource()
+                    .resource_name(id)
+                    .tag_keys(key);
+                send!(self, "elasticache:RemoveTagsFromResource", request)
+            }
+            TagHome::Elb => {
+                let request = self.elb.remove_tags().resource_arns(id).tag_keys(key);
+                send!(self, "elasticloadbalancing:RemoveTags", request)
+            }
+        }
+    }
+
+    async fn set_health_check(
+        &self,
+        group: &str,
+        fields: &Map,
+        matcher: Option<elb::Matcher>,
+    ) -> Sent {
+        let text = |name| fields.get(name).and_then(Value::scalar);
+        let number = |name| fields.get(name)?.int().map(|number| number as i32);
+        let request = self
+            .elb
+            .modify_target_group()
+            .target_group_arn(group)
+            .set_health_check_enabled(fields.get("enabled").and_then(Value::boolean))
+            .set_health_check_path(text("path"))
+            .set_health_check_port(text("port"))
+            .set_health_check_protocol(text("protocol").map(|protocol| protocol.as_str().into()))
+            .set_health_check_interval_seconds(number("interval"))
+            .set_health_check_timeout_seconds(number("timeout"))
+            .set_healthy_threshold_count(number("healthy_threshold"))
+            .set_unhealthy_threshold_count(number("unhealthy_threshold"))
+            .set_matcher(matcher);
+        send!(self, "elasticloadbalancing:ModifyTargetGroup", request)
+    }
+
+    async fn set_attribute(&self, home: AttributeHome, arn: &str, key: &str, value: &str) -> Sent {
+        match home {
+            AttributeHome::Balancer => {
+                let attribute = elb::LoadBalancerAttribute::builder()
+                    .key(key)
+                    .value(value)
+                    .build();
+                let request = self.elb.modify_load_balancer_attributes();
+                let request = request.load_balancer_arn(arn).attributes(attribute);
                 send!(
-                    "ec2:CreateSecurityGroup",
-                    ec2.create_security_group()
-                        .group_name(name)
-                        .vpc_id(vpc)
-                        .description(description)
+                    self,
+                    "elasticloadbalancing:ModifyLoadBalancerAttributes",
+                    request
                 )
             }
-            Call::DeleteGroup(id) => send!(
-                "ec2:DeleteSecurityGroup",
-                ec2.delete_security_group().group_id(id)
-            ),
+            AttributeHome::TargetGroup => {
+                let attribute = elb::TargetGroupAttribute::builder()
+                    .key(key)
+                    .value(value)
+                    .build();
+                let request = self.elb.modify_target_group_attributes();
+                let request = request.target_group_arn(arn).attributes(attribute);
+                send!(
+                    self,
+                    "elasticloadbalancing:ModifyTargetGroupAttributes",
+                    request
+                )
+            }
         }
     }
 }

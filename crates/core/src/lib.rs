@@ -13,6 +13,7 @@ pub mod resources;
 pub mod rules;
 pub mod snapshot;
 pub mod topology;
+pub mod views;
 
 pub use analysis::{Analysis, ReadOptions};
 pub use estate::Estate;

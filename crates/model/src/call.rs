@@ -1,22 +1,47 @@
 //! The writes that driftscope can make, as data.
 
-use serde::{Deserialize, Serialize};
-
 use super::{GroupRule, Kind, Map};
 
-/// Something that security groups are set on: an interface, a balancer, a cache cluster or a replication group.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// The sorts of things that security groups are set on, in the order in which they give a group up: a single server
+/// before a balancer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HolderType {
+    Interface,
+    CacheCluster,
+    ReplicationGroup,
+    Balancer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Holder {
-    pub kind: Kind,
+    pub kind: HolderType,
     pub id: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
     pub group: String,
     pub id: String,
     pub port: Option<i64>,
     pub zone: Option<String>,
+}
+
+/// Where an object's tags are kept, which also tells the service that changes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TagHome {
+    /// On the EC2 object itself, which is of this kind.
+    Ec2(Kind),
+    /// On a rule in its group's list.
+    Rule,
+    Cache,
+    Elb,
+}
+
+/// What ELB keeps a list of attributes for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AttributeHome {
+    Balancer,
+    TargetGroup,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,22 +63,24 @@ pub enum Call {
         rule: GroupRule,
         description: String,
     },
-    /// `kind` tells the service. No value removes the tag.
+    /// No value removes the tag.
     Tag {
-        kind: Kind,
+        home: TagHome,
         id: String,
         key: String,
         value: Option<String>,
     },
     Register(Target),
     Deregister(Target),
-    /// Fields by their Terraform names, plus `grpc` for which kind of matcher it is.
+    /// Fields by their Terraform names.
     HealthCheck {
         group: String,
         fields: Map,
+        /// Whether the matcher holds gRPC codes, and not HTTP's.
+        is_grpc: bool,
     },
     Attribute {
-        kind: Kind,
+        home: AttributeHome,
         arn: String,
         key: String,
         value: String,
@@ -66,13 +93,58 @@ pub enum Call {
     DeleteGroup(String),
 }
 
-/// Whether an id stands for an object that does not exist yet. It is spelled as a shell variable.
-pub fn is_symbol(id: &str) -> bool {
-    id.strip_prefix('$').is_some_and(|name| {
-        name.ends_with("_ID") && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
-    })
+impl TagHome {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Ec2(kind) => kind,
+            Self::Rule => Kind::Rules,
+            Self::Cache => Kind::CacheTags,
+            Self::Elb => Kind::BalancerTags,
+        }
+    }
 }
 
+impl AttributeHome {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Balancer => Kind::BalancerAttributes,
+            Self::TargetGroup => Kind::TargetGroupAttributes,
+        }
+    }
+}
+
+/// What a group's id stands for. A group that does not exist yet goes by a symbol: one text that serves as its key in a
+/// rehearsal, its name in a journal and its shell variable in a runbook.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GroupRef<'a> {
+    Existing,
+    Planned { variable: &'a str },
+}
+
+impl<'a> GroupRef<'a> {
+    pub fn of(id: &'a str) -> Self {
+        let is_variable = |name: &&str| {
+            name.ends_with("_ID")
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        id.strip_prefix('$')
+            .filter(is_variable)
+            .map_or(Self::Existing, |variable| Self::Planned { variable })
+    }
+
+    pub fn is_planned(self) -> bool {
+        self != Self::Existing
+    }
+}
+
+// WRAPPER
+pub fn is_symbol(id: &str) -> bool {
+    GroupRef::of(id).is_planned()
+}
+
+/// The id of a group that is yet to be created under this name or address.
 pub fn symbol_for(name: &str) -> String {
     let words = name
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')

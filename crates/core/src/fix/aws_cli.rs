@@ -1,209 +1,62 @@
 //! Each write as the AWS CLI command that does the same.
 
-use driftscope_model::call::is_symbol;
-use driftscope_model::text::shell_word;
-use driftscope_model::{Call, GroupRule, Kind, Peer, Value};
-use serde_json::json;
+use driftscope_model::call::{AttributeHome, GroupRef, TagHome};
+use driftscope_model::text::shell_word as word;
+use driftscope_model::{Call, GroupRule, Map, Peer, Target};
+use serde_json::{Map as JsonMap, Value as Json, json};
 
-fn id_word(id: &str) -> String {
-    if is_symbol(id) {
-        format!("\"{id}\"")
-    } else {
-        shell_word(id)
-    }
-}
-
-/// JSON for the shell, with the group symbols among `ids` left for it to fill in.
-fn json_word(value: &serde_json::Value, ids: &[&str]) -> String {
-    ids.iter()
-        .filter(|id| is_symbol(id))
-        .fold(shell_word(&value.to_string()), |word, id| {
-            word.replace(id, &format!("'\"{id}\"'"))
-        })
-}
-
-fn permission(rule: &GroupRule, description: &str) -> String {
-    let (list, key, text) = match &rule.peer {
-        Peer::Range(range) if range.contains(':') => ("Ipv6Ranges", "CidrIpv6", range),
-        Peer::Range(range) => ("IpRanges", "CidrIp", range),
-        Peer::PrefixList(id) => ("PrefixListIds", "PrefixListId", id),
-        Peer::Group(id) => ("UserIdGroupPairs", "GroupId", id),
-    };
-    let mut permission = json!({ "IpProtocol": rule.protocol, list: [{ key: text }] });
-    if rule.protocol != "-1" {
-        (permission["FromPort"], permission["ToPort"]) = (rule.from.into(), rule.to.into());
-    }
-    if !description.is_empty() {
-        permission[list][0]["Description"] = description.into();
-    }
-    format!(
-        "--group-id {} --ip-permissions {}",
-        id_word(&rule.group),
-        json_word(&json!([permission]), &[text])
-    )
-}
+use crate::topology::holders;
 
 /// The command without `aws` and the region.
 pub fn of(call: &Call) -> String {
-    let word = shell_word;
     match call {
         Call::SetGroups { holder, groups } => {
-            let (id, groups) = (
-                word(&holder.id),
-                groups
-                    .iter()
-                    .map(|group| id_word(group))
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            );
-            let later = "--no-apply-immediately --security-group-ids";
-            match holder.kind {
-                Kind::Balancer => format!(
-                    "elbv2 set-security-groups --load-balancer-arn {id} --security-groups {groups}"
-                ),
-                Kind::CacheCluster => format!(
-                    "elasticache modify-cache-cluster --cache-cluster-id {id} {later} {groups}"
-                ),
-                Kind::ReplicationGroup => {
-                    format!(
-                        "elasticache modify-replication-group --replication-group-id {id} {later} {groups}"
-                    )
-                }
-                _ => format!(
-                    "ec2 modify-network-interface-attribute --network-interface-id {id} --groups {groups}"
-                ),
-            }
+            let groups: Vec<_> = groups.iter().map(|group| group_word(group)).collect();
+            holders::kind(holder.kind).command(&word(&holder.id), &groups.join(" "))
         }
-        Call::Authorize { rule, description } => {
-            format!(
-                "ec2 authorize-security-group-{} {}",
-                rule.direction.name(),
-                permission(rule, description)
-            )
-        }
-        Call::Revoke { rule, .. } => format!(
-            "ec2 revoke-security-group-{} {}",
-            rule.direction.name(),
-            permission(rule, "")
-        ),
+        Call::Authorize { rule, description } => on_rule("authorize", rule, description),
+        Call::Revoke { rule, .. } => on_rule("revoke", rule, ""),
         Call::ModifyRule {
             id,
             rule,
             description,
-        } => {
-            let key = match rule.peer.argument() {
-                "cidr_ipv4" => "CidrIpv4",
-                "cidr_ipv6" => "CidrIpv6",
-                "prefix_list_id" => "PrefixListId",
-                _ => "ReferencedGroupId",
-            };
-            let fields = json!({ "IpProtocol": rule.protocol, "FromPort": rule.from, "ToPort": rule.to, key: rule.peer.text(), "Description": description });
-            let rules = json_word(
-                &json!([{ "SecurityGroupRuleId": id, "SecurityGroupRule": fields }]),
-                &[],
-            );
-            format!(
-                "ec2 modify-security-group-rules --group-id {} --security-group-rules {rules}",
-                word(&rule.group)
-            )
-        }
+        } => modify_rule(id, rule, description),
         Call::Tag {
-            kind,
+            home,
             id,
             key,
-            value,
+            value: Some(value),
+        } => add_tag(*home, &word(id), key, value),
+        Call::Tag {
+            home,
+            id,
+            key,
+            value: None,
+        } => remove_tag(*home, &word(id), key),
+        Call::Register(target) => on_target("register", target),
+        Call::Deregister(target) => on_target("deregister", target),
+        Call::HealthCheck {
+            group,
+            fields,
+            is_grpc,
         } => {
-            let (id, keys) = (word(id), json_word(&json!([key]), &[]));
-            let tags = json_word(
-                &value.as_ref().map_or(
-                    json!([{ "Key": key }]),
-                    |value| json!([{ "Key": key, "Value": value }]),
-                ),
-                &[],
-            );
-            match (kind.service(), value) {
-                ("ec2", Some(_)) => format!("ec2 create-tags --resources {id} --tags {tags}"),
-                ("ec2", None) => format!("ec2 delete-tags --resources {id} --tags {tags}"),
-                ("elasticache", Some(_)) => {
-                    format!("elasticache add-tags-to-resource --resource-name {id} --tags {tags}")
-                }
-                ("elasticache", None) => {
-                    format!(
-                        "elasticache remove-tags-from-resource --resource-name {id} --tag-keys {keys}"
-                    )
-                }
-                (_, Some(_)) => format!("elbv2 add-tags --resource-arns {id} --tags {tags}"),
-                (_, None) => format!("elbv2 remove-tags --resource-arns {id} --tag-keys {keys}"),
-            }
-        }
-        Call::Register(target) | Call::Deregister(target) => {
-            let verb = if matches!(call, Call::Register(_)) {
-                "register"
-            } else {
-                "deregister"
-            };
-            let port = target
-                .port
-                .map(|port| format!(",Port={port}"))
-                .unwrap_or_default();
-            let zone = target
-                .zone
-                .as_ref()
-                .map(|zone| format!(",AvailabilityZone={zone}"))
-                .unwrap_or_default();
+            let options = health_check(fields, if *is_grpc { "GrpcCode" } else { "HttpCode" });
             format!(
-                "elbv2 {verb}-targets --target-group-arn {} --targets {}",
-                word(&target.group),
-                word(&format!("Id={}{port}{zone}", target.id))
-            )
-        }
-        Call::HealthCheck { group, fields } => {
-            let option = |(name, value): (&String, &Value)| match (
-                name.as_str(),
-                word(&value.to_string()),
-            ) {
-                ("grpc", _) => String::new(),
-                ("enabled", _) => format!(
-                    " --{}health-check-enabled",
-                    if value.is_true() { "" } else { "no-" }
-                ),
-                ("matcher", _) => {
-                    let key = if fields.contains_key("grpc") {
-                        "GrpcCode"
-                    } else {
-                        "HttpCode"
-                    };
-                    format!(
-                        " --matcher {}",
-                        json_word(&json!({ key: value.to_string() }), &[])
-                    )
-                }
-                ("interval" | "timeout", value) => {
-                    format!(" --health-check-{name}-seconds {value}")
-                }
-                ("healthy_threshold" | "unhealthy_threshold", value) => {
-                    format!(" --{}-count {value}", name.replace('_', "-"))
-                }
-                (name, value) => format!(" --health-check-{name} {value}"),
-            };
-            format!(
-                "elbv2 modify-target-group --target-group-arn {}{}",
-                word(group),
-                fields.iter().map(option).collect::<String>()
+                "elbv2 modify-target-group --target-group-arn {}{options}",
+                word(group)
             )
         }
         Call::Attribute {
-            kind,
+            home,
             arn,
             key,
             value,
         } => {
-            let noun = if *kind == Kind::BalancerAttributes {
-                "load-balancer"
-            } else {
-                "target-group"
+            let noun = match home {
+                AttributeHome::Balancer => "load-balancer",
+                AttributeHome::TargetGroup => "target-group",
             };
-            let attributes = json_word(&json!([{ "Key": key, "Value": value }]), &[]);
+            let attributes = json_word(&json!([{ "Key": key, "Value": value }]));
             format!(
                 "elbv2 modify-{noun}-attributes --{noun}-arn {} --attributes {attributes}",
                 word(arn)
@@ -213,14 +66,135 @@ pub fn of(call: &Call) -> String {
             name,
             vpc,
             description,
-        } => {
+        } => format!(
+            "ec2 create-security-group --group-name {} --vpc-id {} --description {}",
+            word(name),
+            word(vpc),
+            word(description)
+        ),
+        Call::DeleteGroup(id) => format!("ec2 delete-security-group --group-id {}", group_word(id)),
+    }
+}
+
+fn group_word(id: &str) -> String {
+    match GroupRef::of(id) {
+        GroupRef::Existing => word(id),
+        GroupRef::Planned { variable } => format!("\"${variable}\""),
+    }
+}
+
+fn json_word(value: &Json) -> String {
+    word(&value.to_string())
+}
+
+fn on_rule(verb: &str, rule: &GroupRule, description: &str) -> String {
+    let (list, key) = match &rule.peer {
+        Peer::Range(range) if range.contains(':') => ("Ipv6Ranges", "CidrIpv6"),
+        Peer::Range(_) => ("IpRanges", "CidrIp"),
+        Peer::PrefixList(_) => ("PrefixListIds", "PrefixListId"),
+        Peer::Group(_) => ("UserIdGroupPairs", "GroupId"),
+    };
+    let id = rule.peer.text();
+    let mut peer = JsonMap::from_iter([(key.to_owned(), json!(id))]);
+    if !description.is_empty() {
+        peer.insert("Description".to_owned(), json!(description));
+    }
+    let permission = if rule.protocol == "-1" {
+        json!({ "IpProtocol": rule.protocol, list: [peer] })
+    } else {
+        json!({ "IpProtocol": rule.protocol, list: [peer], "FromPort": rule.from, "ToPort": rule.to })
+    };
+    let mut permissions = json_word(&json!([permission]));
+    if GroupRef::of(id).is_planned() {
+        // The variable stands outside the single quotes, so that the shell fills it in.
+        permissions = permissions.replace(id, &format!("'{}'", group_word(id)));
+    }
+    format!(
+        "ec2 {verb}-security-group-{} --group-id {} --ip-permissions {permissions}",
+        rule.direction.name(),
+        group_word(&rule.group)
+    )
+}
+
+fn modify_rule(id: &str, rule: &GroupRule, description: &str) -> String {
+    let key = match &rule.peer {
+        Peer::Range(range) if range.contains(':') => "CidrIpv6",
+        Peer::Range(_) => "CidrIpv4",
+        Peer::PrefixList(_) => "PrefixListId",
+        Peer::Group(_) => "ReferencedGroupId",
+    };
+    let fields = json!({
+        "IpProtocol": rule.protocol,
+        "FromPort": rule.from,
+        "ToPort": rule.to,
+        key: rule.peer.text(),
+        "Description": description,
+    });
+    let rules = json_word(&json!([{ "SecurityGroupRuleId": id, "SecurityGroupRule": fields }]));
+    format!(
+        "ec2 modify-security-group-rules --group-id {} --security-group-rules {rules}",
+        word(&rule.group)
+    )
+}
+
+fn add_tag(home: TagHome, id: &str, key: &str, value: &str) -> String {
+    let command = match home {
+        TagHome::Ec2(_) | TagHome::Rule => "ec2 create-tags --resources",
+        TagHome::Cache => "elasticache add-tags-to-resource --resource-name",
+        TagHome::Elb => "elbv2 add-tags --resource-arns",
+    };
+    format!(
+        "{command} {id} --tags {}",
+        json_word(&json!([{ "Key": key, "Value": value }]))
+    )
+}
+
+fn remove_tag(home: TagHome, id: &str, key: &str) -> String {
+    let keys = json_word(&json!([key]));
+    match home {
+        TagHome::Ec2(_) | TagHome::Rule => {
             format!(
-                "ec2 create-security-group --group-name {} --vpc-id {} --description {}",
-                word(name),
-                word(vpc),
-                word(description)
+                "ec2 delete-tags --resources {id} --tags {}",
+                json_word(&json!([{ "Key": key }]))
             )
         }
-        Call::DeleteGroup(id) => format!("ec2 delete-security-group --group-id {}", id_word(id)),
+        TagHome::Cache => {
+            format!("elasticache remove-tags-from-resource --resource-name {id} --tag-keys {keys}")
+        }
+        TagHome::Elb => format!("elbv2 remove-tags --resource-arns {id} --tag-keys {keys}"),
     }
+}
+
+fn on_target(verb: &str, target: &Target) -> String {
+    let mut fields = vec![format!("Id={}", target.id)];
+    fields.extend(target.port.map(|port| format!("Port={port}")));
+    fields.extend(
+        target
+            .zone
+            .as_ref()
+            .map(|zone| format!("AvailabilityZone={zone}")),
+    );
+    format!(
+        "elbv2 {verb}-targets --target-group-arn {} --targets {}",
+        word(&target.group),
+        word(&fields.join(","))
+    )
+}
+
+fn health_check(fields: &Map, code_key: &str) -> String {
+    let mut options = String::new();
+    for (name, value) in fields {
+        let text = value.to_string();
+        options += &match name.as_str() {
+            "enabled" if value.is_true() => " --health-check-enabled".to_owned(),
+            "enabled" => " --no-health-check-enabled".to_owned(),
+            "matcher" => format!(" --matcher {}", json_word(&json!({ code_key: text }))),
+            "interval" | "timeout" => format!(" --health-check-{name}-seconds {}", word(&text)),
+            "healthy_threshold" | "unhealthy_threshold" => {
+                format!(" --{}-count {}", name.replace('_', "-"), word(&text))
+            }
+            _ => format!(" --health-check-{name} {}", word(&text)),
+        };
+    }
+    options
 }

@@ -1,15 +1,14 @@
 //! One change to AWS, stated as an end and not as a call. The call is worked out from a fresh read just before it is
 //! made, which keeps what others have added and makes every step safe to repeat.
 
-use driftscope_model::call::is_symbol;
-use driftscope_model::{By, Call, GroupRule, Holder, Kind, Map, Read, Reader, Target, Value};
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
-use crate::resources::lb_target_group_attachment::is_registered;
-use crate::topology::{self, holders};
+use driftscope_model::call::{AttributeHome, GroupRef, TagHome};
+use driftscope_model::{GroupRule, Holder, Map, Peer, Target, Value};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+pub use super::inspection::{Inspection, Progress};
+
+#[derive(Clone, Debug)]
 pub enum Change {
     Attach(Membership),
     Detach(Membership),
@@ -21,14 +20,15 @@ pub enum Change {
         rule: GroupRule,
         description: String,
     },
+    /// Each side is a rule with its description.
     ModifyRule {
         id: String,
         from: Box<(GroupRule, String)>,
         to: Box<(GroupRule, String)>,
     },
-    /// The tags are read at `key` of `kind`, and written to `id`.
+    /// The tags are read at `key` of their home, and written to `id`.
     Tag {
-        kind: Kind,
+        home: TagHome,
         key: String,
         id: String,
         name: String,
@@ -43,7 +43,7 @@ pub enum Change {
         to: Map,
     },
     Attribute {
-        kind: Kind,
+        home: AttributeHome,
         arn: String,
         name: String,
         from: String,
@@ -53,7 +53,7 @@ pub enum Change {
     DeleteGroup(Group),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Membership {
     pub holder: Holder,
     /// The holder in words.
@@ -63,7 +63,7 @@ pub struct Membership {
     pub beside: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Group {
     /// Its id, or the symbol for it.
     pub id: String,
@@ -71,38 +71,10 @@ pub struct Group {
     pub vpc: String,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Progress {
-    Due(Call),
-    /// AWS is in the middle of a change.
-    Busy,
-    Done,
-    /// AWS is neither as the preview found it nor as it should end up.
-    Diverged(String),
-}
-
-/// What AWS has, for the journal.
-#[derive(Debug)]
-pub struct Inspection {
-    pub progress: Progress,
-    pub seen: Value,
-    /// For a cache: what waits for its maintenance window.
-    pub pending: Value,
-}
-
-pub const BRIDGE_DESCRIPTION: &str = "Temporary bridge made by driftscope";
-
-fn between<T: PartialEq + std::fmt::Debug>(
-    now: T,
-    from: T,
-    to: T,
-    what: &str,
-    call: Call,
-) -> Progress {
-    match now {
-        _ if now == to => Progress::Done,
-        _ if now == from => Progress::Due(call),
-        now => Progress::Diverged(format!("{what} is now {now:?}, not {from:?}")),
+fn groups_in(rule: &mut GroupRule) -> Vec<&mut String> {
+    match &mut rule.peer {
+        Peer::Group(peer) => vec![&mut rule.group, peer],
+        Peer::Range(_) | Peer::PrefixList(_) => vec![&mut rule.group],
     }
 }
 
@@ -119,14 +91,14 @@ impl Change {
                 to: from,
             },
             Self::Tag {
-                kind,
+                home,
                 key,
                 id,
                 name,
                 from,
                 to,
             } => Self::Tag {
-                kind,
+                home,
                 key,
                 id,
                 name,
@@ -141,13 +113,13 @@ impl Change {
                 to: from,
             },
             Self::Attribute {
-                kind,
+                home,
                 arn,
                 name,
                 from,
                 to,
             } => Self::Attribute {
-                kind,
+                home,
                 arn,
                 name,
                 from: to,
@@ -188,237 +160,71 @@ impl Change {
         }
     }
 
-    pub fn inspect(&self, reader: &Reader) -> Read<Inspection> {
-        let mut pending = Value::Null;
-        let (progress, seen) = match self {
-            Self::Attach(membership) | Self::Detach(membership) => {
-                match holders::membership(reader, &membership.holder)? {
-                    // One that has gone must not hold up the others.
-                    None => (Progress::Done, "gone".into()),
-                    Some(now) => {
-                        pending = now.pending.clone();
-                        (
-                            membership.progress(&now, matches!(self, Self::Attach(_))),
-                            now.groups.iter().collect(),
-                        )
-                    }
-                }
-            }
-            Self::AddRule { rule, description } | Self::RemoveRule { rule, description } => {
-                let found = topology::rules_of(reader, &rule.group)?
-                    .into_iter()
-                    .find(|(live, _)| live == rule);
-                let progress = match (&found, matches!(self, Self::AddRule { .. })) {
-                    (None, true) => Progress::Due(Call::Authorize {
-                        rule: rule.clone(),
-                        description: description.clone(),
-                    }),
-                    (Some((_, data)), false) => Progress::Due(Call::Revoke {
-                        rule: rule.clone(),
-                        id: data["id"].to_string(),
-                    }),
-                    _ => Progress::Done,
-                };
-                (progress, found.map(|(rule, _)| rule.to_string()).into())
-            }
-            Self::ModifyRule { id, from, to } => {
-                let found = topology::rules_of(reader, &to.0.group)?
-                    .into_iter()
-                    .find(|(_, data)| data["id"].text() == id);
-                let now = found.map(|(rule, data)| (rule, data["description"].text().to_owned()));
-                let call = Call::ModifyRule {
-                    id: id.clone(),
-                    rule: to.0.clone(),
-                    description: to.1.clone(),
-                };
-                (
-                    between(now.as_ref(), Some(&**from), Some(&**to), id, call),
-                    now.map(|(rule, _)| rule.to_string()).into(),
-                )
-            }
-            Self::Tag {
-                kind,
-                key,
-                id,
-                name,
-                from,
-                to,
-            } => {
-                let object = reader.value(*kind, key)?;
-                let object = object
-                    .items()
-                    .iter()
-                    .find(|member| member["id"].text() == id)
-                    .unwrap_or(object);
-                let now = &if matches!(kind, Kind::CacheTags | Kind::BalancerTags) {
-                    object
-                } else {
-                    &object["tags"]
-                }[name.as_str()];
-                let call = Call::Tag {
-                    kind: *kind,
-                    id: id.clone(),
-                    key: name.clone(),
-                    value: to.clone(),
-                };
-                let text = (!now.is_null()).then(|| now.text());
-                (
-                    between(
-                        text,
-                        from.as_deref(),
-                        to.as_deref(),
-                        &format!("the tag {name}"),
-                        call,
-                    ),
-                    now.clone(),
-                )
-            }
-            Self::Register(target) | Self::Deregister(target) => {
-                let is_it = |live: &&Value| {
-                    live["id"].text() == target.id
-                        && (target.port.is_none() || live["port"].int() == target.port)
-                        && is_registered(live)
-                };
-                let is_there = reader
-                    .list(Kind::Targets, &target.group)?
-                    .iter()
-                    .any(|live| is_it(&live));
-                let progress = match (self, is_there) {
-                    (Self::Register(_), false) => Progress::Due(Call::Register(target.clone())),
-                    (Self::Deregister(_), true) => Progress::Due(Call::Deregister(target.clone())),
-                    _ => Progress::Done,
-                };
-                (
-                    progress,
-                    if is_there {
-                        "registered"
-                    } else {
-                        "not registered"
-                    }
-                    .into(),
-                )
-            }
-            Self::HealthCheck { group, from, to } => {
-                let live = reader.value(Kind::TargetGroup, group)?;
-                let now: Map = to
-                    .keys()
-                    .map(|name| {
-                        (
-                            name.clone(),
-                            live["health_check"].block()[name.as_str()].clone(),
-                        )
-                    })
-                    .collect();
-                let mut fields = to.clone();
-                fields.extend(
-                    (live["protocol_version"].text() == "GRPC")
-                        .then(|| ("grpc".to_owned(), true.into())),
-                );
-                let text = |fields: &Map| fields.values().map(Value::canonical).collect::<Vec<_>>();
-                (
-                    between(
-                        text(&now),
-                        text(from),
-                        text(to),
-                        "the health check",
-                        Call::HealthCheck {
-                            group: group.clone(),
-                            fields,
-                        },
-                    ),
-                    now.into(),
-                )
-            }
-            Self::Attribute {
-                kind,
-                arn,
-                name,
-                from,
-                to,
-            } => {
-                let now = &reader.value(*kind, arn)?[name.as_str()];
-                let call = Call::Attribute {
-                    kind: *kind,
-                    arn: arn.clone(),
-                    key: name.clone(),
-                    value: to.clone(),
-                };
-                (between(now.text(), from, to, name, call), now.clone())
-            }
-            Self::CreateGroup(group) | Self::DeleteGroup(group) => {
-                let is_it = |live: &&Value| {
-                    if is_symbol(&group.id) {
-                        live["name"].text() == group.name
-                    } else {
-                        live["id"].text() == group.id
-                    }
-                };
-                let found = reader
-                    .find(Kind::Group, By::Vpc, &group.vpc)?
-                    .into_iter()
-                    .find(is_it);
-                let progress = match (self, found) {
-                    (Self::CreateGroup(_), None) => Progress::Due(Call::CreateGroup {
-                        name: group.name.clone(),
-                        vpc: group.vpc.clone(),
-                        description: BRIDGE_DESCRIPTION.to_owned(),
-                    }),
-                    (Self::CreateGroup(_), Some(_)) => {
-                        Progress::Diverged(format!("a group named {} exists already", group.name))
-                    }
-                    (_, Some(live)) => match reader
-                        .find(Kind::Interface, By::Group, live["id"].text())?
-                        .first()
-                    {
-                        Some(interface) => Progress::Diverged(format!(
-                            "{} is in use by {}",
-                            group.name, interface["id"]
-                        )),
-                        None => Progress::Due(Call::DeleteGroup(live["id"].to_string())),
-                    },
-                    (_, None) => Progress::Done,
-                };
-                let is_ours = matches!(self, Self::CreateGroup(_))
-                    && found.is_some_and(|live| live["description"].text() == BRIDGE_DESCRIPTION);
-                (
-                    if is_ours { Progress::Done } else { progress },
-                    found.map(|live| &live["id"]).into(),
-                )
-            }
+    /// The change with real ids in place of symbols. `None` if it needs a group that has not been created.
+    pub fn bound(&self, bindings: &BTreeMap<String, String>) -> Option<Self> {
+        let mut bound = self.clone();
+        let needed = match &mut bound {
+            Self::Attach(membership) | Self::Detach(membership) => membership
+                .beside
+                .iter_mut()
+                .chain([&mut membership.group])
+                .collect(),
+            Self::AddRule { rule, .. } | Self::RemoveRule { rule, .. } => groups_in(rule),
+            Self::ModifyRule { from, to, .. } => groups_in(&mut from.0)
+                .into_iter()
+                .chain(groups_in(&mut to.0))
+                .collect(),
+            // After a crash its id may not have been noted, and it is then found by its name.
+            Self::DeleteGroup(group) if !bindings.contains_key(&group.id) => Vec::new(),
+            Self::DeleteGroup(group) => vec![&mut group.id],
+            // A group that is made again after an undo gets a new id.
+            Self::CreateGroup(_) => Vec::new(),
+            Self::Tag { .. }
+            | Self::Register(_)
+            | Self::Deregister(_)
+            | Self::HealthCheck { .. }
+            | Self::Attribute { .. } => Vec::new(),
         };
-        Ok(Inspection {
-            progress,
-            seen,
-            pending,
-        })
+        for id in needed {
+            if GroupRef::of(id).is_planned() {
+                *id = bindings.get(id)?.clone();
+            }
+        }
+        Some(bound)
     }
 }
 
-impl Membership {
-    fn progress(&self, now: &holders::HeldGroups, attach: bool) -> Progress {
-        let mut groups: Vec<_> = now
-            .groups
-            .iter()
-            .filter(|group| **group != self.group)
-            .cloned()
-            .collect();
-        match self.beside.iter().find(|needed| !groups.contains(needed)) {
-            _ if !now.settled => Progress::Busy,
-            _ if now.groups.contains(&self.group) == attach => Progress::Done,
-            Some(needed) if !attach => Progress::Diverged(format!(
-                "{} does not have {needed}, so {} must stay",
-                self.name, self.group
-            )),
-            _ if !attach && groups.is_empty() => {
-                Progress::Diverged(format!("{} is the only group of {}", self.group, self.name))
-            }
-            _ => {
-                groups.extend(attach.then(|| self.group.clone()));
-                Progress::Due(Call::SetGroups {
-                    holder: self.holder.clone(),
-                    groups,
-                })
-            }
-        }
+#[cfg(test)]
+mod tests {
+    use driftscope_model::Direction;
+
+    use super::*;
+
+    #[test]
+    fn only_ids_are_bound_and_only_once_their_group_exists() {
+        let rule = |peer: &str| {
+            GroupRule::new(
+                "sg-1",
+                Direction::Ingress,
+                "-1",
+                (None, None),
+                Peer::Group(peer.to_owned()),
+            )
+        };
+        let change = Change::AddRule {
+            rule: rule("$SG_A_ID"),
+            description: "$SG_A_ID".to_owned(),
+        };
+        assert!(change.bound(&BTreeMap::new()).is_none());
+
+        let bound = change.bound(&[("$SG_A_ID".to_owned(), "sg-2".to_owned())].into());
+        let Some(Change::AddRule {
+            rule: bound,
+            description,
+        }) = bound
+        else {
+            panic!("{bound:?}")
+        };
+        assert_eq!((bound, description.as_str()), (rule("sg-2"), "$SG_A_ID"));
     }
 }

@@ -2,12 +2,10 @@
 
 use anyhow::{Result, bail};
 use driftscope_model::text::shell_word;
-use serde::{Deserialize, Serialize};
 
 use super::Step;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Risk {
     /// Replacing, stopping or deleting the resource at this address.
     Destroy(String),

@@ -6,6 +6,7 @@ mod code;
 pub mod consent;
 mod draft;
 pub(crate) mod id;
+mod inspection;
 pub mod journal;
 pub mod migrate;
 mod offers;

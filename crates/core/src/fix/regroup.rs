@@ -3,24 +3,22 @@
 //! Groups only ever allow. So while attaching, all that was allowed before still is; and while detaching, all that will
 //! be allowed afterwards already is.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use driftscope_model::inventory::all_of;
 use driftscope_model::text::{listed, shell_word};
-use driftscope_model::{By, GroupRule, Kind, Peer, Read, Reader, Scope, Target, Value};
+use driftscope_model::{By, GroupRule, Holder, Peer, Read, Reader, Scope};
 
 use super::change::{Change, Membership};
 use super::consent::Risk;
 use super::{Draft, Operation, Step};
-use crate::resources::lb_target_group_attachment::is_healthy;
-use crate::topology::flows::{Endpoint, Flow, Network};
-use crate::topology::graph::owner_of_holding;
-use crate::topology::holders::{self, Holding};
+use crate::topology::flows::{Endpoint, Flow, Motion, Outlook};
+use crate::topology::holders::{self, HealthSignal, Holding};
 use crate::topology::{self, with_names};
 
 /// AWS's default quota. An interface that already has more shows that the account's is higher.
-const GROUPS_PER_INTERFACE: usize = 5;
+pub const GROUPS_PER_INTERFACE: usize = 5;
 const LONGEST_SOAK: i64 = 120;
 
 pub struct Move {
@@ -29,251 +27,154 @@ pub struct Move {
     pub remove: Vec<String>,
 }
 
-/// The traffic before and after a set of moves.
-pub struct Outlook {
-    pub before: Network,
-    pub after: Network,
-    traced: BTreeSet<String>,
+impl Move {
+    fn endpoint(&self) -> Endpoint {
+        let mut endpoint = staying(&self.holding);
+        endpoint.after.extend(self.add.iter().cloned());
+        endpoint.after.retain(|group| !self.remove.contains(group));
+        Endpoint {
+            motion: Motion::Moves,
+            ..endpoint
+        }
+    }
+
+    fn membership(&self, group: &str, beside: &[String]) -> Membership {
+        Membership {
+            holder: self.holding.holder.clone(),
+            name: self.holding.describe(),
+            group: group.to_owned(),
+            beside: beside.to_vec(),
+        }
+    }
 }
 
-fn node(holding: &Holding) -> Endpoint {
-    let groups = holding
-        .interfaces
-        .iter()
-        .flat_map(|interface| interface["security_groups"].texts())
-        .map(str::to_owned);
+fn staying(holding: &Holding) -> Endpoint {
     Endpoint {
-        groups: groups.collect(),
-        addresses: holding
-            .interfaces
-            .iter()
-            .flat_map(topology::addresses_of)
-            .collect(),
+        name: holding.describe(),
+        addresses: holding.addresses(),
+        before: holding.groups(),
+        after: holding.groups(),
+        motion: Motion::Stays,
     }
 }
 
-impl Outlook {
-    pub fn new(reader: &Reader, moves: &[Move]) -> Read<Self> {
-        let traced: BTreeSet<_> = moves
-            .iter()
-            .flat_map(|moved| moved.add.iter().chain(&moved.remove))
-            .cloned()
-            .collect();
-        let naming = all_of(
-            traced
-                .iter()
-                .map(|group| topology::rules_naming(reader, group)),
-        )?
-        .concat();
-        let involved: BTreeSet<_> = traced
-            .iter()
-            .chain(naming.iter().map(|(rule, _)| &rule.group))
-            .collect();
-        let mut before = Network::default();
-        for (group, holdings) in involved.iter().zip(all_of(
-            involved
-                .iter()
-                .map(|group| holders::holdings(reader, By::Group, group)),
-        )?) {
-            before.nodes.extend(
-                holdings
-                    .iter()
-                    .map(|holding| (holding.describe(), node(holding))),
-            );
-            // A peer with no members today may have some tomorrow, and its rule would then be broken.
-            if holdings.is_empty() && !traced.contains(*group) {
-                before.nodes.insert(
-                    format!("future members of {group}"),
-                    Endpoint {
-                        groups: [(*group).clone()].into(),
-                        addresses: Vec::new(),
-                    },
-                );
-            }
-        }
-        before.nodes.extend(
-            moves
-                .iter()
-                .map(|moved| (moved.holding.describe(), node(&moved.holding))),
-        );
-        let groups: BTreeSet<_> = before
-            .nodes
-            .values()
-            .flat_map(|node| &node.groups)
-            .chain(&traced)
-            .collect();
-        before.rules = all_of(
-            groups
-                .into_iter()
-                .map(|group| topology::rules_of(reader, group)),
-        )?
-        .into_iter()
-        .flatten()
-        .map(|(rule, _)| rule)
+/// The traffic before and after a set of moves.
+pub fn outlook(reader: &Reader, moves: &[Move]) -> Read<Outlook> {
+    let traced: BTreeSet<_> = moves
+        .iter()
+        .flat_map(|moved| moved.add.iter().chain(&moved.remove))
+        .cloned()
         .collect();
-        let mut after = before.clone();
-        for moved in moves {
-            after
-                .nodes
-                .entry(moved.holding.describe())
-                .and_modify(|node| {
-                    node.groups.extend(moved.add.iter().cloned());
-                    node.groups.retain(|group| !moved.remove.contains(group));
-                });
-        }
-        Ok(Self {
-            before,
-            after,
-            traced,
-        })
-    }
-
-    pub fn lost(&self) -> Vec<Flow> {
-        self.before.beyond(&self.after, &self.traced)
-    }
-
-    fn gained(&self) -> Vec<Flow> {
-        self.after.beyond(&self.before, &self.traced)
-    }
-}
-
-/// One line for each rule, with the holders that it concerns.
-fn describe(reader: &Reader, flows: &[Flow]) -> Vec<String> {
-    let rules: BTreeSet<_> = flows.iter().map(|flow| &flow.rule).collect();
-    let line = |rule: &GroupRule| {
-        let nodes: BTreeSet<_> = flows
+    let naming = all_of(
+        traced
             .iter()
-            .filter(|flow| flow.rule == *rule)
-            .map(|flow| &flow.node)
-            .collect();
-        let data = topology::rules_of(reader, &rule.group)
-            .unwrap_or_default()
-            .into_iter()
-            .find(|(live, _)| live == rule);
-        let id = data
-            .and_then(|(_, data)| {
-                data["id"]
-                    .some_text()
-                    .filter(|id| id.starts_with("sgr-"))
-                    .map(|id| format!(" {id}"))
-            })
-            .unwrap_or_default();
-        with_names(
-            reader,
-            &format!(
-                "{} {rule} at {}, by the rule{id} of {}",
-                rule.direction.name(),
-                listed(nodes),
-                rule.group
-            ),
-        )
-    };
-    rules.into_iter().map(line).collect()
-}
-
-/// The healthy targets that depend on the holder's groups, and how long their health checks take to notice a failure.
-fn health_signal(reader: &Reader, holding: &Holding) -> Read<(Vec<Target>, u64)> {
-    if holding.holder.kind.service() == "elasticache" {
-        return Ok(Default::default());
-    }
-    let vpc = &holding.interfaces[0]["vpc_id"];
-    let is_balancer = holding.holder.kind == Kind::Balancer;
-    let groups = reader.all(Kind::TargetGroup)?.into_iter().filter(|group| {
-        if is_balancer {
-            group["balancers"].has(&holding.owner)
-        } else {
-            group["vpc_id"] == *vpc
-        }
-    });
-    let (mut targets, mut seconds) = (Vec::new(), 0);
-    for (group, listed) in
-        all_of(groups.map(|group| Ok((group, reader.list(Kind::Targets, group["id"].text())?))))?
-    {
-        let is_its = |target: &Value| {
-            let id = target["id"].text();
-            is_balancer || id == holding.owner || topology::has_address(&holding.interfaces[0], id)
-        };
-        for target in listed
+            .map(|group| topology::rules_naming(reader, group)),
+    )?
+    .concat();
+    let involved: BTreeSet<_> = traced
+        .iter()
+        .chain(naming.iter().map(|live| &live.rule.group))
+        .collect();
+    let holdings = all_of(
+        involved
             .iter()
-            .filter(|target| is_healthy(target) && is_its(target))
-        {
-            let check = group["health_check"].block();
-            seconds = seconds.max(
-                check["interval"].int().unwrap_or(30)
-                    * check["unhealthy_threshold"].int().unwrap_or(2),
-            );
-            targets.push(Target {
-                group: group["id"].to_string(),
-                id: target["id"].to_string(),
-                port: target["port"].int(),
-                zone: None,
+            .map(|group| holders::holdings(reader, By::Group, group)),
+    )?;
+
+    let mut endpoints = Vec::new();
+    let mut by_holder = BTreeMap::new();
+    for (group, holdings) in involved.into_iter().zip(&holdings) {
+        by_holder.extend(
+            holdings
+                .iter()
+                .map(|holding| (&holding.holder, staying(holding))),
+        );
+        // A peer with no members today may have some tomorrow, and its rule would then be broken.
+        if holdings.is_empty() && !traced.contains(group) {
+            endpoints.push(Endpoint {
+                name: format!("future members of {group}"),
+                addresses: Vec::new(),
+                before: [group.clone()].into(),
+                after: [group.clone()].into(),
+                motion: Motion::Stays,
             });
         }
     }
-    Ok((targets, seconds.clamp(0, LONGEST_SOAK) as u64))
+    by_holder.extend(
+        moves
+            .iter()
+            .map(|moved| (&moved.holding.holder, moved.endpoint())),
+    );
+    endpoints.extend(by_holder.into_values());
+    endpoints.sort_by(|a, b| a.name.cmp(&b.name));
+
+    let groups: BTreeSet<_> = endpoints
+        .iter()
+        .flat_map(|endpoint| &endpoint.before)
+        .chain(&traced)
+        .collect();
+    let rules = all_of(
+        groups
+            .into_iter()
+            .map(|group| topology::live_rules(reader, group)),
+    )?;
+    let rules = rules.into_iter().flatten().map(|live| live.rule).collect();
+    Ok(Outlook {
+        endpoints,
+        rules,
+        traced,
+    })
 }
 
-fn watch(
-    draft: &mut Draft,
-    scope: &Scope,
-    (targets, seconds): (Vec<Target>, u64),
-    title: String,
-    why: &str,
-) {
-    let groups: BTreeSet<_> = targets.iter().map(|target| &target.group).collect();
-    let looks = groups.into_iter().map(|group| {
-        draft.command(
-            scope,
-            &format!(
-                "elbv2 describe-target-health --target-group-arn {}",
-                shell_word(group)
-            ),
-        )
-    });
-    let commands = (seconds > 0)
-        .then(|| format!("sleep {seconds}"))
-        .into_iter()
-        .chain(looks)
-        .collect();
-    draft.push(Step {
-        commands,
-        ..Step::new(
-            title,
-            why,
-            Operation::Watch {
-                scope: scope.clone(),
-                targets,
-                seconds,
-            },
-        )
-    });
+/// One line for each rule, with the holders that it concerns.
+fn describe<'a>(reader: &Reader, flows: impl IntoIterator<Item = &'a Flow<'a>>) -> Vec<String> {
+    let mut by_rule: BTreeMap<&GroupRule, BTreeSet<&String>> = BTreeMap::new();
+    for flow in flows {
+        by_rule.entry(flow.rule).or_default().insert(&flow.at.name);
+    }
+    let mut lines = Vec::new();
+    for (rule, names) in by_rule {
+        let id = match topology::live_rule(reader, rule) {
+            // A rule that was only rehearsed has no id yet.
+            Ok(Some(live)) if live.id.starts_with("sgr-") => format!(" {}", live.id),
+            _ => String::new(),
+        };
+        let line = format!(
+            "{} {rule} at {}, by the rule{id} of {}",
+            rule.direction.name(),
+            listed(names),
+            rule.group
+        );
+        lines.push(with_names(reader, &line));
+    }
+    lines
 }
 
 fn check(moves: &[Move]) -> Result<()> {
-    let held = |moved: &Move| node(&moved.holding).groups;
-    let quota = moves
-        .iter()
-        .map(|moved| held(moved).len())
-        .max()
-        .unwrap_or(0)
-        .max(GROUPS_PER_INTERFACE);
-    for moved in moves {
-        let name = moved.holding.describe();
+    let most_held = moves.iter().map(|moved| moved.holding.groups().len()).max();
+    let quota = most_held.unwrap_or(0).max(GROUPS_PER_INTERFACE);
+    for Move { holding, add, .. } in moves {
+        let name = holding.describe();
         ensure!(
-            moved.holding.changeable,
+            holding.foreign.is_none(),
             "{name} belongs to a service that driftscope cannot change; change its groups there first"
         );
-        let both: BTreeSet<_> = held(moved)
-            .into_iter()
-            .chain(moved.add.iter().cloned())
-            .collect();
+        let held = holding.groups();
         ensure!(
-            both.len() <= quota,
+            held.iter().chain(add).collect::<BTreeSet<_>>().len() <= quota,
             "{name} has {} groups and no room for one more; free a place, or raise the quota",
-            held(moved).len()
+            held.len()
         );
     }
     Ok(())
+}
+
+/// What a set of moves does to traffic, in words.
+struct Regrouping<'m> {
+    scope: &'m Scope,
+    moves: &'m [Move],
+    lost: Vec<String>,
+    wider: Vec<String>,
 }
 
 /// `covering` are the rules that this same fix has just added: a flow that only they allowed is no loss.
@@ -285,47 +186,29 @@ pub fn draft(
 ) -> Result<()> {
     check(moves)?;
     let reader = draft.reader(scope);
-    let (outlook, signals) = (
-        Outlook::new(&reader, moves),
-        all_of(
-            moves
-                .iter()
-                .map(|moved| health_signal(&reader, &moved.holding)),
-        ),
-    );
-    let (mut outlook, signals) = (outlook?, signals?);
+    let holdings: Vec<_> = moves.iter().map(|moved| &moved.holding).collect();
+    // Both are asked before either can fail, so that one round fetches them.
+    let signals = holders::health_signals(&reader, &holdings);
+    let outlook = outlook(&reader, moves)?;
+    let signals = signals?;
+
     let gained = outlook.gained();
-    outlook.before.rules.retain(|rule| !covering.contains(rule));
-    let lost = describe(&reader, &outlook.lost());
-    let wider = describe(
-        &reader,
-        &gained
-            .iter()
-            .filter(|flow| flow.rule.opens_to_world())
-            .cloned()
-            .collect::<Vec<_>>(),
-    );
-    let gained = describe(&reader, &gained);
-    let unmanaged = moves
-        .iter()
-        .filter(|moved| owner_of_holding(draft.context.stacks, &moved.holding).is_none());
-    let mut risks: Vec<_> = unmanaged
-        .map(|moved| Risk::Unmanaged(moved.holding.describe()))
-        .chain(wider.into_iter().map(Risk::Wider))
-        .collect();
-    let membership = |moved: &Move, group: &String, beside: &[String]| Membership {
-        holder: moved.holding.holder.clone(),
-        name: moved.holding.describe(),
-        group: group.clone(),
-        beside: beside.to_vec(),
+    let regrouping = Regrouping {
+        scope,
+        moves,
+        lost: describe(&reader, &outlook.lost(covering)),
+        wider: describe(
+            &reader,
+            gained.iter().filter(|flow| flow.rule.opens_to_world()),
+        ),
     };
-    gained
-        .iter()
-        .for_each(|flow| draft.note(format!("Gained: {flow}.")));
-    lost.iter()
-        .for_each(|flow| draft.note(format!("Lost: {flow}.")));
+    for flow in describe(&reader, &gained) {
+        draft.note(format!("Gained: {flow}."));
+    }
+    for flow in &regrouping.lost {
+        draft.note(format!("Lost: {flow}."));
+    }
     if outlook
-        .before
         .rules
         .iter()
         .any(|rule| matches!(rule.peer, Peer::PrefixList(_)))
@@ -333,75 +216,151 @@ pub fn draft(
         draft.note("Prefix lists are compared by id, not by their entries.");
     }
 
-    for (moved, group) in moves
+    let start = draft.steps.len();
+    regrouping.attach(draft)?;
+    regrouping.detach(draft, signals)?;
+    // Whoever goes step by step learns of every unmanaged holder before the first write.
+    let unmanaged: Vec<_> = moves
         .iter()
-        .flat_map(|moved| moved.add.iter().map(move |group| (moved, group)))
-    {
-        if let Some(step) = draft.write(
-            scope,
-            Change::Attach(membership(moved, group, &moved.remove)),
-            "Every holder gets its new group before any loses its old one.",
-        )? {
-            step.traffic = "Nothing is lost: what either group allows is allowed.".to_owned();
-            step.risks = risks.clone();
-        }
-    }
-    risks.extend(lost.iter().cloned().map(Risk::Downtime));
-    // One that can show harm goes first, and a single server before a balancer.
-    let mut order: Vec<_> = moves
-        .iter()
-        .zip(signals)
-        .filter(|(moved, _)| !moved.remove.is_empty())
+        .filter_map(|moved| unmanaged(draft, moved))
         .collect();
-    order.sort_by_key(|(moved, (targets, _))| (targets.is_empty(), moved.holding.holder.kind));
-    for (position, (moved, signal)) in order.iter().enumerate() {
-        let why = if position == 0 {
-            "One holder goes first, since detaching is when harm would show."
-        } else {
-            "The first holder has lost the group, so the rest follow."
-        };
-        for group in &moved.remove {
-            if let Some(step) = draft.write(
-                scope,
-                Change::Detach(membership(moved, group, &moved.add)),
-                why,
-            )? {
-                step.traffic = if lost.is_empty() {
-                    "Nothing is lost: the groups that stay allow it all.".to_owned()
-                } else {
-                    format!("Lost: {}.", lost.join("; "))
-                };
-                (step.risks, step.cuts) = (risks.clone(), true);
+    if let Some(first) = draft.steps.get_mut(start) {
+        first
+            .risks
+            .retain(|risk| !matches!(risk, Risk::Unmanaged(_)));
+        first.risks.splice(..0, unmanaged);
+    }
+    Ok(())
+}
+
+fn unmanaged(draft: &Draft, moved: &Move) -> Option<Risk> {
+    match moved.holding.owner(draft.context.stacks) {
+        Some(_) => None,
+        None => Some(Risk::Unmanaged(moved.holding.describe())),
+    }
+}
+
+impl Regrouping<'_> {
+    fn risks(&self, draft: &Draft, moved: &Move) -> Vec<Risk> {
+        let wider = self.wider.iter().cloned().map(Risk::Wider);
+        unmanaged(draft, moved).into_iter().chain(wider).collect()
+    }
+
+    fn attach(&self, draft: &mut Draft) -> Result<()> {
+        const WHY: &str = "Every holder gets its new group before any loses its old one.";
+        for moved in self.moves {
+            let risks = self.risks(draft, moved);
+            for group in &moved.add {
+                let change = Change::Attach(moved.membership(group, &moved.remove));
+                if let Some(step) = draft.write(self.scope, change, WHY)? {
+                    "Nothing is lost: what either group allows is allowed."
+                        .clone_into(&mut step.traffic);
+                    step.risks.clone_from(&risks);
+                }
             }
         }
-        if signal.0.is_empty() {
+        Ok(())
+    }
+
+    fn detach(&self, draft: &mut Draft, signals: BTreeMap<&Holder, HealthSignal>) -> Result<()> {
+        let leaving = self.moves.iter().filter(|moved| !moved.remove.is_empty());
+        let mut order: Vec<_> = leaving
+            .map(|moved| (moved, &signals[&moved.holding.holder]))
+            .collect();
+        // One that can show harm goes first.
+        order.sort_by_key(|(moved, signal)| (signal.targets.is_empty(), moved.holding.holder.kind));
+        for (moved, _) in order.iter().filter(|(_, signal)| signal.targets.is_empty()) {
             draft.note(format!(
                 "No health signal for {}, so nothing waits on it.",
                 moved.holding.describe()
             ));
-        } else if position == 0 {
-            watch(
-                draft,
-                scope,
-                signal.clone(),
-                format!("Watch the target health of {}", moved.holding.describe()),
-                "If a healthy target fails, the run is rolled back.",
-            );
         }
-    }
-    let later: BTreeSet<_> = order
-        .iter()
-        .skip(1)
-        .flat_map(|(_, (targets, _))| targets.clone())
-        .collect();
-    if !later.is_empty() {
-        watch(
+        let Some(((first, signal), rest)) = order.split_first() else {
+            return Ok(());
+        };
+
+        self.detach_from(
             draft,
-            scope,
-            (later.into_iter().collect(), 0),
-            "Check the target health of the rest".to_owned(),
+            first,
+            "One holder goes first, since detaching is when harm would show.",
+        )?;
+        let title = format!("Watch the target health of {}", first.holding.describe());
+        self.watch(
+            draft,
+            signal,
+            &title,
+            "If a healthy target fails, the run is rolled back.",
+        );
+
+        let mut later = BTreeSet::new();
+        for (moved, signal) in rest {
+            self.detach_from(
+                draft,
+                moved,
+                "The first holder has lost the group, so the rest follow.",
+            )?;
+            later.extend(signal.targets.iter().cloned());
+        }
+        let signal = HealthSignal {
+            targets: later.into_iter().collect(),
+            seconds: 0,
+        };
+        self.watch(
+            draft,
+            &signal,
+            "Check the target health of the rest",
             "If a healthy target has failed, the run is rolled back.",
         );
+        Ok(())
     }
-    Ok(())
+
+    fn detach_from(&self, draft: &mut Draft, moved: &Move, why: &str) -> Result<()> {
+        let mut risks = self.risks(draft, moved);
+        risks.extend(self.lost.iter().cloned().map(Risk::Downtime));
+        for group in &moved.remove {
+            let change = Change::Detach(moved.membership(group, &moved.add));
+            if let Some(step) = draft.write(self.scope, change, why)? {
+                step.traffic = if self.lost.is_empty() {
+                    "Nothing is lost: the groups that stay allow it all.".to_owned()
+                } else {
+                    format!("Lost: {}.", self.lost.join("; "))
+                };
+                step.risks.clone_from(&risks);
+                step.cuts = true;
+            }
+        }
+        Ok(())
+    }
+
+    fn watch(&self, draft: &mut Draft, signal: &HealthSignal, title: &str, why: &str) {
+        if signal.targets.is_empty() {
+            return;
+        }
+        let seconds = signal.seconds.clamp(0, LONGEST_SOAK) as u64;
+        let mut commands = Vec::new();
+        if seconds > 0 {
+            commands.push(format!("sleep {seconds}"));
+        }
+        for group in signal
+            .targets
+            .iter()
+            .map(|target| &target.group)
+            .collect::<BTreeSet<_>>()
+        {
+            let look = format!(
+                "elbv2 describe-target-health --target-group-arn {}",
+                shell_word(group)
+            );
+            commands.push(draft.command(self.scope, &look));
+        }
+        let watch = Operation::Watch {
+            scope: self.scope.clone(),
+            targets: signal.targets.clone(),
+            seconds,
+        };
+        draft.push(Step {
+            commands,
+            ..Step::new(title, why, watch)
+        });
+    }
 }

@@ -1,14 +1,13 @@
 //! Plays a write on a copy of the inventory.
 
-use std::cell::RefCell;
-
-use driftscope_model::call::symbol_for;
+use driftscope_model::call::{TagHome, symbol_for};
 use driftscope_model::inventory::Answer;
 use driftscope_model::{
-    By, Call, Direction, GroupRule, Inventory, Kind, Peer, Reader, Scope, Value, object,
+    By, Call, Direction, GroupRule, Inventory, Kind, Peer, Scope, Value, object,
 };
 
 use crate::topology::holders;
+use crate::views::{LiveRule, LiveTarget, Object, TargetGroup};
 
 struct Rehearsal<'a> {
     inventory: &'a mut Inventory,
@@ -17,11 +16,14 @@ struct Rehearsal<'a> {
 
 impl Rehearsal<'_> {
     fn change(&mut self, kind: Kind, key: &str, change: impl FnOnce(&mut Value)) {
-        self.inventory
+        if let Some(object) = self
+            .inventory
             .table_mut(self.scope, kind)
             .items
             .get_mut(key)
-            .map(change);
+        {
+            change(object);
+        }
     }
 
     fn change_list(&mut self, kind: Kind, key: &str, change: impl FnOnce(&mut Vec<Value>)) {
@@ -33,69 +35,53 @@ impl Rehearsal<'_> {
     }
 
     fn change_rules(&mut self, group: &str, change: impl FnOnce(&mut Vec<Value>)) {
-        let mut named = Value::Null;
+        let mut named = Vec::new();
         self.change_list(Kind::Rules, group, |rules| {
             change(rules);
-            named = rules
-                .iter()
-                .filter_map(|rule| rule["referenced_security_group_id"].some_text())
-                .collect();
+            for live in rules.iter().filter_map(LiveRule::of) {
+                if let Peer::Group(id) = live.rule.peer {
+                    named.push(Value::from(id));
+                }
+            }
         });
         self.change(Kind::Group, group, |group| group.set("named_groups", named));
     }
 
-    /// A holder's groups show on its interfaces, its member clusters and its instance as well.
-    fn set_groups(&mut self, holder: &driftscope_model::Holder, groups: &[String]) {
-        let misses = RefCell::default();
-        let reader = Reader {
-            inventory: self.inventory,
-            scope: self.scope,
-            misses: &misses,
+    fn change_rule(&mut self, group: &str, id: &str, change: impl FnOnce(&mut Value)) {
+        self.change_rules(group, |rules| {
+            if let Some(live) = rules.iter_mut().find(|live| Object(live).id() == id) {
+                change(live);
+            }
+        });
+    }
+
+    fn tag(&mut self, home: TagHome, id: &str, key: &str, value: Option<&str>) {
+        let tagged = |tags: &Value| {
+            let mut tags = tags.clone();
+            tags.remove(key);
+            if let Some(value) = value {
+                tags.set(key, value);
+            }
+            tags
         };
-        let all = self
-            .inventory
-            .table(self.scope, Kind::Interface)
-            .into_iter()
-            .flat_map(|table| table.items.values());
-        let interfaces: Vec<_> = all
-            .filter(|interface| {
-                holders::holding_of(&reader, interface)
-                    .is_ok_and(|holding| holding.holder == *holder)
-            })
-            .cloned()
-            .collect();
-        let clusters: Vec<_> = holders::clusters_of(&reader, holder)
-            .unwrap_or_default()
-            .into_iter()
-            .cloned()
-            .collect();
-        let names: Value = groups
-            .iter()
-            .filter_map(|group| Some(&reader.peek(Kind::Group, group)?["name"]))
-            .collect();
-        for interface in interfaces {
-            self.change(Kind::Interface, interface["id"].text(), |interface| {
-                interface.set("security_groups", groups)
-            });
-            if interface["device_index"].is_blank() {
-                self.change(
-                    Kind::Instance,
-                    interface["instance_id"].text(),
-                    |instance| {
-                        instance.set("vpc_security_group_ids", groups);
-                        instance.set("group_names", &names);
-                    },
-                );
+        match home {
+            TagHome::Ec2(kind) => self.change(kind, id, |object| object.update("tags", tagged)),
+            TagHome::Cache | TagHome::Elb => {
+                self.change(home.kind(), id, |tags| *tags = tagged(tags))
+            }
+            TagHome::Rule => {
+                let mut lists = self
+                    .inventory
+                    .table(self.scope, Kind::Rules)
+                    .into_iter()
+                    .flat_map(|table| &table.items);
+                let group = lists
+                    .find(|(_, rules)| rules.items().iter().any(|rule| Object(rule).id() == id));
+                if let Some(group) = group.map(|(group, _)| group.clone()) {
+                    self.change_rule(&group, id, |rule| rule.update("tags", tagged));
+                }
             }
         }
-        clusters.iter().for_each(|cluster| {
-            self.change(Kind::CacheCluster, cluster["id"].text(), |cluster| {
-                cluster.set("security_group_ids", groups)
-            })
-        });
-        self.change(Kind::Balancer, &holder.id, |balancer| {
-            balancer.set("security_groups", groups)
-        });
     }
 }
 
@@ -141,83 +127,56 @@ pub fn default_egress(group: &str) -> GroupRule {
 pub fn play(inventory: &mut Inventory, scope: &Scope, call: &Call) {
     let mut rehearsal = Rehearsal { inventory, scope };
     match call {
-        Call::SetGroups { holder, groups } => rehearsal.set_groups(holder, groups),
-        Call::Authorize { rule, description } => rehearsal.change_rules(&rule.group, |rules| {
-            rules.push(rule.to_live("(new)", description))
-        }),
+        Call::SetGroups { holder, groups } => {
+            holders::kind(holder.kind).rehearse(inventory, scope, &holder.id, groups)
+        }
+        Call::Authorize { rule, description } => {
+            rehearsal.change_rules(&rule.group, |rules| {
+                rules.push(rule.to_live("(new)", description))
+            });
+        }
         Call::Revoke { rule, .. } => rehearsal.change_rules(&rule.group, |rules| {
-            rules.retain(|live| GroupRule::from_live(live).as_ref() != Some(rule))
+            rules.retain(|live| GroupRule::from_live(live).as_ref() != Some(rule));
         }),
         Call::ModifyRule {
             id,
             rule,
             description,
-        } => rehearsal.change_rules(&rule.group, |rules| {
-            for live in rules.iter_mut().filter(|live| live["id"].text() == id) {
-                [
-                    "cidr_ipv4",
-                    "cidr_ipv6",
-                    "prefix_list_id",
-                    "referenced_security_group_id",
-                ]
-                .into_iter()
-                .for_each(|peer| live.set(peer, ""));
-                live.entries_mut()
-                    .extend(rule.to_live(id, description).entries().clone());
+        } => rehearsal.change_rule(&rule.group, id, |live| {
+            if let Some(old) = GroupRule::from_live(live) {
+                live.set(old.peer.argument(), "");
             }
+            live.entries_mut()
+                .extend(rule.to_live(id, description).entries().clone());
         }),
         Call::Tag {
-            kind,
+            home,
             id,
             key,
             value,
-        } => {
-            let tag = |tags: &Value| {
-                let mut tags = tags.clone();
-                tags.remove(key);
-                value.iter().for_each(|value| tags.set(key, value));
-                tags
-            };
-            let tagged = |object: &Value| {
-                let mut object = object.clone();
-                if object["id"].text() == id {
-                    object.update("tags", tag);
-                }
-                object
-            };
-            for (at, item) in &mut rehearsal.inventory.table_mut(scope, *kind).items {
-                *item = match kind {
-                    Kind::CacheTags | Kind::BalancerTags if at == id => tag(item),
-                    Kind::Rules => item.items().iter().map(tagged).collect(),
-                    _ => tagged(item),
-                };
-            }
-        }
+        } => rehearsal.tag(*home, id, key, value.as_deref()),
         Call::Register(target) => rehearsal.change_list(Kind::Targets, &target.group, |targets| {
             targets
                 .push(object! { "id" => &target.id, "port" => target.port, "state" => "initial" });
         }),
         Call::Deregister(target) => {
             rehearsal.change_list(Kind::Targets, &target.group, |targets| {
-                targets.retain(|live| {
-                    live["id"].text() != target.id
-                        || target.port.is_some() && live["port"].int() != target.port
-                });
+                targets.retain(|live| !LiveTarget(live).is(target));
             })
         }
-        Call::HealthCheck { group, fields } => {
+        Call::HealthCheck { group, fields, .. } => {
             rehearsal.change(Kind::TargetGroup, group, |group| {
-                let mut check = group["health_check"].block().clone();
+                let mut check = TargetGroup(group).health_check().0.clone();
                 check.entries_mut().extend(fields.clone());
                 group.set("health_check", vec![check]);
             })
         }
         Call::Attribute {
-            kind,
+            home,
             arn,
             key,
             value,
-        } => rehearsal.change(*kind, arn, |attributes| attributes.set(key, value)),
+        } => rehearsal.change(home.kind(), arn, |attributes| attributes.set(key, value)),
         Call::CreateGroup {
             name,
             vpc,
@@ -229,12 +188,8 @@ pub fn play(inventory: &mut Inventory, scope: &Scope, call: &Call) {
                 rules.push(default_egress(&symbol).to_live("(new)", ""))
             });
         }
-        Call::DeleteGroup(id) => drop(
-            rehearsal
-                .inventory
-                .table_mut(scope, Kind::Group)
-                .items
-                .remove(id),
-        ),
+        Call::DeleteGroup(id) => {
+            inventory.table_mut(scope, Kind::Group).items.remove(id);
+        }
     }
 }

@@ -5,17 +5,20 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result, bail, ensure};
 use driftscope_model::inventory::all_of;
 use driftscope_model::text::listed;
-use driftscope_model::{By, GroupRule, Kind, Peer, Read, Reader, Scope, Value, address};
+use driftscope_model::{By, GroupRule, Peer, Read, Reader, Scope, address};
 use driftscope_terraform::Resource;
 
 use super::change::Change;
 use super::consent::Risk;
-use super::regroup::{self, Move, Outlook};
+use super::regroup::{self, Move};
 use super::{Draft, Fix, code};
 use crate::compare::check_account;
 use crate::rules::Context;
-use crate::topology::graph::{owner_of, owner_of_holding};
-use crate::topology::{self, holders, named};
+use crate::topology::flows::Motion;
+use crate::topology::graph::owner_of;
+use crate::topology::holders::{self, GROUP_ARGUMENTS, Holding};
+use crate::topology::{self, named};
+use crate::views::{InAws, SecurityGroup, Template, TemplateVersion};
 
 #[derive(Clone, Debug, Default)]
 pub struct Rotation {
@@ -37,23 +40,28 @@ pub fn plan(context: &Context, request: &Rotation) -> Result<Fix> {
     Ok(fix.finish(format!("Rotate {} to {}", request.from, request.to)))
 }
 
-/// The group's scope and its object in AWS. `near` narrows a name to the old group's VPC.
-fn resolve(context: &Context, text: &str, near: Option<&(Scope, Value)>) -> Result<(Scope, Value)> {
-    let groups = || {
-        ["aws_security_group", "aws_default_security_group"]
-            .into_iter()
-            .flat_map(|kind| context.stack.of_type(kind))
+/// A group that the user has named, as AWS has it.
+#[derive(Clone, Copy)]
+struct Located<'a> {
+    scope: &'a Scope,
+    group: SecurityGroup<'a>,
+}
+
+/// `near` narrows a name to the old group's VPC.
+fn locate<'a>(context: &Context<'a>, text: &str, near: Option<Located<'a>>) -> Result<Located<'a>> {
+    let stack = context.stack;
+    let groups = stack
+        .of_type("aws_security_group")
+        .chain(stack.of_type("aws_default_security_group"));
+    let is_named = |group: &&Resource| {
+        [
+            group.label.as_str(),
+            group.id(),
+            SecurityGroup(group.state()).name(),
+        ]
+        .contains(&text)
     };
-    let managed: Vec<_> = groups()
-        .filter(|group| {
-            [
-                group.label.as_str(),
-                group.id(),
-                group.state()["name"].text(),
-            ]
-            .contains(&text)
-        })
-        .collect();
+    let managed: Vec<_> = groups.filter(is_named).collect();
     let scopes: BTreeSet<_> = match (&managed[..], near) {
         ([group], _) => {
             ensure!(
@@ -67,118 +75,120 @@ fn resolve(context: &Context, text: &str, near: Option<&(Scope, Value)>) -> Resu
             "{text} could be {}; give its address or id",
             listed(managed.iter().map(|group| &group.label))
         ),
-        ([], Some((scope, _))) => [scope].into(),
-        ([], None) => context
-            .stack
+        ([], Some(near)) => [near.scope].into(),
+        ([], None) => stack
             .resources
             .iter()
             .map(|resource| &resource.scope)
             .collect(),
     };
     let text = managed.first().map_or(text, |group| group.id());
-    let look = |scope: &&Scope| {
+    let look = |scope: &'a Scope| {
         let reader = Reader {
             inventory: context.inventory,
             scope,
             misses: context.misses,
         };
-        let found = match near {
-            _ if text.starts_with("sg-") => reader.get(Kind::Group, text)?,
-            Some((_, old)) => reader
-                .find(Kind::Group, By::Vpc, old["vpc_id"].text())?
-                .into_iter()
-                .find(|group| group["name"].text() == text),
-            None => None,
+        let found = if text.starts_with("sg-") {
+            SecurityGroup::get(&reader, text)?
+        } else if let Some(near) = near {
+            let neighbours = SecurityGroup::find(&reader, By::Vpc, near.group.vpc_id())?;
+            neighbours.into_iter().find(|group| group.name() == text)
+        } else {
+            None
         };
-        Ok(found.map(|group| ((*scope).clone(), group.clone())))
+        Ok(found.map(|group| Located { scope, group }))
     };
-    all_of(scopes.iter().map(look))?
+    let found = all_of(scopes.into_iter().map(look))?
         .into_iter()
         .flatten()
-        .next()
-        .with_context(|| {
-            format!("no security group {text} was found; give its id or its Terraform address")
-        })
+        .next();
+    found.with_context(|| {
+        format!("no security group {text} was found; give its id or its Terraform address")
+    })
 }
 
-pub(super) fn draft(draft: &mut Draft, request: &Rotation) -> Result<()> {
-    let context = draft.context;
-    let old = resolve(context, &request.from, None)?;
-    let ((new_scope, new), (scope, old)) = (resolve(context, &request.to, Some(&old))?, old);
-    let (from, to) = (old["id"].to_string(), new["id"].to_string());
-    ensure!(from != to, "--from and --to are the same group");
-    ensure!(
-        new["vpc_id"] == old["vpc_id"] && new_scope.region == scope.region,
-        "{from} is in {} and {to} is in {}: the VPCs differ",
-        old["vpc_id"],
-        new["vpc_id"]
-    );
-
-    let mut holdings = holders::holdings(&draft.reader(&scope), By::Group, &from)?;
-    let is_named = |holding: &holders::Holding, name: &String| {
-        [&holding.owner, &holding.holder.id].contains(&name)
-            || owner_of_holding(context.stacks, holding)
-                .is_some_and(|(_, owner)| address::is_within(&owner.label, name))
+/// The holders of the old group, or those of them that `--only` names.
+fn chosen_holders(
+    context: &Context,
+    reader: &Reader,
+    from: &str,
+    only: &[String],
+) -> Result<Vec<Holding>> {
+    let mut holdings = holders::holdings(reader, By::Group, from)?;
+    let is_named = |holding: &Holding, name: &String| {
+        let owner = holding.owner(context.stacks);
+        holding.holder.id == *name
+            || holding.instance() == Some(name)
+            || owner.is_some_and(|(_, owner)| address::is_within(&owner.label, name))
     };
-    for name in &request.only {
+    for name in only {
         ensure!(
             holdings.iter().any(|holding| is_named(holding, name)),
             "{name} does not hold {from}"
         );
     }
-    holdings.retain(|holding| {
-        request.only.is_empty() || request.only.iter().any(|name| is_named(holding, name))
-    });
+    if !only.is_empty() {
+        holdings.retain(|holding| only.iter().any(|name| is_named(holding, name)));
+    }
+    Ok(holdings)
+}
+
+pub(super) fn draft(draft: &mut Draft, request: &Rotation) -> Result<()> {
+    let context = draft.context;
+    let old = locate(context, &request.from, None)?;
+    let new = locate(context, &request.to, Some(old))?;
+    let scope = old.scope;
+    let (from, to) = (old.group.id(), new.group.id());
+    ensure!(from != to, "--from and --to are the same group");
+    ensure!(
+        new.group.vpc_id() == old.group.vpc_id() && new.scope.region == scope.region,
+        "{from} is in {} and {to} is in {}: the VPCs differ",
+        old.group.vpc_id(),
+        new.group.vpc_id()
+    );
+
+    let holdings = chosen_holders(context, &draft.reader(scope), from, &request.only)?;
     let moves: Vec<_> = holdings
         .into_iter()
         .map(|holding| Move {
             holding,
-            add: vec![to.clone()],
-            remove: vec![from.clone()],
+            add: vec![to.to_owned()],
+            remove: vec![from.to_owned()],
         })
         .collect();
     if moves.is_empty() {
         draft.note(format!(
             "Nothing holds {}.",
-            named(&draft.reader(&scope), &from)
+            named(&draft.reader(scope), from)
         ));
         return Ok(());
     }
-    let templates = templates_naming(&draft.reader(&scope), &old);
+    let templates = templates_naming(&draft.reader(scope), old.group);
     let covering = if request.cover {
-        cover(draft, &scope, &moves, &from, &to)?
+        cover(draft, scope, &moves, from, to)?
     } else {
         Vec::new()
     };
-    regroup::draft(draft, &scope, &moves, &covering)?;
-    if draft
-        .steps
-        .iter()
-        .flat_map(|step| &step.risks)
-        .any(|risk| matches!(risk, Risk::Downtime(_)))
-    {
+    regroup::draft(draft, scope, &moves, &covering)?;
+
+    let mut risks = draft.steps.iter().flat_map(|step| &step.risks);
+    if risks.any(|risk| matches!(risk, Risk::Downtime(_))) {
         draft.note("--cover first adds the rules that keep these flows.");
     }
     draft.note("Rules in other VPCs that name the old group are not seen.");
     match templates {
-        Ok(names) => names.iter().for_each(|name| {
-            draft.note(format!(
-                "The launch template {name} still names the old group, and would bring it back."
-            ))
-        }),
+        Ok(names) => {
+            for name in names {
+                draft.note(format!(
+                    "The launch template {name} still names the old group, and would bring it back."
+                ));
+            }
+        }
         Err(gap) => draft.note(format!("Launch templates were not checked: {gap}.")),
     }
-    let owners = moves
-        .iter()
-        .filter_map(|moved| owner_of_holding(context.stacks, &moved.holding))
-        .filter(|(stack, _)| *stack == context.index);
-    mind_the_code(
-        draft,
-        owners.map(|(_, owner)| owner).collect(),
-        &old,
-        &new,
-        request.edit,
-    )
+    mind_the_code(draft, request, &moves, old.group, new.group);
+    Ok(())
 }
 
 /// Adds the rules without which flows would be lost, and returns them.
@@ -189,52 +199,48 @@ fn cover(
     from: &str,
     to: &str,
 ) -> Result<Vec<GroupRule>> {
+    const WHY: &str = "Without this rule, the rotation would lose a flow.";
+    let outlook = regroup::outlook(&draft.reader(scope), moves)?;
+    let mut seen = BTreeSet::new();
     let mut added = Vec::new();
-    let is_moving = |name: &String| moves.iter().any(|moved| moved.holding.describe() == *name);
-    for flow in Outlook::new(&draft.reader(scope), moves)?.lost() {
-        let group = if flow.rule.group == from && is_moving(&flow.node) {
-            to
-        } else {
-            &flow.rule.group
-        };
-        let follows = flow.rule.peer.is_group(from) && flow.peer.as_ref().is_some_and(is_moving);
-        let rule = GroupRule {
-            group: group.to_owned(),
-            peer: if follows {
-                Peer::Group(to.to_owned())
-            } else {
-                flow.rule.peer.clone()
-            },
-            ..flow.rule.clone()
-        };
-        let reader = draft.reader(scope);
-        let original = topology::rules_of(&reader, &flow.rule.group)?
-            .into_iter()
-            .find(|(live, _)| *live == flow.rule);
-        let description = original
-            .map(|(_, data)| data["description"].text().to_owned())
-            .unwrap_or_default();
-        // Those who hold the new group already would be opened up too.
-        let exposes_others = rule.opens_to_world()
-            && holders::holdings(&reader, By::Group, group)?
-                .iter()
-                .any(|holding| !is_moving(&holding.describe()));
-        let is_foreign = group != to && owner_of(draft.context.stacks, group).is_none();
+    for flow in outlook.lost(&[]) {
+        let mut rule = flow.rule.clone();
+        if rule.group == from && flow.at.motion == Motion::Moves {
+            to.clone_into(&mut rule.group);
+        }
+        if rule.peer.is_group(from) && flow.peers == Some(Motion::Moves) {
+            rule.peer = Peer::Group(to.to_owned());
+        }
+        if !seen.insert(rule.clone()) {
+            continue;
+        }
+
+        let group = &rule.group;
+        let mut risks = Vec::new();
+        let mut staying = outlook
+            .endpoints
+            .iter()
+            .filter(|endpoint| endpoint.motion == Motion::Stays);
+        if rule.opens_to_world() && staying.any(|endpoint| endpoint.before.contains(group)) {
+            risks.push(Risk::Wider(format!(
+                "{rule} for the present holders of {group}"
+            )));
+        }
+        if group != to && owner_of(draft.context.stacks, group).is_none() {
+            risks.push(Risk::Unmanaged(format!("the rules of {group}")));
+        }
+        let original = topology::live_rule(&draft.reader(scope), flow.rule)?;
+        let description = original.map(|live| live.description).unwrap_or_default();
         if let Some(step) = draft.write(
             scope,
             Change::AddRule {
                 rule: rule.clone(),
                 description,
             },
-            "Without this rule, the rotation would lose a flow.",
+            WHY,
         )? {
-            step.traffic = "Nothing is lost.".to_owned();
-            step.risks.extend(
-                exposes_others
-                    .then(|| Risk::Wider(format!("{rule} for the present holders of {group}"))),
-            );
-            step.risks
-                .extend(is_foreign.then(|| Risk::Unmanaged(format!("the rules of {group}"))));
+            "Nothing is lost.".clone_into(&mut step.traffic);
+            step.risks = risks;
             draft.note("The added rules are not in the code. Adopt them afterwards, or an apply may remove them.");
             added.push(rule);
         }
@@ -242,83 +248,82 @@ fn cover(
     Ok(added)
 }
 
-fn templates_naming(reader: &Reader, group: &Value) -> Read<Vec<String>> {
-    let names_it = |template: &Value| {
-        let versions = ["default_version", "latest_version"].map(|version| {
-            reader.value(
-                Kind::TemplateVersion,
-                &format!("{}/{}", template["id"], template[version]),
-            )
-        });
-        let is_named = |version: &&Value| {
-            version.any(&|value| *value == group["id"])
-                || version["security_group_names"].has(group["name"].text())
-        };
-        Ok(all_of(versions)?
-            .iter()
-            .any(is_named)
-            .then(|| template["name"].to_string()))
+fn templates_naming(reader: &Reader, group: SecurityGroup) -> Read<Vec<String>> {
+    let names_it = |version: TemplateVersion| {
+        version.0.any(&|value| value.text() == group.id())
+            || version.security_group_names().contains(&group.name())
     };
-    Ok(
-        all_of(reader.all(Kind::Template)?.into_iter().map(names_it))?
+    let name_if_naming = |template: Template| {
+        let versions = all_of(
+            template
+                .current_versions()
+                .map(|key| TemplateVersion::get(reader, &key)),
+        )?;
+        Ok(versions
             .into_iter()
             .flatten()
-            .collect(),
-    )
+            .any(names_it)
+            .then(|| template.name().to_owned()))
+    };
+    let names = all_of(Template::all(reader)?.into_iter().map(name_if_naming))?;
+    Ok(names.into_iter().flatten().collect())
 }
 
+/// Points the moved holders' code at the new group, or says that the next apply would take them back.
 fn mind_the_code(
     draft: &mut Draft,
-    owners: Vec<&Resource>,
-    old: &Value,
-    new: &Value,
-    edit: bool,
-) -> Result<()> {
+    request: &Rotation,
+    moves: &[Move],
+    old: SecurityGroup,
+    new: SecurityGroup,
+) {
+    let context = draft.context;
+    let owners = moves
+        .iter()
+        .filter_map(|moved| moved.holding.owner(context.stacks));
+    let owners: Vec<_> = owners
+        .filter(|(stack, _)| *stack == context.index)
+        .map(|(_, owner)| owner)
+        .collect();
     for owner in owners {
-        let names_old = |argument: &&str| {
-            owner.arguments()[*argument]
+        for argument in GROUP_ARGUMENTS {
+            if !owner.arguments()[argument]
                 .texts()
-                .any(|text| text == old["id"].text() || text == old["name"].text())
-        };
-        for argument in [
-            "vpc_security_group_ids",
-            "security_groups",
-            "security_group_ids",
-        ]
-        .into_iter()
-        .filter(names_old)
-        {
-            let effect = if owner.type_name() == "aws_instance" && argument == "security_groups" {
+                .any(|text| text == old.id() || text == old.name())
+            {
+                continue;
+            }
+            let outcome = if request.edit {
+                code::mend::swap_group(draft, owner, argument, old.0, new.0)
+            } else {
+                code::mend::swap_group(
+                    &mut Draft::without_diffs(context),
+                    owner,
+                    argument,
+                    old.0,
+                    new.0,
+                )
+            };
+            let advice = match outcome {
+                Ok(()) if request.edit => continue,
+                Ok(()) => "--edit changes it too".to_owned(),
+                Err(why) => format!("Change it by hand: {why}"),
+            };
+            let replaces = owner.type_name() == "aws_instance" && argument == "security_groups";
+            let effect = if replaces {
                 "replace the instance"
             } else {
                 "undo the rotation"
             };
-            let place = draft
-                .context
+            let place = context
                 .stack
                 .place_of(owner, argument)
                 .map(|place| place.to_string())
                 .unwrap_or_default();
-            let warning = format!(
-                "{place} still gives {} the old group, so the next apply would {effect}",
+            draft.note(format!(
+                "{place} still gives {} the old group, so the next apply would {effect}. {advice}.",
                 owner.label
-            );
-            let outcome = match edit {
-                true => code::mend::swap_group(draft, owner, argument, old, new),
-                false => code::mend::swap_group(
-                    &mut Draft::without_diffs(draft.context),
-                    owner,
-                    argument,
-                    old,
-                    new,
-                ),
-            };
-            match outcome {
-                Ok(()) if edit => {}
-                Ok(()) => draft.note(format!("{warning}. --edit changes it too.")),
-                Err(why) => draft.note(format!("{warning}. Change it by hand: {why}.")),
-            }
+            ));
         }
     }
-    Ok(())
 }

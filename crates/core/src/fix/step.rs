@@ -1,15 +1,14 @@
-//! A step, as data. Journals store these, so their shape is part of the journal format.
+//! A step, as data.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use driftscope_model::{Holder, Scope, Target};
 use driftscope_terraform::{Action, Plan, PlannedChange};
-use serde::{Deserialize, Serialize};
 
 use super::change::Change;
 use super::consent::Risk;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Step {
     pub title: String,
     /// Why it comes now.
@@ -17,25 +16,20 @@ pub struct Step {
     /// What traffic it affects.
     pub traffic: String,
     /// The title of the step that undoes a write.
-    #[serde(default)]
     pub undo: String,
     /// Shell commands that do the same without driftscope.
     pub commands: Vec<String>,
     pub action: Operation,
-    #[serde(default)]
     pub risks: Vec<Risk>,
     /// It stops traffic on purpose, so on screen it takes a typed name.
-    #[serde(default)]
     pub cuts: bool,
     /// How many needless destroys it takes out of the plan.
-    #[serde(default)]
     pub spares: usize,
     /// The groups that must be unused when it runs, which may be days after it was planned.
-    #[serde(default)]
     pub vacancies: BTreeSet<Vacancy>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Vacancy {
     pub scope: Scope,
     pub group: String,
@@ -43,8 +37,7 @@ pub struct Vacancy {
     pub except: BTreeSet<Holder>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub enum Operation {
     Write {
         scope: Scope,
@@ -65,14 +58,14 @@ pub enum Operation {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Splice {
     pub start: usize,
     pub old: String,
     pub new: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Edit {
     pub file: String,
     /// The file's length before the edit.
@@ -84,8 +77,7 @@ pub struct Edit {
 }
 
 /// One Terraform apply, from a saved plan that may hold only what is listed.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Stage {
     /// Options for `terraform plan`. The first set whose plan passes the check is used.
     pub attempts: Vec<Vec<String>>,
@@ -96,8 +88,7 @@ pub struct Stage {
     pub settles: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Expected {
     pub creates: bool,
     pub destroys: bool,
@@ -107,11 +98,10 @@ pub struct Expected {
 
 impl Step {
     pub fn new(title: impl Into<String>, why: &str, action: Operation) -> Self {
-        let (traffic, why) = ("None.".to_owned(), why.to_owned());
         Self {
             title: title.into(),
-            why,
-            traffic,
+            why: why.to_owned(),
+            traffic: "None.".to_owned(),
             undo: String::new(),
             commands: Vec::new(),
             action,
@@ -171,14 +161,20 @@ impl Step {
 impl Edit {
     /// `None` unless the text is what the edit was made for.
     pub fn apply(&self, text: &str) -> Option<String> {
-        let (mut edited, mut copied) = (String::new(), 0);
+        if text.len() != self.length {
+            return None;
+        }
+        let mut edited = String::new();
+        let mut copied = 0;
         for Splice { start, old, new } in &self.splices {
-            text.get(*start..).filter(|rest| rest.starts_with(old))?;
+            if !text.get(*start..)?.starts_with(old) {
+                return None;
+            }
             edited += text.get(copied..*start)?;
             edited += new;
             copied = start + old.len();
         }
-        Some(edited + text.get(copied..).filter(|_| text.len() == self.length)?)
+        Some(edited + text.get(copied..)?)
     }
 
     pub fn inverse(&self) -> Self {
@@ -220,10 +216,11 @@ impl Expected {
             .entries()
             .iter()
             .filter(|(name, value)| value.has_unknown() || change.changes(name));
-        let updates = touched
-            .map(|(name, _)| name.clone())
-            .filter(|_| change.action == Action::Update)
-            .collect();
+        let updates = if change.action == Action::Update {
+            touched.map(|(name, _)| name.clone()).collect()
+        } else {
+            BTreeSet::new()
+        };
         Self {
             creates: change.action.creates(),
             destroys: change.action.destroys(),

@@ -71,6 +71,14 @@ fn any_network() -> impl Strategy<Value = RandomNetwork> {
         })
 }
 
+fn old_to_new() -> rotate::Rotation {
+    rotate::Rotation {
+        from: GROUPS[0].to_owned(),
+        to: GROUPS[1].to_owned(),
+        ..Default::default()
+    }
+}
+
 impl RandomNetwork {
     /// Every packet that gets through, as source, destination, protocol and port. Outsiders have no groups.
     fn packets(&self) -> BTreeSet<(IpAddr, IpAddr, &'static str, i64)> {
@@ -193,7 +201,7 @@ impl RandomNetwork {
         inventory
     }
 
-    fn rotation(&self, cover: bool, only_first: bool) -> Fix {
+    fn rotation(&self, request: &rotate::Rotation) -> Fix {
         let state = br#"{"version": 4, "resources": [{"type": "t", "name": "n", "instances": [{"attributes": {}}]}]}"#;
         let inputs = StackInputs {
             state: State::parse(state).unwrap(),
@@ -202,17 +210,9 @@ impl RandomNetwork {
         let stacks = [Stack::restore(inputs, Default::default(), &BTreeMap::new())];
         let (claims, inventory, misses) =
             (Claims::new(&stacks), self.inventory(), RefCell::default());
-        let only = only_first.then(|| "eni-0".to_owned()).into_iter().collect();
-        let request = rotate::Rotation {
-            from: GROUPS[0].to_owned(),
-            to: GROUPS[1].to_owned(),
-            only,
-            cover,
-            edit: false,
-        };
         rotate::plan(
             &Context::new(&stacks, 0, (&[], &[]), &claims, &inventory, &misses),
-            &request,
+            request,
         )
         .unwrap()
     }
@@ -233,7 +233,11 @@ fn a_flow_that_only_a_covering_rule_allowed_is_not_lost() {
     let members = ["sg-a sg-old", "sg-new", "sg-old"]
         .map(|groups| groups.split(' ').map(str::to_owned).collect())
         .into();
-    let fix = RandomNetwork { rules, members }.rotation(true, true);
+    let fix = RandomNetwork { rules, members }.rotation(&rotate::Rotation {
+        cover: true,
+        only: vec!["eni-0".to_owned()],
+        ..old_to_new()
+    });
     assert!(
         fix.steps
             .iter()
@@ -246,7 +250,8 @@ proptest! {
     #![proptest_config(seeded(400))]
     #[test]
     fn a_rotation_and_its_undo_block_nothing_between(mut network in any_network(), cover: bool, only_first: bool) {
-        let fix = network.rotation(cover, only_first);
+        let only = if only_first { vec!["eni-0".to_owned()] } else { Vec::new() };
+        let fix = network.rotation(&rotate::Rotation { cover, only, ..old_to_new() });
         let writes = fix.steps.iter().filter_map(|step| if let Operation::Write { change, .. } = &step.action { Some(change) } else { None });
         let (forwards, mut history) = (writes.cloned().collect::<Vec<_>>(), vec![network.packets()]);
         for change in forwards.iter().cloned().chain(forwards.iter().rev().map(|change| change.inverse().unwrap())) {

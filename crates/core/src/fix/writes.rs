@@ -3,11 +3,11 @@
 use anyhow::{Result, bail, ensure};
 use driftscope_model::call::symbol_for;
 use driftscope_model::text::shell_word;
-use driftscope_model::{Call, Kind, Scope, secrets};
+use driftscope_model::{Call, Holder, Scope, secrets};
 
 use super::change::{Change, Progress};
 use super::{Draft, Operation, Step, aws_cli, rehearsal};
-use crate::topology;
+use crate::topology::{self, holders};
 
 impl Draft<'_> {
     /// An AWS CLI command for the scope.
@@ -42,28 +42,7 @@ impl Draft<'_> {
             "{} involves a sensitive value, which only Terraform may write",
             change.describe()
         );
-        let commands = match &call {
-            Call::CreateGroup { name, .. } => {
-                vec![format!(
-                    "{}=$({})",
-                    &symbol_for(name)[1..],
-                    self.command(
-                        &Scope {
-                            access: "".into(),
-                            ..scope.clone()
-                        },
-                        &format!("{} --query GroupId --output text", aws_cli::of(&call))
-                    )
-                )]
-            }
-            Call::SetGroups { holder, .. } if holder.kind.service() == "elasticache" => {
-                vec![
-                    self.command(scope, &aws_cli::of(&call)),
-                    self.wait_command(scope, holder),
-                ]
-            }
-            _ => vec![self.command(scope, &aws_cli::of(&call))],
-        };
+        let commands = self.commands(scope, &call);
         let describe =
             |change: &Change| topology::with_names(&self.reader(scope), &change.describe());
         let (title, undo) = (
@@ -85,18 +64,28 @@ impl Draft<'_> {
         })))
     }
 
-    pub fn wait_command(&self, scope: &Scope, cache: &driftscope_model::Holder) -> String {
-        let noun = if cache.kind == Kind::ReplicationGroup {
-            "replication-group"
-        } else {
-            "cache-cluster"
-        };
-        self.command(
-            scope,
-            &format!(
-                "elasticache wait {noun}-available --{noun}-id {}",
-                shell_word(&cache.id)
-            ),
-        )
+    fn commands(&self, scope: &Scope, call: &Call) -> Vec<String> {
+        if let Call::CreateGroup { name, .. } = call {
+            // A comment that names the credentials would swallow the closing bracket.
+            let unnamed = Scope {
+                access: "".into(),
+                ..scope.clone()
+            };
+            let create = self.command(
+                &unnamed,
+                &format!("{} --query GroupId --output text", aws_cli::of(call)),
+            );
+            return vec![format!("{}=$({create})", &symbol_for(name)[1..])];
+        }
+        let mut commands = vec![self.command(scope, &aws_cli::of(call))];
+        if let Call::SetGroups { holder, .. } = call {
+            commands.extend(self.wait_command(scope, holder));
+        }
+        commands
+    }
+
+    pub fn wait_command(&self, scope: &Scope, holder: &Holder) -> Option<String> {
+        let command = holders::kind(holder.kind).wait_command(&shell_word(&holder.id))?;
+        Some(self.command(scope, &command))
     }
 }

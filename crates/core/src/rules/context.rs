@@ -12,8 +12,7 @@ use super::{Finding, Rule, Severity, address_changed, chain, interrupts_service,
 use crate::compare::outputs::Output;
 use crate::compare::{Comparison, Row};
 use crate::resources::claims::Claims;
-use crate::resources::{has_reader, security_group};
-use crate::topology::graph::owner_of_holding;
+use crate::resources::security_group;
 use crate::topology::holders::Holding;
 
 pub struct Context<'a> {
@@ -155,21 +154,15 @@ impl<'a> Context<'a> {
             .map(|index| &self.stack.resources[*index])
     }
 
-    /// Who manages a holder of this group, subnet or VPC. An interface of a service with no reader belongs to whichever
-    /// resource of such a type names the object.
+    /// Who manages a holder of this group, subnet or VPC, or for a foreign interface who is likely to.
     pub fn owner_within(&self, id: &str, holding: &Holding) -> Option<(usize, &'a Resource)> {
-        let names_it = |other: &&Resource| {
-            !has_reader(other.type_name()) && other.state().any(&|value| value.text() == id)
+        let likely = || {
+            Some((
+                self.index,
+                holding.foreign.as_ref()?.placed_in(self.stack, id)?,
+            ))
         };
-        let unread = || {
-            self.stack
-                .resources
-                .iter()
-                .filter(|_| !holding.changeable)
-                .find(names_it)
-                .map(|other| (self.index, other))
-        };
-        owner_of_holding(self.stacks, holding).or_else(unread)
+        holding.owner(self.stacks).or_else(likely)
     }
 
     /// "main.tf:12: the line itself".

@@ -1,33 +1,52 @@
-//! Which traffic security groups allow, and what a change to them would lose or gain.
+//! Which traffic security groups allow, and what a change to their holders would lose or gain.
 //!
-//! It errs on the side of loss: a flow is kept only if one rule plainly covers it.
+//! It errs on the side of loss: a flow is kept only if rules plainly cover it. The members of a group are judged
+//! together, once for each way of admitting them, so the cost follows the holders and not their pairs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
 use driftscope_model::{GroupRule, Peer};
 
 /// The part of a network that a change can affect.
-#[derive(Clone, Debug, Default)]
-pub struct Network {
+#[derive(Debug)]
+pub struct Outlook {
+    pub endpoints: Vec<Endpoint>,
     pub rules: BTreeSet<GroupRule>,
-    pub nodes: BTreeMap<String, Endpoint>,
+    /// The groups whose members are all among the endpoints. A rule that names another group is one flow.
+    pub traced: BTreeSet<String>,
 }
 
 /// One holder of groups.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug)]
 pub struct Endpoint {
-    pub groups: BTreeSet<String>,
+    pub name: String,
     pub addresses: Vec<IpAddr>,
+    pub before: BTreeSet<String>,
+    pub after: BTreeSet<String>,
+    pub motion: Motion,
 }
 
-/// Traffic that `rule` lets in or out at `node`. For a rule that names a group, `peer` is a node that is in it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Flow {
-    pub rule: GroupRule,
-    pub node: String,
-    pub peer: Option<String>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Motion {
+    Moves,
+    Stays,
 }
+
+/// Traffic that `rule` lets in or out at an endpoint.
+#[derive(Clone, Copy, Debug)]
+pub struct Flow<'a> {
+    pub rule: &'a GroupRule,
+    pub at: &'a Endpoint,
+    /// For a rule that names a traced group: which of its members are at the other end.
+    pub peers: Option<Motion>,
+}
+
+/// An endpoint's groups on one side of the change.
+type Side = fn(&Endpoint) -> &BTreeSet<String>;
+
+const BEFORE: Side = |endpoint| &endpoint.before;
+const AFTER: Side = |endpoint| &endpoint.after;
 
 fn carries(wide: &GroupRule, narrow: &GroupRule) -> bool {
     let ports = match wide.protocol.as_str() {
@@ -50,71 +69,115 @@ pub fn covers(wide: &GroupRule, narrow: &GroupRule) -> bool {
     carries(wide, narrow) && (wide.peer == narrow.peer || contains)
 }
 
-impl Network {
-    fn rules_at<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a GroupRule> {
-        let groups = self.nodes.get(node).map(|node| &node.groups);
-        self.rules
-            .iter()
-            .filter(move |rule| groups.is_some_and(|groups| groups.contains(&rule.group)))
+/// Tells whether some members of a group are still admitted on the other side, and remembers its answers.
+struct Admission<'a> {
+    members: HashMap<(&'a str, Motion), Vec<&'a Endpoint>>,
+    other: Side,
+    answers: HashMap<(&'a str, Motion, Vec<&'a Peer>), bool>,
+}
+
+impl<'a> Admission<'a> {
+    fn by_all_of(&mut self, group: &'a str, motion: Motion, peers: Vec<&'a Peer>) -> bool {
+        let members = self
+            .members
+            .get(&(group, motion))
+            .map_or(&[][..], Vec::as_slice);
+        let groups_of = self.other;
+        *self
+            .answers
+            .entry((group, motion, peers))
+            .or_insert_with_key(|(_, _, peers)| {
+                let ranges: Vec<_> = peers.iter().filter_map(|peer| peer.network()).collect();
+                let in_range =
+                    |address: &IpAddr| ranges.iter().any(|range| range.contains(address));
+                members.iter().all(|member| {
+                    peers.iter().any(
+                        |peer| matches!(peer, Peer::Group(id) if groups_of(member).contains(id)),
+                    ) || !member.addresses.is_empty() && member.addresses.iter().all(in_range)
+                })
+            })
     }
 
-    /// `traced` are the groups whose members are all known. A rule that names another group is one flow.
-    pub fn flows(&self, traced: &BTreeSet<String>) -> Vec<Flow> {
+    /// One peer mostly admits them all, and that answer serves every endpoint, whatever other rules it has.
+    fn admits(&mut self, group: &'a str, motion: Motion, peers: &[&'a Peer]) -> bool {
+        peers
+            .iter()
+            .any(|peer| self.by_all_of(group, motion, vec![peer]))
+            || self.by_all_of(group, motion, peers.to_vec())
+    }
+}
+
+impl Outlook {
+    /// A flow that only the rules in `ignored` allowed is no loss.
+    pub fn lost(&self, ignored: &[GroupRule]) -> Vec<Flow<'_>> {
+        let mut flows = self.only_on(BEFORE, AFTER);
+        flows.retain(|flow| !ignored.contains(flow.rule));
+        flows
+    }
+
+    pub fn gained(&self) -> Vec<Flow<'_>> {
+        self.only_on(AFTER, BEFORE)
+    }
+
+    /// The flows that one side allows and the other does not.
+    fn only_on(&self, own: Side, other: Side) -> Vec<Flow<'_>> {
+        let mut by_group: BTreeMap<&String, Vec<&GroupRule>> = BTreeMap::new();
+        for rule in &self.rules {
+            by_group.entry(&rule.group).or_default().push(rule);
+        }
+        let rules_in = |groups: &BTreeSet<String>| -> Vec<&GroupRule> {
+            groups
+                .iter()
+                .filter_map(|group| by_group.get(group))
+                .flatten()
+                .copied()
+                .collect()
+        };
+        let mut admission = Admission {
+            members: HashMap::new(),
+            other,
+            answers: HashMap::new(),
+        };
+        for endpoint in &self.endpoints {
+            for group in own(endpoint) {
+                admission
+                    .members
+                    .entry((group, endpoint.motion))
+                    .or_default()
+                    .push(endpoint);
+            }
+        }
+
         let mut flows = Vec::new();
-        for name in self.nodes.keys() {
-            for rule in self.rules_at(name) {
-                let flow = |peer: Option<&String>| Flow {
-                    rule: rule.clone(),
-                    node: name.clone(),
-                    peer: peer.cloned(),
-                };
-                match &rule.peer {
-                    Peer::Group(group) if traced.contains(group) => {
-                        flows.extend(
-                            self.nodes
-                                .iter()
-                                .filter(|(_, peer)| peer.groups.contains(group))
-                                .map(|(peer, _)| flow(Some(peer))),
-                        );
+        for at in &self.endpoints {
+            let others = rules_in(other(at));
+            for rule in rules_in(own(at)) {
+                if let Peer::Group(group) = &rule.peer
+                    && self.traced.contains(group)
+                {
+                    let peers: Vec<_> = others
+                        .iter()
+                        .filter(|wide| carries(wide, rule))
+                        .map(|wide| &wide.peer)
+                        .collect();
+                    for motion in [Motion::Moves, Motion::Stays] {
+                        if !admission.admits(group, motion, &peers) {
+                            flows.push(Flow {
+                                rule,
+                                at,
+                                peers: Some(motion),
+                            });
+                        }
                     }
-                    _ => flows.push(flow(None)),
+                } else if !others.iter().any(|wide| covers(wide, rule)) {
+                    flows.push(Flow {
+                        rule,
+                        at,
+                        peers: None,
+                    });
                 }
             }
         }
         flows
-    }
-
-    pub fn allows(&self, flow: &Flow) -> bool {
-        let Some(peer) = &flow.peer else {
-            return self
-                .rules_at(&flow.node)
-                .any(|rule| covers(rule, &flow.rule));
-        };
-        let Some(peer) = self.nodes.get(peer) else {
-            return true;
-        };
-        let rules: Vec<_> = self
-            .rules_at(&flow.node)
-            .filter(|rule| carries(rule, &flow.rule))
-            .collect();
-        let in_range = |address: &IpAddr| {
-            rules.iter().any(|rule| {
-                rule.peer
-                    .network()
-                    .is_some_and(|range| range.contains(address))
-            })
-        };
-        rules
-            .iter()
-            .any(|rule| matches!(&rule.peer, Peer::Group(group) if peer.groups.contains(group)))
-            || !peer.addresses.is_empty() && peer.addresses.iter().all(in_range)
-    }
-
-    /// The flows that this network allows and `other` does not.
-    pub fn beyond(&self, other: &Network, traced: &BTreeSet<String>) -> Vec<Flow> {
-        self.flows(traced)
-            .into_iter()
-            .filter(|flow| !other.allows(flow))
-            .collect()
     }
 }

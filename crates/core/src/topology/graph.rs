@@ -1,12 +1,15 @@
 //! "What holds this?": the live objects around a resource, as an outline whose lines lead to other resources.
 
+use std::collections::BTreeSet;
+
 use driftscope_model::inventory::all_of;
-use driftscope_model::{By, Kind, Read, Reader, Value};
+use driftscope_model::{By, Read, Reader};
 use driftscope_terraform::{Resource, Stack};
 
 use super::holders::holdings;
-use super::{behind_target, forwarders_to, named, routing_of, rules_naming, rules_of, with_names};
+use super::{behind_target, forwarders, live_rules, named, routing_of, rules_naming, with_names};
 use crate::resources::{actions, security_group};
+use crate::views::{InAws, LiveRule, LiveTarget};
 
 #[derive(Clone, Debug)]
 pub struct Line {
@@ -30,114 +33,25 @@ pub fn owner_of<'a>(stacks: &'a [Stack], id: &str) -> Option<(usize, &'a Resourc
         .find_map(|(index, stack)| Some((index, stack.owner_of(id)?)))
 }
 
-/// The resource that manages a holder. Caches of different types may share a name.
-pub fn owner_of_holding<'a>(
-    stacks: &'a [Stack],
-    holding: &super::holders::Holding,
-) -> Option<(usize, &'a Resource)> {
-    let kind = match holding.holder.kind {
-        Kind::ReplicationGroup => "aws_elasticache_replication_group",
-        Kind::CacheCluster => "aws_elasticache_cluster",
-        _ => {
-            let gateway = holding.interfaces[0]["description"]
-                .text()
-                .rsplit(' ')
-                .next()
-                .filter(|_| !holding.changeable);
-            return [&holding.holder.id, &holding.owner]
-                .into_iter()
-                .map(String::as_str)
-                .chain(gateway)
-                .find_map(|id| owner_of(stacks, id));
-        }
-    };
-    stacks.iter().enumerate().find_map(|(index, stack)| {
-        Some((
-            index,
-            stack
-                .of_type(kind)
-                .find(|cache| cache.id() == holding.owner)?,
-        ))
-    })
-}
-
 pub fn around(stacks: &[Stack], stack: usize, resource: &Resource, reader: Reader) -> Vec<Line> {
     let mut outline = Outline {
         stacks,
         reader,
         lines: Vec::new(),
     };
-    let id = resource.id();
-    match resource.type_name() {
-        _ if id.is_empty() => {}
-        "aws_security_group" | "aws_default_security_group" => {
-            outline.section("Held by", |outline| outline.holders(By::Group, id));
-            outline.section("Named by the rules of other groups", |outline| {
-                outline.rules(rules_naming(&reader, id)?, true)
-            });
-            outline.section("Its own rules", |outline| {
-                outline.rules(rules_of(&reader, id)?, false)
-            });
-        }
-        "aws_subnet" => outline.section("Interfaces", |outline| outline.holders(By::Subnet, id)),
-        "aws_vpc" => outline.section("Interfaces", |outline| outline.holders(By::Vpc, id)),
-        "aws_lb" => outline.section("Listeners", |outline| outline.routing(id)),
-        "aws_lb_target_group" => {
-            outline.section("Forwarded to by", |outline| {
-                forwarders_to(&reader, id)?
-                    .into_iter()
-                    .for_each(|forwarder| {
-                        outline.add(1, route_name(forwarder), forwarder["id"].text())
-                    });
-                Ok(())
-            });
-            outline.section("Targets", |outline| outline.targets(id, 1));
-        }
-        _ => {}
+    if !resource.id().is_empty() {
+        outline.in_aws(resource);
     }
-    let own = &stacks[stack];
-    let mentions = |from: &Resource, to: &Resource| {
-        from.label != to.label
-            && !to.id().is_empty()
-            && from.state().any(&|value| value.text() == to.id())
-    };
-    let mut used = std::collections::BTreeSet::new();
-    resource.state().each_leaf("", &mut |_, value| {
-        used.extend(
-            own.owner_of(value.text())
-                .map(|other| &other.label)
-                .filter(|label| **label != resource.label),
-        )
-    });
-    let users = own
-        .resources
-        .iter()
-        .filter(|other| mentions(other, resource))
-        .map(|other| &other.label);
-    for (title, labels) in [
-        ("Uses, in state", used),
-        ("Used by, in state", users.collect()),
-    ] {
-        outline.section(title, |outline| {
-            outline.lines.extend(labels.iter().map(|label| Line {
-                depth: 1,
-                text: String::new(),
-                owner: Some((stack, (*label).clone())),
-            }));
-            Ok(())
-        });
-    }
+    outline.in_state(stack, resource);
     outline.lines
 }
 
-pub fn route_name(route: &Value) -> String {
-    match route["priority"].int() {
-        Some(priority) => format!("listener rule {priority}"),
-        None => format!("listener {} {}", route["protocol"], route["port"]),
-    }
+// WRAPPER
+pub fn route_name(route: &driftscope_model::Value) -> String {
+    crate::views::Forwarder(route).describe()
 }
 
-impl Outline<'_> {
+impl<'a> Outline<'a> {
     fn push(&mut self, depth: usize, text: String, owner: Option<(usize, &Resource)>) {
         self.lines.push(Line {
             depth,
@@ -160,23 +74,66 @@ impl Outline<'_> {
         }
     }
 
+    fn in_aws(&mut self, resource: &Resource) {
+        let id = resource.id();
+        match resource.type_name() {
+            "aws_security_group" | "aws_default_security_group" => {
+                self.section("Held by", |outline| outline.holders(By::Group, id));
+                self.section("Named by the rules of other groups", |outline| {
+                    outline.naming_rules(id)
+                });
+                self.section("Its own rules", |outline| outline.own_rules(id));
+            }
+            "aws_subnet" => self.section("Interfaces", |outline| outline.holders(By::Subnet, id)),
+            "aws_vpc" => self.section("Interfaces", |outline| outline.holders(By::Vpc, id)),
+            "aws_lb" => self.section("Listeners", |outline| outline.routing(id)),
+            "aws_lb_target_group" => {
+                self.section("Forwarded to by", |outline| outline.forwarders(id));
+                self.section("Targets", |outline| outline.targets(id, 1));
+            }
+            _ => {}
+        }
+    }
+
+    fn in_state(&mut self, stack: usize, resource: &Resource) {
+        let own = &self.stacks[stack];
+        let mut used = BTreeSet::new();
+        resource.state().each_leaf("", &mut |_, value| {
+            used.extend(own.owner_of(value.text()).map(|other| &other.label));
+        });
+        let id = resource.id();
+        let users = own
+            .resources
+            .iter()
+            .filter(|other| !id.is_empty() && other.state().any(&|value| value.text() == id));
+        let users = users.map(|other| &other.label).collect();
+        for (title, labels) in [("Uses, in state", used), ("Used by, in state", users)] {
+            self.section(title, |outline| {
+                for label in labels.into_iter().filter(|label| **label != resource.label) {
+                    outline.lines.push(Line {
+                        depth: 1,
+                        text: String::new(),
+                        owner: Some((stack, label.clone())),
+                    });
+                }
+                Ok(())
+            });
+        }
+    }
+
     fn holders(&mut self, by: By, key: &str) -> Read<()> {
         for holding in holdings(&self.reader, by, key)? {
-            let owner = owner_of_holding(self.stacks, &holding);
-            self.push(
-                1,
-                holding.describe()
-                    + if owner.is_some() {
-                        ""
-                    } else {
-                        ", in no loaded state"
-                    },
-                owner,
-            );
-            for interface in &holding.interfaces {
+            let owner = holding.owner(self.stacks);
+            let remark = if owner.is_some() {
+                ""
+            } else {
+                ", in no loaded state"
+            };
+            self.push(1, holding.describe() + remark, owner);
+            for interface in holding.interfaces() {
                 self.push(
                     2,
-                    format!("{} {}", interface["id"], interface["private_ip"].text()),
+                    format!("{} {}", interface.id(), interface.private_ip()),
                     None,
                 );
             }
@@ -184,80 +141,79 @@ impl Outline<'_> {
         Ok(())
     }
 
-    fn rules(
-        &mut self,
-        rules: Vec<(driftscope_model::GroupRule, Value)>,
-        with_group: bool,
-    ) -> Read<()> {
-        for (rule, data) in rules {
-            let standalone = self.stacks.iter().enumerate().find_map(|(index, stack)| {
-                let owns = |own: &&Resource| {
-                    security_group::standalone_rules(stack, own, own.state())
-                        .atoms()
-                        .contains(&rule)
-                };
-                Some((
-                    index,
-                    stack
-                        .owner_of(data["id"].text())
-                        .or_else(|| stack.of_type("aws_security_group_rule").find(owns))?,
-                ))
-            });
-            let group = if with_group {
-                format!("{}: ", rule.group)
-            } else {
-                String::new()
+    /// The standalone resource that manages a rule.
+    fn rule_owner(&self, live: &LiveRule) -> Option<(usize, &'a Resource)> {
+        self.stacks.iter().enumerate().find_map(|(index, stack)| {
+            let owns = |own: &&Resource| {
+                security_group::standalone_rules(stack, own, own.state())
+                    .atoms()
+                    .contains(&live.rule)
             };
-            let text = with_names(
-                &self.reader,
-                &format!("{group}{} {rule}", rule.direction.name()),
-            );
-            self.push(
-                1,
-                text,
-                standalone.or_else(|| owner_of(self.stacks, &rule.group).filter(|_| with_group)),
-            );
+            let owner = stack
+                .owner_of(&live.id)
+                .or_else(|| stack.of_type("aws_security_group_rule").find(owns))?;
+            Some((index, owner))
+        })
+    }
+
+    fn own_rules(&mut self, group: &str) -> Read<()> {
+        for live in live_rules(&self.reader, group)? {
+            let text = format!("{} {}", live.rule.direction.name(), live.rule);
+            self.push(1, with_names(&self.reader, &text), self.rule_owner(&live));
+        }
+        Ok(())
+    }
+
+    fn naming_rules(&mut self, group: &str) -> Read<()> {
+        for live in rules_naming(&self.reader, group)? {
+            let rule = &live.rule;
+            let text = format!("{}: {} {rule}", rule.group, rule.direction.name());
+            let owner = self
+                .rule_owner(&live)
+                .or_else(|| owner_of(self.stacks, &rule.group));
+            self.push(1, with_names(&self.reader, &text), owner);
+        }
+        Ok(())
+    }
+
+    fn forwarders(&mut self, group: &str) -> Read<()> {
+        for forwarder in forwarders(&self.reader, group)? {
+            self.add(1, forwarder.describe(), forwarder.id());
         }
         Ok(())
     }
 
     fn routing(&mut self, balancer: &str) -> Read<()> {
         let mut reads = Vec::new();
-        for (route, all) in routing_of(&self.reader, balancer)? {
-            let depth = if route["priority"].is_null() { 1 } else { 2 };
-            self.add(
-                depth,
-                format!("{}: {}", route_name(route), actions::describe(all)),
-                route["id"].text(),
+        for forwarder in routing_of(&self.reader, balancer)? {
+            let depth = if forwarder.priority().is_none() { 1 } else { 2 };
+            let text = format!(
+                "{}: {}",
+                forwarder.describe(),
+                actions::describe(forwarder.actions())
             );
-            for (arn, weight) in actions::target_groups(all) {
-                self.add(
-                    depth + 1,
-                    format!(
-                        "target group {}, weight {weight}",
-                        named(&self.reader, arn.text())
-                    ),
-                    arn.text(),
-                );
-                reads.push(self.targets(arn.text(), depth + 2));
+            self.add(depth, text, forwarder.id());
+            for (arn, weight) in forwarder.target_groups() {
+                let text = format!("target group {}, weight {weight}", named(&self.reader, arn));
+                self.add(depth + 1, text, arn);
+                reads.push(self.targets(arn, depth + 2));
             }
         }
         all_of(reads).map(drop)
     }
 
     fn targets(&mut self, group: &str, depth: usize) -> Read<()> {
-        for target in self.reader.list(Kind::Targets, group)? {
-            let id = target["id"].text();
-            let behind = behind_target(&self.reader, group, id).unwrap_or(id);
+        for target in LiveTarget::under(&self.reader, group)? {
+            let id = target.id();
+            let port = target
+                .port()
+                .map(|port| format!(" port {port}"))
+                .unwrap_or_default();
+            let text = format!("{}{port}: {}", named(&self.reader, id), target.state());
             self.add(
                 depth,
-                format!(
-                    "{} port {}: {}",
-                    named(&self.reader, id),
-                    target["port"],
-                    target["state"]
-                ),
-                behind,
+                text,
+                behind_target(&self.reader, group, id).unwrap_or(id),
             );
         }
         Ok(())

@@ -7,12 +7,28 @@ pub mod unmanaged;
 
 use std::net::IpAddr;
 
-use driftscope_model::call::is_symbol;
+use driftscope_model::call::GroupRef;
 use driftscope_model::inventory::all_of;
 use driftscope_model::{By, GroupRule, Kind, Read, Reader, Value};
 
-use crate::resources::actions;
+use crate::views::{Forwarder, InAws, Interface, LiveRule, Object, SecurityGroup, TargetGroup};
 
+pub fn live_rules(reader: &Reader, group: &str) -> Read<Vec<LiveRule>> {
+    Ok(reader
+        .list(Kind::Rules, group)?
+        .iter()
+        .filter_map(LiveRule::of)
+        .collect())
+}
+
+/// The rule as AWS has it, if it does.
+pub fn live_rule(reader: &Reader, rule: &GroupRule) -> Read<Option<LiveRule>> {
+    Ok(live_rules(reader, &rule.group)?
+        .into_iter()
+        .find(|live| live.rule == *rule))
+}
+
+// WRAPPER
 pub fn rules_of(reader: &Reader, group: &str) -> Read<Vec<(GroupRule, Value)>> {
     Ok(reader
         .list(Kind::Rules, group)?
@@ -21,94 +37,84 @@ pub fn rules_of(reader: &Reader, group: &str) -> Read<Vec<(GroupRule, Value)>> {
         .collect())
 }
 
-/// The rules of other groups in its VPC that name the group.
-pub fn rules_naming(reader: &Reader, group: &str) -> Read<Vec<(GroupRule, Value)>> {
-    let Some(own) = reader.get(Kind::Group, group)? else {
-        return Ok(Vec::new());
-    };
-    let neighbours = reader.find(Kind::Group, By::Vpc, own["vpc_id"].text())?;
-    let naming = neighbours
+// WRAPPER
+pub fn forwarders_to<'a>(reader: &Reader<'a>, group: &str) -> Read<Vec<&'a Value>> {
+    Ok(forwarders(reader, group)?
         .into_iter()
-        .filter(|other| other["id"] != own["id"] && other["named_groups"].has(group));
-    let rules = all_of(naming.map(|other| rules_of(reader, other["id"].text())))?;
-    Ok(rules
-        .into_iter()
-        .flatten()
-        .filter(|(rule, _)| rule.peer.is_group(group))
+        .map(|forwarder| forwarder.0)
         .collect())
 }
 
-/// A balancer's listeners and their rules, each with its actions.
-pub fn routing_of<'a>(reader: &Reader<'a>, balancer: &str) -> Read<Vec<(&'a Value, &'a Value)>> {
-    let with_rules = reader
-        .list(Kind::Listeners, balancer)?
-        .iter()
-        .map(|listener| {
-            let rules = if balancer.contains("/app/") {
-                reader.list(Kind::ListenerRules, listener["id"].text())?
-            } else {
-                &[]
-            };
-            Ok([(listener, &listener["default_action"])]
-                .into_iter()
-                .chain(rules.iter().map(|rule| (rule, &rule["action"])))
-                .collect::<Vec<_>>())
-        });
-    Ok(all_of(with_rules)?.concat())
+/// The rules of other groups in its VPC that name the group.
+pub fn rules_naming(reader: &Reader, group: &str) -> Read<Vec<LiveRule>> {
+    let Some(own) = SecurityGroup::get(reader, group)? else {
+        return Ok(Vec::new());
+    };
+    let neighbours = SecurityGroup::find(reader, By::Vpc, own.vpc_id())?.into_iter();
+    let naming =
+        neighbours.filter(|other| other.id() != own.id() && other.named_groups().contains(&group));
+    let mut rules = all_of(naming.map(|other| live_rules(reader, other.id())))?.concat();
+    rules.retain(|live| live.rule.peer.is_group(group));
+    Ok(rules)
+}
+
+/// A balancer's listeners, each followed by its rules.
+pub fn routing_of<'a>(reader: &Reader<'a>, balancer: &str) -> Read<Vec<Forwarder<'a>>> {
+    let with_rules = |listener: &'a Value| {
+        let mut all = vec![Forwarder(listener)];
+        // Only application balancers have rules.
+        if balancer.contains("/app/") {
+            all.extend(
+                reader
+                    .list(Kind::ListenerRules, all[0].id())?
+                    .iter()
+                    .map(Forwarder),
+            );
+        }
+        Ok(all)
+    };
+    Ok(all_of(
+        reader
+            .list(Kind::Listeners, balancer)?
+            .iter()
+            .map(with_rules),
+    )?
+    .concat())
 }
 
 /// The listeners and rules that forward to the target group, even with weight 0.
-pub fn forwarders_to<'a>(reader: &Reader<'a>, group: &str) -> Read<Vec<&'a Value>> {
-    let routing = all_of(
-        reader.value(Kind::TargetGroup, group)?["balancers"]
-            .texts()
+pub fn forwarders<'a>(reader: &Reader<'a>, group: &str) -> Read<Vec<Forwarder<'a>>> {
+    let balancers = TargetGroup::get(reader, group)?
+        .map(TargetGroup::balancers)
+        .unwrap_or_default();
+    let mut all = all_of(
+        balancers
+            .into_iter()
             .map(|balancer| routing_of(reader, balancer)),
-    )?;
-    let forwards = |all: &Value| {
-        actions::target_groups(all)
+    )?
+    .concat();
+    all.retain(|forwarder| {
+        forwarder
+            .target_groups()
             .iter()
-            .any(|(arn, _)| arn.text() == group)
-    };
-    Ok(routing
-        .concat()
-        .into_iter()
-        .filter(|(_, all)| forwards(all))
-        .map(|(forwarder, _)| forwarder)
-        .collect())
-}
-
-/// Whether the interface has this private address, however it is spelled.
-pub fn has_address(interface: &Value, address: &str) -> bool {
-    address
-        .parse::<IpAddr>()
-        .is_ok_and(|wanted| addresses_of(interface).any(|own| own == wanted))
-}
-
-pub fn addresses_of(interface: &Value) -> impl Iterator<Item = IpAddr> {
-    interface["private_ips"]
-        .texts()
-        .chain(interface["ipv6_addresses"].texts())
-        .filter_map(|address| address.parse().ok())
+            .any(|(arn, _)| *arn == group)
+    });
+    Ok(all)
 }
 
 /// The id of what answers for a target. For an address in the group's VPC, that is its instance or else its interface.
 pub fn behind_target<'a>(reader: &Reader<'a>, group: &str, target: &'a str) -> Read<&'a str> {
-    if target.parse::<IpAddr>().is_err() {
+    let Ok(address) = target.parse::<IpAddr>() else {
         return Ok(target);
-    }
-    let interfaces = reader.find(
-        Kind::Interface,
-        By::Vpc,
-        reader.value(Kind::TargetGroup, group)?["vpc_id"].text(),
-    )?;
-    let interface = interfaces
-        .into_iter()
-        .find(|interface| has_address(interface, target));
-    Ok(interface.map_or(target, |interface| {
-        interface["instance_id"]
-            .some_text()
-            .unwrap_or(interface["id"].text())
-    }))
+    };
+    let vpc = TargetGroup::get(reader, group)?.map_or("", TargetGroup::vpc_id);
+    let mut interfaces = Interface::find(reader, By::Vpc, vpc)?.into_iter();
+    Ok(
+        match interfaces.find(|interface| interface.addresses().contains(&address)) {
+            Some(interface) => interface.instance_id().unwrap_or(interface.id()),
+            None => target,
+        },
+    )
 }
 
 /// "edge (sg-…)" for an id whose name is at hand. It causes no read.
@@ -123,13 +129,9 @@ pub fn named(reader: &Reader, id: &str) -> String {
         Kind::Balancer,
     ];
     let object = kinds.into_iter().find_map(|kind| reader.peek(kind, id));
-    match object.and_then(|object| {
-        object["name"]
-            .some_text()
-            .or(object["tags"]["Name"].some_text())
-    }) {
+    match object.and_then(|object| Object(object).label()) {
         Some(name) if id.starts_with("arn:") => name.to_owned(),
-        Some(name) if is_symbol(id) => format!("{name} (new)"),
+        Some(name) if GroupRef::of(id).is_planned() => format!("{name} (new)"),
         Some(name) => format!("{name} ({id})"),
         None => id.to_owned(),
     }

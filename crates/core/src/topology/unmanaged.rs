@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use driftscope_model::{By, Kind, Reader, Value};
+use driftscope_model::{By, Kind, Reader, Value, object};
 use driftscope_terraform::Stack;
 use serde::Serialize;
 
 use super::graph::owner_of;
-use super::holders::holding_of;
+use super::holders::Requester;
+use crate::views::{
+    CacheCluster, ElasticIp, InAws, Instance, Interface, NatGateway, Object, RouteTable,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Unmanaged {
@@ -29,157 +32,192 @@ const SERVICE_TAGS: [&str; 6] = [
     "GuardDutyManaged",
 ];
 
+struct Search<'a> {
+    stacks: &'a [Stack],
+    reader: Reader<'a>,
+    vpc: &'a str,
+    found: BTreeSet<Unmanaged>,
+}
+
 /// A read that fails is reported as incomplete, like any other.
 pub fn in_vpc(stacks: &[Stack], reader: &Reader, vpc: &str) -> BTreeSet<Unmanaged> {
-    let mut found = BTreeSet::new();
-    let mut add = |type_name: &'static str, object: &Value| {
-        let id = object["id"].text();
-        let by_service = object["tags"]
-            .entries()
-            .keys()
-            .any(|key| SERVICE_TAGS.iter().any(|start| key.starts_with(start)));
-        let is_owned = match type_name.starts_with("aws_elasticache") {
-            true => stacks
-                .iter()
-                .any(|stack| stack.of_type(type_name).any(|cache| cache.id() == id)),
-            false => owner_of(stacks, id).is_some(),
-        };
-        if !id.is_empty() && !by_service && !is_owned {
-            let name = object["name"]
-                .some_text()
-                .or(object["tags"]["Name"].some_text())
-                .map(str::to_owned);
-            found.insert(Unmanaged {
-                type_name,
-                id: id.to_owned(),
-                name,
-                region: reader.scope.region.to_string(),
-                vpc: vpc.to_owned(),
-            });
-        }
+    let mut search = Search {
+        stacks,
+        reader: *reader,
+        vpc,
+        found: BTreeSet::new(),
     };
-    let within = |kind| reader.find(kind, By::Vpc, vpc).unwrap_or_default();
-    let all = |kind| reader.all(kind).unwrap_or_default();
-    let listed = |kind| {
-        all(kind)
-            .into_iter()
-            .filter(|object| object["vpc_id"].text() == vpc)
-            .collect::<Vec<_>>()
-    };
+    search.instances();
+    search.network();
+    search.interfaces();
+    search.balancers();
+    search.caches();
+    search.found
+}
 
-    for instance in within(Kind::Instance)
-        .into_iter()
-        .filter(|instance| instance["instance_state"].text() != "terminated")
-    {
-        add("aws_instance", instance);
-        for device in instance["devices"]
-            .items()
+impl<'a> Search<'a> {
+    fn add(&mut self, type_name: &'static str, object: &Value) {
+        if owner_of(self.stacks, Object(object).id()).is_none() {
+            self.report(type_name, Object(object));
+        }
+    }
+
+    /// For objects whose id is a name, which one of another type may have too.
+    fn add_named(&mut self, type_name: &'static str, object: &Value) {
+        let object = Object(object);
+        if self
+            .stacks
             .iter()
-            .filter(|device| !device["delete_on_termination"].is_true())
+            .all(|stack| stack.owner_of_type(type_name, object.id()).is_none())
         {
-            let is_inline = owner_of(stacks, instance["id"].text())
-                .is_some_and(|(_, own)| own.state().any(&|value| *value == device["volume_id"]));
-            if !is_inline && device["device_name"] != instance["root_device_name"] {
-                add(
-                    "aws_ebs_volume",
-                    reader
-                        .value(Kind::Volume, device["volume_id"].text())
-                        .unwrap_or(&Value::Null),
-                );
+            self.report(type_name, object);
+        }
+    }
+
+    fn report(&mut self, type_name: &'static str, object: Object) {
+        let is_a_services = |key: &String| SERVICE_TAGS.iter().any(|start| key.starts_with(start));
+        if object.id().is_empty() || object.tags().entries().keys().any(is_a_services) {
+            return;
+        }
+        self.found.insert(Unmanaged {
+            type_name,
+            id: object.id().to_owned(),
+            name: object.label().map(str::to_owned),
+            region: self.reader.scope.region.to_string(),
+            vpc: self.vpc.to_owned(),
+        });
+    }
+
+    fn within(&self, kind: Kind) -> Vec<&'a Value> {
+        self.reader
+            .find(kind, By::Vpc, self.vpc)
+            .unwrap_or_default()
+    }
+
+    /// For the kinds that AWS cannot filter by VPC.
+    fn listed(&self, kind: Kind) -> Vec<&'a Value> {
+        let mut all = self.reader.all(kind).unwrap_or_default();
+        all.retain(|object| Object(object).vpc_id() == self.vpc);
+        all
+    }
+
+    fn instances(&mut self) {
+        let all = self.within(Kind::Instance).into_iter().map(Instance);
+        for instance in all.filter(|instance| instance.instance_state() != "terminated") {
+            self.add("aws_instance", instance.0);
+            let owner = owner_of(self.stacks, instance.id());
+            for device in instance.devices() {
+                let is_inline = owner.is_some_and(|(_, own)| {
+                    own.state().any(&|value| value.text() == device.volume_id())
+                });
+                let is_root = device.device_name() == instance.root_device_name();
+                if is_inline || is_root || device.delete_on_termination() {
+                    continue;
+                }
+                if let Ok(Some(volume)) = self.reader.get(Kind::Volume, device.volume_id()) {
+                    self.add("aws_ebs_volume", volume);
+                }
             }
         }
     }
-    within(Kind::Group)
-        .into_iter()
-        .filter(|group| group["name"].text() != "default")
-        .for_each(|group| add("aws_security_group", group));
-    within(Kind::Subnet)
-        .into_iter()
-        .filter(|subnet| !subnet["is_default"].is_true())
-        .for_each(|subnet| add("aws_subnet", subnet));
-    within(Kind::NatGateway)
-        .into_iter()
-        .filter(|nat| nat["state"].text() == "available")
-        .for_each(|nat| add("aws_nat_gateway", nat));
-    let is_main = |table: &Value| {
-        table["associations"]
-            .items()
-            .iter()
-            .any(|association| association["main"].is_true())
-    };
-    within(Kind::RouteTable)
-        .into_iter()
-        .filter(|table| !is_main(table))
-        .for_each(|table| add("aws_route_table", table));
-    if reader
-        .value(Kind::Vpc, vpc)
-        .is_ok_and(|vpc| !vpc["is_default"].is_true())
-    {
-        listed(Kind::InternetGateway)
-            .into_iter()
-            .for_each(|gateway| add("aws_internet_gateway", gateway));
-    }
-    let (addresses, gateways) = (all(Kind::ElasticIp), within(Kind::NatGateway));
-    let is_a_gateways = |interface: &Value| {
-        gateways
-            .iter()
-            .any(|nat| nat["network_interface_id"] == interface["id"])
-    };
-    for interface in within(Kind::Interface)
-        .into_iter()
-        .filter(|interface| !is_a_gateways(interface))
-    {
-        if holding_of(reader, interface)
-            .is_ok_and(|holding| holding.changeable && holding.holder.kind == Kind::Interface)
-        {
-            addresses
+
+    fn network(&mut self) {
+        for group in self.within(Kind::Group) {
+            if Object(group).name() != Some("default") {
+                self.add("aws_security_group", group);
+            }
+        }
+        for subnet in self.within(Kind::Subnet) {
+            if !Object(subnet).is_default() {
+                self.add("aws_subnet", subnet);
+            }
+        }
+        for gateway in self.within(Kind::NatGateway) {
+            if NatGateway(gateway).state() == "available" {
+                self.add("aws_nat_gateway", gateway);
+            }
+        }
+        for table in self.within(Kind::RouteTable) {
+            if !RouteTable(table)
+                .associations()
                 .iter()
-                .filter(|address| address["network_interface"] == interface["id"])
-                .for_each(|address| add("aws_eip", address));
-            if interface["instance_id"].is_blank() || !interface["device_index"].is_blank() {
-                add("aws_network_interface", interface);
-            }
-        }
-    }
-    for balancer in listed(Kind::Balancer) {
-        add("aws_lb", balancer);
-        if owner_of(stacks, balancer["id"].text()).is_some() {
-            reader
-                .list(Kind::Listeners, balancer["id"].text())
-                .unwrap_or_default()
-                .iter()
-                .for_each(|listener| add("aws_lb_listener", listener));
-        }
-    }
-    listed(Kind::TargetGroup)
-        .into_iter()
-        .for_each(|group| add("aws_lb_target_group", group));
-    let clusters = all(Kind::CacheCluster);
-    for subnets in listed(Kind::CacheSubnetGroup) {
-        if subnets["id"].text() != "default" {
-            add("aws_elasticache_subnet_group", subnets);
-        }
-        for cluster in clusters
-            .iter()
-            .filter(|cluster| cluster["subnet_group_name"] == subnets["id"])
-        {
-            match cluster["replication_group_id"].some_text() {
-                Some(group) => add(
-                    "aws_elasticache_replication_group",
-                    &driftscope_model::object! { "id" => group },
-                ),
-                None => add("aws_elasticache_cluster", cluster),
-            }
-            if !cluster["parameter_group_name"]
-                .text()
-                .starts_with("default.")
+                .any(|association| association.main())
             {
-                add(
-                    "aws_elasticache_parameter_group",
-                    &driftscope_model::object! { "id" => &cluster["parameter_group_name"] },
-                );
+                self.add("aws_route_table", table);
+            }
+        }
+        if self
+            .reader
+            .value(Kind::Vpc, self.vpc)
+            .is_ok_and(|vpc| !Object(vpc).is_default())
+        {
+            for gateway in self.listed(Kind::InternetGateway) {
+                self.add("aws_internet_gateway", gateway);
             }
         }
     }
-    found
+
+    fn interfaces(&mut self) {
+        let gateways = self.within(Kind::NatGateway).into_iter().map(NatGateway);
+        let of_gateways: BTreeSet<_> = gateways.map(NatGateway::network_interface_id).collect();
+        let mut own = BTreeSet::new();
+        for interface in self.within(Kind::Interface).into_iter().map(Interface) {
+            if of_gateways.contains(interface.id()) || Requester::of(interface).is_some() {
+                continue;
+            }
+            own.insert(interface.id());
+            if interface.primary_of().is_none() {
+                self.add("aws_network_interface", interface.0);
+            }
+        }
+        for address in ElasticIp::all(&self.reader).unwrap_or_default() {
+            if own.contains(address.network_interface()) {
+                self.add("aws_eip", address.0);
+            }
+        }
+    }
+
+    fn balancers(&mut self) {
+        for balancer in self.listed(Kind::Balancer) {
+            self.add("aws_lb", balancer);
+            let arn = Object(balancer).id();
+            if owner_of(self.stacks, arn).is_some() {
+                for listener in self.reader.list(Kind::Listeners, arn).unwrap_or_default() {
+                    self.add("aws_lb_listener", listener);
+                }
+            }
+        }
+        for group in self.listed(Kind::TargetGroup) {
+            self.add("aws_lb_target_group", group);
+        }
+    }
+
+    fn caches(&mut self) {
+        let clusters = CacheCluster::all(&self.reader).unwrap_or_default();
+        for subnets in self.listed(Kind::CacheSubnetGroup) {
+            let name = Object(subnets).id();
+            if name != "default" {
+                self.add_named("aws_elasticache_subnet_group", subnets);
+            }
+            for cluster in clusters
+                .iter()
+                .filter(|cluster| cluster.subnet_group_name() == name)
+            {
+                match cluster.replication_group_id() {
+                    Some(group) => self.add_named(
+                        "aws_elasticache_replication_group",
+                        &object! { "id" => group },
+                    ),
+                    None => self.add_named("aws_elasticache_cluster", cluster.0),
+                }
+                let parameters = cluster.parameter_group_name();
+                if !parameters.starts_with("default.") {
+                    self.add_named(
+                        "aws_elasticache_parameter_group",
+                        &object! { "id" => parameters },
+                    );
+                }
+            }
+        }
+    }
 }

@@ -7,12 +7,12 @@ use driftscope_core::fix::aws_cli;
 use driftscope_core::fix::change::{Change, Inspection, Progress};
 use driftscope_core::fix::journal::{Outcome, Standing};
 use driftscope_core::fix::step::Vacancy;
-use driftscope_core::resources::lb_target_group_attachment::is_healthy;
 use driftscope_core::topology::holders;
-use driftscope_model::call::is_symbol;
+use driftscope_core::views::{Caller, InAws, LiveTarget};
+use driftscope_model::call::GroupRef;
 use driftscope_model::inventory::{all_of, arn_field};
 use driftscope_model::text::listed;
-use driftscope_model::{By, Holder, Kind, Scope, Target, Value};
+use driftscope_model::{By, Call, Holder, Read, Reader, Scope, Target, Value};
 
 use tokio::time::Instant;
 
@@ -32,23 +32,10 @@ impl Runner {
         Ok(())
     }
 
-    /// Puts the real ids in place of symbols.
     fn bound(&self, change: &Change) -> Result<Change> {
-        // A group that is made again after an undo gets a new id.
-        if matches!(change, Change::CreateGroup(_)) {
-            return Ok(change.clone());
-        }
-        let mut text = serde_json::to_string(change)?;
-        for (symbol, id) in &self.journal.bindings {
-            text = text.replace(&format!("\"{symbol}\""), &serde_json::to_string(id)?);
-        }
-        let is_missing = !matches!(change, Change::DeleteGroup(_) | Change::Tag { .. })
-            && text.split('"').any(is_symbol);
-        ensure!(
-            !is_missing,
-            "this step needs a group that an earlier step creates; run that first"
-        );
-        Ok(serde_json::from_str(&text)?)
+        change
+            .bound(&self.journal.bindings)
+            .context("this step needs a group that an earlier step creates; run that first")
     }
 
     /// A run stays in the account that it began in.
@@ -56,7 +43,8 @@ impl Runner {
         let now = self
             .site
             .look(scope, |reader| {
-                driftscope_core::compare::caller(reader).map(|caller| caller["arn"].to_string())
+                driftscope_core::compare::caller(reader)
+                    .map(|caller| Caller(caller).arn().to_owned())
             })
             .await?;
         let began = self
@@ -77,7 +65,7 @@ impl Runner {
             .look(scope, |reader| change.inspect(reader))
             .await?;
         if let (Change::CreateGroup(group), Progress::Done) = (change, &inspection.progress)
-            && is_symbol(&group.id)
+            && GroupRef::of(&group.id).is_planned()
         {
             self.journal
                 .bindings
@@ -96,12 +84,12 @@ impl Runner {
         }: &Vacancy,
     ) -> Result<()> {
         let group = self.journal.bindings.get(group).unwrap_or(group);
-        let users = |reader: &driftscope_model::Reader| {
+        let users = |reader: &Reader| {
             let others = holders::holdings(reader, By::Group, group)?
                 .into_iter()
                 .filter(|holding| !except.contains(&holding.holder));
             all_of(others.map(|holding| {
-                Ok(holders::membership(reader, &holding.holder)?
+                Ok(holders::held_groups(reader, &holding.holder)?
                     .filter(|now| now.groups.contains(group))
                     .map(|_| holding.describe()))
             }))
@@ -127,33 +115,23 @@ impl Runner {
         scope: &Scope,
         change: &Change,
     ) -> Result<Ending> {
-        let (change, is_undo) = (
-            self.bound(change)?,
-            self.journal.outcome == Outcome::Undoing,
-        );
+        let change = self.bound(change)?;
         self.check_identity(scope).await?;
-        let (began, mut attempts, mut accepted, mut pending_before) =
-            (Instant::now(), 0, None::<Instant>, None);
-        for round in 0.. {
+        let began = Instant::now();
+        let mut attempts = 0;
+        let mut accepted: Option<Instant> = None;
+        let mut pending_before: Option<Value> = None;
+        let mut round = 0;
+        loop {
             let Inspection {
                 progress,
                 seen,
                 pending,
             } = self.inspect(scope, &change).await?;
-            match progress {
-                Progress::Done => {
-                    let entry = &mut self.journal.entries[index];
-                    if !is_undo {
-                        entry.after = seen;
-                    }
-                    let standing = if entry.standing == Standing::Pending {
-                        Standing::AlreadySo
-                    } else {
-                        Standing::Done
-                    };
-                    if let Some(before) =
-                        pending_before.filter(|before: &Value| !before.same(&pending))
-                    {
+            match (progress, accepted) {
+                (Progress::Done, _) => {
+                    let standing = self.note_done(index, seen);
+                    if let Some(before) = pending_before.filter(|before| !before.same(&pending)) {
                         self.mark(index, standing)?;
                         bail!(
                             "the cache's queued changes went from {before} to {pending}; check them before you go on"
@@ -161,8 +139,8 @@ impl Runner {
                     }
                     return Ok(Ending::Reached(standing));
                 }
-                Progress::Diverged(why) => bail!("AWS no longer matches the preview: {why}"),
-                Progress::Busy => {
+                (Progress::Diverged(why), _) => bail!("AWS no longer matches the preview: {why}"),
+                (Progress::Busy, _) => {
                     ensure!(
                         began.elapsed() < SETTLED_WITHIN,
                         "AWS is still changing it after an hour"
@@ -172,33 +150,31 @@ impl Runner {
                     }
                 }
                 // Making the call again from a read that lags would be harmless, but would hide a call that does nothing.
-                Progress::Due(_) if accepted.is_some() => ensure!(
-                    accepted.is_some_and(|at| at.elapsed() < VISIBLE_WITHIN),
-                    "AWS accepted the call, but it has had no effect"
-                ),
-                Progress::Due(call) => {
+                (Progress::Due(_), Some(at)) => {
+                    ensure!(
+                        at.elapsed() < VISIBLE_WITHIN,
+                        "AWS accepted the call, but it has had no effect"
+                    );
+                }
+                (Progress::Due(call), None) => {
                     self.check_state_lock().await?;
-                    let entry = &mut self.journal.entries[index];
-                    entry.calls.push(aws_cli::of(&call));
-                    if entry.standing == Standing::Pending {
-                        entry.before = seen;
-                    }
+                    self.note_call(index, &call, seen)?;
                     pending_before.get_or_insert(pending);
-                    self.mark(index, Standing::Started)?;
                     attempts += 1;
                     match self.site.cloud.write(scope, &call, &self.permit).await {
                         Ok(()) => {
                             accepted = Some(Instant::now());
+                            round += 1;
                             continue;
                         }
                         // The reply may be lost and the call carried out, so the next round looks before it tries again.
                         Err(failure) if failure.is_passing() && attempts < MOST_ATTEMPTS => {
-                            self.say(format!("{failure}; looking again"))
+                            self.say(format!("{failure}; looking again"));
                         }
                         Err(failure) => {
                             // A delete that AWS has plainly turned down must not stand in the way of `undo`.
                             if matches!(change, Change::DeleteGroup(_))
-                                && !is_undo
+                                && !self.is_undoing()
                                 && failure.is_refusal()
                             {
                                 self.journal.entries[index].standing = Standing::Pending;
@@ -209,8 +185,33 @@ impl Runner {
                 }
             }
             self.pause(round).await?;
+            round += 1;
         }
-        unreachable!("the loop returns")
+    }
+
+    fn is_undoing(&self) -> bool {
+        self.journal.outcome == Outcome::Undoing
+    }
+
+    /// Saves the journal with the call in it, before the call is made.
+    fn note_call(&mut self, index: usize, call: &Call, seen: Value) -> Result<()> {
+        let entry = &mut self.journal.entries[index];
+        entry.calls.push(aws_cli::of(call));
+        if entry.standing == Standing::Pending {
+            entry.before = seen;
+        }
+        self.mark(index, Standing::Started)
+    }
+
+    fn note_done(&mut self, index: usize, seen: Value) -> Standing {
+        if !self.is_undoing() {
+            self.journal.entries[index].after = seen;
+        }
+        if self.journal.entries[index].standing == Standing::Pending {
+            Standing::AlreadySo
+        } else {
+            Standing::Done
+        }
     }
 
     pub(super) async fn verify_write(&mut self, scope: &Scope, change: &Change) -> Result<()> {
@@ -228,40 +229,22 @@ impl Runner {
         targets: &[Target],
         seconds: u64,
     ) -> Result<Ending> {
-        let soak = self
-            .site
-            .soak
-            .filter(|_| seconds > 0)
-            .unwrap_or(Duration::from_secs(seconds));
+        // `--soak` sets how long a watch lasts, but does not turn a single look into one.
+        let soak = match self.site.soak {
+            Some(soak) if seconds > 0 => soak,
+            _ => Duration::from_secs(seconds),
+        };
         self.say(format!("watching for {} s", soak.as_secs()));
         let began = Instant::now();
         for round in 2.. {
-            let has_failed =
-                |reader: &driftscope_model::Reader, target: &Target| {
-                    let is_it = |live: &&Value| {
-                        live["id"].text() == target.id && live["port"].int() == target.port
-                    };
-                    // One that was taken out on purpose is no sign of harm.
-                    let failing = reader
-                        .list(Kind::Targets, &target.group)?
-                        .iter()
-                        .find(is_it)
-                        .filter(|live| !is_healthy(live) && live["state"].text() != "draining");
-                    Ok(failing
-                        .map(|live| format!("the target {} is now {}", target.id, live["state"])))
-                };
+            let look =
+                |reader: &Reader| all_of(targets.iter().map(|target| failure_of(reader, target)));
             let failures = self
                 .site
-                .look(scope, |reader| {
-                    all_of(targets.iter().map(|target| has_failed(reader, target)))
-                })
-                .await;
-            if let Some(why) = failures
-                .context("cannot read target health")?
-                .into_iter()
-                .flatten()
-                .next()
-            {
+                .look(scope, look)
+                .await
+                .context("cannot read target health")?;
+            if let Some(why) = failures.into_iter().flatten().next() {
                 return Ok(Ending::Unhealthy(why));
             }
             if began.elapsed() >= soak {
@@ -275,35 +258,36 @@ impl Runner {
     pub(super) async fn await_cache(&mut self, scope: &Scope, cache: &Holder) -> Result<Ending> {
         let began = Instant::now();
         for round in 0.. {
-            let look = |reader: &driftscope_model::Reader| {
-                let window = holders::clusters_of(reader, cache).map(|clusters| {
-                    clusters
-                        .first()
-                        .map(|first| first["maintenance_window"].to_string())
-                });
-                Ok(holders::membership(reader, cache)?.zip(window?))
-            };
-            let (now, window) = self
+            let now = self
                 .site
-                .look(scope, look)
-                .await?
-                .with_context(|| format!("the cache {} is gone", cache.id))?;
-            match (now.settled, now.pending.is_blank()) {
-                (true, true) => break,
-                (true, false) => {
-                    return Ok(Ending::Waiting(format!(
-                        "waiting: {} gets {} in its maintenance window, {window} UTC. Resume after that",
-                        cache.id, now.pending
-                    )));
-                }
-                _ => ensure!(
-                    began.elapsed() < SETTLED_WITHIN,
-                    "the cache {} is still changing after an hour",
-                    cache.id
-                ),
+                .look(scope, |reader| holders::held_groups(reader, cache))
+                .await?;
+            let now = now.with_context(|| format!("the cache {} is gone", cache.id))?;
+            if now.settled && now.pending.is_blank() {
+                break;
             }
+            if now.settled {
+                return Ok(Ending::Waiting(format!(
+                    "waiting: {} gets {} in its maintenance window, {} UTC. Resume after that",
+                    cache.id, now.pending, now.maintenance_window
+                )));
+            }
+            ensure!(
+                began.elapsed() < SETTLED_WITHIN,
+                "the cache {} is still changing after an hour",
+                cache.id
+            );
             self.pause(round).await?;
         }
         Ok(Ending::Reached(Standing::Done))
     }
+}
+
+/// One that was taken out on purpose is no sign of harm.
+fn failure_of(reader: &Reader, target: &Target) -> Read<Option<String>> {
+    let live = LiveTarget::under(reader, &target.group)?
+        .into_iter()
+        .find(|live| live.is(target));
+    let failing = live.filter(|live| !live.is_healthy() && !live.is_draining());
+    Ok(failing.map(|live| format!("the target {} is now {}", target.id, live.state())))
 }

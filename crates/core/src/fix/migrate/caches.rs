@@ -1,13 +1,13 @@
 //! A cache resize, followed through its maintenance window to fresh outputs. `apply_immediately` is never set.
 
 use anyhow::Result;
-use driftscope_model::Holder;
 use driftscope_terraform::{Action, Resource};
 
 use super::Migration;
 use crate::fix::{Operation, Step, refresh};
-use crate::resources;
 use crate::rules::{InMigration, Remedy};
+use crate::topology::holders;
+use crate::views::Cache;
 
 pub(super) struct Resize<'a> {
     pub cache: &'a Resource,
@@ -56,7 +56,7 @@ pub(super) fn find<'a>(migration: &mut Migration<'a>) -> Vec<Resize<'a>> {
             })
         };
         if changed.iter().any(|name| is_edit(name) || is_pending(name)) {
-            let immediate = change.after["apply_immediately"].is_true();
+            let immediate = Cache(&change.after).apply_immediately();
             migration.route_for(
                 cache,
                 &[
@@ -99,16 +99,10 @@ pub(super) fn follow(migration: &mut Migration, resizes: &[Resize]) -> Result<()
         cache, immediate, ..
     } in resizes
     {
-        let Some(known) = resources::type_named(cache.type_name()) else {
+        let Some(holder) = holders::holder_of(cache) else {
             continue;
         };
-        let (holder, window) = (
-            Holder {
-                kind: known.kind,
-                id: cache.id().to_owned(),
-            },
-            &migration.context().live(cache)["maintenance_window"],
-        );
+        let window = Cache(migration.context().live(cache)).maintenance_window();
         let title = if *immediate {
             format!("Wait until {} has its new size", cache.label)
         } else {
@@ -117,7 +111,7 @@ pub(super) fn follow(migration: &mut Migration, resizes: &[Resize]) -> Result<()
                 cache.label
             )
         };
-        let commands = vec![migration.draft.wait_command(&cache.scope, &holder)];
+        let commands = Vec::from_iter(migration.draft.wait_command(&cache.scope, &holder));
         let why =
             "Until the change has happened, outputs cannot be fresh and the plan cannot be empty.";
         let traffic =

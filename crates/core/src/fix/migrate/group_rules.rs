@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use driftscope_model::call::is_symbol;
+use driftscope_model::call::GroupRef;
 use driftscope_model::{Direction, GroupRule, Read, Scope, Value};
 use driftscope_terraform::Resource;
 
@@ -49,10 +49,10 @@ pub(super) fn newly_open(context: &Context, resource: &Resource) -> Read<Vec<Ris
         .iter()
         .filter(|rule| rule.opens_to_world() && rule.group.starts_with("sg-"))
     {
-        let is_new = !topology::rules_of(&context.reader(resource), &rule.group)?
-            .iter()
-            .any(|(live, _)| covers(live, rule));
-        open.extend(is_new.then(|| Risk::Wider(format!("{rule} in {}", rule.group))));
+        let live = topology::live_rules(&context.reader(resource), &rule.group)?;
+        if !live.iter().any(|live| covers(&live.rule, rule)) {
+            open.push(Risk::Wider(format!("{rule} in {}", rule.group)));
+        }
     }
     Ok(open)
 }
@@ -64,12 +64,13 @@ fn change_rule<'m>(
     change: Change,
     why: &str,
 ) -> Result<Option<&'m mut Step>> {
-    let is_foreign = !is_symbol(group) && migration.context().stack.owner_of(group).is_none();
+    let is_foreign =
+        !GroupRef::of(group).is_planned() && migration.context().stack.owner_of(group).is_none();
     let mut step = migration.draft.write(scope, change, why)?;
-    step.iter_mut().for_each(|step| {
+    if is_foreign && let Some(step) = &mut step {
         step.risks
-            .extend(is_foreign.then(|| Risk::Unmanaged(format!("the rules of {group}"))))
-    });
+            .push(Risk::Unmanaged(format!("the rules of {group}")));
+    }
     Ok(step)
 }
 
@@ -99,12 +100,8 @@ pub(super) fn remove_rule<'m>(
     rule: &GroupRule,
     why: &str,
 ) -> Result<Option<&'m mut Step>> {
-    let live = topology::rules_of(&migration.draft.reader(scope), &rule.group)?
-        .into_iter()
-        .find(|(live, _)| live == rule);
-    let description = live
-        .map(|(_, data)| data["description"].text().to_owned())
-        .unwrap_or_default();
+    let live = topology::live_rule(&migration.draft.reader(scope), rule)?;
+    let description = live.map(|live| live.description).unwrap_or_default();
     change_rule(
         migration,
         scope,

@@ -6,6 +6,7 @@ mod group_rules;
 mod groups;
 mod new_groups;
 mod replacements;
+mod swap;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -91,40 +92,10 @@ pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix
         spared: BTreeSet::new(),
         renamed: BTreeSet::new(),
     };
-    for (resource, change) in stack
-        .resources
-        .iter()
-        .filter_map(|resource| Some((resource, context.change(resource)?)))
-    {
-        let due = migration
-            .due
-            .entry(resource.address.to_string())
-            .or_insert(Due {
-                expected: Expected::of(change),
-                ..Due::default()
-            });
-        due.expected.destroys |= change.action.destroys();
-        // What changes only because something that it refers to does, follows that.
-        let is_link = RULE_TYPES.contains(&resource.type_name())
-            || resource.type_name() == "aws_lb_target_group_attachment";
-        let follows = change
-            .forced_by()
-            .iter()
-            .all(|name| change.after[*name].has_unknown())
-            && !change.replace_paths.is_empty();
-        due.routed = change.action == Action::Update && change.edited_attributes().next().is_none()
-            || is_link && follows;
-        let restarts = findings.iter().any(|finding| {
-            finding.address == resource.label
-                && finding.rule.in_migration == InMigration::NeedsDestroyConsent
-        });
-        due.risks.extend(
-            (change.action.destroys() && !due.routed || restarts)
-                .then(|| Risk::Destroy(resource.address.to_string())),
-        );
-        due.risks
-            .extend(group_rules::newly_open(context, resource)?);
+    for resource in &stack.resources {
+        migration.note_due(resource)?;
     }
+
     let moves = edits::route(&mut migration)?;
     replacements::route(&mut migration)?;
     if !moves.is_empty() {
@@ -151,6 +122,43 @@ pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix
 impl<'a> Migration<'a> {
     fn context(&self) -> &'a Context<'a> {
         self.draft.context
+    }
+
+    /// Notes the resource's planned change, with the consent that it needs unless a route makes it safe.
+    fn note_due(&mut self, resource: &Resource) -> Result<()> {
+        let context = self.context();
+        let Some(change) = context.change(resource) else {
+            return Ok(());
+        };
+        let address = resource.address.to_string();
+        let due = self.due.entry(address.clone()).or_insert(Due {
+            expected: Expected::of(change),
+            ..Due::default()
+        });
+        due.expected.destroys |= change.action.destroys();
+
+        // What changes only because something that it refers to does, follows that.
+        let is_link = RULE_TYPES.contains(&resource.type_name())
+            || resource.type_name() == "aws_lb_target_group_attachment";
+        let forced_by = change.forced_by();
+        let follows = !forced_by.is_empty()
+            && forced_by
+                .iter()
+                .all(|name| change.after[*name].has_unknown());
+        let is_unedited =
+            change.action == Action::Update && change.edited_attributes().next().is_none();
+        due.routed = is_unedited || is_link && follows;
+
+        let restarts = self.findings.iter().any(|finding| {
+            finding.rule.in_migration == InMigration::NeedsDestroyConsent
+                && finding.address == resource.label
+        });
+        if change.action.destroys() && !due.routed || restarts {
+            due.risks.push(Risk::Destroy(address));
+        }
+        due.risks
+            .extend(group_rules::newly_open(context, resource)?);
+        Ok(())
     }
 
     fn with_part(
@@ -196,10 +204,13 @@ impl<'a> Migration<'a> {
             .filter(|name| !explained.contains(name))
             .collect();
         let due = self.route(resource);
-        due.risks.extend(
-            (!others.is_empty())
-                .then(|| Risk::Rest(format!("change {} of {}", listed(others), resource.label))),
-        );
+        if !others.is_empty() {
+            due.risks.push(Risk::Rest(format!(
+                "change {} of {}",
+                listed(others),
+                resource.label
+            )));
+        }
         due
     }
 
@@ -251,24 +262,26 @@ impl<'a> Migration<'a> {
         addresses: Vec<String>,
         mut stage: Stage,
     ) -> &mut Step {
-        let (mut risks, mut changes, mut vacancies) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for (address, due) in addresses
-            .into_iter()
-            .filter_map(|address| self.due.remove_entry(&address))
-        {
+        let mut risks = Vec::new();
+        let mut changes = Vec::new();
+        let mut vacancies = BTreeSet::new();
+        for address in addresses {
+            let Some(due) = self.due.remove(&address) else {
+                continue;
+            };
             let change = format!("{} {address}", due.expected.verb());
-            risks.extend(
-                due.risks
-                    .into_iter()
-                    .chain((!due.routed).then(|| Risk::Rest(change.clone()))),
-            );
-            changes.extend(
-                (due.expected.creates
-                    || due.expected.destroys
-                    || !due.routed
-                    || !due.expected.updates.is_empty())
-                .then_some(change),
-            );
+            risks.extend(due.risks);
+            if !due.routed {
+                risks.push(Risk::Rest(change.clone()));
+            }
+            let Expected {
+                creates,
+                destroys,
+                updates,
+            } = &due.expected;
+            if *creates || *destroys || !updates.is_empty() || !due.routed {
+                changes.push(change);
+            }
             vacancies.extend(due.vacancy);
             stage.expected.insert(address, due.expected);
         }
@@ -280,7 +293,8 @@ impl<'a> Migration<'a> {
         let step = self
             .draft
             .terraform(title, &format!("{why} Its plan may hold {holds}."), stage);
-        (step.risks, step.vacancies) = (risks, vacancies);
+        step.risks = risks;
+        step.vacancies = vacancies;
         step
     }
 
@@ -344,14 +358,12 @@ impl<'a> Migration<'a> {
             )
         };
         if !self.due.is_empty() || !self.draft.steps.is_empty() {
-            let (all, stage) = (
-                self.due.keys().cloned().collect(),
-                Stage {
-                    attempts: vec![Vec::new()],
-                    settles: true,
-                    ..Stage::default()
-                },
-            );
+            let all = self.due.keys().cloned().collect();
+            let stage = Stage {
+                attempts: vec![Vec::new()],
+                settles: true,
+                ..Stage::default()
+            };
             let step = self.apply(
                 &title,
                 "Nothing that it destroys is still in use.",

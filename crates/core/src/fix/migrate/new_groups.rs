@@ -6,10 +6,11 @@ use anyhow::{Context as _, Result, ensure};
 use driftscope_model::call::symbol_for;
 use driftscope_model::text::listed;
 use driftscope_model::{By, Call, Direction, Kind, Scope};
-use driftscope_terraform::Resource;
 use driftscope_terraform::graph::closure;
+use driftscope_terraform::{Resource, Stack};
 
 use super::group_rules::rules_in;
+use super::swap::Route;
 use super::{Due, Migration};
 use crate::fix::code::lifecycle;
 use crate::fix::consent::Risk;
@@ -18,6 +19,7 @@ use crate::fix::step::Stage;
 use crate::resources::security_group::{inline_rules, rule_resources, standalone_rules};
 use crate::rules::{group_argument, hidden_groups};
 use crate::topology;
+use crate::views::Object;
 
 pub(super) const GROUP: &str = "aws_security_group";
 
@@ -26,7 +28,7 @@ pub(super) fn create<'a>(
     migration: &mut Migration<'a>,
     scope: &Scope,
     new: &[&'a Resource],
-    bridged: bool,
+    route: Route,
 ) -> Result<()> {
     let stack = migration.context().stack;
     let binds: BTreeMap<_, _> = new
@@ -35,34 +37,28 @@ pub(super) fn create<'a>(
         .collect();
     let mut rules = Vec::new();
     for group in new {
-        let (symbol, wanted) = (symbol_for(&group.label), group.wanted());
-        let vpc = wanted["vpc_id"]
-            .some_text()
-            .or(group.state()["vpc_id"].some_text());
-        let any_vpc = || {
-            stack.of_type(GROUP).find_map(|other| {
-                other.state()["vpc_id"]
-                    .some_text()
-                    .filter(|_| !other.sets("vpc_id"))
-            })
-        };
+        let symbol = symbol_for(&group.label);
+        let wanted = group.wanted();
+        let name = Object(&wanted).name().unwrap_or(&group.label);
         rehearsal::add_group(
             &mut migration.draft.inventory,
             scope,
             &symbol,
-            wanted["name"].some_text().unwrap_or(&group.label),
-            vpc.or_else(any_vpc).unwrap_or(""),
+            name,
+            &vpc_of(stack, group),
             "",
         );
-        rules.extend(Direction::BOTH.into_iter().flat_map(|direction| {
-            inline_rules(
-                stack,
-                &symbol,
-                direction,
-                &group.arguments()[direction.name()],
-            )
-            .known
-        }));
+        for direction in Direction::BOTH {
+            rules.extend(
+                inline_rules(
+                    stack,
+                    &symbol,
+                    direction,
+                    &group.arguments()[direction.name()],
+                )
+                .known,
+            );
+        }
     }
     let mut targets = new.to_vec();
     for resource in rule_resources(stack).filter(|rule| rule.declared.is_some()) {
@@ -73,22 +69,7 @@ pub(super) fn create<'a>(
             continue;
         }
         // Applying it takes its old form away, so one that still carries traffic waits for the last apply.
-        let (reader, mut in_use) = (migration.draft.reader(scope), Vec::new());
-        for old in rules_in(migration.context(), resource, resource.state()) {
-            let is_live = topology::rules_of(&reader, &old.group)?
-                .iter()
-                .any(|(live, _)| *live == old);
-            if is_live
-                && !reader
-                    .find(Kind::Interface, By::Group, &old.group)?
-                    .is_empty()
-            {
-                in_use.push(Risk::Downtime(format!(
-                    "{old} in {}, which {} gives up",
-                    old.group, resource.label
-                )));
-            }
-        }
+        let in_use = still_carried(migration, scope, resource)?;
         if in_use.is_empty() {
             rules.extend(wanted);
             targets.push(resource);
@@ -111,7 +92,7 @@ pub(super) fn create<'a>(
             binds,
             ..Stage::default()
         },
-        bridged,
+        route,
     )?;
     for (rule, description) in rules {
         migration
@@ -127,11 +108,45 @@ pub(super) fn create<'a>(
     Ok(())
 }
 
+/// A group that names no VPC goes into the default one, as the stack's others of that sort did.
+fn vpc_of(stack: &Stack, group: &Resource) -> String {
+    let wanted = group.wanted();
+    let in_default = stack
+        .of_type(GROUP)
+        .filter(|other| !other.sets("vpc_id"))
+        .map(Resource::state);
+    let mut vpcs = [&wanted, group.state()]
+        .into_iter()
+        .chain(in_default)
+        .map(|group| Object(group).vpc_id());
+    vpcs.find(|vpc| !vpc.is_empty()).unwrap_or("").to_owned()
+}
+
+/// The traffic that a rule resource's present form allows to some holder.
+fn still_carried(migration: &Migration, scope: &Scope, resource: &Resource) -> Result<Vec<Risk>> {
+    let reader = migration.draft.reader(scope);
+    let mut risks = Vec::new();
+    for old in rules_in(migration.context(), resource, resource.state()) {
+        let is_live = topology::live_rule(&reader, &old)?.is_some();
+        if is_live
+            && !reader
+                .find(Kind::Interface, By::Group, &old.group)?
+                .is_empty()
+        {
+            risks.push(Risk::Downtime(format!(
+                "{old} in {}, which {} gives up",
+                old.group, resource.label
+            )));
+        }
+    }
+    Ok(risks)
+}
+
 /// Terraform must make these itself, since it fails on a group that is attached already.
 pub(super) fn attach<'a>(
     migration: &mut Migration<'a>,
     attachments: &[&'a Resource],
-    bridged: bool,
+    route: Route,
 ) -> Result<()> {
     let title = format!(
         "Create {}",
@@ -143,7 +158,7 @@ pub(super) fn attach<'a>(
         "It adds a group and takes none away.",
         attachments,
         Stage::default(),
-        bridged,
+        route,
     )
 }
 
@@ -154,7 +169,7 @@ fn apply_early<'a>(
     why: &str,
     targets: &[&'a Resource],
     stage: Stage,
-    bridged: bool,
+    route: Route,
 ) -> Result<()> {
     const NO_ROUTE: &str = "there is no safe route, so nothing was changed";
     let context = migration.context();
@@ -170,7 +185,8 @@ fn apply_early<'a>(
             let changes_rules = Direction::BOTH
                 .iter()
                 .any(|direction| due.expected.updates.contains(direction.name()));
-            due.expected.destroys || bridged && other.type_name() == GROUP && changes_rules
+            due.expected.destroys
+                || route == Route::ViaBridge && other.type_name() == GROUP && changes_rules
         })
     };
     let untimely: Vec<_> = others
@@ -184,7 +200,8 @@ fn apply_early<'a>(
         listed(untimely)
     );
 
-    let (mark, mut held) = (migration.draft.mark(), Vec::new());
+    let mark = migration.draft.mark();
+    let mut held = Vec::new();
     for (holder, argument) in others
         .into_iter()
         .filter_map(|other| Some((other, group_argument(other)?)))

@@ -1,18 +1,18 @@
 //! The record of a run: who did what and when, with values before and after. It is saved before each call.
 
+mod format1;
+
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use driftscope_model::Value;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::Step;
 
 pub const FORMAT_VERSION: i64 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// Running now, or stopped before its end.
     Unfinished,
@@ -23,8 +23,7 @@ pub enum Outcome {
     Undone,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Standing {
     #[default]
     Pending,
@@ -38,22 +37,19 @@ pub enum Standing {
     Undone,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct JournalEntry {
     pub step: Step,
-    #[serde(default)]
     pub standing: Standing,
     pub time: Option<Timestamp>,
-    #[serde(default)]
     pub before: Value,
-    #[serde(default)]
     pub after: Value,
     /// The calls as they were really made.
-    #[serde(default)]
     pub calls: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, serde::Serialize)]
+#[serde(into = "format1::StoredJournal")]
 pub struct Journal {
     pub format_version: i64,
     pub id: String,
@@ -131,14 +127,13 @@ impl JournalEntry {
 
 impl Journal {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let version = serde_json::from_slice::<Value>(bytes)?["format_version"]
-            .int()
-            .context("it has no format version")?;
+        let header: format1::Header = serde_json::from_slice(bytes)?;
+        let version = header.format_version.context("it has no format version")?;
         ensure!(
             version <= FORMAT_VERSION,
             "it has format version {version}; upgrade driftscope to read it"
         );
-        Ok(serde_json::from_slice(bytes)?)
+        Ok(serde_json::from_slice::<format1::StoredJournal>(bytes)?.into())
     }
 
     pub fn next(&self) -> Option<usize> {

@@ -1,0 +1,296 @@
+//! How far a change has come, and the call that it still needs.
+
+use std::fmt::Debug;
+
+use driftscope_model::call::{GroupRef, TagHome};
+use driftscope_model::{By, Call, GroupRule, Map, Read, Reader, Target, Value};
+
+use super::change::{Change, Group, Membership};
+use crate::topology::holders::{self, HeldGroups};
+use crate::topology::{live_rule, live_rules};
+use crate::views::{InAws, Interface, LiveTarget, Object, SecurityGroup, TargetGroup};
+
+const BRIDGE_DESCRIPTION: &str = "Temporary bridge made by driftscope";
+
+#[derive(Debug, PartialEq)]
+pub enum Progress {
+    Due(Call),
+    /// AWS is in the middle of a change.
+    Busy,
+    Done,
+    /// AWS is neither as the preview found it nor as it should end up.
+    Diverged(String),
+}
+
+#[derive(Debug)]
+pub struct Inspection {
+    pub progress: Progress,
+    /// What AWS has, for the journal.
+    pub seen: Value,
+    /// For a cache: what waits for its maintenance window.
+    pub pending: Value,
+}
+
+impl Progress {
+    fn seeing(self, seen: impl Into<Value>) -> Inspection {
+        Inspection {
+            progress: self,
+            seen: seen.into(),
+            pending: Value::Null,
+        }
+    }
+
+    fn between<T: PartialEq + Debug>(now: T, from: T, to: T, what: &str, call: Call) -> Self {
+        if now == to {
+            Self::Done
+        } else if now == from {
+            Self::Due(call)
+        } else {
+            Self::Diverged(format!("{what} is now {now:?}, not {from:?}"))
+        }
+    }
+}
+
+impl Change {
+    pub fn inspect(&self, reader: &Reader) -> Read<Inspection> {
+        Ok(match self {
+            Self::Attach(membership) => membership.inspect(reader, Membership::attaching)?,
+            Self::Detach(membership) => membership.inspect(reader, Membership::detaching)?,
+            Self::AddRule { rule, description } => match live_rule(reader, rule)? {
+                Some(_) => Progress::Done.seeing(rule.to_string()),
+                None => Progress::Due(Call::Authorize {
+                    rule: rule.clone(),
+                    description: description.clone(),
+                })
+                .seeing(Value::Null),
+            },
+            Self::RemoveRule { rule, .. } => match live_rule(reader, rule)? {
+                Some(live) => Progress::Due(Call::Revoke {
+                    rule: live.rule,
+                    id: live.id,
+                })
+                .seeing(rule.to_string()),
+                None => Progress::Done.seeing(Value::Null),
+            },
+            Self::ModifyRule { id, from, to } => modifying_rule(reader, id, from, to)?,
+            Self::Tag {
+                home,
+                key,
+                id,
+                name,
+                from,
+                to,
+            } => {
+                let now = &tags(reader, *home, key, id)?[name.as_str()];
+                let text = (!now.is_null()).then(|| now.text());
+                let call = Call::Tag {
+                    home: *home,
+                    id: id.clone(),
+                    key: name.clone(),
+                    value: to.clone(),
+                };
+                Progress::between(
+                    text,
+                    from.as_deref(),
+                    to.as_deref(),
+                    &format!("the tag {name}"),
+                    call,
+                )
+                .seeing(now)
+            }
+            Self::Register(target) if is_registered(reader, target)? => {
+                Progress::Done.seeing("registered")
+            }
+            Self::Register(target) => {
+                Progress::Due(Call::Register(target.clone())).seeing("not registered")
+            }
+            Self::Deregister(target) if is_registered(reader, target)? => {
+                Progress::Due(Call::Deregister(target.clone())).seeing("registered")
+            }
+            Self::Deregister(_) => Progress::Done.seeing("not registered"),
+            Self::HealthCheck { group, from, to } => setting_health_check(reader, group, from, to)?,
+            Self::Attribute {
+                home,
+                arn,
+                name,
+                from,
+                to,
+            } => {
+                let now = &reader.value(home.kind(), arn)?[name.as_str()];
+                let call = Call::Attribute {
+                    home: *home,
+                    arn: arn.clone(),
+                    key: name.clone(),
+                    value: to.clone(),
+                };
+                Progress::between(now.text(), from, to, name, call).seeing(now)
+            }
+            Self::CreateGroup(group) => group.creating(reader)?,
+            Self::DeleteGroup(group) => group.deleting(reader)?,
+        })
+    }
+}
+
+fn modifying_rule(
+    reader: &Reader,
+    id: &str,
+    from: &(GroupRule, String),
+    to: &(GroupRule, String),
+) -> Read<Inspection> {
+    let (rule, description) = to.clone();
+    let live = live_rules(reader, &rule.group)?
+        .into_iter()
+        .find(|live| live.id == id);
+    let now = live.map(|live| (live.rule, live.description));
+    let call = Call::ModifyRule {
+        id: id.to_owned(),
+        rule,
+        description,
+    };
+    let progress = Progress::between(now.as_ref(), Some(from), Some(to), id, call);
+    Ok(progress.seeing(now.map(|(rule, _)| rule.to_string())))
+}
+
+fn tags<'a>(reader: &Reader<'a>, home: TagHome, key: &str, id: &str) -> Read<&'a Value> {
+    let stored = reader.value(home.kind(), key)?;
+    Ok(match home {
+        TagHome::Ec2(_) => Object(stored).tags(),
+        TagHome::Rule => {
+            let rule = stored
+                .items()
+                .iter()
+                .map(Object)
+                .find(|rule| rule.id() == id);
+            rule.map_or(&Value::Null, Object::tags)
+        }
+        TagHome::Cache | TagHome::Elb => stored,
+    })
+}
+
+fn is_registered(reader: &Reader, target: &Target) -> Read<bool> {
+    let all = LiveTarget::under(reader, &target.group)?;
+    Ok(all
+        .iter()
+        .any(|live| live.is(target) && live.is_registered()))
+}
+
+fn setting_health_check(reader: &Reader, group: &str, from: &Map, to: &Map) -> Read<Inspection> {
+    let Some(live) = TargetGroup::get(reader, group)? else {
+        return Ok(Progress::Diverged(format!("{group} is gone")).seeing(Value::Null));
+    };
+    let check = live.health_check().0;
+    let now: Map = to
+        .keys()
+        .map(|name| (name.clone(), check[name.as_str()].clone()))
+        .collect();
+    let call = Call::HealthCheck {
+        group: group.to_owned(),
+        fields: to.clone(),
+        is_grpc: live.protocol_version() == "GRPC",
+    };
+    let text = |fields: &Map| fields.values().map(Value::canonical).collect::<Vec<_>>();
+    Ok(Progress::between(text(&now), text(from), text(to), "the health check", call).seeing(now))
+}
+
+impl Membership {
+    fn inspect(
+        &self,
+        reader: &Reader,
+        progress: fn(&Self, &HeldGroups) -> Progress,
+    ) -> Read<Inspection> {
+        // One that has gone must not hold up the others.
+        let Some(now) = holders::held_groups(reader, &self.holder)? else {
+            return Ok(Progress::Done.seeing("gone"));
+        };
+        Ok(Inspection {
+            progress: if now.settled {
+                progress(self, &now)
+            } else {
+                Progress::Busy
+            },
+            seen: now.groups.iter().collect(),
+            pending: now.pending,
+        })
+    }
+
+    fn attaching(&self, now: &HeldGroups) -> Progress {
+        if now.groups.contains(&self.group) {
+            return Progress::Done;
+        }
+        let mut groups = now.groups.clone();
+        groups.push(self.group.clone());
+        Progress::Due(Call::SetGroups {
+            holder: self.holder.clone(),
+            groups,
+        })
+    }
+
+    fn detaching(&self, now: &HeldGroups) -> Progress {
+        let Self {
+            holder,
+            name,
+            group,
+            beside,
+        } = self;
+        if !now.groups.contains(group) {
+            return Progress::Done;
+        }
+        let mut groups = now.groups.clone();
+        groups.retain(|held| held != group);
+        if let Some(needed) = beside.iter().find(|needed| !groups.contains(needed)) {
+            return Progress::Diverged(format!(
+                "{name} does not have {needed}, so {group} must stay"
+            ));
+        }
+        if groups.is_empty() {
+            return Progress::Diverged(format!("{group} is the only group of {name}"));
+        }
+        Progress::Due(Call::SetGroups {
+            holder: holder.clone(),
+            groups,
+        })
+    }
+}
+
+impl Group {
+    fn live<'a>(&self, reader: &Reader<'a>) -> Read<Option<SecurityGroup<'a>>> {
+        let is_it = |live: &SecurityGroup| match GroupRef::of(&self.id) {
+            GroupRef::Existing => live.id() == self.id,
+            GroupRef::Planned { .. } => live.name() == self.name,
+        };
+        Ok(SecurityGroup::find(reader, By::Vpc, &self.vpc)?
+            .into_iter()
+            .find(is_it))
+    }
+
+    fn creating(&self, reader: &Reader) -> Read<Inspection> {
+        let Some(live) = self.live(reader)? else {
+            let call = Call::CreateGroup {
+                name: self.name.clone(),
+                vpc: self.vpc.clone(),
+                description: BRIDGE_DESCRIPTION.to_owned(),
+            };
+            return Ok(Progress::Due(call).seeing(Value::Null));
+        };
+        // The description is the mark that driftscope puts on its own groups.
+        let progress = if live.description() == BRIDGE_DESCRIPTION {
+            Progress::Done
+        } else {
+            Progress::Diverged(format!("a group named {} exists already", self.name))
+        };
+        Ok(progress.seeing(live.id()))
+    }
+
+    fn deleting(&self, reader: &Reader) -> Read<Inspection> {
+        let Some(live) = self.live(reader)? else {
+            return Ok(Progress::Done.seeing(Value::Null));
+        };
+        let progress = match Interface::find(reader, By::Group, live.id())?.first() {
+            Some(interface) => {
+                Progress::Diverged(format!("{} is in use by {}", self.name, interface.id()))
+            }
+            None => Progress::Due(Call::DeleteGroup(live.id().to_owned())),
+        };
+        Ok(progress.seeing(live.id()))
+    }
+}

@@ -1,0 +1,106 @@
+//! An application or network load balancer.
+
+use std::collections::HashMap;
+
+use driftscope_model::{Inventory, Kind, Read, Reader, Scope};
+use driftscope_terraform::{Resource, Stack};
+
+use super::{
+    HealthSignal, HeldGroups, HolderKind, Holding, Requester, healthy_targets, rehearse_interfaces,
+    set,
+};
+use crate::views::{Balancer, InAws, Interface, TargetGroup};
+
+pub struct Balancers;
+
+/// `app/NAME/ID`, with which the balancer's ARN ends. EC2 has no other link from an interface to its balancer.
+fn arn_suffix(interface: Interface<'_>) -> Option<&str> {
+    Requester::of(interface)?;
+    interface
+        .description()
+        .strip_prefix("ELB ")
+        .filter(|name| name.contains('/'))
+}
+
+impl HolderKind for Balancers {
+    fn claim<'a>(
+        &self,
+        reader: &Reader<'a>,
+        interfaces: &[Interface<'a>],
+    ) -> Read<Vec<(Interface<'a>, String)>> {
+        let named: Vec<_> = interfaces
+            .iter()
+            .filter_map(|interface| Some((*interface, arn_suffix(*interface)?)))
+            .collect();
+        if named.is_empty() {
+            return Ok(Vec::new());
+        }
+        let arns = Balancer::all(reader)?.into_iter().map(Balancer::id);
+        let by_suffix: HashMap<_, _> = arns
+            .filter_map(|arn| Some((arn.split_once('/')?.1, arn)))
+            .collect();
+        let claim = |(interface, suffix)| Some((interface, (*by_suffix.get(suffix)?).to_owned()));
+        Ok(named.into_iter().filter_map(claim).collect())
+    }
+
+    fn describe(&self, holding: &Holding) -> String {
+        let arn = &holding.holder.id;
+        format!("load balancer {}", arn.rsplit('/').nth(1).unwrap_or(arn))
+    }
+
+    fn owner<'a>(&self, stack: &'a Stack, holding: &Holding) -> Option<&'a Resource> {
+        stack.owner_of(&holding.holder.id)
+    }
+
+    fn id_of<'a>(&self, resource: &'a Resource) -> Option<&'a str> {
+        (resource.type_name() == "aws_lb").then(|| resource.id())
+    }
+
+    fn groups(&self, reader: &Reader, id: &str) -> Read<Option<HeldGroups>> {
+        Ok(Balancer::get(reader, id)?
+            .map(|balancer| HeldGroups::settled(balancer.security_groups())))
+    }
+
+    /// Its health checks leave through its groups.
+    fn health(&self, reader: &Reader, holdings: &[&Holding]) -> Read<Vec<HealthSignal>> {
+        let by_arn: HashMap<_, _> = holdings
+            .iter()
+            .map(|holding| holding.holder.id.as_str())
+            .zip(0..)
+            .collect();
+        let served = |group: &TargetGroup| -> Vec<usize> {
+            group
+                .balancers()
+                .iter()
+                .filter_map(|arn| by_arn.get(arn))
+                .copied()
+                .collect()
+        };
+        let mut signals = vec![HealthSignal::default(); holdings.len()];
+        for (group, target) in healthy_targets(reader, |group| !served(group).is_empty())? {
+            for index in served(&group) {
+                signals[index].add(group, target);
+            }
+        }
+        Ok(signals)
+    }
+
+    fn command(&self, id: &str, groups: &str) -> String {
+        format!("elbv2 set-security-groups --load-balancer-arn {id} --security-groups {groups}")
+    }
+
+    fn wait_command(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn rehearse(&self, inventory: &mut Inventory, scope: &Scope, id: &str, groups: &[String]) {
+        rehearse_interfaces(self, inventory, scope, id, groups);
+        set(
+            inventory,
+            scope,
+            (Kind::Balancer, id),
+            "security_groups",
+            groups,
+        );
+    }
+}
