@@ -1,12 +1,16 @@
 """One lab in a process of its own, with driftscope and Terraform pointed at it."""
 
+import atexit
+import functools
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 import urllib.request
 from pathlib import Path
@@ -39,11 +43,37 @@ def fix_id(found: dict[str, Any], title: str) -> str:
     return offers[0]
 
 
+def named_types() -> list[str]:
+    """Every `aws_...` word in the tests and in the product. A type that neither names is of no use to a test."""
+    sources = {"tests": (".py", ".tf", ".tofu", ".tf.json", ".hcl", ".tfstate"), "src": (".rs",), "crates": (".rs",)}
+    files = (path for folder, ends in sources.items() for path in (ROOT / folder).rglob("*") if path.name.endswith(ends))
+    return sorted({word.decode() for file in files for word in re.findall(rb"aws_[a-z0-9_]+", file.read_bytes())})
+
+
+@functools.cache
+def nursery() -> subprocess.Popen:
+    """The process that forks this one's labs. labaws/nursery.py says what it takes."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    process = subprocess.Popen([ROOT / "tests/lab/lab", "nursery"], **pipes)
+    atexit.register(process.communicate)
+    print(*named_types(), file=process.stdin)
+    return process
+
+
 class Lab:
-    def __init__(self, scenario: str) -> None:
+    # One session parses each service's model once. It is not safe between threads, though its clients are.
+    session, session_lock = boto3.Session(), threading.Lock()
+
+    def __init__(self, scenario: str, *, is_quick: bool = False) -> None:
+        """The lab of `lab up`, or a quick one: forked, and with a relay before the provider. lab/README.md compares them."""
         self.home = Path(tempfile.mkdtemp(prefix="driftscope-test-"))
-        command = [ROOT / "tests/lab/lab", "up", scenario]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, text=True)
+        self.is_quick = is_quick
+        if is_quick:
+            self.process = nursery()
+            print("up", scenario, file=self.process.stdin)
+        else:
+            command = [ROOT / "tests/lab/lab", "up", scenario]
+            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, text=True)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "TF_", "PYTHON", "NO_C"))}
         self.env = inherited | {
             "XDG_STATE_HOME": str(self.home / "state"),
@@ -52,10 +82,12 @@ class Lab:
             "AWS_SHARED_CREDENTIALS_FILE": str(self.home / "aws-credentials"),
         }
         for line in iter(self.process.stdout.readline, "# ready\n"):
-            assert line, f"the lab did not start on {scenario}"
+            assert line not in ("", "# failed\n"), f"the lab did not start on {scenario}"
             verb, argument = shlex.split(line)
             if verb == "cd":
                 self.directory = Path(argument)
+            elif verb == "pid":
+                self.pid = argument
             else:
                 self.env.update([argument.split("=", 1)])
         self.url = self.env["LAB"]
@@ -64,8 +96,12 @@ class Lab:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.process.terminate()
-        self.process.communicate()
+        if self.is_quick:
+            print("down", self.pid, file=self.process.stdin)
+            assert self.process.stdout.readline() == "# gone\n"
+        else:
+            self.process.terminate()
+            self.process.communicate()
         shutil.rmtree(self.home)
 
     def shell(self, *command: str | Path, status: int | tuple | None = 0, env: dict | None = None, stdin: str = "") -> Done:
@@ -97,8 +133,8 @@ class Lab:
 
     def use_current(self, program: str) -> Self:
         """The current `terraform` or `tofu`, with the current provider, takes the directory over."""
-        current = Path(os.environ["LAB_HOME"]) / "current"
-        self.env |= {"TF_CLI_CONFIG_FILE": str(current / "terraformrc"), "DRIFTSCOPE_TERRAFORM": str(current / "bin" / program)}
+        self.env["TF_CLI_CONFIG_FILE"] = str(Path(self.env["TF_CLI_CONFIG_FILE"]).parents[1] / "current/terraformrc")
+        self.env["DRIFTSCOPE_TERRAFORM"] = f"{os.environ['LAB_HOME']}/current/bin/{program}"
         (self.directory / ".terraform.lock.hcl").unlink()
         return self.init()
 
@@ -153,7 +189,8 @@ class Lab:
     def client(self, service: str, user: str = "oncall", region: str = "us-east-1") -> Any:
         config = Config(user_agent="console.amazonaws.com", retries={"max_attempts": 0})
         keys = {"aws_access_key_id": user, "aws_secret_access_key": "lab"}
-        return boto3.Session().client(service, endpoint_url=self.url, region_name=region, config=config, **keys)
+        with self.session_lock:
+            return self.session.client(service, endpoint_url=self.url, region_name=region, config=config, **keys)
 
     def control(self, method: str, name: str, body: dict | None = None) -> Any:
         request = urllib.request.Request(f"{self.url}/_lab/{name}", json.dumps(body or {}).encode(), method=method)

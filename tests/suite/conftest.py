@@ -5,12 +5,19 @@ import pytest
 
 from harness.lab import Lab
 
-# Most of the suite's time goes to starting Terraform and its provider, which is quicker with less garbage collection.
+# Much of the suite's time goes to starting the provider, which is quicker with less garbage collection.
 os.environ["GOGC"] = "400"
+
+# These mostly wait for Terraform. They go first, so that the run does not end with one worker in a long test.
+LONGEST = ["test_migrate", "test_rare_signals", "test_migration_guards", "test_targets", "test_differential", "test_explorer"]
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [*LONGEST, item.path.stem].index(item.path.stem))
 
 
 @pytest.fixture
 def start():
     """Starts labs that the test may change."""
     with ExitStack() as stack:
-        yield lambda scenario: stack.enter_context(Lab(scenario))
+        yield lambda scenario, is_quick=True: stack.enter_context(Lab(scenario, is_quick=is_quick))
