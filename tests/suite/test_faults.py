@@ -1,4 +1,7 @@
-"""Each fault on each read in turn: never a false finding, a false "in sync" or a silent gap."""
+"""Faults as the real SDK meets them: never a false finding, a false "in sync" or a silent gap.
+
+Each fault on each read is in crates/engine/tests/faults.rs.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,20 +11,19 @@ from harness.lab import codes
 from harness.proxy import Proxy
 
 OPTIONS = ["--deep", "--plan", "plan.json"]
+ONE_READ_A_SERVICE = [
+    "ec2:DescribeSecurityGroupRules",
+    "elasticache:DescribeCacheClusters",
+    "elasticloadbalancing:DescribeTargetHealth",
+    "sts:GetCallerIdentity",
+]
 
 
 def statuses(report):
     return {one["address"]: one["status"] for one in report["resources"] + report["outputs"]}
 
 
-@pytest.mark.parametrize("fault", ["denied", "unavailable", "throttled", "hang", "dropped"])
-@pytest.mark.parametrize("scenario", ["every-type", "console-changes"])
-def test_a_fault_on_each_read(start, scenario, fault):
-    lab = start(scenario)
-    whole = lab.audit(*OPTIONS)
-    reads = sorted({call["action"] for call in lab.calls()})
-    assert len(reads) > 25
-
+def assert_gaps_are_named(lab, whole, reads, fault):
     # Each run signs with the name of the read that is to fail, so that they can run side by side.
     def hook(call):
         if call.user != call.name.replace(":", "-"):
@@ -36,10 +38,27 @@ def test_a_fault_on_each_read(start, scenario, fault):
         reports = dict(zip(reads, pool.map(audit, reads), strict=True))
     for read, report in reports.items():
         assert report["incomplete"], read
-        assert fault == "dropped" or read in str(report["incomplete"])
+        # A dropped connection is reported as the network's fault, once for all the reads that it cost.
+        assert ("cannot reach AWS" if fault == "dropped" else read) in str(report["incomplete"]), read
         assert codes(report) <= codes(whole), read
         assert all(status in (statuses(whole)[address], "not_checked") for address, status in statuses(report).items()), read
         assert "in_sync" in statuses(report).values(), read
+
+
+def test_each_denied_read_is_named_by_the_action_that_was_sent(start):
+    lab = start("every-type")
+    whole = lab.audit(*OPTIONS)
+    reads = sorted({call["action"] for call in lab.calls()})
+    assert len(reads) > 25
+    assert_gaps_are_named(lab, whole, reads, "denied")
+
+
+@pytest.mark.parametrize("fault", ["denied", "unavailable", "throttled", "hang", "dropped"])
+def test_a_fault_on_a_read_of_each_service(start, fault):
+    lab = start("console-changes")
+    whole = lab.audit(*OPTIONS)
+    assert {call["action"].partition(":")[0] for call in lab.calls()} == {read.partition(":")[0] for read in ONE_READ_A_SERVICE}
+    assert_gaps_are_named(lab, whole, ONE_READ_A_SERVICE, fault)
 
 
 def test_one_item_pages_change_nothing(start):

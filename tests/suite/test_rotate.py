@@ -10,7 +10,6 @@ from harness.proxy import Proxy
 
 OLD, NEW = "aws_security_group.old", "aws_security_group.new"
 ROTATE = ["rotate", "--from", OLD, "--to", NEW, "--yes", "--soak", "0"]
-WRITES = 10  # five holders, each attached and detached
 
 
 @pytest.fixture
@@ -34,6 +33,7 @@ def assert_all_hold(lab, group):
     assert {frozenset(now[name]) for name in holders(lab)} == {frozenset([lab.id(group)])}
 
 
+@pytest.mark.core
 def test_each_kind_of_holder_has_old_then_both_then_new(lab):
     old, new = lab.id(OLD), lab.id(NEW)
     preview = lab.run(*ROTATE[:5], "--dry-run").stdout
@@ -143,35 +143,32 @@ def finish_or_undo(lab, finishes):
     assert_never_bare(lab)
 
 
-@pytest.mark.parametrize("finishes", [True, False], ids=["resume", "undo"])
-@pytest.mark.parametrize("carried_out", [True, False], ids=["after", "before"])
-def test_killed_at_every_write(lab, carried_out, finishes):
+# Each kill and each fault at every write is in crates/engine/tests/crashes.rs.
+@pytest.mark.parametrize(("position", "finishes"), [(2, True), (7, False)], ids=["resume", "undo"])
+def test_killed_before_the_reply_to_a_write(lab, position, finishes):
     lab.knobs(settle_s=0)
 
     def kill(call):
-        if carried_out:
-            call.forward()
+        call.forward()
         process.kill()
 
-    for position in range(WRITES):
-        with Proxy(lab, at_write(position, kill)):
-            process = subprocess.Popen([BINARY, *ROTATE], cwd=lab.directory, env=lab.env, stdin=subprocess.DEVNULL)
-            assert process.wait() == -signal.SIGKILL
-        finish_or_undo(lab, finishes)
+    with Proxy(lab, at_write(position, kill)):
+        process = subprocess.Popen([BINARY, *ROTATE], cwd=lab.directory, env=lab.env, stdin=subprocess.DEVNULL)
+        assert process.wait() == -signal.SIGKILL
+    finish_or_undo(lab, finishes)
 
 
-@pytest.mark.parametrize("fault", ["denied", "throttled", "unavailable", "lost"])
-def test_a_fault_at_every_write(lab, fault):
+@pytest.mark.parametrize(("fault", "position"), [("denied", 1), ("throttled", 4), ("unavailable", 7), ("lost", 0)])
+def test_a_fault_at_a_write(lab, fault, position):
     def fail(call):
         return call.forward() and None if fault == "lost" else call.refusal(fault)
 
     lab.knobs(settle_s=0)
-    for position in range(WRITES):
-        with Proxy(lab, at_write(position, fail)):
-            # A write whose reply was lost is seen to have happened, so the run goes on.
-            done = lab.run(*ROTATE, status=0 if fault == "lost" else 1)
-        assert fault == "lost" or "driftscope resume" in done.stderr
-        finish_or_undo(lab, finishes=position % 2 == 0)
+    with Proxy(lab, at_write(position, fail)):
+        # A write whose reply was lost is seen to have happened, so the run goes on.
+        done = lab.run(*ROTATE, status=0 if fault == "lost" else 1)
+    assert fault == "lost" or "driftscope resume" in done.stderr
+    finish_or_undo(lab, finishes=position % 2 == 0)
 
 
 def test_a_group_that_someone_attaches_midway_is_kept(lab):
