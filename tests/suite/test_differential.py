@@ -215,7 +215,7 @@ def refreshed_by_terraform(lab):
     return found
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.core), 1, 2, 3])
 def test_audit_agrees_with_a_refresh(start, seed):
     lab, chance = start("every-type").init(), random.Random(seed)
     lab.knobs(settle_s=0)
@@ -239,6 +239,7 @@ def test_audit_agrees_with_a_refresh(start, seed):
     assert {address for address, _ in found} >= set(ways)
 
 
+@pytest.mark.core
 def test_terraform_confirms_the_values_that_the_evaluator_is_tested_with(start):
     lab = start("empty")
     cases = [line.rsplit("  ==>  ", 1) for line in (ROOT / "tests/fixtures/expressions.txt").read_text().splitlines()]

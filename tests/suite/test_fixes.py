@@ -9,7 +9,7 @@ from harness.lab import codes, finding, fix_id
 WEB, API = 'module.service["web"]', 'module.service["api.v1"]'
 
 
-@pytest.mark.parametrize("program", ["1.8.5", "current", "tofu"])
+@pytest.mark.parametrize("program", [pytest.param("1.8.5", marks=pytest.mark.core), "current", "tofu"])
 def test_refreshing_stale_nodes(start, program):
     lab = start("stale-cache-nodes")
     {"1.8.5": lab.init, "current": lambda: lab.use_current("terraform"), "tofu": lambda: lab.use_current("tofu")}[program]()

@@ -43,7 +43,7 @@ def watch_redis(lab):
     return after_each_write(lab, lambda: seen.append(all(admits(ec2, lab.groups()[node], 6379, {api}) for node in nodes))), seen
 
 
-@pytest.mark.parametrize("program", ["terraform", "tofu"])
+@pytest.mark.parametrize("program", ["terraform", pytest.param("tofu", marks=pytest.mark.core)])
 def test_sg_swap_keeps_redis_reachable(start, program):
     lab = start("sg-swap").use_current(program)
     proxy, reachable = watch_redis(lab)
@@ -111,6 +111,7 @@ def test_a_new_image_keeps_the_target_group_and_a_target(start):
     assert_settled(lab)
 
 
+@pytest.mark.core
 def test_a_group_with_the_same_name_and_peers_and_a_rename(start):
     lab = ready(start, "sg-same-name")
     ec2, state, seen = lab.client("ec2"), lab.state(), []
@@ -128,6 +129,7 @@ def test_a_group_with_the_same_name_and_peers_and_a_rename(start):
     assert_settled(lab)
 
 
+@pytest.mark.core
 def test_groups_replaced_while_in_use(start):
     lab = ready(start, "replaced-in-use")
     consent = ["--allow-destroy", "aws_lb_target_group.site", "--allow-destroy", "aws_elasticache_parameter_group.redis"]
@@ -138,6 +140,7 @@ def test_groups_replaced_while_in_use(start):
     assert_settled(lab)
 
 
+@pytest.mark.core
 def test_renames_destroy_only_what_was_removed(start):
     lab = ready(start, "renames")
     runbook = lab.run("migrate", "--dry-run").stdout
@@ -147,6 +150,7 @@ def test_renames_destroy_only_what_was_removed(start):
     assert_settled(lab)
 
 
+@pytest.mark.core
 def test_rules_are_imported_and_never_revoked(start):
     lab = ready(start, "rule-import")
     before = lab.client("ec2").describe_security_group_rules()["SecurityGroupRules"]
@@ -157,6 +161,7 @@ def test_rules_are_imported_and_never_revoked(start):
     assert_settled(lab)
 
 
+@pytest.mark.core
 def test_a_queued_resize_waits_for_its_window(start):
     lab = ready(start, "cache-resize")
 
@@ -174,6 +179,7 @@ def test_a_queued_resize_waits_for_its_window(start):
     assert_settled(lab)
 
 
+@pytest.mark.core
 def test_routes_combine_and_the_rest_needs_consent(start):
     lab = ready(start, "combined")
     consent = ["--allow-destroy", "aws_instance.site"]
@@ -266,7 +272,7 @@ def kill_after_one_step(lab):
     return " unfinished " in lab.run("journal").stdout
 
 
-@pytest.mark.parametrize("scenario", ["sg-swap", "sg-forces-replacement"])
+@pytest.mark.parametrize("scenario", ["sg-swap", pytest.param("sg-forces-replacement", marks=pytest.mark.core)])
 def test_killed_between_any_two_steps_it_resumes(start, scenario):
     lab, kills = ready(start, scenario), 0
     while kill_after_one_step(lab):

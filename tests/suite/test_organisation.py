@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from harness.lab import codes, finding
 
 ROLE = "arn:aws:iam::210987654321:role/deploy"
@@ -12,6 +14,7 @@ def backend(lab, text):
     (lab.directory / "backend.tf").write_text(f"terraform {{\n{text}\n}}\n")
 
 
+@pytest.mark.core
 def test_the_same_findings_from_a_file_from_s3_and_through_state_pull(start):
     lab = start("console-changes")
     expected, local, s3 = lab.audit()["findings"], lab.directory / "terraform.tfstate", lab.client("s3")

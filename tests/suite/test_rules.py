@@ -226,7 +226,9 @@ def test_a_computed_value_counts_only_when_something_reads_it(start):
     assert finding(lab.audit(), "computed-value-moved", "aws_instance.client")
 
 
-@pytest.mark.parametrize("scenario", FAILURES)
+@pytest.mark.parametrize(
+    "scenario", [pytest.param(name, marks=[pytest.mark.core] if name == "collisions" else []) for name in FAILURES]
+)
 def test_predicted_failures_happen(start, scenario):
     lab = start(scenario).init()
     for address, refused in FAILURES[scenario].items():
