@@ -24,10 +24,13 @@ def statuses(report):
 
 
 def assert_gaps_are_named(lab, whole, reads, fault):
+    replies = {}  # nothing changes the account, and the lab would work each one out anew for each signer
+
     # Each run signs with the name of the read that is to fail, so that they can run side by side.
     def hook(call):
         if call.user != call.name.replace(":", "-"):
-            return call.forward()
+            asked = (call.region, call.body)
+            return replies.get(asked) or replies.setdefault(asked, call.forward())
         return call.hang() if fault == "hang" else None if fault == "dropped" else call.refusal(fault)
 
     def audit(read):
