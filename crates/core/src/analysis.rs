@@ -16,6 +16,7 @@ use crate::resources::{self, Lookup};
 use crate::rules::attribution::{self, Attribution};
 use crate::rules::{self, Context, Finding, Severity};
 use crate::topology::unmanaged::{self, Unmanaged};
+use crate::views::{Caller, Object};
 use crate::{fix, topology};
 
 /// What to read beyond the basics.
@@ -260,7 +261,7 @@ impl Run<'_> {
                 // An instance's VPC is not in its state.
                 let reader = self.reader(&resource.scope);
                 let instance = reader.peek(Kind::Instance, resource.id());
-                instance.unwrap_or(resource.state())["vpc_id"].text()
+                Object(instance.unwrap_or(resource.state())).vpc_id()
             };
             if vpc.starts_with("vpc-") {
                 vpcs.insert((&resource.scope, vpc));
@@ -349,7 +350,7 @@ pub fn analyse(
         if kind == Kind::Caller
             && let Some(caller) = table.items.values().next()
         {
-            let arn = caller["arn"].to_string();
+            let arn = Caller(caller).arn().to_owned();
             analysis.identities.push((scope.clone(), arn));
         }
     }

@@ -30,6 +30,7 @@ mod cache;
 mod compute;
 mod elb;
 mod links;
+mod members;
 mod network;
 
 pub use cache::*;
@@ -37,6 +38,7 @@ pub use compute::*;
 use driftscope_model::{By, Kind, Read, Reader, Value};
 pub use elb::*;
 pub use links::*;
+pub use members::*;
 pub use network::*;
 
 pub trait View<'a> {

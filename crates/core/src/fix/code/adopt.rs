@@ -1,7 +1,7 @@
 //! Writes AWS's value into the code, where one literal stands for that value alone.
 
 use anyhow::{Context as _, Result, bail, ensure};
-use driftscope_model::{GroupRule, Key, Map, Peer, Value, object};
+use driftscope_model::{Key, Map, Peer, Value, object};
 use driftscope_terraform::hcl::{Attribute, Block, Expr, Form, Module, Place, Span};
 use driftscope_terraform::{Resource, Stack, eval};
 
@@ -11,6 +11,7 @@ use crate::compare::Row;
 use crate::fix::Draft;
 use crate::fix::draft::Edits;
 use crate::fix::step::Splice;
+use crate::views::LiveRule;
 
 /// Nested blocks that come in lists, where a row's path does not say which one is meant.
 const REPEATED_BLOCKS: &[&str] = &["action", "default_action", "condition", "ebs_block_device"];
@@ -77,11 +78,13 @@ fn inline_rule(stack: &Stack, resource: &Resource, row: &Row, live: &Value) -> R
     let is_addition =
         row.wanted().is_some_and(Value::is_null) && block.body.attribute(row.attribute()).is_none();
     let rule = if is_addition {
-        GroupRule::from_live(live)
+        LiveRule::of(live)
     } else {
         None
     };
-    let rule = rule.with_context(|| {
+    let LiveRule {
+        rule, description, ..
+    } = rule.with_context(|| {
         format!(
             "change the {} at {} by hand",
             row.attribute(),
@@ -109,7 +112,7 @@ fn inline_rule(stack: &Stack, resource: &Resource, row: &Row, live: &Value) -> R
         "to_port" => port(rule.to),
         "protocol" => &rule.protocol,
         name => peer,
-        "description" => &live["description"]
+        "description" => description
     };
     let lines = format!("\n{}", block_text(row.attribute(), &[], &values));
     Ok((source.file.to_owned(), vec![source.add_to(block, &lines)?]))
@@ -349,5 +352,63 @@ fn removal(source: Source, pairs: &[(Expr, Expr)], index: usize) -> Span {
         end_of(source, previous)..end
     } else {
         start..end
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use driftscope_model::Kind;
+    use serde_json::json;
+
+    use crate::fix::{self, Operation};
+    use crate::kit::Scenario;
+    use crate::rules::Remedy;
+
+    /// What adopting a changed tag replaces, with this code beside the subnet; or why it cannot be adopted.
+    fn adopted(beside: &str) -> Result<String, String> {
+        let hcl = r#"
+            variable "app" {
+              default = { team = "shop", teams = 2 }
+              validation { condition = var.app.team != "" }
+            }
+            resource "aws_subnet" "a" { tags = { Team = var.app.team } }
+        "#;
+        Scenario::new(hcl)
+            .file("other.tf", beside)
+            .applied("aws_subnet.a", json!({"id": "subnet-1"}))
+            .aws(
+                Kind::Subnet,
+                json!({"id": "subnet-1", "tags": {"Team": "data"}}),
+            )
+            .with_findings(|context, findings| {
+                let finding = findings.first().ok_or("there is no finding")?;
+                let planned = fix::plan(context, finding, &Remedy::AdoptValues);
+                let steps = planned.map_err(|why| why.to_string())?.steps;
+                let Operation::Edit(edit) = &steps[0].action else {
+                    panic!("{steps:#?}");
+                };
+                Ok(format!(
+                    "{} by {}",
+                    edit.splices[0].old, edit.splices[0].new
+                ))
+            })
+    }
+
+    #[test]
+    fn a_field_is_adopted_although_others_read_its_neighbour() {
+        assert_eq!(
+            adopted("locals { other = var.app.teams }").unwrap(),
+            r#""shop" by "data""#
+        );
+    }
+
+    #[test]
+    fn a_field_is_left_alone_if_others_read_it_or_the_whole_or_a_part() {
+        for reference in ["var.app.team", "var.app", "var.app.team.part"] {
+            assert_eq!(
+                adopted(&format!("locals {{ other = {reference} }}")).unwrap_err(),
+                "the value at main.tf:6 is var.app, which is shared"
+            );
+        }
     }
 }

@@ -1,17 +1,24 @@
 //! Writes `import` blocks, and for a stray member its resource too.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context as _, Result, bail, ensure};
-use driftscope_model::{GroupRule, Value, object, text};
+use driftscope_model::{GroupRule, Map, Value, object, text};
 use driftscope_terraform::{Action, Resource};
 
 use super::{append, block_text, literal, needs_terraform};
 use crate::compare::Row;
 use crate::fix::Draft;
 use crate::resources::route;
-use crate::resources::security_group::{RULE_TYPES, rule_resources, standalone_rules};
+use crate::resources::security_group::{rule_resources, standalone_rules};
+use crate::rules::Context;
 use crate::topology;
+use crate::views::{Forwarder, ListenerAction, LiveRule, LiveTarget};
 
 const WHY: &str = "The next apply then takes the object into state, and changes nothing about it.";
+
+/// The older type of rule resource. One of them can stand for several of AWS's rules.
+const OLD_RULE_TYPE: &str = "aws_security_group_rule";
 
 fn import_block(resource: &Resource, address: &str, id: &str) -> String {
     let id = if resource.sets("region") {
@@ -45,109 +52,106 @@ fn only(object: &Value, names: &[&str]) -> Value {
     names
         .iter()
         .map(|name| ((*name).to_owned(), object[*name].clone()))
-        .collect::<driftscope_model::Map>()
+        .collect::<Map>()
         .into()
 }
 
-pub fn member(draft: &mut Draft, parent: &Resource, row: &Row) -> Result<()> {
-    let stack = draft.context.stack;
-    needs_terraform(stack, [1, 5], "an import block")?;
-    let live = &row.member.as_ref().context("it is not a member")?.1;
-    let (type_name, parent_argument, id, mut values) = match row.attribute() {
-        direction @ ("ingress" | "egress") => {
-            let rule = GroupRule::from_live(live).context("the rule cannot be read")?;
-            let ports: &[&str] = if rule.protocol == "-1" {
-                &[]
-            } else {
-                &["from_port", "to_port"]
-            };
-            let values = only(
-                live,
-                &[
-                    &["ip_protocol", "description", "tags", rule.peer.argument()],
-                    ports,
-                ]
-                .concat(),
-            );
-            (
-                format!("aws_vpc_security_group_{direction}_rule"),
-                "security_group_id",
-                Some(live["id"].to_string()),
-                values,
-            )
+/// The resource that would manage a stray member.
+struct Member {
+    type_name: String,
+    /// The argument that names what it hangs on.
+    parent_argument: &'static str,
+    /// `None` if it is adopted without an import.
+    import_id: Option<String>,
+    arguments: Value,
+}
+
+impl Member {
+    fn group_rule(direction: &str, live: &Value) -> Result<Self> {
+        let LiveRule { rule, id, .. } = LiveRule::of(live).context("the rule cannot be read")?;
+        let mut names = vec!["ip_protocol", "description", "tags", rule.peer.argument()];
+        if rule.protocol != "-1" {
+            names.extend(["from_port", "to_port"]);
         }
-        "route" => {
-            let target = route::TARGETS
-                .into_iter()
-                .find(|name| !live[*name].is_blank())
-                .context("the route has no target")?;
-            let values = only(
-                live,
-                &[
-                    "destination_cidr_block",
-                    "destination_ipv6_cidr_block",
-                    "destination_prefix_list_id",
-                    target,
-                ],
-            );
-            (
-                "aws_route".to_owned(),
-                "route_table_id",
-                Some(format!("{}_{}", parent.id(), route::destination(live))),
-                values,
-            )
+        Ok(Self {
+            type_name: format!("aws_vpc_security_group_{direction}_rule"),
+            parent_argument: "security_group_id",
+            import_id: Some(id),
+            arguments: only(live, &names),
+        })
+    }
+
+    fn route(table: &Resource, live: &Value) -> Result<Self> {
+        let target = route::TARGETS
+            .into_iter()
+            .find(|name| !live[*name].is_blank())
+            .context("the route has no target")?;
+        let names = [
+            "destination_cidr_block",
+            "destination_ipv6_cidr_block",
+            "destination_prefix_list_id",
+            target,
+        ];
+        Ok(Self {
+            type_name: "aws_route".to_owned(),
+            parent_argument: "route_table_id",
+            import_id: Some(format!("{}_{}", table.id(), route::destination(live))),
+            arguments: only(live, &names),
+        })
+    }
+
+    fn target(target: LiveTarget) -> Self {
+        Self {
+            type_name: "aws_lb_target_group_attachment".to_owned(),
+            parent_argument: "target_group_arn",
+            // Registering a target twice is harmless, and most providers cannot import one.
+            import_id: None,
+            arguments: object! { "target_id" => target.id(), "port" => target.port() },
         }
-        // Registering a target twice is harmless, and most providers cannot import one.
-        "target" => (
-            "aws_lb_target_group_attachment".to_owned(),
-            "target_group_arn",
-            None,
-            object! { "target_id" => &live["id"], "port" => &live["port"] },
-        ),
-        "rule" => {
+    }
+
+    fn listener_rule(rule: Forwarder) -> Result<Self> {
+        let mut actions = Vec::new();
+        for live in rule.action().items() {
+            let action = ListenerAction(live);
             ensure!(
-                live["action"]
-                    .items()
-                    .iter()
-                    .all(|action| action["authenticate_oidc"].is_blank()),
+                action.authenticate_oidc().is_blank(),
                 "AWS does not give out the rule's client secret"
             );
-            let mut values = only(live, &["priority", "condition", "action", "transform"]);
-            let one_form = |action: &Value| {
-                let mut action = action.clone();
-                action.remove(if action["target_group_arn"].is_blank() {
-                    "target_group_arn"
-                } else {
-                    "forward"
-                });
-                action
-            };
-            values.update("action", |actions| {
-                actions.items().iter().map(one_form).collect()
+            // AWS reports a single target group in both forms, and the code needs one.
+            let mut written = live.clone();
+            written.remove(match action.target_group_arn() {
+                Some(_) => "forward",
+                None => "target_group_arn",
             });
-            (
-                "aws_lb_listener_rule".to_owned(),
-                "listener_arn",
-                Some(live["id"].to_string()),
-                values,
-            )
+            actions.push(written);
         }
+        let mut arguments = only(rule.0, &["priority", "condition", "transform"]);
+        arguments.set("action", Value::from_iter(actions));
+        Ok(Self {
+            type_name: "aws_lb_listener_rule".to_owned(),
+            parent_argument: "listener_arn",
+            import_id: Some(rule.id().to_owned()),
+            arguments,
+        })
+    }
+}
+
+pub fn member(draft: &mut Draft, parent: &Resource, row: &Row) -> Result<()> {
+    needs_terraform(draft.context.stack, [1, 5], "an import block")?;
+    let live = &row.member.as_ref().context("it is not a member")?.1;
+    let Member {
+        type_name,
+        parent_argument,
+        import_id,
+        mut arguments,
+    } = match row.attribute() {
+        direction @ ("ingress" | "egress") => Member::group_rule(direction, live)?,
+        "route" => Member::route(parent, live)?,
+        "target" => Member::target(LiveTarget(live)),
+        "rule" => Member::listener_rule(Forwarder(live))?,
         other => bail!("a {other} cannot be imported"),
     };
-    let name = format!(
-        "{}_{}",
-        parent.address.name,
-        &text::digest(row.path.join(" "))[..6]
-    );
-    let in_root = parent.address.modules.is_empty() && parent.declared.is_some();
-    let mut written = vec![(
-        parent_argument,
-        if in_root {
-            format!("{}.id", parent.label)
-        } else {
-            literal(&parent.id().into())
-        },
-    )];
     let provider = parent
         .declared
         .as_ref()
@@ -156,115 +160,123 @@ pub fn member(draft: &mut Draft, parent: &Resource, row: &Row) -> Result<()> {
         provider.starts_with("aws"),
         "its provider is configured inside a module"
     );
-    written.splice(
-        0..0,
-        (provider != "aws").then(|| ("provider", provider.to_owned())),
-    );
-    if parent.sets("region") {
-        values.set("region", &*parent.scope.region);
+    let mut written = Vec::new();
+    if provider != "aws" {
+        written.push(("provider", provider.to_owned()));
     }
-    let resource = block_text(
-        &format!("resource \"{type_name}\" \"{name}\""),
-        &written,
-        &values,
-    );
-    let import = id
-        .map(|id| {
-            format!(
-                "\n{}",
-                import_block(parent, &format!("{type_name}.{name}"), &id)
-            )
-        })
-        .unwrap_or_default();
+    // The new block goes in the root module, which cannot refer to the resources of others.
+    if parent.address.modules.is_empty() && parent.declared.is_some() {
+        written.push((parent_argument, format!("{}.id", parent.label)));
+    } else {
+        written.push((parent_argument, literal(&parent.id().into())));
+    }
+    if parent.sets("region") {
+        arguments.set("region", &*parent.scope.region);
+    }
+    let digest = text::digest(row.path.join(" "));
+    let name = format!("{}_{}", parent.address.name, &digest[..6]);
+    let header = format!("resource \"{type_name}\" \"{name}\"");
+    let mut blocks = vec![block_text(&header, &written, &arguments)];
+    if let Some(id) = import_id {
+        blocks.push(import_block(parent, &format!("{type_name}.{name}"), &id));
+    }
     append(
         draft,
         &parent.address,
-        &format!("{resource}{import}"),
+        &blocks.join("\n"),
         &format!("Adopt {} {}", row.label(), row.actual()),
         WHY,
     )
 }
 
-/// Imports every live rule that a new rule resource would create, and forgets the old resources. Returns all of those.
-pub fn rules<'a>(draft: &mut Draft<'a>) -> Result<Vec<&'a Resource>> {
-    let (context, stack) = (draft.context, draft.context.stack);
-    let (mut blocks, mut imported, mut carried, mut old_blocks) = (
-        Vec::new(),
-        Vec::new(),
-        Vec::new(),
-        std::collections::BTreeSet::new(),
-    );
-    for new in rule_resources(stack).filter(|new| {
-        new.type_name() != RULE_TYPES[0]
-            && context.action(new) == Action::Create
-            && new.stored.is_none()
-    }) {
-        let Some(rule) = standalone_rules(stack, new, &new.wanted())
-            .atoms()
-            .pop()
-            .filter(|rule| rule.group.starts_with("sg-"))
-        else {
+/// A rule that AWS has and a new resource would create.
+struct Handover<'a> {
+    live: LiveRule,
+    new: &'a Resource,
+    /// The resource that has it in state, and is to be deleted.
+    old: Option<&'a Resource>,
+}
+
+fn handovers<'a>(context: &Context<'a>) -> Result<Vec<Handover<'a>>> {
+    let stack = context.stack;
+    let mut handovers = Vec::new();
+    for new in rule_resources(stack) {
+        let is_created = context.action(new) == Action::Create && new.stored.is_none();
+        if new.type_name() == OLD_RULE_TYPE || !is_created {
+            continue;
+        }
+        let rule = standalone_rules(stack, new, &new.wanted()).atoms().pop();
+        let Some(rule) = rule.filter(|rule| rule.group.starts_with("sg-")) else {
             continue;
         };
-        let owner = context.rule_owner(&rule);
-        let live = topology::rules_of(&context.reader(new), &rule.group)?
-            .into_iter()
-            .find(|(live, _)| *live == rule);
-        if let Some((_, data)) = live.filter(|_| {
-            owner.is_none_or(|owner| {
-                owner.type_name() == RULE_TYPES[0] && context.action(owner) == Action::Delete
-            })
-        }) {
-            blocks.push(import_block(new, &new.label, data["id"].text()));
-            old_blocks.extend(owner.map(|owner| owner.address.block()));
-            imported.push(new);
-            carried.push(rule);
+        let old = context.rule_owner(&rule);
+        let is_free = old.is_none_or(|old| {
+            old.type_name() == OLD_RULE_TYPE && context.action(old) == Action::Delete
+        });
+        if let Some(live) = topology::live_rule(&context.reader(new), &rule)?
+            && is_free
+        {
+            handovers.push(Handover { live, new, old });
         }
     }
-    let first = imported
-        .first()
-        .context("no rule is left to import")?
-        .address
-        .clone();
-    needs_terraform(
-        stack,
-        if old_blocks.is_empty() {
-            [1, 5]
-        } else {
-            [1, 7]
-        },
-        "this import",
-    )?;
-    for old in stack
-        .of_type(RULE_TYPES[0])
-        .filter(|old| old_blocks.contains(&old.address.block()))
-    {
+    Ok(handovers)
+}
+
+/// Imports every live rule that a new rule resource would create, and forgets the old resources. Returns all of those.
+pub fn rules<'a>(draft: &mut Draft<'a>) -> Result<Vec<&'a Resource>> {
+    let stack = draft.context.stack;
+    let handovers = handovers(draft.context)?;
+    let first = handovers.first().context("no rule is left to import")?.new;
+    let old_blocks: BTreeSet<_> = handovers
+        .iter()
+        .filter_map(|handover| Some(handover.old?.address.block()))
+        .collect();
+    // `import` came with Terraform 1.5, and `removed` with 1.7.
+    let version = if old_blocks.is_empty() {
+        [1, 5]
+    } else {
+        [1, 7]
+    };
+    needs_terraform(stack, version, "this import")?;
+
+    let mut blocks = Vec::new();
+    let mut affected = Vec::new();
+    let mut carried: BTreeSet<&GroupRule> = BTreeSet::new();
+    for Handover { live, new, .. } in &handovers {
+        blocks.push(import_block(new, &new.label, &live.id));
+        affected.push(*new);
+        carried.insert(&live.rule);
+    }
+    for old in stack.of_type(OLD_RULE_TYPE) {
+        let block = old.address.block();
+        if !old_blocks.contains(&block) {
+            continue;
+        }
         ensure!(
             stack.block_of(old).is_none(),
-            "{} is still declared, so it cannot be forgotten in part",
-            old.address.block()
+            "{block} is still declared, so it cannot be forgotten in part"
         );
-        for left in standalone_rules(stack, old, old.state())
-            .atoms()
-            .into_iter()
-            .filter(|rule| !carried.contains(rule))
-        {
-            draft.note(format!(
-                "{left} in {} has no new resource. It stays in force, as a stray member.",
-                left.group
-            ));
+        for rule in standalone_rules(stack, old, old.state()).atoms() {
+            if !carried.contains(&rule) {
+                draft.note(format!(
+                    "{rule} in {} has no new resource. It stays in force, as a stray member.",
+                    rule.group
+                ));
+            }
         }
-        imported.push(old);
+        affected.push(old);
     }
-    blocks.extend(old_blocks.iter().map(|old| {
-        format!("removed {{\n  from = {old}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}\n")
-    }));
+    for old in &old_blocks {
+        blocks.push(format!(
+            "removed {{\n  from = {old}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}\n"
+        ));
+    }
     append(
         draft,
-        &first,
+        &first.address,
         &blocks.join("\n"),
-        &format!("Import {}", text::count(carried.len(), "existing rule")),
+        &format!("Import {}", text::count(handovers.len(), "existing rule")),
         "No rule is then revoked or created.",
     )?;
-    Ok(imported)
+    Ok(affected)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result, bail, ensure};
 use driftscope_model::text::hcl_string;
-use driftscope_model::{By, Kind, Value};
+use driftscope_model::{By, Value};
 use driftscope_terraform::Resource;
 use driftscope_terraform::hcl::{Accessor, Attribute, Expr, Form, Place};
 
@@ -11,6 +11,8 @@ use super::swap::{GroupNames, GroupSwap, swap_group_of};
 use super::{Source, argument, editable};
 use crate::fix::Draft;
 use crate::fix::step::Splice;
+use crate::resources::group_argument;
+use crate::views::{InAws, Object, SecurityGroup};
 
 const GROUP_IDS: &str = "vpc_security_group_ids";
 const NAME_SUFFIX: &str = "-2";
@@ -93,15 +95,12 @@ pub fn use_group_ids(draft: &mut Draft, instance: &Resource) -> Result<()> {
 }
 
 fn id_of_group(draft: &Draft, instance: &Resource, name: &str) -> Result<String> {
-    let vpc = draft.context.live(instance)["vpc_id"].text();
-    let groups = draft
-        .reader(&instance.scope)
-        .find(Kind::Group, By::Vpc, vpc)?;
-    let group = groups
+    let vpc = Object(draft.context.live(instance)).vpc_id();
+    let group = SecurityGroup::find(&draft.reader(&instance.scope), By::Vpc, vpc)?
         .into_iter()
-        .find(|group| group["name"].text() == name)
+        .find(|group| group.name() == name)
         .with_context(|| format!("the instance's VPC has no group named {name}"))?;
-    Ok(group["id"].to_string())
+    Ok(group.id().to_owned())
 }
 
 /// [`swap_group_of`], for a caller that does not say which resources move.
@@ -120,8 +119,8 @@ pub fn swap_group(
     let moved = stack.of_type(holder.type_name()).filter(has_moved);
     let moved = moved.chain([holder]).map(|own| own.label.clone()).collect();
     let [old, new] = [old, new].map(|group| GroupNames {
-        id: group["id"].text(),
-        name: group["name"].text(),
+        id: SecurityGroup(group).id(),
+        name: SecurityGroup(group).name(),
     });
     swap_group_of(
         draft,
@@ -155,7 +154,7 @@ pub fn unwrap(draft: &mut Draft, resource: &Resource, place: &Place) -> Result<(
         "The list then keeps a known length, and the plan shows the change.",
     )?;
     let refusal = format!("the list at {place} needs {name}(), or has another call that hides it");
-    let Some(argument) = crate::rules::group_argument(resource) else {
+    let Some(argument) = group_argument(resource) else {
         bail!(refusal);
     };
     // The call can be anywhere on the way to the argument, such as in a local that other holders read too.
@@ -245,15 +244,19 @@ pub fn new_name(draft: &mut Draft, resource: &Resource, longest: usize) -> Resul
             "the name at {place} is shared with {}, which is not replaced; give the new one a name of its own",
             sibling.label
         );
+        let length = Object(&sibling.wanted()).name().map_or(0, str::len);
         ensure!(
-            sibling.wanted()["name"].text().len() + NAME_SUFFIX.len() <= longest,
+            length + NAME_SUFFIX.len() <= longest,
             "the name at {place} has no room for a suffix; choose a new one"
         );
     }
     draft.edit(
         source.file,
         vec![with_suffix(source, &attribute.value)],
-        &format!("Name the new one {}{NAME_SUFFIX}", resource.state()["name"]),
+        &format!(
+            "Name the new one {}{NAME_SUFFIX}",
+            Object(resource.state()).name().unwrap_or_default()
+        ),
         "Two cannot have the same name, and both exist for a moment.",
     )
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
 use driftscope_model::Address;
-use driftscope_terraform::{Action, Resource};
+use driftscope_terraform::{Action, Resource, Stack};
 
 use super::{Due, Migration};
 use crate::fix::consent::Risk;
 use crate::fix::step::Expected;
 use crate::fix::{code, draft_remedy};
-use crate::rules::{InMigration, RESTARTING, Remedy, source_of_unknown};
+use crate::rules::{Finding, InMigration, RESTARTING, Remedy, source_of_unknown};
+use crate::views::Instance;
 
 impl Migration<'_> {
     /// The object stays. `mended` are the attributes whose change the edit explains; any other change is left to consent.
@@ -18,31 +19,22 @@ impl Migration<'_> {
         let Some(change) = self.context().change(resource) else {
             return;
         };
+        let is_mended =
+            |name: &str| mended.contains(&name) || name == "tags_all" && mended.contains(&"tags");
         let others: Vec<_> = change
             .changed_attributes()
-            .filter(|name| {
-                !(mended.contains(name) || *name == "tags_all" && mended.contains(&"tags"))
-            })
+            .filter(|name| !is_mended(name))
             .collect();
-        let is_other = |name: &&str| resource.sets(name) || change.action == Action::Update;
-        let (routed, expected) = (
-            !others.iter().any(is_other),
-            Expected::updating(others.iter().chain(mended)),
-        );
-        let risks = self.restart(
-            resource,
-            &resource.address,
-            others.iter().copied().filter(is_other),
-        );
-        self.due.insert(
-            resource.address.to_string(),
-            Due {
-                expected,
-                routed,
-                risks,
-                vacancy: None,
-            },
-        );
+        // What the code does not set changes in a replacement only because the object would be new.
+        let mut remaining = others.clone();
+        remaining.retain(|name| resource.sets(name) || change.action == Action::Update);
+        let due = Due {
+            expected: Expected::updating(others.iter().chain(mended)),
+            routed: remaining.is_empty(),
+            risks: self.restart_risks(resource, &resource.address, &remaining),
+            ..Due::default()
+        };
+        self.due.insert(resource.address.to_string(), due);
         self.handled.insert(resource.label.clone());
         if change.action.destroys() {
             self.count_spared(resource);
@@ -50,55 +42,32 @@ impl Migration<'_> {
     }
 
     /// An instance that an edit saves from replacement may still be stopped for its other changes.
-    fn restart<'n>(
-        &self,
-        object: &Resource,
-        address: &Address,
-        mut updates: impl Iterator<Item = &'n str>,
-    ) -> Vec<Risk> {
-        let is_running = self.context().live(object)["instance_state"].text() == "running";
-        (is_running && updates.any(|name| RESTARTING.contains(&name)))
-            .then(|| Risk::Destroy(address.to_string()))
-            .into_iter()
-            .collect()
-    }
-
-    fn count_spared(&mut self, resource: &Resource) {
-        if self.spared.insert(resource.label.clone()) {
-            self.draft
-                .steps
-                .last_mut()
-                .into_iter()
-                .for_each(|step| step.spares += 1);
+    fn restart_risks(&self, object: &Resource, address: &Address, updates: &[&str]) -> Vec<Risk> {
+        let is_running = Instance(self.context().live(object)).instance_state() == "running";
+        if is_running && updates.iter().any(|name| RESTARTING.contains(name)) {
+            vec![Risk::Destroy(address.to_string())]
+        } else {
+            Vec::new()
         }
     }
 
-    /// What was replaced only for the unknown id of something that now stays, stays too.
+    /// Credits the latest step with a destroy that it takes out of the plan.
+    fn count_spared(&mut self, resource: &Resource) {
+        if self.spared.insert(resource.label.clone())
+            && let Some(step) = self.draft.steps.last_mut()
+        {
+            step.spares += 1;
+        }
+    }
+
+    /// What was replaced only for the unknown id of something that stays, stays too.
     fn spare_followers(&mut self, kept: &mut BTreeSet<String>) {
         let stack = self.context().stack;
-        while let Some(follower) = stack.resources.iter().find(|resource| {
-            let is_kept = |name: &&str| {
-                source_of_unknown(resource, name).is_some_and(|source| {
-                    stack
-                        .indexes_within(source)
-                        .all(|index| kept.contains(&stack.resources[index].label))
-                })
-            };
-            let forced = resource
-                .change
-                .as_ref()
-                .map(|change| change.forced_by())
-                .unwrap_or_default();
-            !kept.contains(&resource.label)
-                && !forced.is_empty()
-                && forced.iter().all(|name| {
-                    resource
-                        .change
-                        .as_ref()
-                        .is_some_and(|change| change.after[*name].has_unknown())
-                        && is_kept(name)
-                })
-        }) {
+        while let Some(follower) = stack
+            .resources
+            .iter()
+            .find(|resource| !kept.contains(&resource.label) && follows(stack, resource, kept))
+        {
             self.spare(follower, &[]);
             kept.insert(follower.label.clone());
         }
@@ -106,17 +75,15 @@ impl Migration<'_> {
 
     /// `new` is where the plan has the object's description; `address` is where it ends up.
     fn moved(&mut self, old: &Resource, new: &Resource, address: &Address) {
-        let (before, after) = (
-            old.change.as_ref().map(|change| &change.before),
-            new.change.as_ref().map(|change| &change.after),
-        );
-        let differs = |name: &&String| {
-            before.zip(after).is_some_and(|(before, after)| {
-                !after[name.as_str()].has_unknown()
-                    && !after[name.as_str()].same(&before[name.as_str()])
-            })
-        };
-        let updates: Vec<_> = new.arguments().entries().keys().filter(differs).collect();
+        let mut updates = Vec::new();
+        if let (Some(leaving), Some(arriving)) = (&old.change, &new.change) {
+            for name in new.arguments().entries().keys().map(String::as_str) {
+                let after = &arriving.after[name];
+                if !after.has_unknown() && !after.same(&leaving.before[name]) {
+                    updates.push(name);
+                }
+            }
+        }
         for resource in [old, new] {
             self.due.remove(&resource.label);
             self.handled.insert(resource.label.clone());
@@ -124,168 +91,200 @@ impl Migration<'_> {
         if self.context().action(old).destroys() {
             self.count_spared(old);
         }
-        let risks = self.restart(old, address, updates.iter().map(|name| name.as_str()));
-        self.due.insert(
-            address.to_string(),
-            Due {
-                routed: updates.is_empty(),
-                expected: Expected::updating(updates),
-                risks,
-                vacancy: None,
-            },
-        );
+        let due = Due {
+            routed: updates.is_empty(),
+            risks: self.restart_risks(old, address, &updates),
+            expected: Expected::updating(updates),
+            ..Due::default()
+        };
+        self.due.insert(address.to_string(), due);
     }
+}
+
+/// Whether all that replaces the resource is unknown values that come from those that are kept.
+fn follows(stack: &Stack, resource: &Resource, kept: &BTreeSet<String>) -> bool {
+    let Some(change) = &resource.change else {
+        return false;
+    };
+    let is_kept = |source: &str| {
+        let mut instances = stack.indexes_within(source);
+        instances.all(|index| kept.contains(&stack.resources[index].label))
+    };
+    let forced = change.forced_by();
+    !forced.is_empty()
+        && forced.iter().all(|name| {
+            change.after[*name].has_unknown()
+                && source_of_unknown(resource, name).is_some_and(is_kept)
+        })
+}
+
+fn resource_at<'a>(stack: &'a Stack, address: &Address) -> Result<&'a Resource> {
+    stack
+        .resource(&address.to_string())
+        .context("a moved resource is not in the plan")
 }
 
 /// Returns the addresses, old and new, of the objects that move.
 pub(super) fn route(migration: &mut Migration) -> Result<Vec<String>> {
-    let (context, stack) = (migration.context(), migration.context().stack);
-    let resource_at = |address: &Address| {
-        stack
-            .resource(&address.to_string())
-            .context("a moved resource is not in the plan")
-    };
-    let declared_moves = stack.resources.iter().filter_map(|resource| {
-        Some([
-            resource
-                .change
-                .as_ref()?
-                .previous_address
-                .as_ref()?
-                .to_string(),
-            resource.label.clone(),
-        ])
-    });
-    let mut moves: BTreeSet<_> = declared_moves.flatten().collect();
+    let context = migration.context();
+    let stack = context.stack;
+    let mut moving = BTreeSet::new();
+    for resource in &stack.resources {
+        if let Some(change) = &resource.change
+            && let Some(previous) = &change.previous_address
+        {
+            moving.extend([previous.to_string(), resource.label.clone()]);
+        }
+    }
+    // The addresses whose object an edit saves.
     let mut kept = BTreeSet::new();
     for finding in migration.findings {
-        let Some(resource) = stack
-            .resource(&finding.address)
-            .filter(|resource| context.action(resource).writes())
-        else {
-            continue;
-        };
         let takes_an_edit = matches!(
             finding.rule.in_migration,
             InMigration::NeedsEdit | InMigration::TakesEdit
         );
-        let Some(remedy) = finding
-            .remedies
-            .first()
-            .filter(|_| takes_an_edit && !migration.handled.contains(&finding.address))
-        else {
-            continue;
+        if takes_an_edit
+            && !migration.handled.contains(&finding.address)
+            && let Some(remedy) = finding.remedies.first()
+            && let Some(resource) = stack.resource(&finding.address)
+            && context.action(resource).writes()
+        {
+            let moves = take_remedy(migration, resource, finding, remedy, &mut kept)?;
+            for (from, to) in moves {
+                moving.extend([from.to_string(), to.to_string()]);
+            }
+            migration.spare_followers(&mut kept);
+        }
+    }
+    Ok(moving.into_iter().collect())
+}
+
+/// Makes the edit, and notes what the plan then holds. Returns the moves that it declares.
+fn take_remedy(
+    migration: &mut Migration,
+    resource: &Resource,
+    finding: &Finding,
+    remedy: &Remedy,
+    kept: &mut BTreeSet<String>,
+) -> Result<Vec<(Address, Address)>> {
+    let stack = migration.context().stack;
+    let draft = &mut migration.draft;
+    let no_route = || {
+        format!(
+            "there is no safe route for {} [{}], so nothing was changed",
+            finding.address, finding.rule.code
+        )
+    };
+    match remedy {
+        Remedy::Move(moves) => {
+            code::moved::blocks(draft, moves).with_context(no_route)?;
+            for (from, to) in moves {
+                migration.moved(resource_at(stack, from)?, resource_at(stack, to)?, to);
+                kept.insert(to.to_string());
+            }
+            Ok(moves.clone())
+        }
+        Remedy::Reindex(shifted) => {
+            let moves = code::moved::reindex(draft, shifted).with_context(no_route)?;
+            expect_reindexed(migration, resource, &moves)?;
+            Ok(moves)
+        }
+        Remedy::ImportRules => {
+            for rule in code::import::rules(draft).with_context(no_route)? {
+                expect_handed_over(migration, rule);
+            }
+            Ok(Vec::new())
+        }
+        // Any other edit keeps the object at its address.
+        _ => {
+            draft_remedy(draft, finding, remedy).with_context(no_route)?;
+            let mut mended: Vec<_> = finding.explains.iter().map(String::as_str).collect();
+            if *remedy == Remedy::UseGroupIds {
+                mended.push("vpc_security_group_ids");
+            }
+            let change = migration.context().change(resource);
+            let forced = change.map(|change| change.forced_by()).unwrap_or_default();
+            if *remedy == Remedy::TryToLookup || forced.iter().all(|name| mended.contains(name)) {
+                migration.spare(resource, &mended);
+                kept.insert(resource.label.clone());
+            }
+            Ok(Vec::new())
+        }
+    }
+}
+
+/// `moves` take the instances of the resource's block to its new name.
+fn expect_reindexed(
+    migration: &mut Migration,
+    resource: &Resource,
+    moves: &[(Address, Address)],
+) -> Result<()> {
+    let stack = migration.context().stack;
+    let new_name = &moves.first().context("nothing moves")?.1.name;
+    for (from, to) in moves {
+        let planned = Address {
+            key: to.key.clone(),
+            ..from.clone()
         };
-        let no_route = || {
-            format!(
-                "there is no safe route for {} [{}], so nothing was changed",
-                finding.address, finding.rule.code
-            )
+        migration.moved(resource_at(stack, from)?, resource_at(stack, &planned)?, to);
+    }
+    // What was taken out of the list is destroyed under its old address, and what was put in is created under the new.
+    let block = resource.address.without_key();
+    for sibling in stack
+        .indexes_within(&block)
+        .map(|index| &stack.resources[index])
+    {
+        if sibling.stored.is_some() && moves.iter().all(|(from, _)| *from != sibling.address) {
+            let due = Due {
+                expected: Expected {
+                    destroys: true,
+                    ..Expected::default()
+                },
+                routed: true,
+                risks: vec![Risk::Destroy(sibling.label.clone())],
+                ..Due::default()
+            };
+            migration.due.insert(sibling.label.clone(), due);
+            migration.handled.remove(&sibling.label);
+        }
+        let renamed = Address {
+            name: new_name.clone(),
+            ..sibling.address.clone()
         };
-        match remedy {
-            Remedy::Move(pairs) => {
-                code::moved::blocks(&mut migration.draft, pairs).with_context(no_route)?;
-                for (from, to) in pairs {
-                    migration.moved(resource_at(from)?, resource_at(to)?, to);
-                    moves.extend([from.to_string(), to.to_string()]);
-                    kept.insert(to.to_string());
-                }
-            }
-            Remedy::Reindex(shifted) => {
-                let all =
-                    code::moved::reindex(&mut migration.draft, shifted).with_context(no_route)?;
-                let siblings: Vec<_> = stack
-                    .indexes_within(&resource.address.without_key())
-                    .map(|index| &stack.resources[index])
-                    .collect();
-                for (from, to) in &all {
-                    migration.moved(
-                        resource_at(from)?,
-                        resource_at(&Address {
-                            key: to.key.clone(),
-                            ..from.clone()
-                        })?,
-                        to,
-                    );
-                    moves.extend([from.to_string(), to.to_string()]);
-                }
-                // What was taken out of the list is destroyed under its old address, and what was put in is created under the new.
-                for sibling in siblings {
-                    let renamed = Address {
-                        name: all[0].1.name.clone(),
-                        ..sibling.address.clone()
-                    };
-                    if sibling.stored.is_some()
-                        && all.iter().all(|(from, _)| *from != sibling.address)
-                    {
-                        let expected = Expected {
-                            destroys: true,
-                            ..Expected::default()
-                        };
-                        migration.due.insert(
-                            sibling.label.clone(),
-                            Due {
-                                expected,
-                                routed: true,
-                                risks: vec![Risk::Destroy(sibling.label.clone())],
-                                vacancy: None,
-                            },
-                        );
-                        migration.handled.remove(&sibling.label);
-                    }
-                    if sibling.declared.is_some() && all.iter().all(|(_, to)| *to != renamed) {
-                        migration.due.insert(
-                            renamed.to_string(),
-                            Due {
-                                expected: Expected {
-                                    creates: true,
-                                    ..Expected::default()
-                                },
-                                ..Due::default()
-                            },
-                        );
-                    }
-                }
-                migration.renamed.insert(resource.address.without_key());
-            }
-            Remedy::ImportRules => {
-                for rule in code::import::rules(&mut migration.draft).with_context(no_route)? {
-                    if rule.stored.is_some() {
-                        migration.count_spared(rule);
-                    }
-                    // An import leaves out the ports that stand for "all", so code that spells them out is an update.
-                    let wanted = rule.wanted();
-                    let is_all = |port: &&str| {
-                        [*port, "ip_protocol"]
-                            .iter()
-                            .any(|name| wanted[*name].int() == Some(-1))
-                    };
-                    let updates = ["tags", "description"]
-                        .into_iter()
-                        .chain(["from_port", "to_port"].into_iter().filter(is_all));
-                    *migration.route(rule) = Due {
-                        expected: Expected::updating(updates.filter(|_| rule.stored.is_none())),
-                        routed: true,
-                        ..Due::default()
-                    };
-                }
-            }
-            remedy => {
-                draft_remedy(&mut migration.draft, finding, remedy).with_context(no_route)?;
-                let forced = context
-                    .change(resource)
-                    .map(|change| change.forced_by())
-                    .unwrap_or_default();
-                let mut mended: Vec<_> = finding.explains.iter().map(String::as_str).collect();
-                mended.extend((*remedy == Remedy::UseGroupIds).then_some("vpc_security_group_ids"));
-                if *remedy == Remedy::TryToLookup || forced.iter().all(|name| mended.contains(name))
-                {
-                    migration.spare(resource, &mended);
-                    kept.insert(resource.label.clone());
-                }
+        if sibling.declared.is_some() && moves.iter().all(|(_, to)| *to != renamed) {
+            let due = Due {
+                expected: Expected {
+                    creates: true,
+                    ..Expected::default()
+                },
+                ..Due::default()
+            };
+            migration.due.insert(renamed.to_string(), due);
+        }
+    }
+    migration.renamed.insert(block);
+    Ok(())
+}
+
+/// A rule resource is forgotten if it is in state, and imported if it is not.
+fn expect_handed_over(migration: &mut Migration, rule: &Resource) {
+    let mut updates = Vec::new();
+    if rule.stored.is_some() {
+        migration.count_spared(rule);
+    } else {
+        updates.extend(["tags", "description"]);
+        // An import leaves out the ports that stand for "all", so code that spells them out is an update.
+        let wanted = rule.wanted();
+        let is_all = |name: &str| wanted[name].int() == Some(-1);
+        for port in ["from_port", "to_port"] {
+            if is_all(port) || is_all("ip_protocol") {
+                updates.push(port);
             }
         }
-        migration.spare_followers(&mut kept);
     }
-    Ok(moves.into_iter().collect())
+    *migration.route(rule) = Due {
+        expected: Expected::updating(updates),
+        routed: true,
+        ..Due::default()
+    };
 }

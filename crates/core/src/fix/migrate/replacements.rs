@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, ensure};
-use driftscope_model::Kind;
 use driftscope_model::address::is_within;
 use driftscope_model::text::listed;
 use driftscope_terraform::graph::dependencies;
@@ -13,10 +12,12 @@ use super::Migration;
 use crate::fix::code::{lifecycle, mend};
 use crate::fix::consent::Risk;
 use crate::resources::instance::{ADDRESSES, all_addresses};
-use crate::topology::graph::route_name;
-use crate::topology::{self};
+use crate::topology;
+use crate::views::{Cache, CacheCluster, InAws, TargetAttachment, TargetGroup};
 
 const ATTACHMENT: &str = "aws_lb_target_group_attachment";
+const LONGEST_TARGET_GROUP_NAME: usize = 32;
+const LONGEST_PARAMETER_GROUP_NAME: usize = 255;
 
 /// By block: a listener or rule, and what its one `depends_on` must name.
 type Waits<'a> = BTreeMap<String, (&'a Resource, BTreeSet<String>)>;
@@ -29,11 +30,9 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
             .filter(|resource| migration.action(resource).replaces())
             .collect::<Vec<_>>()
     };
-    let (instances, target_groups, parameter_groups) = (
-        replaced("aws_instance"),
-        replaced("aws_lb_target_group"),
-        replaced("aws_elasticache_parameter_group"),
-    );
+    let instances = replaced("aws_instance");
+    let target_groups = replaced("aws_lb_target_group");
+    let parameter_groups = replaced("aws_elasticache_parameter_group");
     let no_route = |resource: &Resource| {
         format!(
             "there is no safe route for {}, so nothing was changed",
@@ -55,42 +54,34 @@ pub(super) fn route(migration: &mut Migration) -> Result<()> {
     for group in parameter_groups {
         parameter_group(migration, group).with_context(|| no_route(group))?;
     }
-    for attachment in stack
-        .of_type(ATTACHMENT)
-        .filter(|attachment| migration.action(attachment) == Action::DeleteThenCreate)
-        .collect::<Vec<_>>()
-    {
-        let group = migration.context().reader(attachment).value(
-            Kind::TargetGroup,
-            attachment.state()["target_group_arn"].text(),
-        )?;
-        if !migration.handled.contains(&attachment.label) && !group["balancers"].is_blank() {
-            let lost = Risk::Downtime(format!(
-                "the target of {} until it is registered again",
-                attachment.label
-            ));
-            migration
-                .due
-                .entry(attachment.label.clone())
-                .or_default()
-                .risks
-                .push(lost);
+    for attachment in stack.of_type(ATTACHMENT) {
+        if migration.action(attachment) == Action::DeleteThenCreate {
+            reregistration(migration, attachment)?;
         }
     }
     Ok(())
 }
 
-fn attachments<'a>(
+/// With no route, the target is deregistered before it is registered again.
+fn reregistration(migration: &mut Migration, attachment: &Resource) -> Result<()> {
+    let arn = TargetAttachment(attachment.state()).target_group_arn();
+    let group = TargetGroup::get(&migration.context().reader(attachment), arn)?;
+    let is_in_use = group.is_some_and(|group| !group.balancers().is_empty());
+    let label = &attachment.label;
+    if is_in_use && !migration.handled.contains(label) {
+        let lost = format!("the target of {label} until it is registered again");
+        let due = migration.due.entry(label.clone()).or_default();
+        due.risks.push(Risk::Downtime(lost));
+    }
+    Ok(())
+}
+
+fn replaced_attachments<'a>(
     migration: &Migration<'a>,
-    field: &str,
-    resource: &Resource,
+    matches: impl Fn(TargetAttachment) -> bool,
 ) -> Vec<&'a Resource> {
     let all = migration.context().stack.of_type(ATTACHMENT);
-    let names: Vec<_> = all_addresses(resource.state())
-        .chain([resource.id()])
-        .collect();
-    let names_it = |attachment: &&Resource| names.contains(&attachment.state()[field].text());
-    all.filter(names_it)
+    all.filter(|attachment| matches(TargetAttachment(attachment.state())))
         .filter(|attachment| migration.action(attachment).replaces())
         .collect()
 }
@@ -102,7 +93,10 @@ fn target(migration: &mut Migration, instance: &Resource) {
         .iter()
         .chain(&["network_interface", "primary_network_interface"]);
     let is_pinned = pins.any(|name| !instance.arguments()[*name].is_blank());
-    for attachment in attachments(migration, "target_id", instance) {
+    let names: Vec<_> = all_addresses(instance.state())
+        .chain([instance.id()])
+        .collect();
+    for attachment in replaced_attachments(migration, |own| names.contains(&own.target_id())) {
         // Terraform passes the order on from the attachment to the instance, and to all else that it depends on.
         let edited = if is_pinned {
             Err(anyhow::anyhow!("its fixed address cannot exist twice"))
@@ -145,12 +139,12 @@ fn target_group<'a>(
     waits: &mut Waits<'a>,
 ) -> Result<()> {
     let context = migration.context();
-    let forwarders = topology::forwarders_to(&context.reader(group), group.id())?;
+    let forwarders = topology::forwarders(&context.reader(group), group.id())?;
     if forwarders.is_empty() && migration.action(group) == Action::DeleteThenCreate {
         return Ok(());
     }
-    side_by_side(migration, group, 32)?;
-    let attachments = attachments(migration, "target_group_arn", group);
+    side_by_side(migration, group, LONGEST_TARGET_GROUP_NAME)?;
+    let attachments = replaced_attachments(migration, |own| own.target_group_arn() == group.id());
     for attachment in &attachments {
         lifecycle::create_before_destroy(
             &mut migration.draft,
@@ -162,12 +156,12 @@ fn target_group<'a>(
     for live in forwarders {
         let forwarder = context
             .stack
-            .owner_of(live["id"].text())
+            .owner_of(live.id())
             .filter(|owner| context.action(owner).writes());
         let forwarder = forwarder.with_context(|| {
             format!(
                 "{} forwards to it, and the plan does not change that",
-                route_name(live)
+                live.describe()
             )
         })?;
         let awaited = dependencies(&context.stack.config, [&forwarder.address]);
@@ -187,14 +181,13 @@ fn target_group<'a>(
                 .1
                 .extend(names.clone());
         }
-        let lost = Risk::Downtime(format!(
-            "requests through {} until the new group has targets",
-            forwarder.label
-        ));
-        migration
-            .route_for(forwarder, &[])
-            .risks
-            .extend((names.is_empty() && !is_awaited).then_some(lost));
+        let due = migration.route_for(forwarder, &[]);
+        if names.is_empty() && !is_awaited {
+            due.risks.push(Risk::Downtime(format!(
+                "requests through {} until the new group has targets",
+                forwarder.label
+            )));
+        }
     }
     Ok(())
 }
@@ -232,18 +225,11 @@ fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {
     .into_iter()
     .flat_map(|kind| stack.of_type(kind));
     let users: Vec<_> = caches
-        .filter(|cache| cache.state()["parameter_group_name"].text() == group.id())
+        .filter(|cache| CacheCluster(cache.state()).parameter_group_name() == group.id())
         .collect();
-    let in_use = migration
-        .context()
-        .reader(group)
-        .all(Kind::CacheCluster)?
-        .into_iter()
-        .filter(|cluster| cluster["parameter_group_name"].text() == group.id());
-    for cluster in in_use {
-        let name = cluster["replication_group_id"]
-            .some_text()
-            .unwrap_or(cluster["id"].text());
+    let clusters = CacheCluster::all(&migration.context().reader(group))?.into_iter();
+    for cluster in clusters.filter(|cluster| cluster.parameter_group_name() == group.id()) {
+        let name = cluster.replication_group_id().unwrap_or(cluster.id());
         let follows = |cache: &&Resource| {
             cache.id() == name
                 && cache
@@ -256,11 +242,11 @@ fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {
         );
     }
     if !users.is_empty() {
-        side_by_side(migration, group, 255)?;
+        side_by_side(migration, group, LONGEST_PARAMETER_GROUP_NAME)?;
     }
     for cache in users {
         let is_queued = cache.change.as_ref().is_some_and(|change| {
-            change.changes("engine_version") && !change.after["apply_immediately"].is_true()
+            change.changes("engine_version") && !Cache(&change.after).apply_immediately()
         });
         ensure!(
             !is_queued,
@@ -285,24 +271,21 @@ fn parameter_group(migration: &mut Migration, group: &Resource) -> Result<()> {
 
 /// What gap the routes leave.
 pub(super) fn traffic(migration: &Migration) -> String {
-    let attachments = migration
-        .context()
-        .stack
-        .of_type(ATTACHMENT)
-        .filter(|attachment| migration.action(attachment).replaces());
-    let labels: Vec<_> = attachments.map(|attachment| &attachment.label).collect();
+    let attachments = replaced_attachments(migration, |_| true);
     let lost: Vec<_> = migration
         .due
         .values()
         .flat_map(|due| &due.risks)
         .filter(|risk| matches!(risk, Risk::Downtime(_)))
         .collect();
-    match labels.is_empty() {
-        _ if !lost.is_empty() => format!("It {}.", listed(lost.iter().map(|risk| risk.describe()))),
-        true => "None that driftscope can see.".to_owned(),
-        false => format!(
+    if !lost.is_empty() {
+        format!("It {}.", listed(lost.iter().map(|risk| risk.describe())))
+    } else if attachments.is_empty() {
+        "None that driftscope can see.".to_owned()
+    } else {
+        format!(
             "A target stays registered throughout ({}), but Terraform does not wait for health checks: requests can fail until the new target has started and passes them.",
-            listed(labels)
-        ),
+            listed(attachments.iter().map(|attachment| &attachment.label))
+        )
     }
 }
