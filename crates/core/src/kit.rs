@@ -255,7 +255,7 @@ impl Scenario {
             &Environment::default(),
             config,
             &[],
-            resources::has_reader,
+            resources::knows_secrets_of,
         )
         .unwrap()
     }

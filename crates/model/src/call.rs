@@ -139,11 +139,6 @@ impl<'a> GroupRef<'a> {
     }
 }
 
-// WRAPPER
-pub fn is_symbol(id: &str) -> bool {
-    GroupRef::of(id).is_planned()
-}
-
 /// The id of a group that is yet to be created under this name or address.
 pub fn symbol_for(name: &str) -> String {
     let words = name

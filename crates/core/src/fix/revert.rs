@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 use driftscope_model::call::{AttributeHome, HolderType, TagHome};
+use driftscope_model::kind::Api;
 use driftscope_model::text::listed;
 use driftscope_model::{By, GroupRule, Holder, Kind, Map, Read, Reader, Target, Value};
 use driftscope_terraform::Resource;
@@ -72,8 +73,7 @@ impl Drifted<'_> {
     }
 
     fn groups(&self, row: &Row) -> Option<(Holder, Vec<String>)> {
-        if resources::type_named(self.resource.type_name())?.group_argument != Some(row.attribute())
-        {
+        if resources::group_argument(self.resource) != Some(row.attribute()) {
             return None;
         }
         let groups: Vec<_> = wanted(row)?.texts().map(str::to_owned).collect();
@@ -110,16 +110,16 @@ impl Drifted<'_> {
     fn tag(&self, kind: Kind, row: &Row) -> Option<Change> {
         let id = self.resource.id();
         let arn = Object(self.context.live(self.resource)).arn();
-        let (home, key, id) = match kind.service() {
-            "ec2" if kind == Kind::Rules => (
+        let (home, key, id) = match kind.api() {
+            Api::Ec2 if kind == Kind::Rules => (
                 TagHome::Rule,
                 GroupPart(self.resource.state()).security_group_id().text(),
                 id,
             ),
-            "ec2" => (TagHome::Ec2(kind), id, id),
-            "elasticache" => (TagHome::Cache, arn, arn),
-            "elasticloadbalancing" => (TagHome::Elb, id, id),
-            _ => return None,
+            Api::Ec2 => (TagHome::Ec2(kind), id, id),
+            Api::ElastiCache => (TagHome::Cache, arn, arn),
+            Api::Elb => (TagHome::Elb, id, id),
+            Api::CloudTrail | Api::Sts => return None,
         };
         Some(Change::Tag {
             home,

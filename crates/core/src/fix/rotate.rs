@@ -9,9 +9,10 @@ use driftscope_model::{By, GroupRule, Peer, Read, Reader, Scope, address};
 use driftscope_terraform::Resource;
 
 use super::change::Change;
+use super::code::swap::{GroupNames, GroupSwap, swap_group_of};
 use super::consent::Risk;
 use super::regroup::{self, Move};
-use super::{Draft, Fix, code};
+use super::{Draft, Fix};
 use crate::compare::check_account;
 use crate::rules::Context;
 use crate::topology::flows::Motion;
@@ -285,6 +286,12 @@ fn mind_the_code(
         .filter(|(stack, _)| *stack == context.index)
         .map(|(_, owner)| owner)
         .collect();
+    let moved = owners.iter().map(|owner| owner.label.clone()).collect();
+    let [old_names, new_names] = [old, new].map(|group| GroupNames {
+        id: group.id(),
+        name: group.name(),
+    });
+    let swap = GroupSwap::new(context.stack, old_names, new_names, &moved);
     for owner in owners {
         for argument in GROUP_ARGUMENTS {
             if !owner.arguments()[argument]
@@ -294,15 +301,9 @@ fn mind_the_code(
                 continue;
             }
             let outcome = if request.edit {
-                code::mend::swap_group(draft, owner, argument, old.0, new.0)
+                swap_group_of(draft, owner, argument, &swap)
             } else {
-                code::mend::swap_group(
-                    &mut Draft::without_diffs(context),
-                    owner,
-                    argument,
-                    old.0,
-                    new.0,
-                )
+                swap_group_of(&mut Draft::without_diffs(context), owner, argument, &swap)
             };
             let advice = match outcome {
                 Ok(()) if request.edit => continue,

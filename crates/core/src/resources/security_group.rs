@@ -1,6 +1,6 @@
 //! `aws_security_group`. The shape of its blocks is only history, so its rules are compared as atoms.
 
-use driftscope_model::call::{is_symbol, symbol_for};
+use driftscope_model::call::{GroupRef, symbol_for};
 use driftscope_model::{Direction, GroupRule, Kind, Peer, Read, Value};
 use driftscope_terraform::{Resource, Stack};
 
@@ -209,7 +209,7 @@ fn inline(blocks: &Value, lookup: &Lookup, direction: Direction) -> Members {
     // A group that is yet to be created has no id to compare.
     let (awaited, known): (Vec<_>, Vec<_>) = known
         .into_iter()
-        .partition(|(rule, _)| is_symbol(rule.peer.text()));
+        .partition(|(rule, _)| GroupRef::of(rule.peer.text()).is_planned());
     Members {
         partial: partial || !awaited.is_empty(),
         ..known

@@ -1,10 +1,11 @@
 //! All that a rule may look at, for one stack.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use driftscope_model::inventory::Misses;
 use driftscope_model::{Inventory, Reader, Value};
+use driftscope_terraform::eval::{Derivation, Origin};
 use driftscope_terraform::hcl::Place;
 use driftscope_terraform::{Action, PlannedChange, Resource, Stack};
 
@@ -27,6 +28,10 @@ pub struct Context<'a> {
     /// What the next plan would hold, when none was given.
     predicted: HashMap<&'a str, PlannedChange>,
     moves: OnceCell<Vec<address_changed::Rename>>,
+    /// By the label of the new address.
+    moved_from: OnceCell<HashMap<String, usize>>,
+    /// The resources whose expressions read each instance, or each block as a whole.
+    readers: OnceCell<HashMap<&'a str, BTreeSet<usize>>>,
     emptied_groups: OnceCell<Vec<interrupts_service::EmptiedGroup>>,
     rule_owners: OnceCell<HashMap<driftscope_model::GroupRule, usize>>,
 }
@@ -41,18 +46,14 @@ impl<'a> Context<'a> {
         misses: &'a RefCell<Misses>,
     ) -> Self {
         let stack = &stacks[index];
-        let unplanned = stack
-            .resources
-            .iter()
-            .zip(comparisons)
-            .filter(|_| stack.inputs.plan.is_none());
-        let predicted = unplanned.filter_map(|(resource, comparison)| {
-            Some((
-                resource.label.as_str(),
-                prediction::change(stack, resource, comparison)?,
-            ))
-        });
-        let (moves, emptied_groups, rule_owners) = Default::default();
+        let mut predicted = HashMap::new();
+        if stack.inputs.plan.is_none() {
+            for (resource, comparison) in stack.resources.iter().zip(comparisons) {
+                if let Some(change) = prediction::change(stack, resource, comparison) {
+                    predicted.insert(resource.label.as_str(), change);
+                }
+            }
+        }
         Self {
             stacks,
             index,
@@ -62,10 +63,12 @@ impl<'a> Context<'a> {
             claims,
             inventory,
             misses,
-            predicted: predicted.collect(),
-            moves,
-            emptied_groups,
-            rule_owners,
+            predicted,
+            moves: OnceCell::new(),
+            moved_from: OnceCell::new(),
+            emptied_groups: OnceCell::new(),
+            rule_owners: OnceCell::new(),
+            readers: OnceCell::new(),
         }
     }
 
@@ -130,10 +133,17 @@ impl<'a> Context<'a> {
 
     /// The resource that has the object now, if this one is only its new address.
     pub fn moved_from(&self, resource: &Resource) -> Option<&'a Resource> {
-        self.moves()
-            .iter()
-            .find(|moved| moved.to.contains(&resource.label))
-            .and_then(|moved| self.stack.resource(&moved.from))
+        let index = self.moved_from.get_or_init(|| {
+            let mut index = HashMap::new();
+            for (position, moved) in self.moves().iter().enumerate() {
+                for to in &moved.to {
+                    index.entry(to.clone()).or_insert(position);
+                }
+            }
+            index
+        });
+        self.stack
+            .resource(&self.moves()[*index.get(&resource.label)?].from)
     }
 
     /// The standalone resource that has this rule in state.
@@ -189,11 +199,10 @@ impl<'a> Context<'a> {
         summary: impl Into<String>,
     ) -> Finding {
         let place = self.stack.place_of(resource, argument);
-        let evidence = place
-            .iter()
-            .filter(|_| resource.sets(argument))
-            .map(|place| self.quote(place))
-            .collect();
+        let evidence = match &place {
+            Some(place) if resource.sets(argument) => vec![self.quote(place)],
+            _ => Vec::new(),
+        };
         let finding = Finding::new(rule, self.index, &resource.label, severity, summary.into());
         Finding {
             place,
@@ -210,21 +219,43 @@ impl<'a> Context<'a> {
         resource: &Resource,
         attribute: &str,
     ) -> (Vec<&'a Resource>, Vec<&'a Output>) {
-        let reads = |origin: &driftscope_terraform::eval::Origin| {
-            origin.reads_attribute(&resource.address, attribute)
-        };
-        let users = self.stack.resources.iter().filter(|user| {
-            user.declared
-                .iter()
-                .flat_map(|declared| declared.origins.values())
-                .any(|origin| reads(origin))
-        });
+        let reads = |origin: &Origin| origin.reads_attribute(&resource.address, attribute);
+        let readers = self.readers.get_or_init(|| readers_in(self.stack));
+        let names = [resource.address.to_string(), resource.address.without_key()];
+        let candidates: BTreeSet<_> = names
+            .iter()
+            .filter_map(|name| readers.get(name.as_str()))
+            .flatten()
+            .collect();
+        let users = candidates
+            .into_iter()
+            .map(|index| &self.stack.resources[*index]);
+        let outputs = self
+            .outputs
+            .iter()
+            .filter(|output| output.origin.as_deref().is_some_and(reads));
         (
-            users.collect(),
-            self.outputs
-                .iter()
-                .filter(|output| output.origin.as_deref().is_some_and(reads))
-                .collect(),
+            users.filter(|user| origins_of(user).any(reads)).collect(),
+            outputs.collect(),
         )
     }
+}
+
+fn origins_of(resource: &Resource) -> impl Iterator<Item = &Origin> {
+    let declared = resource.declared.iter();
+    declared
+        .flat_map(|declared| declared.origins.values())
+        .map(|origin| &**origin)
+}
+
+fn readers_in(stack: &Stack) -> HashMap<&str, BTreeSet<usize>> {
+    let mut readers: HashMap<_, BTreeSet<_>> = HashMap::new();
+    for (index, user) in stack.resources.iter().enumerate() {
+        for origin in origins_of(user).flat_map(Origin::all) {
+            if let Derivation::Read { resource, .. } = &origin.step {
+                readers.entry(resource.as_str()).or_default().insert(index);
+            }
+        }
+    }
+    readers
 }

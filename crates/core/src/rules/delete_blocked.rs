@@ -4,11 +4,11 @@ use driftscope_model::text::listed;
 use driftscope_model::{By, Read};
 use driftscope_terraform::{Action, Resource};
 
-use super::hidden_change::{group_argument, hidden_groups};
+use super::hidden_change::hidden_groups;
 use super::{Case, Context, Finding, GivesWay, InMigration, Remedy, Rule, Severity, Types, chain};
 use crate::compare::Status;
 use crate::resources::network_interface_sg_attachment::TYPE as ATTACHMENT;
-use crate::resources::security_group;
+use crate::resources::{group_argument, security_group};
 use crate::topology::graph::owner_of;
 use crate::topology::holders::{Holding, Requester};
 use crate::topology::{self, holders};

@@ -7,6 +7,7 @@ use driftscope_terraform::{Action, Resource};
 
 use super::{Case, Context, Finding, GivesWay, InMigration, Remedy, Rule, Severity, Types, chain};
 use crate::compare::{Row, Status, Verdict};
+use crate::resources::group_argument;
 
 pub const RULE: Rule = Rule {
     code: "hidden-change",
@@ -47,18 +48,6 @@ pub const RULE: Rule = Rule {
         },
     ],
 };
-
-/// The argument that holds a resource's group ids.
-pub fn group_argument(resource: &Resource) -> Option<&'static str> {
-    match resource.type_name() {
-        "aws_instance" => Some("vpc_security_group_ids"),
-        "aws_lb" | "aws_network_interface" => Some("security_groups"),
-        "aws_elasticache_cluster" | "aws_elasticache_replication_group" => {
-            Some("security_group_ids")
-        }
-        _ => None,
-    }
-}
 
 /// The new groups that the resource's code names and its plan does not, if any, each with the call that hides it.
 pub fn hidden_groups<'a>(

@@ -28,7 +28,7 @@ pub use context::Context;
 use driftscope_model::Read;
 use driftscope_terraform::Resource;
 pub use finding::{Finding, Offer, Remedy, Severity};
-pub use hidden_change::{group_argument, hidden_groups};
+pub use hidden_change::hidden_groups;
 pub use interrupts_service::RESTARTING;
 
 /// A finding's code, with the text that `explain`, the reports and the rule reference share.

@@ -144,11 +144,11 @@ impl Creation {
         };
         let wanted = standalone_rules(context.stack, resource, &resource.wanted()).atoms();
         let group = wanted.first().map(|rule| rule.group.clone());
-        let Some(group) = group.filter(|group| !call::is_symbol(group)) else {
+        let Some(group) = group.filter(|group| !call::GroupRef::of(group).is_planned()) else {
             return Ok(None);
         };
-        let live = topology::rules_of(&context.reader(resource), &group)?;
-        let live: Vec<_> = live.into_iter().map(|(rule, _)| rule).collect();
+        let live = topology::live_rules(&context.reader(resource), &group)?;
+        let live: Vec<_> = live.into_iter().map(|live| live.rule).collect();
         let is_own = |rule: &GroupRule| {
             context
                 .rule_owner(rule)

@@ -36,7 +36,7 @@ pub fn survey(estate: &Estate, inventory: &Inventory, misses: &RefCell<Misses>) 
 fn ask_for_network(reader: &Reader, vpc: &str) {
     let _ = holders::holdings(reader, By::Vpc, vpc);
     for group in reader.find(Kind::Group, By::Vpc, vpc).unwrap_or_default() {
-        let _ = topology::rules_of(reader, group["id"].text());
+        let _ = topology::live_rules(reader, group["id"].text());
         let _ = reader.find(Kind::Interface, By::Group, group["id"].text());
     }
     for subnet in reader.find(Kind::Subnet, By::Vpc, vpc).unwrap_or_default() {

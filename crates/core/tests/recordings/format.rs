@@ -113,7 +113,7 @@ fn the_tags_of_the_environment_are_those_at_load() {
             &environment,
             config,
             &[],
-            resources::has_reader,
+            resources::knows_secrets_of,
         );
         let estate = Estate {
             stacks: Arc::new(vec![stack.unwrap()]),

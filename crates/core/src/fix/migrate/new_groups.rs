@@ -16,8 +16,9 @@ use crate::fix::code::lifecycle;
 use crate::fix::consent::Risk;
 use crate::fix::rehearsal;
 use crate::fix::step::Stage;
+use crate::resources::group_argument;
 use crate::resources::security_group::{inline_rules, rule_resources, standalone_rules};
-use crate::rules::{group_argument, hidden_groups};
+use crate::rules::hidden_groups;
 use crate::topology;
 use crate::views::Object;
 

@@ -104,7 +104,10 @@ fn every_change_keeps_its_stored_form() {
         put("/entries/0/step/risks", risks.clone());
         put("/entries/0/standing", json!(standings.next()));
         let except = json!([{ "kind": "interface", "id": "eni-1" }]);
- put("/entries/0/step/vacancies", json!([{ "scope": scope, "group": "sg-1", "except": except }]));
+        put(
+            "/entries/0/step/vacancies",
+            json!([{ "scope": scope, "group": "sg-1", "except": except }]),
+        );
         put("/outcome", json!(outcomes.next()));
         assert_eq!(saved_again(&stored), stored);
     }
