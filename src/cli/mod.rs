@@ -181,7 +181,7 @@ fn policy(needs: Needs) -> Result<String> {
         "arn:aws:dynamodb:*:*:table/LOCK-TABLE",
     ];
     let mut statements = vec![
-        statement("Read", guard::READS, &["*"]),
+        statement("Read", &guard::reads(), &["*"]),
         statement("ReadState", guard::STATE_READS, &state),
         statement(
             "AssumeProviderRoles",

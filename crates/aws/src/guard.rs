@@ -11,8 +11,6 @@ use aws_smithy_types::config_bag::ConfigBag;
 use driftscope_model::Kind;
 use driftscope_model::permit::WritePermit;
 
-pub const READS: &[&str] = Kind::ACTIONS;
-
 /// The actions that read the inventory, sorted and each once.
 pub fn reads() -> Vec<&'static str> {
     let actions: BTreeSet<_> = Kind::ACTIONS.iter().copied().collect();

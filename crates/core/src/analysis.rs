@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Estate;
 use crate::compare::outputs::{self, Output};
-use crate::compare::{self, Comparison, Status};
+use crate::compare::{Comparer, Comparison, Status};
 use crate::resources::claims::Claims;
 use crate::resources::{self, Lookup};
 use crate::rules::attribution::{self, Attribution};
@@ -133,9 +133,8 @@ impl Run<'_> {
             reader: self.reader(&resource.scope),
             deep: self.read_options.deep || opened.contains(&resource.label),
         });
-        let comparisons: Vec<_> = lookups
-            .map(|lookup| compare::compare(&lookup, &self.claims, index))
-            .collect();
+        let comparer = Comparer::new(stack, index, &self.claims);
+        let comparisons: Vec<_> = lookups.map(|lookup| comparer.compare(&lookup)).collect();
         let outputs = outputs::compare(stack, &comparisons);
         (comparisons, outputs)
     }
@@ -204,11 +203,16 @@ impl Run<'_> {
             analysis
                 .incomplete
                 .extend(self.unreported_gap(stack, resource, &comparison));
-            let is_traced = self.read_options.traced.contains(&(index, label.clone()));
+            let reader = self.reader(&resource.scope);
+            let history = if self.read_options.traced.contains(&(index, label.clone())) {
+                attribution::read_history(&reader, resource)
+            } else {
+                attribution::known_history(&reader, resource)
+            };
             analysis.entries.push(Entry {
                 resource: Some(position),
                 chain,
-                history: attribution::history(&self.reader(&resource.scope), resource, is_traced),
+                history,
                 ..Entry::new(index, label, comparison)
             });
         }

@@ -363,7 +363,7 @@ impl Options {
             &self.environment,
             config,
             &given,
-            driftscope_core::resources::has_reader,
+            driftscope_core::resources::knows_secrets_of,
         )?;
         stack.directory = Some(directory.to_owned());
         stack.program = site.terraform.program().to_owned();

@@ -112,10 +112,6 @@ impl<'a> Comparer<'a> {
     }
 }
 
-pub fn compare(lookup: &Lookup, claims: &Claims, stack: usize) -> Comparison {
-    Comparer::new(lookup.stack, stack, claims).compare(lookup)
-}
-
 /// The object in AWS. Its absence counts only in the right account.
 fn find(lookup: &Lookup, known: &ResourceType) -> Read<Option<Live>> {
     if lookup.resource.stored.is_none() {

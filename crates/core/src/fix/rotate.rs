@@ -9,7 +9,7 @@ use driftscope_model::{By, GroupRule, Peer, Read, Reader, Scope, address};
 use driftscope_terraform::Resource;
 
 use super::change::Change;
-use super::code::swap::{GroupNames, GroupSwap, swap_group_of};
+use super::code::swap::{GroupNames, GroupSwap, swap_group};
 use super::consent::Risk;
 use super::regroup::{self, Move};
 use super::{Draft, Fix};
@@ -301,9 +301,9 @@ fn mind_the_code(
                 continue;
             }
             let outcome = if request.edit {
-                swap_group_of(draft, owner, argument, &swap)
+                swap_group(draft, owner, argument, &swap)
             } else {
-                swap_group_of(&mut Draft::without_diffs(context), owner, argument, &swap)
+                swap_group(&mut Draft::without_diffs(context), owner, argument, &swap)
             };
             let advice = match outcome {
                 Ok(()) if request.edit => continue,

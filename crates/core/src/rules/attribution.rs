@@ -171,11 +171,3 @@ pub fn known_history(reader: &Reader, resource: &Resource) -> Vec<Attribution> {
         .filter_map(Attribution::of)
         .collect()
 }
-
-pub fn history(reader: &Reader, resource: &Resource, ask: bool) -> Vec<Attribution> {
-    if ask {
-        read_history(reader, resource)
-    } else {
-        known_history(reader, resource)
-    }
-}

@@ -46,11 +46,6 @@ pub fn around(stacks: &[Stack], stack: usize, resource: &Resource, reader: Reade
     outline.lines
 }
 
-// WRAPPER
-pub fn route_name(route: &driftscope_model::Value) -> String {
-    crate::views::Forwarder(route).describe()
-}
-
 impl<'a> Outline<'a> {
     fn push(&mut self, depth: usize, text: String, owner: Option<(usize, &Resource)>) {
         self.lines.push(Line {

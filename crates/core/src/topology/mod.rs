@@ -28,23 +28,6 @@ pub fn live_rule(reader: &Reader, rule: &GroupRule) -> Read<Option<LiveRule>> {
         .find(|live| live.rule == *rule))
 }
 
-// WRAPPER
-pub fn rules_of(reader: &Reader, group: &str) -> Read<Vec<(GroupRule, Value)>> {
-    Ok(reader
-        .list(Kind::Rules, group)?
-        .iter()
-        .filter_map(|data| Some((GroupRule::from_live(data)?, data.clone())))
-        .collect())
-}
-
-// WRAPPER
-pub fn forwarders_to<'a>(reader: &Reader<'a>, group: &str) -> Read<Vec<&'a Value>> {
-    Ok(forwarders(reader, group)?
-        .into_iter()
-        .map(|forwarder| forwarder.0)
-        .collect())
-}
-
 /// The rules of other groups in its VPC that name the group.
 pub fn rules_naming(reader: &Reader, group: &str) -> Read<Vec<LiveRule>> {
     let Some(own) = SecurityGroup::get(reader, group)? else {

@@ -7,7 +7,6 @@ use driftscope_terraform::Resource;
 use driftscope_terraform::hcl::{Accessor, Attribute, Expr, Form, Place};
 
 use super::proof::{Claim, Expectation, Region};
-use super::swap::{GroupNames, GroupSwap, swap_group_of};
 use super::{Source, argument, editable};
 use crate::fix::Draft;
 use crate::fix::step::Splice;
@@ -101,33 +100,6 @@ fn id_of_group(draft: &Draft, instance: &Resource, name: &str) -> Result<String>
         .find(|group| group.name() == name)
         .with_context(|| format!("the instance's VPC has no group named {name}"))?;
     Ok(group.id().to_owned())
-}
-
-/// [`swap_group_of`], for a caller that does not say which resources move.
-pub fn swap_group(
-    draft: &mut Draft,
-    holder: &Resource,
-    name: &str,
-    old: &Value,
-    new: &Value,
-) -> Result<()> {
-    let stack = draft.context.stack;
-    let has_moved = |other: &&Resource| {
-        let mut titles = draft.steps.iter().map(|step| &step.title);
-        titles.any(|title| title.starts_with("Detach") && title.contains(other.id()))
-    };
-    let moved = stack.of_type(holder.type_name()).filter(has_moved);
-    let moved = moved.chain([holder]).map(|own| own.label.clone()).collect();
-    let [old, new] = [old, new].map(|group| GroupNames {
-        id: SecurityGroup(group).id(),
-        name: SecurityGroup(group).name(),
-    });
-    swap_group_of(
-        draft,
-        holder,
-        name,
-        &GroupSwap::new(stack, old, new, &moved),
-    )
 }
 
 /// Replaces the call at `place` by its one argument.

@@ -55,7 +55,7 @@ fn resource_name(stack: &Stack, holder: &Resource, group: GroupNames) -> Option<
 }
 
 /// Points a holder's argument at the new group, where it names the old one directly.
-pub fn swap_group_of(
+pub fn swap_group(
     draft: &mut Draft,
     holder: &Resource,
     name: &str,
@@ -139,7 +139,7 @@ mod tests {
             let mut draft = Draft::new(context);
             for label in &moved {
                 let cache = stack.resource(label).unwrap();
-                swap_group_of(&mut draft, cache, "security_group_ids", &swap)?;
+                swap_group(&mut draft, cache, "security_group_ids", &swap)?;
             }
             let mut written = Vec::new();
             for step in draft.steps {
