@@ -152,8 +152,8 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Journal { run }) => runs::journal(here, run.as_deref()),
         Some(Command::Resume { run, acting }) => runs::resume(here, run.as_deref(), &acting).await,
         Some(Command::Undo { run, acting }) => runs::undo(here, run.as_deref(), &acting).await,
-        Some(Command::Policy { write: false }) => emit(policy(Needs::Reads)?),
-        Some(Command::Policy { write: true }) => emit(policy(Needs::ReadsAndFixes)?),
+        Some(Command::Policy { write: false }) => emit(policy(PolicyExtent::Reads)?),
+        Some(Command::Policy { write: true }) => emit(policy(PolicyExtent::ReadsAndFixes)?),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::grammar(), "driftscope", &mut script);
@@ -168,12 +168,12 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Needs {
+enum PolicyExtent {
     Reads,
     ReadsAndFixes,
 }
 
-fn policy(needs: Needs) -> Result<String> {
+fn policy(needs: PolicyExtent) -> Result<String> {
     let statement = |id: &str, actions: &[&str], resources: &[&str]| serde_json::json!({ "Sid": id, "Effect": "Allow", "Action": actions, "Resource": resources });
     let state = [
         "arn:aws:s3:::STATE-BUCKET",
@@ -189,7 +189,7 @@ fn policy(needs: Needs) -> Result<String> {
             &["arn:aws:iam::*:role/PROVIDER-ROLE"],
         ),
     ];
-    if needs == Needs::ReadsAndFixes {
+    if needs == PolicyExtent::ReadsAndFixes {
         statements.push(statement("Fix", guard::WRITES, &["*"]));
     }
     Ok(serde_json::to_string_pretty(

@@ -18,7 +18,7 @@ use tui_input::Input;
 
 use super::menus::{self, Menu};
 use super::tasks::{Scene, Task};
-use super::tree::{Listed, Node, NodeKey};
+use super::tree::{Node, NodeKey, Shown};
 use super::walk::{Job, Walk};
 use super::{Launch, Settings, Start};
 use crate::demo;
@@ -82,7 +82,7 @@ pub struct App {
     pub focus: Pane,
     pub zoomed: bool,
     pub filter: String,
-    pub listed: Listed,
+    pub listed: Shown,
     pub show_ignored: bool,
     pub all_rows: bool,
     pub folded: HashSet<NodeKey>,
@@ -124,7 +124,7 @@ impl App {
             focus: Pane::Tree,
             zoomed: false,
             filter: String::new(),
-            listed: Listed::Everything,
+            listed: Shown::Everything,
             show_ignored: false,
             all_rows: false,
             folded: HashSet::new(),
@@ -266,7 +266,7 @@ impl App {
 
     pub fn go_to(&mut self, key: NodeKey) {
         self.filter.clear();
-        self.listed = Listed::Everything;
+        self.listed = Shown::Everything;
         self.folded.clear();
         self.pinned = Some(key);
         (self.cursors[1], self.cursors[2]) = Default::default();

@@ -72,7 +72,7 @@ fn identifiers(attributes: &Value, into: &mut String) {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Listed {
+pub enum Shown {
     Everything,
     DriftOnly,
 }
@@ -160,12 +160,12 @@ impl Tree {
     }
 
     /// The indexes of the nodes to show. A filter looks inside folded modules too.
-    pub fn visible(&self, filter: &str, listed: Listed, folded: &HashSet<NodeKey>) -> Vec<usize> {
+    pub fn visible(&self, filter: &str, listed: Shown, folded: &HashSet<NodeKey>) -> Vec<usize> {
         let filter = filter.to_lowercase();
         let words: Vec<_> = filter.split_whitespace().collect();
         let is_wanted = |node: &Node| {
             node.entry.is_some()
-                && !(listed == Listed::DriftOnly && node.is_quiet)
+                && !(listed == Shown::DriftOnly && node.is_quiet)
                 && words.iter().all(|word| node.haystack.contains(word))
         };
         let wanted: Vec<_> = self.nodes.iter().map(is_wanted).collect();

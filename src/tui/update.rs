@@ -16,7 +16,7 @@ use super::app::{App, Effect, Pane, Prompt, Purpose};
 use super::console;
 use super::menus::{self, Choice, LiveMenu};
 use super::tasks::{Message, Scene, Task};
-use super::tree::Listed;
+use super::tree::Shown;
 use crate::demo;
 
 const PANES: [Pane; 3] = [Pane::Tree, Pane::Rows, Pane::Why];
@@ -369,8 +369,8 @@ impl App {
             }
             KeyAction::DriftOnly => {
                 self.listed = match self.listed {
-                    Listed::Everything => Listed::DriftOnly,
-                    Listed::DriftOnly => Listed::Everything,
+                    Shown::Everything => Shown::DriftOnly,
+                    Shown::DriftOnly => Shown::Everything,
                 };
                 self.refilter();
             }

@@ -12,7 +12,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{Focus, Ink, fit};
 use crate::tui::app::{App, Pane};
 use crate::tui::tasks::Scene;
-use crate::tui::tree::{Listed, Node};
+use crate::tui::tree::{Node, Shown};
 
 /// The theme role and the symbol.
 fn mark(entry: &Entry, app: &App) -> (&'static str, &'static str) {
@@ -108,7 +108,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let block = ink.frame(
         &format!(
             "Resources{}{filter}",
-            if app.listed == Listed::DriftOnly {
+            if app.listed == Shown::DriftOnly {
                 " not in sync"
             } else {
                 ""

@@ -8,7 +8,7 @@ use driftscope_model::text::shell_word;
 use driftscope_model::{Inventory, Reader, Scope, secrets};
 
 use super::code::index::CodeIndex;
-use super::code::proof::{self, Candidate, Claim};
+use super::code::proof::{self, Candidate, EditClaim};
 use super::step::{Edit, Operation, Splice, Stage, Step};
 use crate::rules::Context;
 
@@ -30,13 +30,13 @@ pub struct Draft<'a> {
     pub notes: Vec<String>,
     edits: Edits,
     code: Rc<CodeIndex<'a>>,
-    purpose: Purpose,
+    purpose: DraftUse,
 }
 
 /// Splices by file, at their places in the original text.
 pub(super) type Edits = BTreeMap<String, Vec<Splice>>;
 
-enum Purpose {
+enum DraftUse {
     Fix,
     /// Only finds out whether an edit is possible. Its edits make no steps, and their proofs are left to the caller.
     Trial(Vec<Candidate>),
@@ -113,14 +113,14 @@ impl<'a> Draft<'a> {
             notes: Vec::new(),
             edits: Edits::new(),
             code: Rc::new(CodeIndex::new(context.stack)),
-            purpose: Purpose::Fix,
+            purpose: DraftUse::Fix,
         }
     }
 
     /// For finding out whether an edit is possible at all.
     pub(super) fn without_diffs(context: &'a Context<'a>) -> Self {
         Self {
-            purpose: Purpose::Trial(Vec::new()),
+            purpose: DraftUse::Trial(Vec::new()),
             ..Self::new(context)
         }
     }
@@ -207,7 +207,7 @@ impl<'a> Draft<'a> {
             "the value in {file} is sensitive"
         );
         let earlier = self.edits.entry(file.to_owned()).or_default();
-        if let Purpose::Trial(_) = self.purpose {
+        if let DraftUse::Trial(_) = self.purpose {
             splices.retain(|splice| !earlier.contains(splice));
             earlier.extend(splices);
             ensure!(fit(original, earlier), "two edits to {file} overlap");
@@ -229,15 +229,15 @@ impl<'a> Draft<'a> {
     }
 
     /// Refuses the edits so far unless the claim holds of the code that they leave.
-    pub(super) fn prove(&mut self, claim: Claim) -> Result<()> {
+    pub(super) fn prove(&mut self, claim: EditClaim) -> Result<()> {
         match &mut self.purpose {
-            Purpose::Fix => {
+            DraftUse::Fix => {
                 let edited = proof::evaluate(self.context.stack, &self.edits);
                 let holds =
                     edited.is_some_and(|edited| claim.expectation.holds(&self.code, &edited));
                 ensure!(holds, claim.refusal);
             }
-            Purpose::Trial(candidates) => candidates.push(Candidate {
+            DraftUse::Trial(candidates) => candidates.push(Candidate {
                 edits: self.edits.clone(),
                 claim,
             }),
@@ -248,8 +248,8 @@ impl<'a> Draft<'a> {
     /// What a trial has left to prove.
     pub(super) fn into_candidates(self) -> Vec<Candidate> {
         match self.purpose {
-            Purpose::Fix => Vec::new(),
-            Purpose::Trial(candidates) => candidates,
+            DraftUse::Fix => Vec::new(),
+            DraftUse::Trial(candidates) => candidates,
         }
     }
 

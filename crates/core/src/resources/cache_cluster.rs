@@ -4,7 +4,7 @@ use driftscope_model::{Gap, Kind, Read, Value, text};
 use driftscope_terraform::Resource;
 
 use super::claims::{Claim, Claimant};
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail, key_by, respell, whole_block};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls, key_by, respell, whole_block};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -26,10 +26,10 @@ pub const TYPE: ResourceType = ResourceType {
         "network_type",
     ],
     group_argument: Some("security_group_ids"),
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteCacheCluster"],
         changed: &["ModifyCacheCluster"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console,
     claims,

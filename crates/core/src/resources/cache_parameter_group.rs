@@ -3,7 +3,7 @@
 use driftscope_model::{Kind, Read, Value};
 use driftscope_terraform::Resource;
 
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail, key_by, respell};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls, key_by, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -11,10 +11,10 @@ pub const TYPE: ResourceType = ResourceType {
     defaults: &[("description", "Managed by Terraform"), ("parameter", "")],
     exact: &["parameter"],
     replaces: &["name", "family", "description"],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteCacheParameterGroup"],
         changed: &["ModifyCacheParameterGroup", "ResetCacheParameterGroup"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::elasticache("/parameter-groups/", "id"),
     ..ResourceType::plain("aws_elasticache_parameter_group", Kind::ParameterGroup)

@@ -3,7 +3,7 @@
 use driftscope_model::{Kind, Read};
 
 use super::cache_cluster::{console, is_going, normalise, with_tags};
-use super::{Live, Lookup, ResourceType, Trail};
+use super::{Live, Lookup, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -32,14 +32,14 @@ pub const TYPE: ResourceType = ResourceType {
         "data_tiering_enabled",
     ],
     group_argument: Some("security_group_ids"),
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteReplicationGroup"],
         changed: &[
             "ModifyReplicationGroup",
             "IncreaseReplicaCount",
             "DecreaseReplicaCount",
         ],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console,
     ..ResourceType::plain("aws_elasticache_replication_group", Kind::ReplicationGroup)

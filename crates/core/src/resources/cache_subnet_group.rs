@@ -2,7 +2,7 @@
 
 use driftscope_model::Kind;
 
-use super::{ConsolePage, Live, ResourceType, Trail, respell};
+use super::{ConsolePage, Live, ResourceType, TrailCalls, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     live: |lookup| {
@@ -14,10 +14,10 @@ pub const TYPE: ResourceType = ResourceType {
     computed: &["vpc_id"],
     defaults: &[("description", "Managed by Terraform")],
     replaces: &["name"],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteCacheSubnetGroup"],
         changed: &["ModifyCacheSubnetGroup"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::elasticache("/subnet-groups/", "id"),
     ..ResourceType::plain("aws_elasticache_subnet_group", Kind::CacheSubnetGroup)

@@ -2,7 +2,7 @@
 
 use driftscope_model::Kind;
 
-use super::{ConsolePage, Live, ResourceType, Trail};
+use super::{ConsolePage, Live, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     live: |lookup| {
@@ -19,10 +19,10 @@ pub const TYPE: ResourceType = ResourceType {
         "outpost_arn",
         "multi_attach_enabled",
     ],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteVolume"],
         changed: &["ModifyVolume"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("VolumeDetails:volumeId=", "id"),
     ..ResourceType::plain("aws_ebs_volume", Kind::Volume)

@@ -3,7 +3,7 @@
 use driftscope_model::Kind;
 
 use super::claims::Claim;
-use super::{ConsolePage, ResourceType, Trail};
+use super::{ConsolePage, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     // The interface may join an instance later in the same apply.
@@ -14,10 +14,10 @@ pub const TYPE: ResourceType = ResourceType {
     },
     computed: &["public_ip", "private_ip", "association_id"],
     replaces: &["domain", "network_border_group", "public_ipv4_pool"],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["ReleaseAddress"],
         changed: &["AssociateAddress", "DisassociateAddress"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("ElasticIpDetails:AllocationId=", "id"),
     ..ResourceType::plain("aws_eip", Kind::ElasticIp)

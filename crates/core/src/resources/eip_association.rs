@@ -2,7 +2,7 @@
 
 use driftscope_model::{Kind, Read, object};
 
-use super::{Live, Lookup, ResourceType, Trail, eip};
+use super::{Live, Lookup, ResourceType, TrailCalls, eip};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -13,9 +13,9 @@ pub const TYPE: ResourceType = ResourceType {
         "private_ip_address",
         "public_ip",
     ],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DisassociateAddress", "AssociateAddress"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     claims: |association| eip::claims_of_user(association.text("allocation_id")),
     ..ResourceType::plain("aws_eip_association", Kind::ElasticIp)

@@ -4,7 +4,7 @@ use driftscope_model::inventory::all_of;
 use driftscope_model::{Kind, Map, Read, Value, object};
 use driftscope_terraform::Resource;
 
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail, key_by, whole_block};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls, key_by, whole_block};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -47,7 +47,7 @@ pub const TYPE: ResourceType = ResourceType {
         "network_interface",
     ],
     group_argument: Some("vpc_security_group_ids"),
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["TerminateInstances"],
         changed: &["ModifyInstanceAttribute", "ModifyNetworkInterfaceAttribute"],
         by_attribute: &[
@@ -70,7 +70,7 @@ pub const TYPE: ResourceType = ResourceType {
             ("ebs_block_device", DISK_ACTIONS),
         ],
         part: part_behind,
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("InstanceDetails:instanceId=", "id"),
     claimed_through: &["primary_network_interface_id"],

@@ -3,13 +3,13 @@
 use driftscope_model::Kind;
 
 use super::claims::{Claim, Claimant, Companion};
-use super::{ConsolePage, ResourceType, Trail};
+use super::{ConsolePage, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteInternetGateway"],
         changed: &["DetachInternetGateway", "AttachInternetGateway"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::vpc("InternetGateway:internetGatewayId=", "id"),
     companions: &[Companion {

@@ -4,7 +4,8 @@ use driftscope_model::{Kind, Read, Value};
 use driftscope_terraform::Resource;
 
 use super::{
-    ConsolePage, Live, Lookup, ResourceType, Trail, instance, key_by, nulls_as_empty, whole_block,
+    ConsolePage, Live, Lookup, ResourceType, TrailCalls, instance, key_by, nulls_as_empty,
+    whole_block,
 };
 
 pub const TYPE: ResourceType = ResourceType {
@@ -18,10 +19,10 @@ pub const TYPE: ResourceType = ResourceType {
         "delete_on_termination",
     ],
     replaces: &["name", "name_prefix"],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteLaunchTemplate"],
         changed: &["CreateLaunchTemplateVersion", "ModifyLaunchTemplate"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("LaunchTemplateDetails:launchTemplateId=", "id"),
     ..ResourceType::plain("aws_launch_template", Kind::Template)

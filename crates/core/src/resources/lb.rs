@@ -5,7 +5,7 @@ use driftscope_terraform::Resource;
 
 use super::claims::{Claim, Claimant};
 use super::{
-    ConsolePage, Live, Lookup, ResourceType, Trail, eip, elb_attributes, key_by, whole_block,
+    ConsolePage, Live, Lookup, ResourceType, TrailCalls, eip, elb_attributes, key_by, whole_block,
 };
 
 pub const TYPE: ResourceType = ResourceType {
@@ -30,7 +30,7 @@ pub const TYPE: ResourceType = ResourceType {
     ],
     replaces: &["name", "name_prefix", "internal", "load_balancer_type"],
     group_argument: Some("security_groups"),
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteLoadBalancer"],
         changed: &["ModifyLoadBalancerAttributes", "SetIpAddressType"],
         by_attribute: &[
@@ -38,7 +38,7 @@ pub const TYPE: ResourceType = ResourceType {
             ("subnets", &["SetSubnets"]),
             ("subnet_mapping", &["SetSubnets"]),
         ],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("LoadBalancer:loadBalancerArn=", "id"),
     claims,

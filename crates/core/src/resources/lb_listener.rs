@@ -4,7 +4,7 @@ use driftscope_model::{Kind, Read, Value};
 use driftscope_terraform::Resource;
 
 use super::{
-    Collection, ConsolePage, Live, Lookup, Member, Members, ResourceType, Trail, actions,
+    Collection, ConsolePage, Live, Lookup, Member, Members, ResourceType, TrailCalls, actions,
     elb_attributes, lb_listener_rule, respell,
 };
 
@@ -18,12 +18,12 @@ pub const TYPE: ResourceType = ResourceType {
         inline: None,
         live: rules,
     }],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteListener"],
         changed: &["ModifyListener", "ModifyListenerAttributes"],
         by_attribute: &[("rule", &["CreateRule"])],
         members_named_by: &["priority"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("ELBListenerV2:listenerArn=", "id"),
     ..ResourceType::plain("aws_lb_listener", Kind::Listeners)

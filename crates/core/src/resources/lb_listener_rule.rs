@@ -4,17 +4,17 @@ use driftscope_model::{Kind, Map, Read, Value};
 use driftscope_terraform::Resource;
 
 use super::claims::{Claim, Claimant};
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail, actions, key_by, whole_block};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls, actions, key_by, whole_block};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
     synonyms: actions::SYNONYMS,
     replaces: &["listener_arn"],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteRule"],
         changed: &["ModifyRule", "SetRulePriorities"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("ELBListenerV2:listenerArn=", "listener_arn"),
     claims,

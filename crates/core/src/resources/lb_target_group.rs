@@ -6,8 +6,8 @@ use driftscope_terraform::Resource;
 use super::claims::{Claim, Claimant, Companion};
 use super::lb_target_group_attachment::{is_registered, key};
 use super::{
-    Collection, ConsolePage, Live, Lookup, Member, Members, ResourceType, Trail, elb_attributes,
-    respell,
+    Collection, ConsolePage, Live, Lookup, Member, Members, ResourceType, TrailCalls,
+    elb_attributes, respell,
 };
 
 pub const TYPE: ResourceType = ResourceType {
@@ -34,7 +34,7 @@ pub const TYPE: ResourceType = ResourceType {
         inline: None,
         live: targets,
     }],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteTargetGroup"],
         changed: &["ModifyTargetGroupAttributes"],
         by_attribute: &[
@@ -42,7 +42,7 @@ pub const TYPE: ResourceType = ResourceType {
             ("health_check", &["ModifyTargetGroup"]),
         ],
         members_named_by: &["id"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("TargetGroup:targetGroupArn=", "id"),
     companions: &[Companion {

@@ -3,16 +3,16 @@
 use driftscope_model::{Kind, Read, Value};
 
 use super::claims::{Claim, Claimant};
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     replaces: &["target_group_arn", "target_id", "port", "availability_zone"],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeregisterTargets"],
         filed_under: &["target_group_arn"],
         named_by: &["target_id"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("TargetGroup:targetGroupArn=", "target_group_arn"),
     claims,

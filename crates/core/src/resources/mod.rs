@@ -48,7 +48,7 @@ use driftscope_terraform::{Resource, Stack};
 
 use self::claims::{Companion, MakeClaims};
 pub use self::console::ConsolePage;
-use self::trail::Trail;
+use self::trail::TrailCalls;
 
 pub const TYPES: &[ResourceType] = &[
     cache_cluster::TYPE,
@@ -112,7 +112,7 @@ pub struct ResourceType {
     pub companions: &'static [Companion],
     /// Attributes that hold the id of a part of it. A claim on that part is a claim on it.
     pub claimed_through: &'static [&'static str],
-    pub trail: Trail,
+    pub trail: TrailCalls,
     /// Its page, given its state.
     pub console: fn(&Value) -> ConsolePage,
 }
@@ -206,7 +206,7 @@ impl ResourceType {
             claims: |_| Vec::new(),
             companions: &[],
             claimed_through: &[],
-            trail: Trail::NONE,
+            trail: TrailCalls::NONE,
             console: |_| ConsolePage::ByArn,
         }
     }

@@ -3,7 +3,7 @@
 use driftscope_model::Kind;
 
 use super::claims::{Claim, Claimant, Companion};
-use super::{ConsolePage, Live, ResourceType, Trail, eip};
+use super::{ConsolePage, Live, ResourceType, TrailCalls, eip};
 
 pub const TYPE: ResourceType = ResourceType {
     live: |lookup| {
@@ -20,9 +20,9 @@ pub const TYPE: ResourceType = ResourceType {
         "private_ip",
         "subnet_id",
     ],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteNatGateway"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::vpc("NatGatewayDetails:natGatewayId=", "id"),
     claims,

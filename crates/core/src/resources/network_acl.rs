@@ -4,7 +4,7 @@ use driftscope_model::network::canonical_range;
 use driftscope_model::{Direction, Kind, Read, Value};
 
 use super::claims::{Claim, Claimant, Companion};
-use super::{Collection, ConsolePage, Lookup, Member, Members, ResourceType, Trail};
+use super::{Collection, ConsolePage, Lookup, Member, Members, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     computed: &["owner_id"],
@@ -31,7 +31,7 @@ pub const TYPE: ResourceType = ResourceType {
             claims: association_claims,
         },
     ],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteNetworkAcl"],
         changed: &[
             "CreateNetworkAclEntry",
@@ -40,7 +40,7 @@ pub const TYPE: ResourceType = ResourceType {
         ],
         by_attribute: &[("subnet_ids", &["ReplaceNetworkAclAssociation"])],
         members_named_by: &["rule_no"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::vpc("NetworkAclDetails:networkAclId=", "id"),
     ..ResourceType::plain("aws_network_acl", Kind::NetworkAcl)

@@ -2,7 +2,7 @@
 
 use driftscope_model::{Kind, Read, Value, object};
 
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -11,14 +11,14 @@ pub const TYPE: ResourceType = ResourceType {
     defaults: &[("source_dest_check", "true"), ("description", "")],
     replaces: &["subnet_id", "interface_type"],
     group_argument: Some("security_groups"),
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteNetworkInterface"],
         changed: &[
             "ModifyNetworkInterfaceAttribute",
             "AssignPrivateIpAddresses",
             "UnassignPrivateIpAddresses",
         ],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("NetworkInterface:networkInterfaceId=", "id"),
     ..ResourceType::plain("aws_network_interface", Kind::Interface)

@@ -3,15 +3,15 @@
 use driftscope_model::{Kind, Read};
 
 use super::claims::{Claim, Claimant};
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     replaces: &["network_interface_id", "security_group_id"],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["ModifyNetworkInterfaceAttribute"],
         filed_under: &["security_group_id"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| {
         ConsolePage::ec2(

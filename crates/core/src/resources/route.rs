@@ -4,7 +4,7 @@ use driftscope_model::network::canonical_range;
 use driftscope_model::{Kind, Read, Value};
 
 use super::claims::{Claim, Claimant};
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail, respell};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -24,12 +24,12 @@ pub const TYPE: ResourceType = ResourceType {
         "destination_ipv6_cidr_block",
         "destination_prefix_list_id",
     ],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteRoute"],
         changed: &["CreateRoute", "ReplaceRoute", "DeleteRoute"],
         filed_under: &["route_table_id"],
         named_by: &["destination_cidr_block"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::vpc("RouteTableDetails:RouteTableId=", "route_table_id"),
     claims,

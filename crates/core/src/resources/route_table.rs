@@ -4,7 +4,7 @@ use driftscope_model::{Kind, Read, Value};
 
 use super::claims::{Claim, Claimant, Companion};
 use super::route::{destination, target};
-use super::{Collection, ConsolePage, Lookup, Member, Members, ResourceType, Trail};
+use super::{Collection, ConsolePage, Lookup, Member, Members, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     replaces: &["vpc_id"],
@@ -13,11 +13,11 @@ pub const TYPE: ResourceType = ResourceType {
         inline: Some(inline),
         live,
     }],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteRouteTable"],
         changed: &["CreateRoute", "ReplaceRoute", "DeleteRoute"],
         members_named_by: &["destination_cidr_block", "cidr_block"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::vpc("RouteTableDetails:RouteTableId=", "id"),
     companions: &[Companion {

@@ -2,15 +2,15 @@
 
 use driftscope_model::{Kind, Read};
 
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     replaces: &["subnet_id", "gateway_id"],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DisassociateRouteTable", "ReplaceRouteTableAssociation"],
         filed_under: &["route_table_id"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::vpc("RouteTableDetails:RouteTableId=", "route_table_id"),
     ..ResourceType::plain("aws_route_table_association", Kind::RouteTable)

@@ -4,7 +4,7 @@ use driftscope_model::call::{GroupRef, symbol_for};
 use driftscope_model::{Direction, GroupRule, Kind, Peer, Read, Value};
 use driftscope_terraform::{Resource, Stack};
 
-use super::{Collection, ConsolePage, Lookup, Member, Members, ResourceType, Trail};
+use super::{Collection, ConsolePage, Lookup, Member, Members, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     defaults: &[("description", "Managed by Terraform")],
@@ -21,11 +21,11 @@ pub const TYPE: ResourceType = ResourceType {
             live: |lookup| live(lookup, Direction::Egress),
         },
     ],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteSecurityGroup"],
         by_attribute: &[("ingress", INGRESS_ACTIONS), ("egress", EGRESS_ACTIONS)],
         members_named_by: &["to_port", "cidr_ipv4", "cidr_ipv6"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("SecurityGroup:groupId=", "id"),
     ..ResourceType::plain("aws_security_group", Kind::Group)

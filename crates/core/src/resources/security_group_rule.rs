@@ -6,7 +6,7 @@ use driftscope_terraform::Resource;
 
 use super::claims::{Claim, Claimant};
 use super::security_group::{INGRESS_ACTIONS, direction_of, standalone_rules};
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail, respell};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -24,12 +24,12 @@ pub const TYPE: ResourceType = ResourceType {
         "self",
         "source_security_group_id",
     ],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["RevokeSecurityGroupIngress", "RevokeSecurityGroupEgress"],
         changed: INGRESS_ACTIONS,
         filed_under: &["security_group_id"],
         named_by: &["to_port"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("SecurityGroup:groupId=", "security_group_id"),
     claims,

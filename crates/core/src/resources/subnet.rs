@@ -3,7 +3,7 @@
 use driftscope_model::Kind;
 use driftscope_model::network::canonical_range;
 
-use super::{ConsolePage, ResourceType, Trail, respell};
+use super::{ConsolePage, ResourceType, TrailCalls, respell};
 
 pub const TYPE: ResourceType = ResourceType {
     normalise: |subnet, _| respell(subnet, &["cidr_block", "ipv6_cidr_block"], canonical_range),
@@ -22,10 +22,10 @@ pub const TYPE: ResourceType = ResourceType {
         "ipv6_native",
         "outpost_arn",
     ],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteSubnet"],
         changed: &["ModifySubnetAttribute"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::vpc("SubnetDetails:subnetId=", "id"),
     ..ResourceType::plain("aws_subnet", Kind::Subnet)

@@ -8,7 +8,7 @@ use super::type_named;
 /// Names of calls, the likeliest first.
 type Calls = &'static [&'static str];
 
-pub struct Trail {
+pub struct TrailCalls {
     pub deleted: Calls,
     /// The calls that can change an attribute. Those for tags follow from the service.
     pub changed: Calls,
@@ -25,7 +25,7 @@ pub struct Trail {
 }
 
 /// Of a type with no file, only the calls for tags are known. It may well be a part of another object.
-const UNKNOWN: Trail = Trail {
+const UNKNOWN: TrailCalls = TrailCalls {
     filed_under: &[
         "security_group_id",
         "route_table_id",
@@ -33,10 +33,10 @@ const UNKNOWN: Trail = Trail {
         "volume_id",
         "network_interface_id",
     ],
-    ..Trail::NONE
+    ..TrailCalls::NONE
 };
 
-impl Trail {
+impl TrailCalls {
     pub(super) const NONE: Self = Self {
         deleted: &[],
         changed: &[],
@@ -73,7 +73,7 @@ pub fn calls_changing(resource: &Resource, attribute: &str) -> Calls {
             Api::CloudTrail | Api::Sts => &[],
         };
     }
-    let trail = Trail::of(resource);
+    let trail = TrailCalls::of(resource);
     let own = trail
         .by_attribute
         .iter()
@@ -83,7 +83,7 @@ pub fn calls_changing(resource: &Resource, attribute: &str) -> Calls {
 
 /// What CloudTrail may file a change under: one to the attribute, or with none one to the whole object.
 pub fn names<'a>(resource: &'a Resource, attribute: Option<&str>) -> Vec<&'a str> {
-    let trail = Trail::of(resource);
+    let trail = TrailCalls::of(resource);
     let state = resource.state();
     let parent = trail
         .filed_under

@@ -3,15 +3,15 @@
 use driftscope_model::{Kind, Read};
 
 use super::claims::{Claim, Claimant};
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     replaces: &["device_name", "instance_id", "volume_id"],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DetachVolume"],
         filed_under: &["volume_id"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("VolumeDetails:volumeId=", "volume_id"),
     claims,

@@ -3,7 +3,7 @@
 use driftscope_model::{Kind, Read, Value};
 
 use super::claims::{Claim, Claimant, Companion};
-use super::{ConsolePage, Live, Lookup, ResourceType, Trail};
+use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -14,10 +14,10 @@ pub const TYPE: ResourceType = ResourceType {
         ("instance_tenancy", "default"),
     ],
     replaces: &["cidr_block"],
-    trail: Trail {
+    trail: TrailCalls {
         deleted: &["DeleteVpc"],
         changed: &["ModifyVpcAttribute"],
-        ..Trail::NONE
+        ..TrailCalls::NONE
     },
     console: |_| ConsolePage::vpc("VpcDetails:VpcId=", "id"),
     companions: &[Companion {

@@ -2,7 +2,7 @@
 
 use driftscope_model::Kind;
 
-use super::{Live, ResourceType, Trail, security_group, security_group_rule};
+use super::{Live, ResourceType, TrailCalls, security_group, security_group_rule};
 
 pub const INGRESS: ResourceType = ResourceType {
     live: |lookup| {
@@ -21,7 +21,7 @@ pub const INGRESS: ResourceType = ResourceType {
 
 pub const EGRESS: ResourceType = ResourceType {
     name: "aws_vpc_security_group_egress_rule",
-    trail: Trail {
+    trail: TrailCalls {
         changed: security_group::EGRESS_ACTIONS,
         ..INGRESS.trail
     },

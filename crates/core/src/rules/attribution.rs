@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::compare::Row;
 use crate::resources::elb_attributes;
-use crate::resources::trail::{self, Trail};
+use crate::resources::trail::{self, TrailCalls};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Attribution {
@@ -66,7 +66,7 @@ fn mentions(event: &Value, resource: &Resource, row: Option<&Row>) -> bool {
             .all(|text| has(&text))
     };
     let Some(row) = row else {
-        return has(resource.id()) || details(resource.state(), Trail::of(resource).named_by);
+        return has(resource.id()) || details(resource.state(), TrailCalls::of(resource).named_by);
     };
     if let Some(member) = &row.member {
         let data = if member.1.is_null() {
@@ -74,7 +74,7 @@ fn mentions(event: &Value, resource: &Resource, row: Option<&Row>) -> bool {
         } else {
             &member.1
         };
-        return has(data["id"].text()) || details(data, Trail::of(resource).members_named_by);
+        return has(data["id"].text()) || details(data, TrailCalls::of(resource).members_named_by);
     }
     let last = row.path.last().map_or("", String::as_str);
     if matches!(row.attribute(), "tags" | "parameter") {
@@ -109,7 +109,7 @@ pub fn explain(
 ) -> Read<Option<Attribution>> {
     let actions = match row {
         Some(row) => trail::calls_changing(resource, row.attribute()),
-        None => Trail::of(resource).deleted,
+        None => TrailCalls::of(resource).deleted,
     };
     if actions.is_empty() {
         return Ok(None);

@@ -1,7 +1,8 @@
 //! All that a rule may look at, for one stack.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
 
 use driftscope_model::inventory::Misses;
 use driftscope_model::{Inventory, Reader, Value};
@@ -31,7 +32,7 @@ pub struct Context<'a> {
     /// By the label of the new address.
     moved_from: OnceCell<HashMap<String, usize>>,
     /// The resources whose expressions read each instance, or each block as a whole.
-    readers: OnceCell<HashMap<&'a str, BTreeSet<usize>>>,
+    readers: OnceCell<HashMap<String, BTreeSet<usize>>>,
     emptied_groups: OnceCell<Vec<interrupts_service::EmptiedGroup>>,
     rule_owners: OnceCell<HashMap<driftscope_model::GroupRule, usize>>,
 }
@@ -135,8 +136,13 @@ impl<'a> Context<'a> {
     pub fn moved_from(&self, resource: &Resource) -> Option<&'a Resource> {
         let index = self.moved_from.get_or_init(|| {
             let mut index = HashMap::new();
+            let mut seen = HashSet::new();
             for (position, moved) in self.moves().iter().enumerate() {
-                for to in &moved.to {
+                // Look-alikes share one list.
+                if !seen.insert(Rc::as_ptr(&moved.to)) {
+                    continue;
+                }
+                for to in moved.to.iter() {
                     index.entry(to.clone()).or_insert(position);
                 }
             }
@@ -224,7 +230,7 @@ impl<'a> Context<'a> {
         let names = [resource.address.to_string(), resource.address.without_key()];
         let candidates: BTreeSet<_> = names
             .iter()
-            .filter_map(|name| readers.get(name.as_str()))
+            .filter_map(|name| readers.get(name))
             .flatten()
             .collect();
         let users = candidates
@@ -248,12 +254,12 @@ fn origins_of(resource: &Resource) -> impl Iterator<Item = &Origin> {
         .map(|origin| &**origin)
 }
 
-fn readers_in(stack: &Stack) -> HashMap<&str, BTreeSet<usize>> {
+fn readers_in(stack: &Stack) -> HashMap<String, BTreeSet<usize>> {
     let mut readers: HashMap<_, BTreeSet<_>> = HashMap::new();
     for (index, user) in stack.resources.iter().enumerate() {
         for origin in origins_of(user).flat_map(Origin::all) {
             if let Derivation::Read { resource, .. } = &origin.step {
-                readers.entry(resource.as_str()).or_default().insert(index);
+                readers.entry(resource.clone()).or_default().insert(index);
             }
         }
     }

@@ -43,10 +43,10 @@ pub struct Flow<'a> {
 }
 
 /// An endpoint's groups on one side of the change.
-type Side = fn(&Endpoint) -> &BTreeSet<String>;
+type GroupsOf = fn(&Endpoint) -> &BTreeSet<String>;
 
-const BEFORE: Side = |endpoint| &endpoint.before;
-const AFTER: Side = |endpoint| &endpoint.after;
+const BEFORE: GroupsOf = |endpoint| &endpoint.before;
+const AFTER: GroupsOf = |endpoint| &endpoint.after;
 
 fn carries(wide: &GroupRule, narrow: &GroupRule) -> bool {
     let ports = match wide.protocol.as_str() {
@@ -72,7 +72,7 @@ pub fn covers(wide: &GroupRule, narrow: &GroupRule) -> bool {
 /// Tells whether some members of a group are still admitted on the other side, and remembers its answers.
 struct Admission<'a> {
     members: HashMap<(&'a str, Motion), Vec<&'a Endpoint>>,
-    other: Side,
+    other: GroupsOf,
     answers: HashMap<(&'a str, Motion, Vec<&'a Peer>), bool>,
 }
 
@@ -120,7 +120,7 @@ impl Outlook {
     }
 
     /// The flows that one side allows and the other does not.
-    fn only_on(&self, own: Side, other: Side) -> Vec<Flow<'_>> {
+    fn only_on(&self, own: GroupsOf, other: GroupsOf) -> Vec<Flow<'_>> {
         let mut by_group: BTreeMap<&String, Vec<&GroupRule>> = BTreeMap::new();
         for rule in &self.rules {
             by_group.entry(&rule.group).or_default().push(rule);

@@ -32,7 +32,7 @@ const SERVICE_TAGS: [&str; 6] = [
     "GuardDutyManaged",
 ];
 
-struct Search<'a> {
+struct Sweep<'a> {
     stacks: &'a [Stack],
     reader: Reader<'a>,
     vpc: &'a str,
@@ -41,21 +41,21 @@ struct Search<'a> {
 
 /// A read that fails is reported as incomplete, like any other.
 pub fn in_vpc(stacks: &[Stack], reader: &Reader, vpc: &str) -> BTreeSet<Unmanaged> {
-    let mut search = Search {
+    let mut sweep = Sweep {
         stacks,
         reader: *reader,
         vpc,
         found: BTreeSet::new(),
     };
-    search.instances();
-    search.network();
-    search.interfaces();
-    search.balancers();
-    search.caches();
-    search.found
+    sweep.instances();
+    sweep.network();
+    sweep.interfaces();
+    sweep.balancers();
+    sweep.caches();
+    sweep.found
 }
 
-impl<'a> Search<'a> {
+impl<'a> Sweep<'a> {
     fn add(&mut self, type_name: &'static str, object: &Value) {
         if owner_of(self.stacks, Object(object).id()).is_none() {
             self.report(type_name, Object(object));

@@ -57,7 +57,7 @@ fn only(object: &Value, names: &[&str]) -> Value {
 }
 
 /// The resource that would manage a stray member.
-struct Member {
+struct ImportedMember {
     type_name: String,
     /// The argument that names what it hangs on.
     parent_argument: &'static str,
@@ -66,7 +66,7 @@ struct Member {
     arguments: Value,
 }
 
-impl Member {
+impl ImportedMember {
     fn group_rule(direction: &str, live: &Value) -> Result<Self> {
         let LiveRule { rule, id, .. } = LiveRule::of(live).context("the rule cannot be read")?;
         let mut names = vec!["ip_protocol", "description", "tags", rule.peer.argument()];
@@ -140,16 +140,16 @@ impl Member {
 pub fn member(draft: &mut Draft, parent: &Resource, row: &Row) -> Result<()> {
     needs_terraform(draft.context.stack, [1, 5], "an import block")?;
     let live = &row.member.as_ref().context("it is not a member")?.1;
-    let Member {
+    let ImportedMember {
         type_name,
         parent_argument,
         import_id,
         mut arguments,
     } = match row.attribute() {
-        direction @ ("ingress" | "egress") => Member::group_rule(direction, live)?,
-        "route" => Member::route(parent, live)?,
-        "target" => Member::target(LiveTarget(live)),
-        "rule" => Member::listener_rule(Forwarder(live))?,
+        direction @ ("ingress" | "egress") => ImportedMember::group_rule(direction, live)?,
+        "route" => ImportedMember::route(parent, live)?,
+        "target" => ImportedMember::target(LiveTarget(live)),
+        "rule" => ImportedMember::listener_rule(Forwarder(live))?,
         other => bail!("a {other} cannot be imported"),
     };
     let provider = parent

@@ -6,7 +6,7 @@ use driftscope_model::{By, Value};
 use driftscope_terraform::Resource;
 use driftscope_terraform::hcl::{Accessor, Attribute, Expr, Form, Place};
 
-use super::proof::{Claim, Expectation, Region};
+use super::proof::{EditClaim, Expectation, Region};
 use super::{Source, argument, editable};
 use crate::fix::Draft;
 use crate::fix::step::Splice;
@@ -83,7 +83,7 @@ pub fn use_group_ids(draft: &mut Draft, instance: &Resource) -> Result<()> {
         &format!("Give {} its groups by id", instance.address.local_name()),
         "By id, EC2 changes the groups in place, and the plan settles.",
     )?;
-    draft.prove(Claim {
+    draft.prove(EditClaim {
         expectation: Expectation::GroupIds {
             label: instance.label.clone(),
             argument: GROUP_IDS,
@@ -135,7 +135,7 @@ pub fn unwrap(draft: &mut Draft, resource: &Resource, place: &Place) -> Result<(
         file: step.file.clone(),
         span: step.span.clone(),
     });
-    draft.prove(Claim {
+    draft.prove(EditClaim {
         expectation: Expectation::FullList {
             label: resource.label.clone(),
             argument,
@@ -195,7 +195,7 @@ pub fn try_to_lookup(draft: &mut Draft, resource: &Resource) -> Result<()> {
         "lookup() reads one field, so an unknown value beside it does not spread.",
     )?;
     // `try()` also forgives a missing parent, which `lookup()` does not.
-    draft.prove(Claim {
+    draft.prove(EditClaim {
         expectation: Expectation::NoNewUnknowns {
             block: resource.address.block(),
         },

@@ -39,7 +39,7 @@ pub struct Region {
     pub span: Span,
 }
 
-pub struct Claim {
+pub struct EditClaim {
     pub expectation: Expectation,
     /// The code in which an edit for the same kind of expectation could change the outcome, its own edit included.
     pub rests_on: Vec<Region>,
@@ -50,7 +50,7 @@ pub struct Claim {
 /// Edits that are possible if the claim holds.
 pub struct Candidate {
     pub edits: Edits,
-    pub claim: Claim,
+    pub claim: EditClaim,
 }
 
 impl Expectation {
@@ -219,7 +219,7 @@ mod tests {
             old: old.to_owned(),
             new: new.to_owned(),
         };
-        let claim = Claim {
+        let claim = EditClaim {
             expectation: Expectation::GroupIds {
                 label: format!("aws_instance.{name}"),
                 argument: "groups",

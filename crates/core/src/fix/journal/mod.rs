@@ -127,7 +127,7 @@ impl JournalEntry {
 
 impl Journal {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let header: format1::Header = serde_json::from_slice(bytes)?;
+        let header: format1::JournalHeader = serde_json::from_slice(bytes)?;
         let version = header.format_version.context("it has no format version")?;
         ensure!(
             version <= FORMAT_VERSION,

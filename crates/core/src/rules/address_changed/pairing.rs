@@ -64,7 +64,7 @@ struct Pool<'a> {
 type Buckets<'a> = HashMap<Vec<&'a str>, HashMap<Vec<String>, usize>>;
 
 #[derive(Default)]
-struct Index<'a> {
+struct CreateIndex<'a> {
     pools: HashMap<Pool<'a>, Buckets<'a>>,
     /// New resources that say the same, in the order of the stack.
     buckets: Vec<Vec<usize>>,
@@ -122,7 +122,7 @@ fn settled_matches(context: &Context) -> Vec<Match> {
             .iter()
             .map(|(&new, &old): (&usize, &usize)| (resources[new].label.as_str(), &resources[old]))
             .collect();
-        matches = Index::of(&created, &predecessors).matches(&doomed);
+        matches = CreateIndex::of(&created, &predecessors).matches(&doomed);
         let found = only_predecessors(&matches);
         if found == known {
             break;
@@ -183,7 +183,7 @@ impl<'a> Pool<'a> {
     }
 }
 
-impl<'a> Index<'a> {
+impl<'a> CreateIndex<'a> {
     fn of(created: &[Changed<'a>], predecessors: &Predecessors) -> Self {
         let mut index = Self::default();
         for &Changed {

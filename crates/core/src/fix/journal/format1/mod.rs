@@ -16,7 +16,7 @@ use super::{Journal, JournalEntry, Outcome, Standing};
 
 /// What every format has.
 #[derive(Deserialize)]
-pub struct Header {
+pub struct JournalHeader {
     pub format_version: Option<i64>,
 }
 
