@@ -48,7 +48,7 @@ def test_reverting_everything_that_can_be_and_undoing_it(start):
         f"{API}.aws_lb_target_group_attachment.this[1]",
     }
     for one in revertible:
-        assert "the finding is gone" in lab.run("fix", fix_id(one, "Revert"), "--yes").stdout
+        assert "the finding is gone" in lab.run("fix", fix_id(one, "Revert"), "--yes", "--soak", "0").stdout
     assert "outdated" in lab.run("fix", fix_id(revertible[0], "Revert"), "--yes", status=1).stderr
     for run in reversed([line.split()[0] for line in lab.run("journal").stdout.splitlines() if line[:1].isdigit()]):
         lab.run("undo", run, "--yes")
