@@ -115,6 +115,8 @@ class Lab:
         return done
 
     def run(self, *arguments: str | Path, **options: Any) -> Done:
+        if arguments[:1] in (("audit",), ("snapshot",)) and "--aws-timeout" not in arguments:
+            arguments += ("--aws-timeout", "120")  # a lab that shares its cores can be slower than AWS ever is
         done = self.shell(BINARY, *arguments, **options)
         assert "canary-secret" not in done.stdout + done.stderr
         assert "panicked" not in done.stderr
