@@ -330,7 +330,9 @@ pub fn with_findings<T>(
     };
     let compared = run.compare(stack);
     let context = run.context(stack, &compared);
-    then(&context, &run.diagnose(&context))
+    let mut findings = run.diagnose(&context);
+    estate.ignores[stack].apply(&mut findings, estate.read_at);
+    then(&context, &findings)
 }
 
 pub fn analyse(
