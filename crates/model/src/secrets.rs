@@ -23,7 +23,7 @@ static AWS_NAME: LazyLock<Regex> = LazyLock::new(|| {
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let words = "password|passwd|passphrase|secret|token|credentials?|user_data|private_key|secret_key|access_key|api_key";
     Regex::new(&format!(
-        "(?i)(^|[_-])({words}|connection_string)(_(base64|pem|openssh|string|binary|value|wo))?$"
+        "(?i)(^|[_-])({words}|connection_string|conn_str|client_key|preshared_key)(_(base64|pem|openssh|string|binary|value|wo))?$"
     ))
     .expect("a valid pattern")
 });
@@ -43,6 +43,21 @@ const STRUCTURAL: &[&str] = &[
 
 pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAME.is_match(name)
+}
+
+/// The attributes that are secret in an object of this type, though their names do not tell.
+pub fn secret_attributes(type_name: &str, object: &Value) -> &'static [&'static str] {
+    match type_name {
+        "aws_ssm_parameter" if matches!(object["type"].text(), "String" | "StringList") => &[],
+        "aws_ssm_parameter" => &["value", "value_wo"],
+        "aws_ssm_parameters_by_path" => &["values"],
+        "aws_kms_ciphertext" | "aws_kms_secrets" => &["plaintext"],
+        "aws_kms_external_key" => &["key_material_base64"],
+        "aws_iam_access_key" => &["ses_smtp_password_v4"],
+        "aws_api_gateway_api_key" => &["value"],
+        "random_password" => &["result", "bcrypt_hash"],
+        _ => &[],
+    }
 }
 
 pub fn token(text: &str) -> Value {
@@ -74,10 +89,12 @@ pub fn user_data_token(text: &str) -> Value {
     }
 }
 
-/// Masks every string and number.
+/// Masks every string and number. A flag stays, also as text, or it would differ from itself in another source.
 pub fn conceal(value: &Value) -> Value {
     value.map_leaves(&|_, leaf| match leaf {
-        Value::String(_) | Value::Number(_) if !leaf.is_blank() => Some(token(&leaf.to_string())),
+        Value::String(_) | Value::Number(_) if !leaf.is_blank() && !leaf.is_true() => {
+            Some(token(&leaf.to_string()))
+        }
         Value::Unknown(_) => Some(Value::unknown("")),
         _ => None,
     })
@@ -105,6 +122,10 @@ impl Secrets {
                 self.texts.insert(text.to_string());
             }
         });
+    }
+
+    pub fn contains(&self, text: &str) -> bool {
+        self.texts.contains(text)
     }
 
     pub fn absorb(&mut self, other: &Secrets) {

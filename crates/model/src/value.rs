@@ -24,6 +24,8 @@ pub enum Value {
     Unknown(Arc<str>),
     /// Holds a token that is equal for equal secrets and tells nothing else.
     Secret(Arc<str>),
+    /// A sensitive value in clear, while it is evaluated. It is neither shown nor stored.
+    Marked(Arc<Value>),
 }
 
 pub static NULL: Value = Value::Null;
@@ -177,7 +179,11 @@ impl Value {
     }
 
     pub fn children(&self) -> impl Iterator<Item = &Value> {
-        self.items().iter().chain(self.entries().values())
+        let items = match self {
+            Self::Marked(inner) => std::slice::from_ref(&**inner),
+            _ => self.items(),
+        };
+        items.iter().chain(self.entries().values())
     }
 
     pub fn any(&self, test: &impl Fn(&Value) -> bool) -> bool {
@@ -251,7 +257,10 @@ impl Value {
                         copy.get_or_insert_with(|| items.to_vec())[index] = changed;
                     }
                 }
-                copy.map(Value::from)
+                copy.map(|items| match self {
+                    Self::Set(_) => Self::Set(items.into()),
+                    _ => items.into(),
+                })
             }
             Self::Map(map) => {
                 let mut copy: Option<Value> = None;
@@ -327,6 +336,7 @@ impl fmt::Display for Value {
             Self::Bool(flag) => write!(f, "{flag}"),
             Self::Number(number) => write!(f, "{number}"),
             Self::String(text) | Self::Secret(text) => f.write_str(text),
+            Self::Marked(_) => f.write_str("(sensitive)"),
             Self::Unknown(text) if text.is_empty() => f.write_str("(known after apply)"),
             Self::Unknown(text) => write!(f, "(unknown: {text})"),
             Self::List(items) | Self::Set(items) => {
@@ -410,6 +420,7 @@ impl Serialize for Value {
             Self::Map(map) => map.serialize(serializer),
             Self::Unknown(text) => serializer.collect_map([(UNKNOWN_TAG, text)]),
             Self::Secret(token) => serializer.collect_map([(SECRET_TAG, token)]),
+            Self::Marked(_) => serializer.collect_map([(UNKNOWN_TAG, "sensitive")]),
         }
     }
 }

@@ -62,6 +62,7 @@ impl Redactions {
             .all()
             .into_iter()
             .filter(|part| part.step == Derivation::Literal)
+            .filter(|part| config.text(&part.file, &part.span).parse::<f64>().is_err())
         {
             let text = config.text(&literal.file, &literal.span).trim_matches('"');
             let is_own = written_here.iter().any(|own| std::ptr::eq(*own, literal));

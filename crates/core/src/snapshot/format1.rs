@@ -4,10 +4,11 @@
 //! own stored forms.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use driftscope_model::{Address, Inventory, Map, Value};
+use driftscope_model::{Address, Inventory, Key, Map, Value};
+use driftscope_terraform::eval::Starring;
 use driftscope_terraform::provider::AmbientTags;
 use driftscope_terraform::stack::StackInputs;
 use driftscope_terraform::state::{Stored, StoredOutput};
@@ -109,6 +110,19 @@ struct InputsV1 {
     notices: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     evaluated_outputs: BTreeMap<String, (Option<Value>, Option<Value>)>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    verbatim_literals: BTreeSet<String>,
+    /// A key is a number, a string, or null for a block that is not repeated.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    instances: BTreeMap<String, Vec<Value>>,
+}
+
+fn stored_key(key: Key) -> Value {
+    match key {
+        Key::None => Value::Null,
+        Key::Index(index) => (index as f64).into(),
+        Key::Name(name) => name.into(),
+    }
 }
 
 impl From<StackInputs> for InputsV1 {
@@ -125,6 +139,10 @@ impl From<StackInputs> for InputsV1 {
             lock: working.lock,
             notices: working.notices,
             evaluated_outputs: working.evaluated_outputs,
+            verbatim_literals: working.starring.verbatim,
+            instances: (working.starring.instances.into_iter())
+                .map(|(block, keys)| (block, keys.into_iter().map(stored_key).collect()))
+                .collect(),
         }
     }
 }
@@ -143,6 +161,12 @@ impl From<InputsV1> for StackInputs {
             lock: stored.lock,
             notices: stored.notices,
             evaluated_outputs: stored.evaluated_outputs,
+            starring: Starring {
+                verbatim: stored.verbatim_literals,
+                instances: (stored.instances.into_iter())
+                    .map(|(block, keys)| (block, keys.iter().map(Key::from).collect()))
+                    .collect(),
+            },
         }
     }
 }

@@ -3,7 +3,10 @@
 use driftscope_model::{Map, Value};
 
 use super::functions::CallArguments;
-use super::{DEEPEST_EVALUATION, Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Trail};
+use super::marks::{self, Secrecy};
+use super::{
+    DEEPEST_EVALUATION, Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Reading, Trail,
+};
 use crate::hcl::ast::{BinaryOperator, For, UnaryOperator};
 use crate::hcl::{Accessor, Expr, Form};
 
@@ -47,6 +50,16 @@ pub fn pairs(collection: &Value) -> Option<Vec<(Value, Value)>> {
 }
 
 pub fn member(collection: &Value, key: &Value) -> Evaluated {
+    let mut secrecy = Secrecy::Plain;
+    let found = bare_member(&secrecy.open(collection), &secrecy.open(key))?;
+    // What is unknown names its key.
+    if secrecy == Secrecy::Sensitive && found.is_unknown() && marks::has_mark(key) {
+        return unknown();
+    }
+    Ok(secrecy.close(found))
+}
+
+fn bare_member(collection: &Value, key: &Value) -> Evaluated {
     match collection {
         Value::Unknown(text) if !text.is_empty() => Ok(Value::unknown(&format!("{text}.{key}"))),
         _ if is_opaque(collection) || is_opaque(key) => unknown(),
@@ -64,10 +77,8 @@ pub fn member(collection: &Value, key: &Value) -> Evaluated {
 }
 
 fn literal(value: &Value, whole: &Expr, frame: &Frame, trail: &mut Trail) -> Value {
-    if value.text().contains("****") {
-        return Value::unknown("sensitive");
-    }
-    if value.some_text().is_some() && trail.len() < LONGEST_TRAIL {
+    let can_tell = value.some_text().is_some() || matches!(value, Value::Number(_));
+    if can_tell && trail.len() < LONGEST_TRAIL {
         trail.push(Origin::new(
             Derivation::Literal,
             &frame.file,
@@ -137,7 +148,12 @@ impl Evaluator<'_> {
 
     fn evaluate_form(&mut self, expression: &Expr, frame: &Frame, trail: &mut Trail) -> Evaluated {
         match &expression.form {
-            Form::Literal(value) => Ok(literal(value, expression, frame, trail)),
+            Form::Literal(value) => Ok(match self.inputs.reading {
+                Reading::Masked(starring) if starring.hides(value.text()) => {
+                    Value::unknown("sensitive")
+                }
+                Reading::Masked(_) | Reading::Clear(_) => literal(value, expression, frame, trail),
+            }),
             Form::List(items) => items
                 .iter()
                 .map(|item| self.evaluate(item, frame, trail))
@@ -165,7 +181,9 @@ impl Evaluator<'_> {
             }
             Form::Conditional(parts) => self.conditional(parts, frame, trail),
             Form::Unary(operator, operand) => {
-                unary(*operator, &self.evaluate(operand, frame, trail)?)
+                let mut secrecy = Secrecy::Plain;
+                let operand = secrecy.open(&self.evaluate(operand, frame, trail)?);
+                Ok(secrecy.close(unary(*operator, &operand)?))
             }
             Form::Binary(operator, operands) => self.operation(*operator, operands, frame, trail),
             Form::For(each) => self.comprehend(each, expression, frame, trail),
@@ -175,16 +193,26 @@ impl Evaluator<'_> {
     fn object(&mut self, entries: &[(Expr, Expr)], frame: &Frame, trail: &mut Trail) -> Evaluated {
         let mut map = Map::new();
         let mut keys_are_known = true;
+        let mut secrecy = Secrecy::Plain;
         for (key, value) in entries {
             let key = self.evaluate(key, frame, &mut Trail::new())?;
+            let key = self.open_key(&key, &mut secrecy);
             keys_are_known &= !is_opaque(&key);
             map.insert(key.to_string(), self.evaluate(value, frame, trail)?);
         }
         if keys_are_known {
-            Ok(map.into())
+            Ok(secrecy.close(map.into()))
         } else {
             unknown()
         }
+    }
+
+    /// A key cannot carry a mark, so its map does, and its text is noted.
+    fn open_key(&mut self, key: &Value, secrecy: &mut Secrecy) -> Value {
+        if let Value::Marked(text) = key {
+            self.noted.marked_keys.push((**text).clone());
+        }
+        secrecy.open(key)
     }
 
     fn template(&mut self, parts: &[Expr], frame: &Frame, trail: &mut Trail) -> Evaluated {
@@ -195,6 +223,8 @@ impl Evaluator<'_> {
         if self.weigh(&parts).is_none() || parts.any(&is_opaque) {
             return unknown();
         }
+        let mut secrecy = Secrecy::Plain;
+        let parts = secrecy.open_all(&parts);
         let mut text = String::new();
         for part in parts.items() {
             // A `for` directive gives a list of pieces.
@@ -210,7 +240,7 @@ impl Evaluator<'_> {
         if text.len() > LONGEST_STRING {
             return unknown();
         }
-        Ok(text.into())
+        Ok(secrecy.close(text.into()))
     }
 
     fn conditional(
@@ -219,7 +249,8 @@ impl Evaluator<'_> {
         frame: &Frame,
         trail: &mut Trail,
     ) -> Evaluated {
-        let condition = self.evaluate(condition, frame, trail)?;
+        let mut secrecy = Secrecy::Plain;
+        let condition = secrecy.open(&self.evaluate(condition, frame, trail)?);
         if is_opaque(&condition) {
             // Either branch may be taken, so the trail gets both.
             for branch in [then, otherwise] {
@@ -227,11 +258,12 @@ impl Evaluator<'_> {
             }
             return unknown();
         }
-        if condition.boolean().ok_or(Invalid)? {
-            self.evaluate(then, frame, trail)
+        let taken = if condition.boolean().ok_or(Invalid)? {
+            then
         } else {
-            self.evaluate(otherwise, frame, trail)
-        }
+            otherwise
+        };
+        Ok(secrecy.close(self.evaluate(taken, frame, trail)?))
     }
 
     fn operation(
@@ -241,19 +273,27 @@ impl Evaluator<'_> {
         frame: &Frame,
         trail: &mut Trail,
     ) -> Evaluated {
-        let left = self.evaluate(left, frame, trail)?;
+        let mut secrecy = Secrecy::Plain;
+        let left = secrecy.open(&self.evaluate(left, frame, trail)?);
         let right = self.evaluate(right, frame, trail);
         // An error on the right does not count when the left decides.
         if let (BinaryOperator::And, Some(false)) | (BinaryOperator::Or, Some(true)) =
             (operator, left.boolean())
         {
-            return Ok(left);
+            return Ok(secrecy.close(left));
         }
         let right = right?;
         if self.weigh(&left).and(self.weigh(&right)).is_none() {
             return unknown();
         }
-        binary(operator, &left, &right)
+        let operands = [secrecy.open_all(&left), secrecy.open_all(&right)];
+        let result = binary(operator, &operands[0], &operands[1])?;
+        // That a secret is set at all is plain to see, and decides much that is no secret.
+        let is_absent = |operand: &Value| operand.is_null() || *operand == "".into();
+        if operands.iter().any(is_absent) {
+            return Ok(result);
+        }
+        Ok(secrecy.close(result))
     }
 
     pub(super) fn traverse(
@@ -282,6 +322,8 @@ impl Evaluator<'_> {
                 Accessor::Index(index) => member(&value, &self.evaluate(index, frame, trail)?)?,
                 _ if is_opaque(&value) => return unknown(),
                 splat => {
+                    let mut secrecy = Secrecy::Plain;
+                    let value = secrecy.open(&value);
                     let rest = &accesses[position + 1..];
                     let fields = rest
                         .iter()
@@ -304,7 +346,7 @@ impl Evaluator<'_> {
                         .iter()
                         .map(|item| self.traverse(item.clone(), each, frame, trail))
                         .collect::<Evaluated>()?;
-                    return self.traverse(list, after, frame, trail);
+                    return self.traverse(secrecy.close(list), after, frame, trail);
                 }
             };
         }
@@ -319,7 +361,10 @@ impl Evaluator<'_> {
         trail: &mut Trail,
     ) -> Evaluated {
         let mut source = Trail::new();
-        let collection = self.evaluate(&each.collection, frame, &mut source)?;
+        let mut secrecy = Secrecy::Plain;
+        let collection = secrecy.open(&self.evaluate(&each.collection, frame, &mut source)?);
+        // The members of a marked list are marked, in case they become keys. A map's keys are names.
+        let of_members = secrecy;
         trail.extend(source.clone());
         let Some(pairs) = pairs(&collection) else {
             return if collection.is_null() || collection.scalar().is_some() {
@@ -334,12 +379,12 @@ impl Evaluator<'_> {
             if self.spend(20).is_none() {
                 return unknown();
             }
-            let mut frame = frame.with(&each.value_name, value, &Trail::new());
+            let mut frame = frame.with(&each.value_name, of_members.close(value), &Trail::new());
             if let Some(name) = &each.key_name {
                 frame.bindings.push((name.clone(), key, Trail::new()));
             }
             if let Some(condition) = &each.condition {
-                let condition = self.evaluate(condition, &frame, trail)?;
+                let condition = secrecy.open(&self.evaluate(condition, &frame, trail)?);
                 if is_opaque(&condition) {
                     let value = Value::unknown("");
                     let filter =
@@ -357,6 +402,7 @@ impl Evaluator<'_> {
                 continue;
             };
             let key = self.evaluate(key, &frame, trail)?;
+            let key = self.open_key(&key, &mut secrecy);
             if is_opaque(&key) {
                 return unknown();
             }
@@ -368,10 +414,10 @@ impl Evaluator<'_> {
                 value
             };
         }
-        Ok(if each.key.is_some() {
+        Ok(secrecy.close(if each.key.is_some() {
             map.into()
         } else {
             list.into()
-        })
+        }))
     }
 }

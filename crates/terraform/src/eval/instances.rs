@@ -3,17 +3,60 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use driftscope_model::address::module_prefix;
 use driftscope_model::{Key, Value, object};
 
-use super::{Evaluator, Frame, LARGEST_COUNT, Namespace, Trail, expression};
+use super::marks::{self, Secrecy};
+use super::{Evaluator, Frame, LARGEST_COUNT, Namespace, Reading, Trail, expression};
 use crate::hcl::Block;
+
+/// The frame of an instance of which only the key is known.
+fn frame_of(frame: &Frame, key: &Key) -> Frame {
+    match key {
+        Key::None => frame.clone(),
+        Key::Index(index) => {
+            frame.with("count", object! { "index" => *index as f64 }, &Trail::new())
+        }
+        Key::Name(name) => frame.with(
+            "each",
+            object! { "key" => name, "value" => Value::unknown("") },
+            &Trail::new(),
+        ),
+    }
+}
 
 impl Evaluator<'_> {
     /// The keys of `count` or `for_each`, each with its frame; `None` when they are not known.
     fn repetitions(&mut self, scope: usize, block: &Block) -> Option<Vec<(Key, Frame)>> {
+        let address = if block.kind == "module" {
+            let prefix = module_prefix(&self.scopes[scope].path);
+            format!("{prefix}module.{}", block.label(0))
+        } else {
+            self.address_of(scope, block).without_key()
+        };
         let frame = Frame::of(scope, block.place.file.clone());
+        let saved = match self.inputs.reading {
+            Reading::Masked(starring) => starring.instances.get(&address),
+            Reading::Clear(_) => None,
+        };
+        let instances: Vec<_> = match saved {
+            Some(keys) => {
+                self.spend(keys.len() * 100)?;
+                let instance = |key: &Key| (key.clone(), frame_of(&frame, key));
+                keys.iter().map(instance).collect()
+            }
+            None => self.written_repetitions(block, frame)?,
+        };
+        let keys = instances.iter().map(|(key, _)| key.clone()).collect();
+        self.noted.instances.insert(address, keys);
+        Some(instances)
+    }
+
+    fn written_repetitions(&mut self, block: &Block, frame: Frame) -> Option<Vec<(Key, Frame)>> {
         if let Some(count) = block.body.attribute("count") {
-            let count = usize::try_from(self.attribute(count, &frame).0.int()?)
+            let (count, origin) = self.attribute(count, &frame);
+            self.noted.placing.push(origin);
+            let count = usize::try_from(marks::bare(&count).int()?)
                 .ok()
                 .filter(|count| *count <= LARGEST_COUNT)?;
             self.spend(count * 100)?;
@@ -26,6 +69,9 @@ impl Evaluator<'_> {
         }
         if let Some(each) = block.body.attribute("for_each") {
             let (collection, origin) = self.attribute(each, &frame);
+            self.noted.placing.push(origin.clone());
+            let mut secrecy = Secrecy::Plain;
+            let collection = secrecy.open(&collection);
             let pairs =
                 expression::pairs(&collection).filter(|pairs| pairs.len() <= LARGEST_COUNT)?;
             self.spend(pairs.len() * 100)?;
@@ -33,14 +79,14 @@ impl Evaluator<'_> {
                 let key = if collection.is_map() {
                     key
                 } else {
-                    value.clone()
+                    marks::bare(&value)
                 }
                 .scalar()?;
                 Some((
                     Key::Name(key.clone()),
                     frame.with(
                         "each",
-                        object! { "key" => key, "value" => value },
+                        object! { "key" => key, "value" => secrecy.close(value) },
                         &vec![origin.clone()],
                     ),
                 ))
@@ -53,7 +99,9 @@ impl Evaluator<'_> {
             .block("lifecycle")
             .and_then(|lifecycle| lifecycle.body.attribute("enabled"))
         {
-            Some(enabled) if !self.attribute(enabled, &frame).0.boolean()? => Some(Vec::new()),
+            Some(enabled) if !marks::bare(&self.attribute(enabled, &frame).0).boolean()? => {
+                Some(Vec::new())
+            }
             _ => Some(vec![(Key::None, frame)]),
         }
     }
@@ -73,19 +121,10 @@ impl Evaluator<'_> {
             .into_iter()
             .flat_map(BTreeMap::keys);
         let frame = Frame::of(scope, block.place.file.clone());
-        let instance = |key: &Key| match key {
-            Key::None => frame.clone(),
-            Key::Index(index) => {
-                frame.with("count", object! { "index" => *index as f64 }, &Trail::new())
-            }
-            Key::Name(name) => frame.with(
-                "each",
-                object! { "key" => name, "value" => Value::unknown("") },
-                &Trail::new(),
-            ),
-        };
         (
-            existing.map(|key| (key.clone(), instance(key))).collect(),
+            existing
+                .map(|key| (key.clone(), frame_of(&frame, key)))
+                .collect(),
             false,
         )
     }

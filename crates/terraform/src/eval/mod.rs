@@ -3,20 +3,24 @@
 mod expression;
 mod functions;
 mod instances;
+pub(crate) mod marks;
 pub mod origin;
 mod references;
 #[cfg(test)]
 mod tests;
 mod types;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use driftscope_model::address::module_prefix;
-use driftscope_model::{Address, Key, Map, Value, secrets};
+use driftscope_model::{Address, Key, Map, Secrets, Value, secrets};
 pub use origin::{Derivation, Origin};
+pub(crate) use types::is_sensitive;
 
+use self::marks::Secrecy;
 use super::hcl::{Attribute, Block, Body, Config, Expr, Files, Module};
+use super::state::Path;
 
 /// The most instances of one block, and members of one `range()`.
 const LARGEST_COUNT: usize = 100_000;
@@ -66,7 +70,48 @@ pub struct Evaluation {
     pub modules: Vec<Vec<(String, Key)>>,
     /// The values of sensitive variables and provider credentials, with where they came from.
     pub sensitive: Vec<Traced>,
+    /// The paths of the marked arguments of each resource.
+    pub marked: BTreeMap<Address, Vec<Path>>,
+    /// The paths of the marked settings of each provider.
+    pub marked_settings: BTreeMap<String, Vec<Path>>,
+    /// The paths of the marked parts of each root output.
+    pub marked_outputs: BTreeMap<String, Vec<Path>>,
+    /// The texts made from sensitive values that became keys of maps.
+    pub marked_keys: Vec<Value>,
+    /// The values of variables, locals and outputs, as far as they have no mark.
+    pub named: Vec<Value>,
+    /// The keys of the instances of each resource and module call, by its address.
+    pub instances: BTreeMap<String, Vec<Key>>,
+    /// Where each `count` and `for_each` came from.
+    pub placing: Vec<Arc<Origin>>,
     pub exhausted: bool,
+}
+
+/// What masking has done to source text, and so what evaluating it must make up for.
+#[derive(Clone, Debug, Default)]
+pub struct Starring {
+    /// The literals whose stars are their author's own. Any other with a run of stars was masked.
+    pub verbatim: BTreeSet<String>,
+    /// The instances that the masked text no longer gives, by the address of their block.
+    pub instances: BTreeMap<String, Vec<Key>>,
+}
+
+/// Which text is evaluated.
+#[derive(Clone, Copy)]
+pub enum Reading<'a> {
+    /// As it is on disk. A value that equals one of these secrets is sensitive, wherever it comes from.
+    Clear(&'a Secrets),
+    Masked(&'a Starring),
+}
+
+impl Starring {
+    pub fn looks_masked(text: &str) -> bool {
+        text.contains("****")
+    }
+
+    pub fn hides(&self, literal: &str) -> bool {
+        Self::looks_masked(literal) && !self.verbatim.contains(literal)
+    }
 }
 
 #[derive(Clone)]
@@ -92,13 +137,15 @@ pub struct Inputs<'a> {
     pub files: &'a dyn Files,
     pub variables: &'a Map,
     pub workspace: &'a str,
+    pub reading: Reading<'a>,
 }
 
 pub struct Evaluator<'a> {
     inputs: Inputs<'a>,
     world: &'a World,
     scopes: Vec<Namespace>,
-    sensitive: Vec<Traced>,
+    /// What is noted along the way.
+    noted: Evaluation,
     depth: usize,
     fuel: usize,
 }
@@ -109,18 +156,20 @@ pub fn constant(expression: &Expr) -> Value {
     let files = crate::hcl::Sources::new();
     let variables = Map::new();
     let world = World::new();
+    let secrets = Secrets::default();
     let mut evaluator = Evaluator::new(
         Inputs {
             config: &config,
             files: &files,
             variables: &variables,
             workspace: "",
+            reading: Reading::Clear(&secrets),
         },
         &world,
     );
     evaluator
         .evaluate(expression, &Frame::of(0, "".into()), &mut Trail::new())
-        .unwrap_or_else(|Invalid| Value::unknown(""))
+        .map_or_else(|Invalid| Value::unknown(""), |value| marks::bare(&value))
 }
 
 /// A block's literal settings, as `backend` has them.
@@ -167,14 +216,15 @@ impl<'a> Evaluator<'a> {
             inputs,
             world,
             scopes: vec![root],
-            sensitive: Vec::new(),
+            noted: Evaluation::default(),
             depth: 0,
             fuel: FUEL,
         }
     }
 
     pub fn root_output(&mut self, name: &str) -> Traced {
-        self.output(0, name)
+        let (value, origin) = self.output(0, name);
+        (marks::bare(&value), origin)
     }
 
     /// Evaluates every resource and provider.
@@ -197,12 +247,16 @@ impl<'a> Evaluator<'a> {
                         // Evaluating it records its value as a secret, whether or not anything reads it.
                         self.variable(scope, block.label(0));
                     }
+                    "output" if scope == 0 || types::is_sensitive(block) => {
+                        self.note_output(scope, block.label(0));
+                    }
                     "provider" if block.label(0) == "aws" => {
-                        let settings = self.provider_settings(scope, block);
+                        let (settings, paths) = marks::split(&self.provider_settings(scope, block));
                         let key = match block.body.literal("alias").some_text() {
                             Some(alias) => format!("{prefix}aws.{alias}"),
                             None => format!("{prefix}aws"),
                         };
+                        self.noted.marked_settings.insert(key.clone(), paths);
                         evaluation.providers.insert(key, settings);
                     }
                     "module" => match self.module_instances(scope, block.label(0)) {
@@ -217,9 +271,23 @@ impl<'a> Evaluator<'a> {
             evaluation.modules.push(path);
         }
         Evaluation {
-            sensitive: self.sensitive,
+            resources: evaluation.resources,
+            providers: evaluation.providers,
+            uncertain: evaluation.uncertain,
+            modules: evaluation.modules,
             exhausted: self.fuel == 0,
-            ..evaluation
+            ..self.noted
+        }
+    }
+
+    /// Only clear text has secrets to find, so masked text is spared the work.
+    fn note_output(&mut self, scope: usize, name: &str) {
+        if let Reading::Clear(_) = self.inputs.reading {
+            let (value, _) = self.output(scope, name);
+            if scope == 0 {
+                let (_, paths) = marks::split(&value);
+                self.noted.marked_outputs.insert(name.to_owned(), paths);
+            }
         }
     }
 
@@ -228,8 +296,8 @@ impl<'a> Evaluator<'a> {
         let (settings, origins) = self.body(&block.body, &frame, &["for_each"]);
         for (name, origin) in origins {
             if secrets::is_secret_name(&name) {
-                self.sensitive
-                    .push((settings[name.as_str()].clone(), origin));
+                let value = marks::bare(&settings[name.as_str()]);
+                self.noted.sensitive.push((value, origin));
             }
         }
         settings
@@ -263,11 +331,16 @@ impl<'a> Evaluator<'a> {
             .map(ignored_paths);
         for (key, frame) in instances {
             let (arguments, origins) = self.body(&block.body, &frame, META_ARGUMENTS);
+            let (arguments, paths) = marks::split(&arguments);
+            let address = Address {
+                key,
+                ..address.clone()
+            };
+            if !paths.is_empty() {
+                self.noted.marked.insert(address.clone(), paths);
+            }
             evaluation.resources.push(Declared {
-                address: Address {
-                    key,
-                    ..address.clone()
-                },
+                address,
                 arguments,
                 origins,
                 ignored: ignored.clone().unwrap_or_default(),
@@ -400,6 +473,8 @@ impl<'a> Evaluator<'a> {
     fn nested(&mut self, block: &Block, frame: &Frame, trail: &mut Trail) -> Option<Vec<Value>> {
         let (content, frames) = if block.kind == "dynamic" {
             let (collection, origin) = self.attribute(block.body.attribute("for_each")?, frame);
+            let mut secrecy = Secrecy::Plain;
+            let collection = secrecy.open(&collection);
             let name = block
                 .body
                 .expr("iterator")
@@ -410,7 +485,7 @@ impl<'a> Evaluator<'a> {
             let bind = |(key, value): (Value, Value)| {
                 frame.with(
                     &name,
-                    driftscope_model::object! { "key" => key, "value" => value },
+                    driftscope_model::object! { "key" => secrecy.close(key), "value" => secrecy.close(value) },
                     &source,
                 )
             };

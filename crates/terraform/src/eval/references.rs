@@ -5,15 +5,30 @@ use std::sync::Arc;
 use driftscope_model::{Address, Key, Map, Value};
 
 use super::expression::{PLANNED, unknown};
+use super::marks::{self, Secrecy};
 use super::{
-    Derivation, Evaluated, Evaluator, Frame, Invalid, META_ARGUMENTS, Origin, Traced, Trail, types,
+    Derivation, Evaluated, Evaluator, Frame, Invalid, META_ARGUMENTS, Origin, Reading, Traced,
+    Trail, types,
 };
 use crate::hcl::{Accessor, Block, Expr};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Secrecy {
-    Plain,
-    Sensitive,
+/// The value of a variable or an output, with the marks that its declaration gives it.
+fn as_declared(block: &Block, value: Value) -> Value {
+    if types::is_declared_sensitive(block) {
+        marks::mark(value)
+    } else if types::is_sensitive(block) {
+        marks::mark_leaves(&value, |_, leaf| leaf.some_text().is_some())
+    } else {
+        value
+    }
+}
+
+fn secrecy_of(block: Option<&Block>) -> Secrecy {
+    if block.is_some_and(types::is_sensitive) {
+        Secrecy::Sensitive
+    } else {
+        Secrecy::Plain
+    }
 }
 
 /// A value that no expression stands behind.
@@ -137,7 +152,8 @@ impl Evaluator<'_> {
             parts,
         );
         if sensitive {
-            self.sensitive.push((value.clone(), origin.clone()));
+            let secret = (marks::bare(&value), origin.clone());
+            self.noted.sensitive.push(secret);
         }
         self.scopes[scope]
             .values
@@ -145,14 +161,20 @@ impl Evaluator<'_> {
         (value, origin)
     }
 
+    /// Marks the parts of a named value that are known to be used as secrets elsewhere.
+    fn with_known_secrets(&mut self, value: Value) -> Value {
+        let Reading::Clear(secrets) = self.inputs.reading else {
+            return value;
+        };
+        let value = marks::mark_leaves(&value, |_, leaf| secrets.contains(leaf.text()));
+        self.noted.named.push(value.clone());
+        value
+    }
+
     pub(super) fn variable(&mut self, scope: usize, name: &str) -> Traced {
         let module = self.scopes[scope].module.clone();
         let declaration = module.block(&format!("variable.{name}"));
-        let secrecy = if declaration.is_some_and(types::is_sensitive) {
-            Secrecy::Sensitive
-        } else {
-            Secrecy::Plain
-        };
+        let secrecy = secrecy_of(declaration);
         self.cached(scope, format!("var.{name}"), secrecy, |this| {
             let body = &declaration?.body;
             let nullable = body.literal("nullable").boolean() != Some(false);
@@ -160,10 +182,12 @@ impl Evaluator<'_> {
                 Some((value, origin)) if nullable || !value.is_null() => (value, origin),
                 _ => this.attribute(body.attribute("default")?, &Frame::of(scope, "".into())),
             };
-            match body.expr("type") {
-                Some(wanted) => Some((types::convert(&value, wanted), origin)),
-                None => Some((value, origin)),
-            }
+            let value = match body.expr("type") {
+                Some(wanted) => types::convert(&value, wanted),
+                None => value,
+            };
+            let value = this.with_known_secrets(as_declared(declaration?, value));
+            Some((value, origin))
         })
     }
 
@@ -182,7 +206,9 @@ impl Evaluator<'_> {
     fn local(&mut self, scope: usize, name: &str) -> Traced {
         let module = self.scopes[scope].module.clone();
         self.cached(scope, format!("local.{name}"), Secrecy::Plain, |this| {
-            Some(this.attribute(module.locals.get(name)?, &Frame::of(scope, "".into())))
+            let frame = Frame::of(scope, "".into());
+            let (value, origin) = this.attribute(module.locals.get(name)?, &frame);
+            Some((this.with_known_secrets(value), origin))
         })
     }
 
@@ -193,11 +219,10 @@ impl Evaluator<'_> {
             || format!("output.{name}"),
             |(call, _)| format!("module.{call}.{name}"),
         );
-        self.cached(scope, label, Secrecy::Plain, |this| {
-            Some(this.attribute(
-                block?.body.attribute("value")?,
-                &Frame::of(scope, "".into()),
-            ))
+        self.cached(scope, label, secrecy_of(block), |this| {
+            let frame = Frame::of(scope, "".into());
+            let (value, origin) = this.attribute(block?.body.attribute("value")?, &frame);
+            Some((as_declared(block?, value), origin))
         })
     }
 
@@ -216,6 +241,7 @@ impl Evaluator<'_> {
             Some(Accessor::Field(name)) if keyed => name.into(),
             _ => return None,
         };
+        let key = Secrecy::Plain.open(&key);
         Some((
             if counted {
                 Key::Index(key.int()?.try_into().ok()?)
@@ -327,7 +353,7 @@ impl Evaluator<'_> {
                     arguments.set(PLANNED, format!("{address}{key}"));
                     arguments
                 });
-            (key, value)
+            (key, marks::mark_attributes(&address.type_name, &value))
         };
         gathered(block, instances.into_iter().map(object).collect())
     }

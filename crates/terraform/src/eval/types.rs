@@ -2,10 +2,17 @@
 
 use driftscope_model::{Map, Value, secrets};
 
+use super::marks::{self, Secrecy};
 use crate::hcl::{Block, Expr, Form};
 
-pub fn is_sensitive(variable: &Block) -> bool {
-    variable.body.literal("sensitive").is_true() || secrets::is_secret_name(variable.label(0))
+/// Whether a variable or an output is declared to be secret.
+pub fn is_declared_sensitive(block: &Block) -> bool {
+    block.body.literal("sensitive").is_true() || block.body.literal("ephemeral").is_true()
+}
+
+/// Whether a variable or an output is secret, by its declaration or its name.
+pub fn is_sensitive(block: &Block) -> bool {
+    is_declared_sensitive(block) || secrets::is_secret_name(block.label(0))
 }
 
 /// Sorted and without repeats, as Terraform goes through a set.
@@ -25,6 +32,9 @@ pub fn set_of(items: impl IntoIterator<Item = Value>) -> Value {
 }
 
 pub fn convert(value: &Value, wanted: &Expr) -> Value {
+    if let Value::Marked(inner) = value {
+        return marks::mark(convert(inner, wanted));
+    }
     let (name, inner) = match &wanted.form {
         Form::Name(name) => (name.as_str(), None),
         Form::Call {
@@ -44,9 +54,13 @@ pub fn convert(value: &Value, wanted: &Expr) -> Value {
                 .map(|item| convert(item, inner))
                 .collect(),
         ),
-        ("set", Some(inner)) if value.is_list() => Some(set_of(
-            value.items().iter().map(|item| convert(item, inner)),
-        )),
+        ("set", Some(inner)) if value.is_list() => {
+            // A set has one mark for all its members.
+            let mut secrecy = Secrecy::Plain;
+            let members = secrecy.open_all(value);
+            let members = members.items().iter().map(|item| convert(item, inner));
+            Some(secrecy.close(set_of(members)))
+        }
         ("map", Some(inner)) if value.is_map() => Some(
             value
                 .entries()

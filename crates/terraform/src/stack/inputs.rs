@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use driftscope_model::{Address, Value, text};
 
-use crate::eval::{Evaluation, Evaluator, Inputs, World};
+use crate::eval::{Evaluation, Evaluator, Inputs, Reading, Starring, World, marks};
 use crate::hcl::{Config, Files};
 use crate::moves::Moves;
 use crate::plan::{Fit, Plan};
@@ -30,6 +30,7 @@ pub struct StackInputs {
     pub notices: Vec<String>,
     /// In a snapshot, the config and reality of the outputs that cannot be evaluated again from masked values.
     pub evaluated_outputs: BTreeMap<String, (Option<Value>, Option<Value>)>,
+    pub starring: Starring,
 }
 
 pub(super) fn place_in(world: &mut World, address: &Address, value: Value) {
@@ -47,7 +48,8 @@ impl StackInputs {
         for object in self.state.objects.iter().chain(refreshed) {
             if object.deposed.is_none() {
                 let address = moves.destination(&object.address);
-                place_in(&mut world, &address, object.attributes.clone());
+                let attributes = marks::mark_paths(&object.attributes, &object.sensitive);
+                place_in(&mut world, &address, attributes);
             }
         }
         for change in self.plan.iter().flat_map(|plan| &plan.changes) {
@@ -60,18 +62,25 @@ impl StackInputs {
                     after.set(name, Value::unknown(&format!("{}.{name}", change.address)));
                 }
             }
+            let after = marks::mark_paths(&after, &change.sensitive);
             place_in(&mut world, &change.address, after);
         }
         world
     }
 
-    pub(super) fn evaluate(&self, config: &Config, files: &dyn Files) -> (Evaluation, Moves) {
+    pub(super) fn evaluate(
+        &self,
+        config: &Config,
+        files: &dyn Files,
+        reading: Reading,
+    ) -> (Evaluation, Moves) {
         let run = |moves: &Moves| {
             let inputs = Inputs {
                 config,
                 files,
                 variables: &self.variables.values,
                 workspace: &self.workspace,
+                reading,
             };
             Evaluator::new(inputs, &self.world(moves)).run()
         };

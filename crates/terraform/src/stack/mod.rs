@@ -16,7 +16,7 @@ pub use self::inputs::StackInputs;
 use self::inputs::{gaps_in, place_in};
 use self::owners::Owners;
 pub use self::resource::{Resource, canonical_type};
-use crate::eval::{Evaluation, Evaluator, Inputs, Origin, World};
+use crate::eval::{Evaluation, Evaluator, Inputs, Origin, Reading, World};
 use crate::hcl::{Block, Config, Files, Place, Sources};
 pub use crate::masking::Redactions;
 use crate::moves::Moves;
@@ -62,7 +62,8 @@ impl Stack {
             given,
             inputs.plan.as_ref().map(|plan| &plan.variables),
         )?;
-        let (mut evaluation, moves) = inputs.evaluate(&config, files);
+        let (mut evaluation, moves) =
+            inputs.evaluate(&config, files, Reading::Clear(&Secrets::default()));
         inputs.notices.extend(config.problems.iter().cloned());
         inputs
             .notices
@@ -92,7 +93,8 @@ impl Stack {
         config: Config,
         arguments: &BTreeMap<String, Value>,
     ) -> Self {
-        let (mut evaluation, moves) = inputs.evaluate(&config, &Sources::new());
+        let (mut evaluation, moves) =
+            inputs.evaluate(&config, &Sources::new(), Reading::Masked(&inputs.starring));
         for declared in &mut evaluation.resources {
             let Some(saved) = arguments.get(&declared.address.to_string()) else {
                 continue;
@@ -276,6 +278,7 @@ impl Stack {
                 files: &files,
                 variables: &variables.values,
                 workspace,
+                reading: Reading::Masked(&self.inputs.starring),
             },
             &world,
         );

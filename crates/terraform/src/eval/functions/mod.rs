@@ -10,6 +10,7 @@ use driftscope_model::Value;
 use ipnet::IpNet;
 
 use super::expression::{PLANNED, is_opaque, unknown};
+use super::marks::{self, Secrecy};
 use super::{Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Trail};
 use crate::hcl::{self, Expr};
 
@@ -121,13 +122,62 @@ impl Evaluator<'_> {
         }
         let mut arguments = outcomes.collect::<Result<Vec<_>, _>>()?;
         if given.expand {
-            match arguments.pop() {
-                Some(last) if last.is_list() => arguments.extend_from_slice(last.items()),
+            let mut secrecy = Secrecy::Plain;
+            match arguments.pop().map(|last| secrecy.open(&last)) {
+                Some(last) if last.is_list() => {
+                    arguments.extend(last.items().iter().map(|item| secrecy.close(item.clone())));
+                }
                 _ => return unknown(),
             }
         }
-        self.apply(name, &arguments, frame, trail)
+        self.apply_marked(name, &arguments, frame, trail)
             .unwrap_or_else(unknown)
+    }
+
+    /// A result has the mark of any argument. Members keep their own only where a function just moves them about.
+    fn apply_marked(
+        &mut self,
+        name: &str,
+        arguments: &[Value],
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Computed {
+        match (name, arguments) {
+            ("sensitive", [value]) => return known(marks::mark(value.clone())),
+            ("nonsensitive", [value]) => return known(Secrecy::Plain.open(value)),
+            _ => {}
+        }
+        let (needs, _) = table::function(name)?;
+        let mut secrecy = Secrecy::Plain;
+        let opened: Vec<_> = arguments.iter().map(|value| secrecy.open(value)).collect();
+        let mut of_members = Secrecy::Plain;
+        let mut bare = opened.clone();
+        if !matches!(needs, Needs::Nothing | Needs::Size) {
+            for argument in &mut bare {
+                self.weigh(argument)?;
+                *argument = of_members.open_all(argument);
+            }
+        }
+        let Ok(mut result) = self.apply(name, &bare, frame, trail)? else {
+            return Some(Err(Invalid));
+        };
+        if of_members == Secrecy::Sensitive {
+            // No function can see through a mark, so one that gives the same with them has only moved them.
+            let moved = if needs == Needs::Arguments {
+                self.apply(name, &opened, frame, trail)
+            } else {
+                None
+            };
+            result = match moved {
+                Some(Ok(moved @ (Value::List(_) | Value::Map(_))))
+                    if marks::bare(&moved) == result =>
+                {
+                    moved
+                }
+                Some(_) | None => marks::mark(result),
+            };
+        }
+        known(secrecy.close(result))
     }
 
     fn apply(

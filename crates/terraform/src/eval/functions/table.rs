@@ -16,7 +16,7 @@ pub(super) fn function(name: &str) -> Option<(Needs, Takes)> {
         "element" => (Nothing, Two(collections::element)),
         "lookup" => (Nothing, Any(collections::lookup)),
         "one" => (Nothing, One(collections::one)),
-        "sensitive" | "nonsensitive" | "ephemeralasnull" => (Nothing, One(|value| known(value))),
+        "ephemeralasnull" => (Nothing, One(|value| known(value))),
         "length" => (Size, One(collections::length)),
 
         "chunklist" => (Arguments, Two(collections::chunks)),
