@@ -3,6 +3,7 @@
 mod damage;
 mod dependencies;
 mod format;
+mod mutation;
 mod oracle;
 mod pins;
 
