@@ -49,7 +49,8 @@ fn deep_hcl_is_left_out() {
     for text in files.chain([deep("a {\n", "\n}").replace('1', "")]) {
         let notices = capped(&with_config(&text), &[]).json()["notices"].to_string();
         assert!(
-            notices.contains("main.tf was left out") && notices.contains("at most"),
+            notices.contains("main.tf was left out")
+                && (notices.contains("limit of") || notices.contains("at most")),
             "{}: {notices}",
             &text[..30]
         );

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use driftscope_model::Value;
 use driftscope_model::cloud::Bucket;
 use driftscope_terraform::hcl::Config;
-use driftscope_terraform::{eval, provider};
+use driftscope_terraform::{eval, input, provider};
 
-use crate::disk::Disk;
+use crate::disk::{Disk, read_regular};
 
 #[derive(Clone, Debug)]
 pub enum Backend {
@@ -20,7 +20,7 @@ pub enum Backend {
 
 /// The workspace that was asked for, else the one selected in the directory.
 pub fn workspace(disk: &Disk, asked: Option<&str>) -> String {
-    let selected = || std::fs::read_to_string(disk.data.join("environment")).ok();
+    let selected = || String::from_utf8(read_regular(&disk.data.join("environment")).ok()?).ok();
     let chosen = asked.map(str::to_owned).or_else(selected);
     chosen
         .map(|name| name.trim().to_owned())
@@ -28,10 +28,14 @@ pub fn workspace(disk: &Disk, asked: Option<&str>) -> String {
         .unwrap_or_else(|| "default".to_owned())
 }
 
+fn json_in(bytes: &[u8]) -> Option<Value> {
+    serde_json::from_str(&input::decode(bytes).ok()?).ok()
+}
+
 /// The backend's type and settings: as initialised, else as the `backend` block has them.
 fn settings(disk: &Disk, config: &Config) -> Option<(String, Value)> {
-    let pointer = std::fs::read(disk.data.join("terraform.tfstate")).ok();
-    if let Some(pointer) = pointer.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok()) {
+    let pointer = read_regular(&disk.data.join("terraform.tfstate")).ok();
+    if let Some(pointer) = pointer.and_then(|bytes| json_in(&bytes)) {
         let backend = if pointer["state_store"].is_map() {
             &pointer["state_store"]
         } else {
@@ -148,7 +152,7 @@ impl std::fmt::Display for Backend {
 
 /// Who holds the lock, from Terraform's lock record.
 pub fn lock_holder(record: &[u8]) -> String {
-    let record: Value = serde_json::from_slice(record).unwrap_or_default();
+    let record = json_in(record).unwrap_or_default();
     let field = |name: &str, otherwise| record[name].some_text().unwrap_or(otherwise);
     let operation = field("Operation", "an operation")
         .trim_start_matches("OperationType")
@@ -165,7 +169,8 @@ pub fn local_lock_holder(state: &Path) -> Option<String> {
         ".{}.lock.info",
         state.file_name()?.to_string_lossy()
     ));
-    std::fs::read(record)
-        .ok()
-        .map(|record| lock_holder(&record))
+    // A record that cannot be read is a lock all the same.
+    record
+        .exists()
+        .then(|| lock_holder(&read_regular(&record).unwrap_or_default()))
 }

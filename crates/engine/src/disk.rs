@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use driftscope_terraform::Environment;
 use driftscope_terraform::hcl::Files;
-use driftscope_terraform::hcl::config::MANIFEST;
+use driftscope_terraform::hcl::config::{LOCK_FILE, MANIFEST};
 use driftscope_terraform::input::{self, read_limited};
 
 const LARGEST_SOURCE: u64 = 32 << 20;
@@ -30,6 +30,14 @@ pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// For a file that the user did not name, where a pipe or a device would be waited on for ever.
+pub fn read_regular(path: &Path) -> Result<Vec<u8>> {
+    if !path.is_file() {
+        bail!("cannot read {}: it is not a regular file", path.display());
+    }
+    read_file(path, LARGEST_SOURCE)
+}
+
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let bytes = read_file(path, limit)?;
     Ok(input::decode(&bytes)
@@ -48,12 +56,13 @@ impl Disk {
 
 impl Files for Disk {
     fn read(&self, file: &str) -> Result<Arc<str>, String> {
-        let path = if file == MANIFEST {
-            self.data.join("modules/modules.json")
-        } else {
-            self.root.join(file)
+        let bytes = match file {
+            MANIFEST => read_regular(&self.data.join("modules/modules.json")),
+            LOCK_FILE => read_regular(&self.root.join(file)),
+            // `--var-file` may name a pipe. Other files are read only if `list` has them.
+            _ => read_file(&self.root.join(file), LARGEST_SOURCE),
         };
-        let bytes = read_file(&path, LARGEST_SOURCE).map_err(|error| format!("{error:#}"))?;
+        let bytes = bytes.map_err(|error| format!("{error:#}"))?;
         input::decode_verbatim(&bytes)
             .map(Arc::from)
             .map_err(|error| format!("cannot read {file}: {error}"))

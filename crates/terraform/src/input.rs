@@ -7,7 +7,13 @@ use anyhow::{Context, Result, bail, ensure};
 use driftscope_model::Value;
 use encoding_rs::{Encoding, UTF_8};
 
+use crate::exact;
+
 pub const LARGEST_FILE: u64 = 512 << 20;
+/// Of one JSON document. This many take about a gigabyte.
+const MOST_VALUES: usize = 10_000_000;
+/// An object with members takes as much memory as this many other values.
+const OBJECT_WEIGHT: usize = 6;
 
 pub fn read_limited(source: impl Read, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -25,15 +31,85 @@ pub fn decode_verbatim(bytes: &[u8]) -> Result<Cow<'_, str>> {
     text.with_context(|| format!("it is not valid {}", encoding.name()))
 }
 
-/// UTF-8, or what a byte order mark says.
+/// The text of a document that is small enough to parse: UTF-8, or what a byte order mark says.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     let (text, encoding, is_malformed) = UTF_8.decode(bytes);
     ensure!(!is_malformed, "it is not valid {}", encoding.name());
+    check_values(&text, MOST_VALUES)?;
     Ok(text)
+}
+
+/// The offset after the JSON string that opens at `start`. A log line's stray quote ends with its line.
+pub(crate) fn end_of_string(text: &str, start: usize) -> usize {
+    let bytes = text.as_bytes();
+    let mut at = start + 1;
+    while at < bytes.len() {
+        match bytes[at] {
+            b'"' | b'\n' => return at + 1,
+            b'\\' => at += 2,
+            _ => at += 1,
+        }
+    }
+    bytes.len()
+}
+
+/// Counts JSON's values without building them, since a tiny one takes a hundred times its size in memory.
+pub(crate) fn check_values(text: &str, limit: usize) -> Result<()> {
+    let bytes = text.as_bytes();
+    let mut values = 0;
+    let mut at = 0;
+    while at < bytes.len() && values <= limit {
+        match bytes[at] {
+            b'"' => at = end_of_string(text, at) - 1,
+            b'{' if bytes.get(at + 1) != Some(&b'}') => values += OBJECT_WEIGHT,
+            b',' | b'[' | b'{' => values += 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    ensure!(
+        values <= limit,
+        "it holds more values than the limit of {limit}"
+    );
+    Ok(())
+}
+
+/// Puts quotes around each whole number that parsing would round, so that it keeps its digits.
+fn quote_long_numbers(text: &str) -> Cow<'_, str> {
+    let bytes = text.as_bytes();
+    let mut quoted = String::new();
+    let mut copied = 0;
+    let mut at = 0;
+    while at < bytes.len() {
+        let start = at;
+        at += 1;
+        match bytes[start] {
+            b'"' => at = end_of_string(text, start),
+            b'-' | b'0'..=b'9' => {
+                while let Some(b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-') = bytes.get(at) {
+                    at += 1;
+                }
+                let number = &text[start..at];
+                if !number.contains(['.', 'e', 'E'])
+                    && number.parse().is_ok_and(exact::may_be_rounded)
+                {
+                    quoted.extend([&text[copied..start], "\"", number, "\""]);
+                    copied = at;
+                }
+            }
+            _ => {}
+        }
+    }
+    if copied == 0 {
+        text.into()
+    } else {
+        (quoted + &text[copied..]).into()
+    }
 }
 
 /// The first JSON object that starts a line and that `wanted` accepts; else the first at all.
 pub fn find_json(text: &str, wanted: impl Fn(&Value) -> bool) -> Result<Value> {
+    let text = quote_long_numbers(text);
     let mut other = None;
     let mut error = None;
     let mut offset = 0;
@@ -94,6 +170,24 @@ mod tests {
             assert_eq!(decode(&bytes).unwrap(), "café");
             assert_eq!(decode_verbatim(&bytes).unwrap(), TEXT);
         }
+    }
+
+    #[test]
+    fn only_values_outside_strings_count() {
+        let text = r#"a stray " in a log line
+            {"a": [1, 2, {}], "b": "\",,,,,,,,{{{{"}"#;
+        assert!(check_values(text, 11).is_ok());
+        assert!(check_values(text, 10).is_err());
+    }
+
+    #[test]
+    fn long_whole_numbers_keep_their_digits() {
+        let text = r#"{"a": [-12345678901234567891, 9007199254740991, 0.12345678901234567891, "x 12345678901234567891"]}"#;
+        let expected = r#"["-12345678901234567891", 9007199254740991, 0.12345678901234568, "x 12345678901234567891"]"#;
+        assert_eq!(
+            find_json(text, |_| true).unwrap()["a"],
+            driftscope_testkit::json(expected)
+        );
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod environment;
 pub mod eval;
+mod exact;
 pub mod graph;
 pub mod hcl;
 pub mod input;

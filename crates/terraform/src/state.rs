@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use driftscope_model::{Address, Key, Map, Value, address};
 
 use super::input;
@@ -50,6 +50,12 @@ impl fmt::Display for Encrypted {
 
 impl std::error::Error for Encrypted {}
 
+/// Of one stack, in state or in configuration.
+pub(crate) const MOST_INSTANCES: usize = 200_000;
+/// Each instance has its own copy of its address and its provider.
+const LONGEST_NAME: usize = 2048;
+/// The bytes of the marked paths under one value. With more, the value is marked as a whole.
+const LARGEST_MARKS: usize = 1 << 16;
 const PULL: &str = "run `terraform state pull | driftscope --state -`";
 const LEGACY_UNKNOWN: &str = "74D93920-ED26-11E3-AC10-0800200C9A66";
 
@@ -114,6 +120,19 @@ impl State {
         current?.attributes["id"].some_text()
     }
 
+    fn add(&mut self, object: Stored) -> Result<()> {
+        ensure!(
+            self.objects.len() < MOST_INSTANCES,
+            "it holds more instances than the limit of {MOST_INSTANCES}"
+        );
+        ensure!(
+            object.address.to_string().len().max(object.provider.len()) <= LONGEST_NAME,
+            "an address in it is longer than the limit of {LONGEST_NAME} bytes"
+        );
+        self.objects.push(object);
+        Ok(())
+    }
+
     fn read_outputs(&mut self, outputs: &Value) {
         for (name, output) in outputs.entries() {
             self.outputs.insert(
@@ -154,7 +173,7 @@ impl State {
                         .map(|step| sensitive_step(&step["value"]))
                         .collect()
                 };
-                self.objects.push(Stored {
+                self.add(Stored {
                     address: Address {
                         key: Key::from(&instance["index_key"]),
                         ..address.clone()
@@ -180,7 +199,7 @@ impl State {
                         .map(str::to_owned)
                         .collect(),
                     create_before_destroy: instance["create_before_destroy"].is_true(),
-                });
+                })?;
             }
         }
         Ok(())
@@ -218,14 +237,14 @@ impl State {
                 {
                     let mut attributes = unflatten(object["attributes"].entries(), "", 0);
                     attributes.set("id", &object["id"]);
-                    self.objects.push(Stored {
+                    self.add(Stored {
                         address: address.clone(),
                         deposed,
                         tainted: object["tainted"].is_true(),
                         provider: provider_key(resource["provider"].text()),
                         attributes,
                         ..Stored::default()
-                    });
+                    })?;
                 }
             }
         }
@@ -239,7 +258,7 @@ impl State {
         while let Some(module) = modules.pop() {
             modules.extend(module["child_modules"].items());
             for resource in module["resources"].items() {
-                self.objects.push(Stored {
+                self.add(Stored {
                     address: Address::try_from(resource["address"].text().to_owned())
                         .map_err(anyhow::Error::msg)?,
                     deposed: resource["deposed_key"].some_text().map(str::to_owned),
@@ -248,7 +267,7 @@ impl State {
                     sensitive: marked_paths(&resource["sensitive_values"]),
                     dependencies: resource["depends_on"].texts().map(str::to_owned).collect(),
                     ..Stored::default()
-                });
+                })?;
             }
         }
         Ok(())
@@ -300,7 +319,16 @@ pub fn marked_paths(mirror: &Value) -> Vec<Path> {
     );
     children
         .flat_map(|(step, child)| {
-            marked_paths(child)
+            let mut paths = marked_paths(child);
+            let steps = paths.iter().flat_map(|path| path.iter().chain([&step]));
+            if steps
+                .map(|step| size_of::<String>() + step.len())
+                .sum::<usize>()
+                > LARGEST_MARKS
+            {
+                paths = vec![Path::new()];
+            }
+            paths
                 .into_iter()
                 .map(move |path| [vec![step.clone()], path].concat())
         })
@@ -385,6 +413,18 @@ mod tests {
         let error = |bytes| State::parse(bytes).unwrap_err();
         assert!(error(br#"{"lineage": "a", "encrypted_data": "AAAA"}"#).is::<Encrypted>());
         assert!(!error(br#"{"lineage": "encrypted", "version": 9}"#).is::<Encrypted>());
+    }
+
+    #[test]
+    fn a_multitude_of_marks_becomes_one() {
+        let marks = |count| {
+            marked_paths(&json(&format!(
+                r#"{{"a": [{}true]}}"#,
+                "true,".repeat(count)
+            )))
+        };
+        assert_eq!(marks(1), [["a", "0"], ["a", "1"]]);
+        assert_eq!(marks(5000), [["a"]]);
     }
 
     #[test]

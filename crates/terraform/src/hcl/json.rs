@@ -1,9 +1,13 @@
 //! Terraform's JSON syntax. Places point at the line of a key; the files are never edited.
 
+use std::collections::HashMap;
+
 use driftscope_model::Value;
 
 use super::ast::{Attribute, Block, Body, Expr, Form, Lines, Span};
 use super::native;
+use super::scan::{MOST_TERMS, Usage};
+use crate::{exact, input};
 
 #[derive(Clone, Copy)]
 enum Level {
@@ -26,21 +30,30 @@ fn labels_of(kind: &str, level: Level) -> Option<usize> {
 
 struct JsonSource<'a> {
     lines: &'a Lines,
-    text: &'a str,
+    /// Where each key stands in the text, in order.
+    keys: HashMap<&'a str, Vec<usize>>,
+    usage: Usage,
 }
 
 fn document(text: &str) -> Result<Value, String> {
-    serde_json::from_str(text).map_err(|error| format!("line {}: {error}", error.line()))
+    input::check_values(text, 2 * MOST_TERMS).map_err(|error| error.to_string())?;
+    serde_json::from_str(text)
+        .map(exact::value)
+        .map_err(|error| format!("line {}: {error}", error.line()))
 }
 
 pub fn parse(lines: &Lines, text: &str) -> Result<Body, String> {
-    Ok(JsonSource { lines, text }.body(&document(text)?, 0, Level::Top))
+    let document = document(text)?;
+    let mut source = JsonSource::new(lines, text);
+    let body = source.body(&document, 0, Level::Top);
+    source.usage.check()?;
+    Ok(body)
 }
 
 /// A `.tfvars.json` file, whose strings are not templates.
 pub fn parse_variables(lines: &Lines, text: &str) -> Result<Body, String> {
     let document = document(text)?;
-    let source = JsonSource { lines, text };
+    let source = JsonSource::new(lines, text);
     let attributes = document.entries().iter().map(|(name, value)| {
         let span = source.key_after(name, 0);
         Attribute {
@@ -58,15 +71,38 @@ pub fn parse_variables(lines: &Lines, text: &str) -> Result<Body, String> {
     })
 }
 
-impl JsonSource<'_> {
+impl<'a> JsonSource<'a> {
+    fn new(lines: &'a Lines, text: &'a str) -> Self {
+        let mut keys: HashMap<_, Vec<_>> = HashMap::new();
+        let mut at = 0;
+        while let Some(start) = text[at..].find('"').map(|offset| at + offset) {
+            at = input::end_of_string(text, start);
+            if text[at..].trim_start().starts_with(':') {
+                keys.entry(&text[start..at]).or_default().push(start);
+            }
+        }
+        Self {
+            lines,
+            keys,
+            usage: Usage::default(),
+        }
+    }
+
     fn key_after(&self, key: &str, from: usize) -> Span {
-        let start = self.text[from..]
-            .find(&format!("\"{key}\""))
-            .map_or(from, |offset| from + offset);
+        let next = |starts: &Vec<usize>| {
+            starts
+                .get(starts.partition_point(|start| *start < from))
+                .copied()
+        };
+        let start = self
+            .keys
+            .get(&*format!("\"{key}\""))
+            .and_then(next)
+            .unwrap_or(from);
         start..start
     }
 
-    fn body(&self, object: &Value, from: usize, level: Level) -> Body {
+    fn body(&mut self, object: &Value, from: usize, level: Level) -> Body {
         let mut body = Body::default();
         for (name, value) in object.entries().iter().filter(|(name, _)| *name != "//") {
             let span = self.key_after(name, from);
@@ -77,7 +113,7 @@ impl JsonSource<'_> {
                 }
                 _ => body.attributes.push(Attribute {
                     name: name.clone(),
-                    value: expression(value),
+                    value: expression(value, &mut self.usage),
                     place: self.lines.place(span),
                 }),
             }
@@ -86,7 +122,7 @@ impl JsonSource<'_> {
     }
 
     fn blocks(
-        &self,
+        &mut self,
         kind: &str,
         labels: &[String],
         missing: usize,
@@ -119,18 +155,20 @@ impl JsonSource<'_> {
     }
 }
 
-fn expression(value: &Value) -> Expr {
+fn expression(value: &Value, usage: &mut Usage) -> Expr {
     let form = match value {
         Value::String(text) if text.contains("${") || text.contains("%{") => {
-            match hcl_edit::parser::parse_template(text) {
-                Ok(template) => native::lower_template(&template, None).form,
-                Err(_) => Form::Literal(Value::unknown("")),
+            match native::parse_template(text, usage) {
+                Some(template) => template.form,
+                None => Form::Literal(Value::unknown("")),
             }
         }
-        Value::List(items) => Form::List(items.iter().map(expression).collect()),
+        Value::List(items) => {
+            Form::List(items.iter().map(|item| expression(item, usage)).collect())
+        }
         Value::Map(map) => Form::Object(
             map.iter()
-                .map(|(key, value)| (expression(&key.into()), expression(value)))
+                .map(|(key, value)| (expression(&key.into(), usage), expression(value, usage)))
                 .collect(),
         ),
         literal => Form::Literal(literal.clone()),

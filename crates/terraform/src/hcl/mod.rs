@@ -4,6 +4,9 @@ pub mod ast;
 pub mod config;
 mod json;
 mod native;
+mod scan;
+#[cfg(test)]
+mod tests;
 
 pub use ast::{Accessor, Attribute, Block, Body, Expr, Form, Place, Span};
 pub use config::{Config, Files, Module, Sources};
@@ -25,13 +28,9 @@ pub fn parse(file: &str, text: &str) -> Result<Body, String> {
 }
 
 pub fn parse_expression(text: &str) -> Option<Expr> {
-    hcl_edit::parser::parse_expr(text)
-        .ok()
-        .map(|expression| native::lower(&expression))
+    native::parse_expression(text)
 }
 
 pub fn parse_template(text: &str) -> Option<Expr> {
-    hcl_edit::parser::parse_template(text)
-        .ok()
-        .map(|template| native::lower_template(&template, None))
+    native::parse_template(text, &mut scan::Usage::default())
 }
