@@ -95,7 +95,12 @@ impl Evaluator<'_> {
         let outcome = self.call_untraced(name, arguments, frame, &mut parts);
         let value = outcome.as_ref().unwrap_or(&Value::Null);
         let step = Derivation::Call(name.to_owned());
-        trail.push(Origin::new(step, &frame.file, &whole.span, value, parts));
+        let origin = Origin::new(step, &frame.file, &whole.span, value, parts);
+        if name == "sensitive" {
+            let secret = (marks::bare(value), origin.clone());
+            self.noted.sensitive.push(secret);
+        }
+        trail.push(origin);
         outcome
     }
 
@@ -145,6 +150,11 @@ impl Evaluator<'_> {
         match (name, arguments) {
             ("sensitive", [value]) => return known(marks::mark(value.clone())),
             ("nonsensitive", [value]) => return known(Secrecy::Plain.open(value)),
+            ("zipmap", [keys, _]) if self.weigh(keys).is_some() && marks::has_mark(keys) => {
+                let (keys, paths) = marks::split(keys);
+                let marked = paths.iter().map(|path| keys.at(path).clone());
+                self.noted.marked_keys.extend(marked);
+            }
             _ => {}
         }
         let (needs, _) = table::function(name)?;
