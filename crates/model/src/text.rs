@@ -2,13 +2,20 @@
 
 use sha2::{Digest, Sha256};
 
+/// Whether it drives a terminal, or makes the text around it read otherwise than it is.
+fn is_deceptive(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+        )
+}
+
 /// Shows control and direction-changing characters as escapes, so that a tag cannot drive the terminal.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control()
-            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
+        if is_deceptive(character) {
             safe.extend(character.escape_default());
         } else {
             safe.push(character);
@@ -25,12 +32,17 @@ pub fn printable_lines(text: &str) -> String {
         .join("\n")
 }
 
-/// A quoted HCL string in which nothing is interpolated.
+/// A quoted HCL string in which nothing is interpolated or hidden. Its escapes are those that JSON has too.
 pub fn hcl_string(text: &str) -> String {
-    serde_json::Value::from(text)
-        .to_string()
-        .replace("${", "$${")
-        .replace("%{", "%%{")
+    let mut quoted = String::from('"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' | '\n' | '\r' | '\t' => quoted.extend(character.escape_default()),
+            _ if is_deceptive(character) => quoted += &format!("\\u{:04x}", u32::from(character)),
+            _ => quoted.push(character),
+        }
+    }
+    quoted.replace("${", "$${").replace("%{", "%%{") + "\""
 }
 
 /// One shell word. Control characters are written as escapes, which bash and zsh read back.
@@ -94,6 +106,18 @@ pub fn version(text: &str) -> Vec<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn hcl_strings_show_what_would_be_hidden_and_read_back() {
+        let hidden = "\u{202e}\u{2066}\u{2069}\u{9b}\u{7f}\u{8}\u{c}";
+        assert_eq!(
+            hcl_string(hidden),
+            r#""\u202e\u2066\u2069\u009b\u007f\u0008\u000c""#
+        );
+        assert_eq!(hcl_string("é'\t\n"), r#""é'\t\n""#);
+        let address = crate::Address::parse(&format!("aws_lb.a[{}]", hcl_string(hidden)));
+        assert_eq!(address.unwrap().key, crate::Key::Name(hidden.to_owned()));
+    }
 
     #[test]
     fn hostile_text_stays_text() {

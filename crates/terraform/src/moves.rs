@@ -1,12 +1,14 @@
 //! `moved`, `removed` and `import` blocks, which change what an address in state means before any plan is made.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use driftscope_model::address::{is_within, module_prefix};
 use driftscope_model::{Address, Key};
 
 use super::eval::Evaluation;
-use super::hcl::{Block, Config, Expr};
+use super::hcl::ast::BinaryOperator;
+use super::hcl::{Block, Config, Expr, Form};
 
 #[derive(Default)]
 pub struct Moves {
@@ -17,8 +19,35 @@ pub struct Moves {
     declared: BTreeSet<Address>,
 }
 
+/// The workspace that a block is kept to by `for_each = toset(terraform.workspace == "prod" ? … : [])`.
+fn only_workspace(block: &Block) -> Option<&str> {
+    let mut keys = block.body.expr("for_each")?;
+    if let Form::Call {
+        name, arguments, ..
+    } = &keys.form
+        && name == "toset"
+    {
+        keys = arguments.first()?;
+    }
+    let Form::Conditional(parts) = &keys.form else {
+        return None;
+    };
+    let [condition, _, otherwise] = &**parts;
+    let Form::Binary(BinaryOperator::Eq, sides) = &condition.form else {
+        return None;
+    };
+    let is_guard = sides[0].names() == ["terraform", "workspace"]
+        && matches!(&otherwise.form, Form::List(none) if none.is_empty());
+    sides[1].literal().filter(|_| is_guard)?.some_text()
+}
+
 impl Moves {
     pub fn new(config: &Config, evaluation: &Evaluation) -> Self {
+        Self::in_workspace(config, evaluation, None)
+    }
+
+    /// Leaves out the imports that are kept to other workspaces.
+    pub fn in_workspace(config: &Config, evaluation: &Evaluation, workspace: Option<&str>) -> Self {
         let mut moves = Self {
             declared: evaluation
                 .resources
@@ -32,7 +61,10 @@ impl Moves {
                 continue;
             };
             for block in &module.blocks {
-                moves.add(path, block);
+                let guarded = only_workspace(block).zip(workspace);
+                if guarded.is_none_or(|(only, workspace)| only == workspace) {
+                    moves.add(path, block);
+                }
             }
         }
         moves
@@ -82,10 +114,12 @@ impl Moves {
                     && !(text[from.len()..].starts_with('[')
                         && (to.ends_with(']') || from.ends_with(']')))
             };
+            // What leaves a module does so before the module moves.
             match self
                 .moved
                 .iter()
-                .find(applies)
+                .filter(applies)
+                .min_by_key(|(from, _)| Reverse(from.len()))
                 .and_then(|(from, to)| Address::parse(&format!("{to}{}", &text[from.len()..])))
             {
                 Some(next) => address = next,
@@ -121,5 +155,43 @@ impl Moves {
         self.imported
             .iter()
             .any(|to| is_within(&address.to_string(), to))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hcl::Sources;
+
+    fn moves(code: &str, workspace: &str) -> Moves {
+        let config = Config::load(&Sources::from([("main.tf".to_owned(), code.into())]));
+        let evaluation = Evaluation {
+            modules: vec![Vec::new()],
+            ..Evaluation::default()
+        };
+        Moves::in_workspace(&config, &evaluation, Some(workspace))
+    }
+
+    fn address(text: &str) -> Address {
+        Address::parse(text).unwrap()
+    }
+
+    #[test]
+    fn a_guarded_import_holds_in_its_workspace_alone() {
+        let code = r#"import {
+          for_each = toset(terraform.workspace == "prod" ? ["prod"] : [])
+          to       = aws_lb.a
+        }"#;
+        assert!(moves(code, "prod").imports(&address("aws_lb.a")));
+        assert!(!moves(code, "staging").imports(&address("aws_lb.a")));
+    }
+
+    #[test]
+    fn what_leaves_a_module_does_so_before_the_module_moves() {
+        let code = "moved {\nfrom = module.a\nto = module.b\n}\nmoved {\nfrom = module.a.aws_lb.x\nto = aws_lb.x\n}";
+        let moves = moves(code, "default");
+        let destination = |from| moves.destination(&address(from)).to_string();
+        assert_eq!(destination("module.a.aws_lb.x"), "aws_lb.x");
+        assert_eq!(destination("module.a.aws_lb.y"), "module.b.aws_lb.y");
     }
 }

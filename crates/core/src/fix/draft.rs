@@ -6,9 +6,12 @@ use std::rc::Rc;
 use anyhow::{Context as _, Result, ensure};
 use driftscope_model::text::shell_word;
 use driftscope_model::{Inventory, Reader, Scope, secrets};
+use driftscope_terraform::Stack;
 
+use super::code::audience::Effect;
 use super::code::index::CodeIndex;
 use super::code::proof::{self, Candidate, EditClaim};
+use super::code::variables_diff;
 use super::step::{Edit, Operation, Splice, Stage, Step};
 use crate::rules::Context;
 
@@ -89,13 +92,24 @@ fn touches_secret(splice: &Splice) -> bool {
 }
 
 /// The edit with its diff, given the splices that earlier steps made in the original text.
-fn shown_edit(file: &str, original: &str, earlier: &[Splice], splices: &[Splice]) -> Result<Edit> {
+fn shown_edit(
+    stack: &Stack,
+    file: &str,
+    original: &str,
+    earlier: &[Splice],
+    splices: &[Splice],
+) -> Result<Edit> {
     let overlap = || format!("two edits to {file} overlap");
     let (_, before) = spliced(file, original, earlier.to_vec()).with_context(overlap)?;
     let splices = splices.iter().map(|splice| shifted(splice, earlier));
     let (mut edit, after) = spliced(file, &before, splices.collect()).with_context(overlap)?;
     driftscope_terraform::hcl::parse(file, &after)
         .map_err(|why| anyhow::anyhow!("the edit would break {file}: {why}"))?;
+    let (before, after) = if variables_diff::is_variables_file(stack, file) {
+        variables_diff::sides(&before, &edit)
+    } else {
+        (before, after)
+    };
     edit.diff = similar::TextDiff::from_lines(&before, &after)
         .unified_diff()
         .context_radius(2)
@@ -187,8 +201,14 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds an edit, unless an earlier step made it. The splices are at their places in the original text.
-    pub fn edit(
+    pub fn edit(&mut self, file: &str, splices: Vec<Splice>, title: &str, why: &str) -> Result<()> {
+        self.edit_with(Effect::Changing, file, splices, title, why)
+    }
+
+    /// Like [`edit`](Self::edit), where it is known what the edit does to the others that run these lines.
+    pub(super) fn edit_with(
         &mut self,
+        effect: Effect,
         file: &str,
         mut splices: Vec<Splice>,
         title: &str,
@@ -220,10 +240,15 @@ impl<'a> Draft<'a> {
         }
         splices.retain(|splice| !earlier.contains(splice));
         if !splices.is_empty() {
-            let edit = shown_edit(file, original, earlier, &splices)?;
+            let edit = shown_edit(self.context.stack, file, original, earlier, &splices)?;
             earlier.extend(splices);
             let title = format!("{title} in {file}");
-            self.push(Step::new(title, why, Operation::Edit(edit)));
+            let mut step = Step::new(title, why, Operation::Edit(edit));
+            for others in self.code.audience().others(file, effect) {
+                self.note(others.note);
+                step.risks.extend(others.risk);
+            }
+            self.push(step);
         }
         Ok(())
     }

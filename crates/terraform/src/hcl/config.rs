@@ -1,12 +1,12 @@
 //! The tree of modules under a root directory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use driftscope_model::{Address, Value};
 
 use super::ast::Lines;
-use super::{Attribute, Block, Body, Place, Span};
+use super::{Attribute, Block, Body, Form, Place, Span};
 
 const DEEPEST_MODULE: usize = 32;
 const MOST_MODULES: usize = 10_000;
@@ -51,6 +51,7 @@ pub struct Module {
     pub complete: bool,
     pub blocks: Vec<Block>,
     index: BTreeMap<String, usize>,
+    overridden: BTreeSet<String>,
     pub locals: BTreeMap<String, Attribute>,
     pub children: BTreeMap<String, Arc<Module>>,
 }
@@ -108,6 +109,55 @@ pub fn is_config_file(name: &str) -> bool {
         && !name.starts_with(['.', '#'])
 }
 
+/// Such a file can only change blocks that other files declare.
+pub fn is_override_file(file: &str) -> bool {
+    let name = file.rsplit('/').next().unwrap_or(file);
+    let name = name.trim_end_matches(".json");
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    stem == "override" || stem.ends_with("_override")
+}
+
+/// What the override sets replaces what was there, but a `lifecycle` is merged. Each part keeps its own place.
+fn merge(base: &mut Body, over: Body) {
+    let (lifecycles, blocks): (Vec<_>, Vec<_>) = over
+        .blocks
+        .into_iter()
+        .partition(|block| block.kind == "lifecycle");
+    let is_replaced = |name: &str| {
+        over.attributes.iter().any(|new| new.name == name)
+            || blocks.iter().any(|new| new.sets() == name)
+    };
+    base.attributes.retain(|old| !is_replaced(&old.name));
+    base.blocks.retain(|old| !is_replaced(old.sets()));
+    base.attributes.extend(over.attributes);
+    base.blocks.extend(blocks);
+    for mut lifecycle in lifecycles {
+        // Terraform takes neither triggers nor conditions from an override.
+        let arguments = &mut lifecycle.body.attributes;
+        arguments.retain(|argument| argument.name != "replace_triggered_by");
+        lifecycle.body.blocks.clear();
+        match base.blocks.iter_mut().find(|old| old.kind == "lifecycle") {
+            Some(old) => merge_lifecycle(&mut old.body, lifecycle.body),
+            None => base.blocks.push(lifecycle),
+        }
+    }
+}
+
+fn merge_lifecycle(base: &mut Body, over: Body) {
+    for new in over.attributes {
+        // An empty list overrides nothing, and nothing overrides `all`.
+        let is_void = new.name == "ignore_changes"
+            && base.expr("ignore_changes").is_some_and(|old| {
+                matches!(&new.value.form, Form::List(paths) if paths.is_empty())
+                    || old.reference().is_some_and(|word| word == "all")
+            });
+        if !is_void {
+            base.attributes.retain(|old| old.name != new.name);
+            base.attributes.push(new);
+        }
+    }
+}
+
 pub fn key_of(block: &Block) -> String {
     let mut names = vec![block.kind.as_str()];
     names.extend(block.labels.iter().map(String::as_str));
@@ -125,6 +175,11 @@ impl Module {
         self.index.get(key).map(|index| &self.blocks[*index])
     }
 
+    /// Whether a second block with this dotted name changes the first.
+    pub fn is_overridden(&self, key: &str) -> bool {
+        self.overridden.contains(key)
+    }
+
     pub fn blocks_of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
         self.blocks.iter().filter(move |block| block.kind == kind)
     }
@@ -136,7 +191,7 @@ impl Module {
             .chain(self.locals.values())
     }
 
-    /// A later block of the same name is an override: what it sets replaces what was there.
+    /// A later block of the same name is an override.
     fn add(&mut self, body: Body) {
         for block in body.blocks {
             if block.kind == "locals" {
@@ -148,13 +203,8 @@ impl Module {
                         .map(|local| (local.name.clone(), local)),
                 );
             } else if let Some(index) = self.index.get(&key_of(&block)) {
-                let base = &mut self.blocks[*index].body;
-                base.attributes
-                    .retain(|old| block.body.attribute(&old.name).is_none());
-                base.blocks
-                    .retain(|old| block.body.blocks.iter().all(|new| new.sets() != old.sets()));
-                base.attributes.extend(block.body.attributes);
-                base.blocks.extend(block.body.blocks);
+                self.overridden.insert(key_of(&block));
+                merge(&mut self.blocks[*index].body, block.body);
             } else {
                 if !block.labels.is_empty() {
                     self.index.insert(key_of(&block), self.blocks.len());
@@ -245,7 +295,7 @@ impl Config {
             .iter()
             .filter(|name| is_config_file(name) && !shadowed(name))
             .collect();
-        names.sort_by_key(|name| name.starts_with("override.") || name.contains("_override."));
+        names.sort_by_key(|name| is_override_file(name));
         let mut module = Module {
             directory: site.directory.clone(),
             downloaded: site.downloaded,
@@ -410,6 +460,43 @@ mod tests {
         assert_eq!(found("}"), (4, vec!["}"]));
         assert!(config.place("main.tf", &(99..100)).is_none());
         assert!(config.place("other.tf", &(0..1)).is_none());
+    }
+
+    /// The arguments of the merged `lifecycle`, as they are written and where.
+    fn lifecycle(base: &str, over: &str) -> Vec<String> {
+        let file = |body| format!("resource \"aws_lb\" \"a\" {{\nlifecycle {{\n{body}\n}}\n}}");
+        let config = load(&[("main.tf", &file(base)), ("a_override.tf", &file(over))]);
+        let resource = config.root.block("resource.aws_lb.a").unwrap();
+        let [lifecycle] = &resource.body.blocks[..] else {
+            panic!("{resource:#?}");
+        };
+        let places = lifecycle.body.attributes.iter().map(|it| &it.place);
+        places
+            .map(|place| format!("{}: {}", place.file, config.text(&place.file, &place.span)))
+            .collect()
+    }
+
+    #[test]
+    fn a_lifecycle_is_overridden_argument_by_argument() {
+        const TAGS: &str = "ignore_changes = [tags]";
+        assert_eq!(
+            lifecycle(TAGS, "create_before_destroy = true"),
+            [
+                "main.tf: ignore_changes = [tags]",
+                "a_override.tf: create_before_destroy = true"
+            ]
+        );
+        assert_eq!(
+            lifecycle("ignore_changes = [name]", TAGS),
+            ["a_override.tf: ignore_changes = [tags]"]
+        );
+        for void in ["ignore_changes = []", "replace_triggered_by = [a.b]"] {
+            assert_eq!(lifecycle(TAGS, void), ["main.tf: ignore_changes = [tags]"]);
+        }
+        assert_eq!(
+            lifecycle("ignore_changes = all", TAGS),
+            ["main.tf: ignore_changes = all"]
+        );
     }
 
     #[test]

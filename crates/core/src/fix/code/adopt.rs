@@ -1,12 +1,15 @@
 //! Writes AWS's value into the code, where one literal stands for that value alone.
 
 use anyhow::{Context as _, Result, bail, ensure};
+use driftscope_model::text::listed;
 use driftscope_model::{Key, Map, Peer, Value, object};
 use driftscope_terraform::hcl::{Attribute, Block, Expr, Form, Module, Place, Span};
 use driftscope_terraform::{Resource, Stack, eval};
 
 use super::index::CodeIndex;
-use super::{Source, block_text, editable, literal, object_key};
+use super::{
+    FileEdit, Source, add_nested, block_text, editable, extend_block, literal, object_key,
+};
 use crate::compare::Row;
 use crate::fix::Draft;
 use crate::fix::draft::Edits;
@@ -17,9 +20,6 @@ use crate::views::LiveRule;
 const REPEATED_BLOCKS: &[&str] = &["action", "default_action", "condition", "ebs_block_device"];
 
 type Modules<'a> = &'a [(String, Key)];
-
-/// A file's name, and the splices in it.
-type FileEdit = (String, Vec<Splice>);
 
 pub fn values(draft: &mut Draft, resource: &Resource, rows: &[Row]) -> Result<()> {
     let stack = draft.context.stack;
@@ -59,6 +59,12 @@ pub fn values(draft: &mut Draft, resource: &Resource, rows: &[Row]) -> Result<()
     }
     let mut edits = Edits::new();
     for (file, splices) in found {
+        let calls = code.audience().calls_of(&file);
+        ensure!(
+            calls.len() <= 1,
+            "the value in {file} is shared by {}",
+            listed(calls)
+        );
         edits.entry(file).or_default().extend(splices);
     }
     for (file, splices) in edits {
@@ -74,7 +80,7 @@ pub fn values(draft: &mut Draft, resource: &Resource, rows: &[Row]) -> Result<()
 
 /// Adds an `ingress` or `egress` block for a rule that only AWS has.
 fn inline_rule(stack: &Stack, resource: &Resource, row: &Row, live: &Value) -> Result<FileEdit> {
-    let (block, source) = editable(stack, resource)?;
+    let (block, _) = editable(stack, resource)?;
     let is_addition =
         row.wanted().is_some_and(Value::is_null) && block.body.attribute(row.attribute()).is_none();
     let rule = if is_addition {
@@ -114,8 +120,8 @@ fn inline_rule(stack: &Stack, resource: &Resource, row: &Row, live: &Value) -> R
         name => peer,
         "description" => description
     };
-    let lines = format!("\n{}", block_text(row.attribute(), &[], &values));
-    Ok((source.file.to_owned(), vec![source.add_to(block, &lines)?]))
+    let text = block_text(row.attribute(), &[], &values);
+    add_nested(stack, block, row.attribute(), &text)
 }
 
 /// Follows one row's value through the code, to the literal that gives it. Each `path` is what is left of the row's.
@@ -138,15 +144,16 @@ impl<'a> Search<'_, 'a> {
             "{name} at {} is a dynamic block",
             nested[0].place
         );
-        let added = |lines: String| -> Result<FileEdit> {
-            let (_, source) = editable(self.code.stack, resource)?;
+        let stack = self.code.stack;
+        let ensure_addable = || -> Result<()> {
+            editable(stack, resource)?;
             ensure!(
                 !row.actual().is_null(),
                 "{} is not written at {}",
                 row.label(),
                 block.place
             );
-            Ok((source.file.to_owned(), vec![source.add_to(block, &lines)?]))
+            Ok(())
         };
         match (&nested[..], rest) {
             (_, [parameter]) if name == "parameter" => {
@@ -158,9 +165,14 @@ impl<'a> Search<'_, 'a> {
                     ("name", literal(&parameter.into())),
                     ("value", literal(row.actual())),
                 ];
-                added(format!("\n{}", block_text(name, &arguments, &Value::Null)))
+                ensure_addable()?;
+                let text = block_text(name, &arguments, &Value::Null);
+                add_nested(stack, block, name, &text)
             }
-            ([], []) => added(format!("{name} = {}", literal(row.actual()))),
+            ([], []) => {
+                ensure_addable()?;
+                extend_block(stack, block, &format!("{name} = {}", literal(row.actual())))
+            }
             ([only], [_, ..]) if !REPEATED_BLOCKS.contains(&name.as_str()) => {
                 self.in_block(resource, only, rest)
             }
@@ -265,8 +277,8 @@ impl<'a> Search<'_, 'a> {
             let last = list.items().last().map(|item| end_of(source, item));
             return Some(source.add_members(list, last, &added.map(literal).collect::<Vec<_>>()));
         }
-        let is_plain = list.items().iter().all(|item| item.literal().is_some())
-            && !source.slice(&list.span).contains('#');
+        let is_plain =
+            list.items().iter().all(|item| item.literal().is_some()) && !has_comment(source, list);
         is_plain.then(|| vec![source.replace(list.span.clone(), literal(live))])
     }
 
@@ -318,6 +330,17 @@ impl<'a> Search<'_, 'a> {
             })?;
         self.in_attribute(modules, default, path)
     }
+}
+
+/// Whether there is a comment between the members of a list of literals.
+fn has_comment(source: Source, list: &Expr) -> bool {
+    let spans = list.items().iter().map(|item| &item.span);
+    let starts = [list.span.start]
+        .into_iter()
+        .chain(spans.clone().map(|span| span.end));
+    let ends = spans.map(|span| span.start).chain([list.span.end]);
+    let mut gaps = starts.zip(ends);
+    gaps.any(|(start, end)| source.slice(&(start..end)).contains(['#', '/']))
 }
 
 /// The end of a member, past the quotes and brackets that its own span leaves out.

@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use driftscope_model::{GroupRule, Map, Value, object, text};
 use driftscope_terraform::{Action, Resource};
 
+use super::audience::Effect;
 use super::{append, block_text, literal, needs_terraform};
 use crate::compare::Row;
 use crate::fix::Draft;
@@ -20,17 +21,71 @@ const WHY: &str = "The next apply then takes the object into state, and changes 
 /// The older type of rule resource. One of them can stand for several of AWS's rules.
 const OLD_RULE_TYPE: &str = "aws_security_group_rule";
 
-fn import_block(resource: &Resource, address: &str, id: &str) -> String {
-    let id = if resource.sets("region") {
-        format!("{id}@{}", resource.scope.region)
-    } else {
-        id.to_owned()
-    };
-    block_text(
-        "import",
-        &[("to", address.to_owned()), ("id", literal(&id.into()))],
-        &Value::Null,
-    )
+/// What keeps new blocks to the environment whose ids they hold. Any other would take the objects over, and destroy them.
+struct Confinement {
+    /// The quoted name of the workspace, where there may be others.
+    workspace: Option<String>,
+    can_guard_imports: bool,
+    /// Whether the workspace is all that tells environments apart.
+    workspace_suffices: bool,
+}
+
+impl Confinement {
+    fn of(draft: &Draft) -> Self {
+        let code = draft.code();
+        let audience = code.audience();
+        let version = draft.context.stack.terraform_version();
+        Self {
+            workspace: audience.workspace().map(text::hcl_string),
+            // `for_each` came to `import` with 1.7, and 1.10.0 refuses it for a resource with one instance.
+            can_guard_imports: version[..] >= [1, 7][..] && version != [1, 10, 0],
+            workspace_suffices: audience.is_told_apart_by_workspace(),
+        }
+    }
+
+    fn count(&self) -> Option<String> {
+        let workspace = self.workspace.as_ref()?;
+        Some(format!("terraform.workspace == {workspace} ? 1 : 0"))
+    }
+
+    fn import_block(&self, resource: &Resource, address: &str, id: &str) -> String {
+        let id = if resource.sets("region") {
+            format!("{id}@{}", resource.scope.region)
+        } else {
+            id.to_owned()
+        };
+        let mut arguments = Vec::new();
+        if let Some(workspace) = &self.workspace
+            && self.can_guard_imports
+        {
+            let keys = format!("toset(terraform.workspace == {workspace} ? [{workspace}] : [])");
+            arguments.push(("for_each", keys));
+        }
+        arguments.extend([("to", address.to_owned()), ("id", literal(&id.into()))]);
+        block_text("import", &arguments, &Value::Null)
+    }
+
+    fn effect_of_resource(&self) -> Effect {
+        if self.workspace_suffices {
+            Effect::Confined
+        } else {
+            Effect::Changing
+        }
+    }
+
+    /// Where the import cannot be confined, the draft says what follows from that.
+    fn effect_of_import(&self, draft: &mut Draft) -> Effect {
+        if self.workspace_suffices && self.can_guard_imports {
+            return Effect::Confined;
+        }
+        if draft.code().audience().has_other_environments() {
+            draft.note(
+                "The import cannot be limited to this environment. Apply it here and take the import block out before \
+                 another is planned, which would fail, or take the object over and destroy it.",
+            );
+        }
+        Effect::Changing
+    }
 }
 
 pub fn object(draft: &mut Draft, resource: &Resource, id: &str) -> Result<()> {
@@ -39,10 +94,13 @@ pub fn object(draft: &mut Draft, resource: &Resource, id: &str) -> Result<()> {
         resource.stored.is_none(),
         "state still has another object at this address"
     );
+    let confinement = Confinement::of(draft);
+    let effect = confinement.effect_of_import(draft);
     append(
         draft,
         &resource.address,
-        &import_block(resource, &resource.label, id),
+        &confinement.import_block(resource, &resource.label, id),
+        effect,
         &format!("Import {id} as {}", resource.label),
         WHY,
     )
@@ -160,7 +218,10 @@ pub fn member(draft: &mut Draft, parent: &Resource, row: &Row) -> Result<()> {
         provider.starts_with("aws"),
         "its provider is configured inside a module"
     );
-    let mut written = Vec::new();
+    let confinement = Confinement::of(draft);
+    let count = confinement.count();
+    let key = if count.is_some() { "[0]" } else { "" };
+    let mut written = Vec::from_iter(count.map(|count| ("count", count)));
     if provider != "aws" {
         written.push(("provider", provider.to_owned()));
     }
@@ -177,13 +238,19 @@ pub fn member(draft: &mut Draft, parent: &Resource, row: &Row) -> Result<()> {
     let name = format!("{}_{}", parent.address.name, &digest[..6]);
     let header = format!("resource \"{type_name}\" \"{name}\"");
     let mut blocks = vec![block_text(&header, &written, &arguments)];
-    if let Some(id) = import_id {
-        blocks.push(import_block(parent, &format!("{type_name}.{name}"), &id));
-    }
+    let effect = match import_id {
+        Some(id) => {
+            let address = format!("{type_name}.{name}{key}");
+            blocks.push(confinement.import_block(parent, &address, &id));
+            confinement.effect_of_import(draft)
+        }
+        None => confinement.effect_of_resource(),
+    };
     append(
         draft,
         &parent.address,
         &blocks.join("\n"),
+        effect,
         &format!("Adopt {} {}", row.label(), row.actual()),
         WHY,
     )
@@ -239,11 +306,19 @@ pub fn rules<'a>(draft: &mut Draft<'a>) -> Result<Vec<&'a Resource>> {
     };
     needs_terraform(stack, version, "this import")?;
 
+    let confinement = Confinement::of(draft);
+    let mut effect = confinement.effect_of_import(draft);
+    if !old_blocks.is_empty() && draft.code().audience().has_other_environments() {
+        effect = Effect::Changing;
+        draft.note(
+            "A removed block holds in every environment, so each of the others must import its own rules before its next apply.",
+        );
+    }
     let mut blocks = Vec::new();
     let mut affected = Vec::new();
     let mut carried: BTreeSet<&GroupRule> = BTreeSet::new();
     for Handover { live, new, .. } in &handovers {
-        blocks.push(import_block(new, &new.label, &live.id));
+        blocks.push(confinement.import_block(new, &new.label, &live.id));
         affected.push(*new);
         carried.insert(&live.rule);
     }
@@ -275,6 +350,7 @@ pub fn rules<'a>(draft: &mut Draft<'a>) -> Result<Vec<&'a Resource>> {
         draft,
         &first.address,
         &blocks.join("\n"),
+        effect,
         &format!("Import {}", text::count(handovers.len(), "existing rule")),
         "No rule is then revoked or created.",
     )?;

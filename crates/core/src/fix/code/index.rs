@@ -5,10 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use anyhow::Result;
+use driftscope_model::Address;
 use driftscope_terraform::hcl::{self, Attribute, Body, Expr, Form, Module, Place};
 use driftscope_terraform::{Resource, Stack};
 
 use super::Source;
+use super::audience::Audience;
+use super::relocation::Relocations;
+use crate::rules::Context;
 
 pub struct CodeIndex<'a> {
     pub stack: &'a Stack,
@@ -17,6 +21,8 @@ pub struct CodeIndex<'a> {
     references: RefCell<HashMap<&'a str, Rc<References<'a>>>>,
     attributes: OnceCell<Attributes<'a>>,
     variable_files: RefCell<HashMap<String, Rc<Body>>>,
+    audience: OnceCell<Audience>,
+    relocations: OnceCell<Relocations>,
 }
 
 /// By file and offset.
@@ -39,7 +45,32 @@ impl<'a> CodeIndex<'a> {
             references: RefCell::default(),
             attributes: OnceCell::new(),
             variable_files: RefCell::default(),
+            audience: OnceCell::new(),
+            relocations: OnceCell::new(),
         }
+    }
+
+    pub fn audience(&self) -> &Audience {
+        self.audience.get_or_init(|| Audience::of(self.stack))
+    }
+
+    pub fn relocations(&self, context: &Context) -> &Relocations {
+        self.relocations.get_or_init(|| Relocations::of(context))
+    }
+
+    /// All that the lines of this resource's block make, in every call of its module.
+    pub fn made_with(&self, address: &Address) -> Vec<&'a Resource> {
+        let block = self.stack.config.block_of(address);
+        let calls = block.map_or(&[][..], |block| self.audience().calls_of(&block.place.file));
+        if calls.is_empty() {
+            return self.instances_of(&address.block()).to_vec();
+        }
+        let name = address.local_name();
+        let mut made = Vec::new();
+        for call in calls {
+            made.extend(self.instances_of(&format!("{call}.{name}")));
+        }
+        made
     }
 
     /// The instances of a block, in all instances of its module. `block` is as `Address::block` gives it.

@@ -1,19 +1,22 @@
-//! Adds to a resource's `lifecycle` block.
+//! Adds to a resource's `lifecycle` block. With override files, each of its arguments can be in a file of its own.
 
-use anyhow::{Result, bail};
-use driftscope_terraform::Resource;
-use driftscope_terraform::hcl::Form;
+use anyhow::{Result, ensure};
+use driftscope_terraform::hcl::{Attribute, Block, Form};
+use driftscope_terraform::{Resource, Stack};
 
-use super::editable;
+use super::audience::Effect;
+use super::{FileEdit, Source, editable, extend_block};
 use crate::fix::Draft;
 
-fn set(draft: &mut Draft, resource: &Resource, line: &str, title: &str, why: &str) -> Result<()> {
-    let (block, source) = editable(draft.context.stack, resource)?;
-    let splice = match block.body.block("lifecycle") {
-        Some(lifecycle) => source.add_to(lifecycle, line)?,
-        None => source.add_to(block, &format!("\nlifecycle {{\n  {line}\n}}"))?,
-    };
-    draft.edit(source.file, vec![splice], title, why)
+fn argument<'a>(block: &'a Block, name: &str) -> Option<&'a Attribute> {
+    block.body.block("lifecycle")?.body.attribute(name)
+}
+
+fn with_line(stack: &Stack, block: &Block, line: &str) -> Result<FileEdit> {
+    match block.body.block("lifecycle") {
+        Some(lifecycle) => extend_block(stack, lifecycle, line),
+        None => extend_block(stack, block, &format!("\nlifecycle {{\n  {line}\n}}")),
+    }
 }
 
 pub fn ignore_changes(draft: &mut Draft, resource: &Resource, paths: &[String]) -> Result<()> {
@@ -23,63 +26,63 @@ pub fn ignore_changes(draft: &mut Draft, resource: &Resource, paths: &[String]) 
             resource.address.block()
         ));
     }
-    ignore(
-        draft,
-        resource,
-        paths,
-        "The next apply then leaves it as AWS has it.",
-    )
+    let why = "The next apply then leaves it as AWS has it.";
+    add_ignored(draft, resource, paths, Effect::Changing, why)
 }
 
+/// For an edit that the same run takes back.
 pub fn ignore(draft: &mut Draft, resource: &Resource, paths: &[String], why: &str) -> Result<()> {
-    let (block, source) = editable(draft.context.stack, resource)?;
-    let title = format!(
-        "Ignore {} of {}",
-        paths.join(", "),
-        resource.address.local_name()
-    );
-    match block
-        .body
-        .block("lifecycle")
-        .and_then(|lifecycle| lifecycle.body.expr("ignore_changes"))
-    {
-        None => set(
-            draft,
-            resource,
-            &format!("ignore_changes = [{}]", paths.join(", ")),
-            &title,
-            why,
-        ),
-        Some(list) if matches!(list.form, Form::List(_)) => draft.edit(
-            source.file,
-            source.add_members(list, list.items().last().map(|item| item.span.end), paths),
-            &title,
-            why,
-        ),
-        Some(_) => bail!("ignore_changes at {} is not a list", block.place),
-    }
+    add_ignored(draft, resource, paths, Effect::Neutral, why)
+}
+
+fn add_ignored(
+    draft: &mut Draft,
+    resource: &Resource,
+    paths: &[String],
+    effect: Effect,
+    why: &str,
+) -> Result<()> {
+    let stack = draft.context.stack;
+    let (block, _) = editable(stack, resource)?;
+    let named = paths.join(", ");
+    let (file, splices) = match argument(block, "ignore_changes") {
+        None => with_line(stack, block, &format!("ignore_changes = [{named}]"))?,
+        Some(Attribute { value, place, .. }) => {
+            ensure!(
+                matches!(value.form, Form::List(_)),
+                "ignore_changes at {place} is not a list"
+            );
+            let source = Source::of(stack, &place.file)?;
+            let last = value.items().last().map(|item| item.span.end);
+            (
+                source.file.to_owned(),
+                source.add_members(value, last, paths),
+            )
+        }
+    };
+    let title = format!("Ignore {named} of {}", resource.address.local_name());
+    draft.edit_with(effect, &file, splices, &title, why)
 }
 
 pub fn create_before_destroy(draft: &mut Draft, resource: &Resource, why: &str) -> Result<()> {
+    let stack = draft.context.stack;
+    let block = stack.block_of(resource);
+    let flag = block.and_then(|block| argument(block, "create_before_destroy"));
+    if flag.is_some_and(|flag| flag.value.literal().is_some_and(|flag| flag.is_true())) {
+        return Ok(());
+    }
+    let (block, _) = editable(stack, resource)?;
+    let (file, splices) = match flag {
+        None => with_line(stack, block, "create_before_destroy = true")?,
+        Some(flag) => {
+            let source = Source::of(stack, &flag.place.file)?;
+            let splice = source.replace(flag.value.span.clone(), "true");
+            (source.file.to_owned(), vec![splice])
+        }
+    };
     let title = format!(
         "Create the new {} before destroying the old",
         resource.address.local_name()
     );
-    let block = draft.context.stack.block_of(resource);
-    match block
-        .and_then(|block| block.body.block("lifecycle"))
-        .and_then(|lifecycle| lifecycle.body.expr("create_before_destroy"))
-    {
-        Some(flag) if flag.literal().is_some_and(|flag| flag.is_true()) => Ok(()),
-        Some(flag) => {
-            let (_, source) = editable(draft.context.stack, resource)?;
-            draft.edit(
-                source.file,
-                vec![source.replace(flag.span.clone(), "true")],
-                &title,
-                why,
-            )
-        }
-        None => set(draft, resource, "create_before_destroy = true", &title, why),
-    }
+    draft.edit_with(Effect::Neutral, &file, splices, &title, why)
 }

@@ -2,10 +2,11 @@
 
 use anyhow::{Context as _, Result, bail, ensure};
 use driftscope_model::text::hcl_string;
-use driftscope_model::{By, Value};
+use driftscope_model::{Address, By, Key, Value};
 use driftscope_terraform::Resource;
 use driftscope_terraform::hcl::{Accessor, Attribute, Expr, Form, Place};
 
+use super::audience::Effect;
 use super::proof::{EditClaim, Expectation, Region};
 use super::{Source, argument, editable};
 use crate::fix::Draft;
@@ -197,7 +198,10 @@ pub fn try_to_lookup(draft: &mut Draft, resource: &Resource) -> Result<()> {
     // `try()` also forgives a missing parent, which `lookup()` does not.
     draft.prove(EditClaim {
         expectation: Expectation::NoNewUnknowns {
-            block: resource.address.block(),
+            block: Address {
+                key: Key::None,
+                ..resource.address.clone()
+            },
         },
         rests_on: vec![region(place)],
         refusal: format!("a try() at {place} guards more than one field"),
@@ -210,7 +214,7 @@ pub fn new_name(draft: &mut Draft, resource: &Resource, longest: usize) -> Resul
     let (attribute, source) = argument(context.stack, resource, "name")?;
     let place = &attribute.place;
     // The edit renames every instance of the block, and a new name replaces.
-    for sibling in draft.code().instances_of(&resource.address.block()) {
+    for sibling in draft.code().made_with(&resource.address) {
         ensure!(
             context.action(sibling).replaces(),
             "the name at {place} is shared with {}, which is not replaced; give the new one a name of its own",
@@ -222,7 +226,8 @@ pub fn new_name(draft: &mut Draft, resource: &Resource, longest: usize) -> Resul
             "the name at {place} has no room for a suffix; choose a new one"
         );
     }
-    draft.edit(
+    draft.edit_with(
+        Effect::Checked,
         source.file,
         vec![with_suffix(source, &attribute.value)],
         &format!(
@@ -274,5 +279,5 @@ pub fn depend_on(
         resource.address.local_name(),
         others.join(", ")
     );
-    draft.edit(source.file, splices, &title, why)
+    draft.edit_with(Effect::Neutral, source.file, splices, &title, why)
 }

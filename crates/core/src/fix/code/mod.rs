@@ -1,22 +1,32 @@
 //! Edits to HCL. They change only the bytes that they must, and never touch a downloaded module.
 
 pub mod adopt;
+pub mod audience;
 pub mod import;
 pub mod index;
 pub mod lifecycle;
 pub mod mend;
 pub mod moved;
 pub mod proof;
+pub mod relocation;
 pub mod swap;
+#[cfg(test)]
+mod tests;
+pub mod variables_diff;
 
 use anyhow::{Context as _, Result, ensure};
 use driftscope_model::text::hcl_string;
 use driftscope_model::{Address, Value};
+use driftscope_terraform::hcl::config::is_override_file;
 use driftscope_terraform::hcl::{Attribute, Block, Expr, Span};
 use driftscope_terraform::{Resource, Stack};
 
+use self::audience::Effect;
 use super::Draft;
 use super::step::Splice;
+
+/// A file's name, and the splices in it.
+type FileEdit = (String, Vec<Splice>);
 
 /// One file's text, for making splices.
 #[derive(Clone, Copy)]
@@ -73,16 +83,15 @@ impl<'a> Source<'a> {
 
     /// Adds lines at the end of a block.
     fn add_to(&self, block: &Block, lines: &str) -> Result<Splice> {
+        ensure!(
+            *block.place.file == *self.file,
+            "the block at {} is not in {}",
+            block.place,
+            self.file
+        );
         let close = block.place.span.end - 1;
         let outer = self.indent_at(block.place.span.start);
-        let indented = |line: &str| {
-            if line.is_empty() {
-                "\n".to_owned()
-            } else {
-                format!("{outer}  {line}\n")
-            }
-        };
-        let lines: String = lines.lines().map(indented).collect();
+        let lines = indented(lines, &format!("{outer}  "));
         if self.starts_line(close) {
             return Ok(self.insert(self.line_start(close), lines));
         }
@@ -130,6 +139,36 @@ impl<'a> Source<'a> {
     }
 }
 
+fn indented(lines: &str, indent: &str) -> String {
+    let mut text = String::new();
+    for line in lines.lines() {
+        if !line.is_empty() {
+            text += indent;
+        }
+        text += line;
+        text.push('\n');
+    }
+    text
+}
+
+/// Adds lines to a block, in the file that holds it. That of a nested block may be an override file.
+fn extend_block(stack: &Stack, block: &Block, lines: &str) -> Result<FileEdit> {
+    let source = Source::of(stack, &block.place.file)?;
+    Ok((source.file.to_owned(), vec![source.add_to(block, lines)?]))
+}
+
+/// Adds a nested block of this kind. Where an override file has that kind, only the blocks in that file count.
+fn add_nested(stack: &Stack, parent: &Block, kind: &str, text: &str) -> Result<FileEdit> {
+    let last = parent.body.blocks.iter().rfind(|own| own.sets() == kind);
+    let Some(last) = last.filter(|last| last.place.file != parent.place.file) else {
+        return extend_block(stack, parent, &format!("\n{text}"));
+    };
+    let source = Source::of(stack, &last.place.file)?;
+    let text = indented(text, source.indent_at(last.place.span.start));
+    let splice = source.insert(last.place.span.end, format!("\n\n{}", text.trim_end()));
+    Ok((source.file.to_owned(), vec![splice]))
+}
+
 /// The resource's block and its file, if it may be edited.
 fn editable<'a>(stack: &'a Stack, resource: &Resource) -> Result<(&'a Block, Source<'a>)> {
     let block = stack
@@ -167,7 +206,14 @@ fn argument<'a>(
 }
 
 /// Appends top-level blocks to the root module's file that is nearest to the address.
-fn append(draft: &mut Draft, near: &Address, blocks: &str, title: &str, why: &str) -> Result<()> {
+fn append(
+    draft: &mut Draft,
+    near: &Address,
+    blocks: &str,
+    effect: Effect,
+    title: &str,
+    why: &str,
+) -> Result<()> {
     let stack = draft.context.stack;
     let root = &stack.config.root;
     let own = near.modules.first().map_or_else(
@@ -177,7 +223,7 @@ fn append(draft: &mut Draft, near: &Address, blocks: &str, title: &str, why: &st
     let native = own
         .into_iter()
         .chain(&root.blocks)
-        .find(|block| !block.place.file.ends_with(".json"));
+        .find(|block| !block.place.file.ends_with(".json") && !is_override_file(&block.place.file));
     let source = Source::of(
         stack,
         &native
@@ -190,7 +236,8 @@ fn append(draft: &mut Draft, near: &Address, blocks: &str, title: &str, why: &st
     } else {
         "\n\n"
     };
-    draft.edit(
+    draft.edit_with(
+        effect,
         source.file,
         vec![source.insert(source.text.len(), format!("{gap}{blocks}"))],
         title,
@@ -272,16 +319,6 @@ fn block_text(header: &str, written: &[(&str, String)], values: &Value) -> Strin
             .map(|block| block_text(name, &[], block))
     }));
     parts.retain(|part| !part.is_empty());
-    let body: String = parts
-        .join("\n")
-        .lines()
-        .map(|line| {
-            if line.is_empty() {
-                "\n".to_owned()
-            } else {
-                format!("  {line}\n")
-            }
-        })
-        .collect();
+    let body = indented(&parts.join("\n"), "  ");
     format!("{header} {{\n{body}}}\n")
 }

@@ -1,38 +1,56 @@
 //! Writes `moved` blocks.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
 use driftscope_model::{Address, Key, Value};
 use driftscope_terraform::Action;
 use driftscope_terraform::hcl::Block;
 
+use super::audience::Effect;
+use super::relocation::Relocation;
 use super::{Source, append, block_text, editable, needs_terraform};
 use crate::fix::Draft;
 use crate::fix::draft::Edits;
 
 pub fn blocks(draft: &mut Draft, pairs: &[(Address, Address)]) -> Result<()> {
+    relocate(draft, pairs).map(drop)
+}
+
+/// Moves these objects, together with the whole module or block where that is what has moved.
+pub fn relocate(draft: &mut Draft, pairs: &[(Address, Address)]) -> Result<Rc<Relocation>> {
+    let code = draft.code();
+    let wider = match pairs {
+        [(from, _)] => code.relocations(draft.context).containing(from),
+        _ => None,
+    };
+    let relocation = wider.unwrap_or_else(|| Rc::new(Relocation::of_instances(pairs)));
+    let (from, to) = relocation.statements.first().context("nothing moves")?;
+    write(draft, &relocation, &format!("Move {from} to {to}"))?;
+    Ok(relocation)
+}
+
+fn write(draft: &mut Draft, relocation: &Relocation, title: &str) -> Result<()> {
     needs_terraform(draft.context.stack, [1, 1], "a moved block")?;
-    let (from, to) = pairs.first().context("nothing moves")?;
-    let block = |(from, to): &(Address, Address)| {
-        block_text(
-            "moved",
-            &[("from", from.to_string()), ("to", to.to_string())],
-            &Value::Null,
-        )
-    };
-    let title = if pairs.len() == 1 {
-        format!("Move {from} to {to}")
+    let (_, near) = relocation.moves.first().context("nothing moves")?;
+    let mut blocks = Vec::new();
+    for (from, to) in &relocation.statements {
+        let ends = [("from", from.clone()), ("to", to.clone())];
+        blocks.push(block_text("moved", &ends, &Value::Null));
+    }
+    let effect = if relocation.is_complete {
+        Effect::Neutral
     } else {
-        format!("Move the instances of {}", from.without_key())
+        if draft.code().audience().has_other_environments() {
+            draft.note(
+                "The moved blocks cover the instances that this state has. Another environment may need more.",
+            );
+        }
+        Effect::Changing
     };
-    append(
-        draft,
-        to,
-        &pairs.iter().map(block).collect::<Vec<_>>().join("\n"),
-        &title,
-        "Terraform then keeps the object under its new address.",
-    )
+    let why = "Terraform then keeps the object under its new address.";
+    append(draft, near, &blocks.join("\n"), effect, title, why)
 }
 
 /// Terraform refuses a move from an index that is still declared, so the resource gets a new name. Returns every move.
@@ -50,9 +68,10 @@ pub fn reindex(
     let code = draft.code();
     let siblings = code.instances_of(&address.block());
     ensure!(
-        siblings
-            .iter()
-            .all(|other| other.address.modules == address.modules),
+        code.audience().calls_of(source.file).len() <= 1
+            && siblings
+                .iter()
+                .all(|other| other.address.modules == address.modules),
         "the module at {} is used more than once",
         block.place
     );
@@ -75,7 +94,11 @@ pub fn reindex(
     for (from, to) in shifted {
         moves.push((from.clone(), renamed(&to.key)));
     }
-    blocks(draft, &moves)?;
+    let title = match &moves[..] {
+        [(from, to)] => format!("Move {from} to {to}"),
+        _ => format!("Move the instances of {}", address.without_key()),
+    };
+    write(draft, &Relocation::of_instances(&moves), &title)?;
     Ok(moves)
 }
 
@@ -91,6 +114,11 @@ fn rename(draft: &mut Draft, address: &Address, block: &Block, source: Source) -
         .config
         .module_of(&address.modules)
         .context("the module is not at hand")?;
+    ensure!(
+        !module.is_overridden(&format!("resource.{type_name}.{old}")),
+        "{} is changed by an override file",
+        block.place
+    );
     let new = (2..)
         .map(|number| format!("{old}_{number}"))
         .find(|name| {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
-use driftscope_model::Value;
+use driftscope_model::{Address, Value};
 use driftscope_terraform::hcl::Span;
 use driftscope_terraform::{Resource, Stack};
 
@@ -28,8 +28,8 @@ pub enum Expectation {
         label: String,
         argument: &'static str,
     },
-    /// No instance of the block has more unknown arguments than it had.
-    NoNewUnknowns { block: String },
+    /// No instance of this resource's block, in any call of its module, has more unknown arguments than it had.
+    NoNewUnknowns { block: Address },
 }
 
 /// A stretch of a file.
@@ -65,7 +65,7 @@ impl Expectation {
             Self::FullList { label, argument } => {
                 list(label, argument).is_some_and(|list| !list.items().iter().any(Value::is_blank))
             }
-            Self::NoNewUnknowns { block } => code.instances_of(block).iter().all(|old| {
+            Self::NoNewUnknowns { block } => code.made_with(block).iter().all(|old| {
                 edited
                     .resource(&old.label)
                     .is_some_and(|new| unknown_arguments(new) <= unknown_arguments(old))

@@ -8,6 +8,7 @@ use driftscope_terraform::hcl::Expr;
 use driftscope_terraform::{Resource, Stack};
 
 use super::argument;
+use super::audience::Effect;
 use crate::fix::Draft;
 
 /// The two ways in which code can name a group.
@@ -91,11 +92,16 @@ pub fn swap_group(
         !splices.is_empty(),
         "the group reaches it through a variable or a function"
     );
+    let code = draft.code();
+    let calls = code.audience().calls_of(source.file);
+    let in_call = |call| format!("{call}.{}", holder.address.local_name());
+    let mut blocks = calls.iter().map(in_call).chain([holder.address.block()]);
     ensure!(
-        !swap.left_behind.contains(&holder.address.block()),
+        !blocks.any(|block| swap.left_behind.contains(&block)),
         "its block is shared with instances that do not move"
     );
-    draft.edit(
+    draft.edit_with(
+        Effect::Checked,
         source.file,
         splices,
         &format!("Point {} at the new group", holder.address.local_name()),

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use driftscope_model::Address;
 use driftscope_terraform::{Action, Resource, Stack};
 
 use super::{Due, Migration};
+use crate::fix::code::relocation::Relocation;
 use crate::fix::consent::Risk;
 use crate::fix::step::Expected;
 use crate::fix::{code, draft_remedy};
-use crate::rules::{Finding, InMigration, RESTARTING, Remedy, source_of_unknown};
+use crate::rules::{Finding, InMigration, RESTARTING, Remedy, Severity, source_of_unknown};
 use crate::views::Instance;
 
 impl Migration<'_> {
@@ -99,6 +100,55 @@ impl Migration<'_> {
         };
         self.due.insert(address.to_string(), due);
     }
+
+    /// An object that its module or block takes along, although nothing at the new address is known to describe it.
+    fn carried(&mut self, old: &Resource, address: &Address) -> Result<()> {
+        let label = address.to_string();
+        let new = self.context().stack.resource(&label);
+        let is_in_the_way = |finding: &&Finding| {
+            finding.address == old.label
+                && finding.severity > Severity::Note
+                && finding.rule.in_migration != InMigration::NeedsEdit
+                && finding.rule.in_migration != InMigration::Informs
+        };
+        if new.is_none()
+            && let Some(finding) = self.findings.iter().find(is_in_the_way)
+        {
+            bail!(
+                "{} is destroyed as {label} [{}]; add the moved block with `driftscope fix` first, and migrate again",
+                old.label,
+                finding.rule.code
+            );
+        }
+        let updates = new.iter().flat_map(|new| new.arguments().entries().keys());
+        let mut due = Due {
+            expected: Expected {
+                creates: new.is_some(),
+                destroys: true,
+                ..Expected::updating(updates)
+            },
+            ..self.due.remove(&label).unwrap_or_default()
+        };
+        due.risks.push(Risk::Destroy(label.clone()));
+        self.due.remove(&old.label);
+        self.due.insert(label, due);
+        self.handled.insert(old.label.clone());
+        Ok(())
+    }
+
+    /// Returns the addresses whose objects stay.
+    fn relocated(&mut self, relocation: &Relocation) -> Result<Vec<String>> {
+        let stack = self.context().stack;
+        let mut kept = Vec::new();
+        for (from, to) in &relocation.moves {
+            self.moved(resource_at(stack, from)?, resource_at(stack, to)?, to);
+            kept.push(to.to_string());
+        }
+        for (from, to) in &relocation.carried {
+            self.carried(resource_at(stack, from)?, to)?;
+        }
+        Ok(kept)
+    }
 }
 
 /// Whether all that replaces the resource is unknown values that come from those that are kept.
@@ -149,9 +199,8 @@ pub(super) fn route(migration: &mut Migration) -> Result<Vec<String>> {
             && let Some(resource) = stack.resource(&finding.address)
             && context.action(resource).writes()
         {
-            let moves = take_remedy(migration, resource, finding, remedy, &mut kept)?;
-            for (from, to) in moves {
-                moving.extend([from.to_string(), to.to_string()]);
+            for (from, to) in take_remedy(migration, resource, finding, remedy, &mut kept)? {
+                moving.extend([from, to]);
             }
             migration.spare_followers(&mut kept);
         }
@@ -166,8 +215,7 @@ fn take_remedy(
     finding: &Finding,
     remedy: &Remedy,
     kept: &mut BTreeSet<String>,
-) -> Result<Vec<(Address, Address)>> {
-    let stack = migration.context().stack;
+) -> Result<Vec<(String, String)>> {
     let draft = &mut migration.draft;
     let no_route = || {
         format!(
@@ -177,17 +225,14 @@ fn take_remedy(
     };
     match remedy {
         Remedy::Move(moves) => {
-            code::moved::blocks(draft, moves).with_context(no_route)?;
-            for (from, to) in moves {
-                migration.moved(resource_at(stack, from)?, resource_at(stack, to)?, to);
-                kept.insert(to.to_string());
-            }
-            Ok(moves.clone())
+            let relocation = code::moved::relocate(draft, moves).with_context(no_route)?;
+            kept.extend(migration.relocated(&relocation).with_context(no_route)?);
+            Ok(relocation.statements.clone())
         }
         Remedy::Reindex(shifted) => {
             let moves = code::moved::reindex(draft, shifted).with_context(no_route)?;
             expect_reindexed(migration, resource, &moves)?;
-            Ok(moves)
+            Ok(Relocation::of_instances(&moves).statements)
         }
         Remedy::ImportRules => {
             for rule in code::import::rules(draft).with_context(no_route)? {

@@ -140,6 +140,17 @@ fn only_successor<'a>(context: &Context<'a>, old: &Resource) -> Option<&'a Resou
     context.stack.resource(&to[0])
 }
 
+impl<'a> Context<'a> {
+    /// The objects that are destroyed and created again, each with the one resource that describes it.
+    pub fn successions(&self) -> impl Iterator<Item = (&'a Resource, &'a Resource)> {
+        let resources = &self.stack.resources;
+        self.moves().iter().filter_map(move |rename| {
+            let old = &resources[rename.position];
+            Some((old, only_successor(self, old)?))
+        })
+    }
+}
+
 /// Where each instance of the resource's block goes.
 fn moves_of_block(context: &Context, resource: &Resource) -> Vec<(Address, Address)> {
     let stack = context.stack;
