@@ -147,3 +147,25 @@ fn keys_can_be_rebound_and_a_clash_is_refused() {
     Terminal::open(&stage, &["demo"], &[("XDG_CONFIG_HOME", &config)])
         .press("", &["config.toml", "both fix and help"]);
 }
+
+#[test]
+fn what_is_made_from_a_secret_reaches_neither_screen_nor_log() {
+    let stage = Stage::of("console-changes");
+    let tags = r#"Name = "shop", Key = upper(var.key) }"#;
+    let network = stage
+        .read("network.tf")
+        .replacen(r#"Name = "shop" }"#, tags, 1);
+    stage.write("network.tf", network);
+    stage.write("key.tf", r#"variable "key" { sensitive = true }"#);
+    stage.write("key.auto.tfvars", r#"key = "qzjx""#);
+
+    let mut terminal = Terminal::open(&stage, &["--no-who", "--log", "debug.log"], &[]);
+    terminal.press("", &["CONFIG"]);
+    terminal.press("/aws_vpc.main\r", &["tags.Key", "(sensitive"]);
+    let screen = terminal.parser.screen().contents();
+    terminal.press("q", &[]);
+    terminal.assert_restored();
+    let log = stage.read("debug.log");
+    assert!(!log.is_empty());
+    assert!(!(screen + &log).to_lowercase().contains("qzjx"));
+}

@@ -1,6 +1,6 @@
 //! Secrets become tokens as they are loaded, so nothing downstream can show one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 use sha1::{Digest, Sha1};
 
-use super::Value;
+use super::{Map, Value};
 
 const TOKEN_START: &str = "(sensitive ";
 /// Tokens are keyed by a value that is never stored, so a snapshot cannot be searched for a guessed secret.
@@ -105,10 +105,29 @@ pub fn is_aws_name(text: &str) -> bool {
     AWS_NAME.is_match(text)
 }
 
+/// The candidates that are part of one of the texts, which are in lower case.
+pub fn occurring(candidates: BTreeSet<String>, texts: &HashSet<String>) -> HashSet<String> {
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    let lowered = candidates.iter().map(|text| text.to_lowercase());
+    let mut found = BTreeSet::new();
+    if let Ok(matcher) = AhoCorasick::new(lowered) {
+        for text in texts {
+            let matches = matcher.find_overlapping_iter(text);
+            found.extend(matches.map(|hit| hit.pattern().as_usize()));
+        }
+    }
+    found
+        .into_iter()
+        .map(|index| candidates[index].clone())
+        .collect()
+}
+
 /// The texts that are known to be secret, to be found again wherever they were copied.
 #[derive(Clone, Default)]
 pub struct Secrets {
     texts: BTreeSet<String>,
+    /// Those that are keys of maps. Other keys are names of attributes, whatever they contain.
+    keys: BTreeSet<String>,
     matcher: Option<AhoCorasick>,
 }
 
@@ -116,12 +135,19 @@ impl Secrets {
     /// Short texts and plain words are masked only where they are marked: they occur everywhere by chance.
     pub fn learn(&mut self, value: &Value) {
         value.each_leaf("", &mut |key, leaf| {
-            let Value::String(text) = leaf else { return };
+            let Some(text) = leaf.scalar() else { return };
             let is_word = text.len() < 11 && text.bytes().all(|byte| byte.is_ascii_alphabetic());
-            if text.len() >= 7 && !is_word && !is_aws_name(text) && !STRUCTURAL.contains(&key) {
-                self.texts.insert(text.to_string());
+            if text.len() >= 7 && !is_word && !is_aws_name(&text) && !STRUCTURAL.contains(&key) {
+                self.texts.insert(text);
             }
         });
+    }
+
+    pub fn learn_key(&mut self, value: &Value) {
+        let mut learned = Self::default();
+        learned.learn(value);
+        self.absorb(&learned);
+        self.keys.extend(learned.texts);
     }
 
     pub fn contains(&self, text: &str) -> bool {
@@ -130,6 +156,7 @@ impl Secrets {
 
     pub fn absorb(&mut self, other: &Secrets) {
         self.texts.extend(other.texts.iter().cloned());
+        self.keys.extend(other.keys.iter().cloned());
     }
 
     /// Call once all secrets are learned.
@@ -140,7 +167,7 @@ impl Secrets {
         self
     }
 
-    pub fn find_in(&self, text: &str) -> Vec<std::ops::Range<usize>> {
+    fn find_in(&self, text: &str) -> Vec<std::ops::Range<usize>> {
         self.matcher
             .iter()
             .flat_map(|matcher| matcher.find_overlapping_iter(text))
@@ -148,7 +175,7 @@ impl Secrets {
             .collect()
     }
 
-    fn occurs_in(&self, text: &str) -> bool {
+    pub fn occurs_in(&self, text: &str) -> bool {
         self.matcher
             .as_ref()
             .is_some_and(|matcher| matcher.is_match(text))
@@ -156,7 +183,39 @@ impl Secrets {
 
     /// Masks what holds a known secret, and what is secret by its name.
     pub fn scrub(&self, value: &Value) -> Value {
+        let scrubbed = self.scrub_leaves(value);
+        if self.keys.is_empty() {
+            return scrubbed;
+        }
+        self.scrub_keys(&scrubbed)
+    }
+
+    fn scrub_keys(&self, value: &Value) -> Value {
+        match value {
+            Value::List(items) => items.iter().map(|item| self.scrub_keys(item)).collect(),
+            Value::Map(map) => {
+                let entry = |(key, inner): (&String, &Value)| {
+                    if self.keys.contains(key) {
+                        (token(key).to_string(), conceal(inner))
+                    } else {
+                        (key.clone(), self.scrub_keys(inner))
+                    }
+                };
+                map.iter().map(entry).collect::<Map>().into()
+            }
+            _ => value.clone(),
+        }
+    }
+
+    fn scrub_leaves(&self, value: &Value) -> Value {
         value.map_leaves(&|key, leaf| match leaf {
+            // A small number under such a name is a setting, such as how many tokens there are.
+            Value::Number(number)
+                if *number >= 1000.0
+                    && (is_secret_name(key) || self.contains(&leaf.to_string())) =>
+            {
+                Some(conceal(leaf))
+            }
             Value::String(text) if text.is_empty() => None,
             Value::String(text) if matches!(key, "user_data" | "user_data_base64") => {
                 Some(user_data_token(text))

@@ -38,6 +38,32 @@ pub fn access(settings: &Value) -> Access {
     }
 }
 
+/// The settings that tell where a resource is and how it is tagged. Any other may be a credential.
+pub fn without_credentials(settings: &Value) -> Value {
+    let only = |block: &Value, names: &[&str]| {
+        let mut kept = block.entries().clone();
+        kept.retain(|name, _| names.contains(&name.as_str()));
+        Value::from(kept)
+    };
+    let names = [
+        "region",
+        "profile",
+        "role_arn",
+        "assume_role",
+        "default_tags",
+        "ignore_tags",
+    ];
+    let mut kept = only(settings, &names);
+    kept.update("assume_role", |roles| {
+        roles
+            .blocks()
+            .iter()
+            .map(|role| only(role, &["role_arn"]))
+            .collect()
+    });
+    kept
+}
+
 /// The tag settings that the provider takes from its environment. They are fixed when a stack is loaded, so that a
 /// snapshot does not depend on who opens it.
 #[derive(Clone, Debug, Default)]

@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow};
 use driftscope_model::{Map, Value};
 
 use super::eval;
-use super::hcl::{self, Config, Files, Form};
+use super::hcl::config::{LOCK_FILE, MANIFEST, is_config_file};
+use super::hcl::{self, Attribute, Config, Files, Form};
 
 /// One `--var` or `--var-file`. Later ones win.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +36,19 @@ impl Given {
 
 fn is_variables_file(name: &str) -> bool {
     name.trim_end_matches(".json").ends_with(".tfvars")
+}
+
+/// Whether one of a configuration's sources is a variable file, which `--var-file` takes under any name.
+pub(crate) fn is_assigning(file: &str) -> bool {
+    let name = file.rsplit('/').next().unwrap_or(file);
+    !is_config_file(name) && file != MANIFEST && file != LOCK_FILE
+}
+
+/// The entries of all the variable files that were read.
+pub(crate) fn assignments(config: &Config) -> Vec<Attribute> {
+    let files = config.sources.iter().filter(|(file, _)| is_assigning(file));
+    let bodies = files.filter_map(|(file, text)| hcl::parse(file, text).ok());
+    bodies.flat_map(|body| body.attributes).collect()
 }
 
 fn loads_by_itself(name: &str) -> bool {
@@ -144,9 +158,9 @@ impl Variables {
                 }
             }
         }
-        variables
-            .values
-            .retain(|name, _| config.root.block(&format!("variable.{name}")).is_some());
+        let is_declared = |name: &String| config.root.block(&format!("variable.{name}")).is_some();
+        variables.values.retain(|name, _| is_declared(name));
+        variables.files.retain(|name, _| is_declared(name));
         Ok(variables)
     }
 

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use driftscope_model::{Inventory, Map, Value, secrets};
-use driftscope_terraform::Stack;
+use driftscope_model::{Inventory, Key, Map, Value, secrets};
+use driftscope_terraform::eval::Origin;
 use driftscope_terraform::hcl::Sources;
-use driftscope_terraform::stack::{Redactions, StackInputs};
+use driftscope_terraform::stack::{AllowList, Quotable, StackInputs};
+use driftscope_terraform::{Resource, Stack, provider};
 
 use super::Saved;
 use crate::analysis::Entry;
@@ -22,8 +23,6 @@ const INVENTORY_KEYS: [&str; 5] = [
     "listener_arn",
     "load_balancer_arn",
 ];
-/// The arguments that decide which instances exist, and where.
-const PLACING_ARGUMENTS: [&str; 4] = ["for_each", "count", "provider", "region"];
 
 /// Whether nothing tells which of the type's values are secret, so that all are masked.
 fn is_opaque(type_name: &str) -> bool {
@@ -47,19 +46,49 @@ pub(super) fn stack<'a>(
     entries: impl Iterator<Item = &'a Entry>,
 ) -> Saved {
     let mut inputs = masked_inputs(stack);
-    let sources = masked_sources(stack);
+    let (sources, values) = allow_list(stack, &inputs).apply(&stack.config, &inputs.variables);
+    inputs.variables.values = values;
     // What the masked stack no longer evaluates to is saved beside it.
-    let config = Stack::parse_sources(sources.clone(), &stack.config.broken);
-    let restored = Stack::restore(inputs.clone(), config, &BTreeMap::new());
+    let restored = restore_with_instances(stack, &mut inputs, &sources);
+    let quotable = Quotable::of(&sources);
     for (name, row) in lost_outputs(stack, &restored, entries) {
-        let evaluated = (row.config.clone(), row.reality.clone());
+        let cut = |value: &Option<Value>| value.as_ref().map(|value| quotable.cut(value));
+        let evaluated = (cut(&row.config), cut(&row.reality));
         inputs.evaluated_outputs.insert(name.to_owned(), evaluated);
+    }
+    let mut arguments = lost_arguments(stack, &restored);
+    for (label, settings) in &stack.providers {
+        if restored.providers.get(label) != Some(settings) {
+            arguments.insert(label.clone(), settings.clone());
+        }
+    }
+    for value in arguments.values_mut() {
+        *value = quotable.cut(value);
     }
     Saved {
         inputs,
         sources,
-        arguments: lost_arguments(stack, &restored),
+        arguments,
         ignores: ignores.clone(),
+    }
+}
+
+/// Saves the keys of the instances that masking has changed. That can change those within them, hence the rounds.
+fn restore_with_instances(stack: &Stack, inputs: &mut StackInputs, sources: &Sources) -> Stack {
+    loop {
+        let config = Stack::parse_sources(sources.clone(), &stack.config.broken);
+        inputs.forget_hidden_literals(&config);
+        let restored = Stack::restore(inputs.clone(), config, &BTreeMap::new());
+        let saved = &mut inputs.starring.instances;
+        let before = saved.len();
+        for (block, keys) in &stack.instances {
+            if *keys != [Key::None] && restored.instances.get(block) != Some(keys) {
+                saved.insert(block.clone(), keys.clone());
+            }
+        }
+        if saved.len() == before {
+            return restored;
+        }
     }
 }
 
@@ -74,6 +103,9 @@ fn masked_inputs(stack: &Stack) -> StackInputs {
         for object in &mut plan.refreshed {
             hide(&object.address.type_name, &mut object.attributes);
         }
+        for settings in plan.providers.values_mut() {
+            *settings = provider::without_credentials(settings);
+        }
         for change in plan.changes.iter_mut().chain(&mut plan.drift) {
             hide(&change.address.type_name, &mut change.before);
             hide(&change.address.type_name, &mut change.after);
@@ -82,24 +114,51 @@ fn masked_inputs(stack: &Stack) -> StackInputs {
     inputs
 }
 
-fn masked_sources(stack: &Stack) -> Sources {
+/// All that the snapshot holds in clear apart from its text, and where the text's literals go.
+fn allow_list(stack: &Stack, masked: &StackInputs) -> AllowList {
     let config = &stack.config;
-    let mut redactions = Redactions::default();
-    for block in config
-        .modules()
-        .into_iter()
-        .flat_map(|module| &module.blocks)
-    {
-        if !matches!(block.kind.as_str(), "resource" | "data") || !is_opaque(block.label(0)) {
-            continue;
-        }
-        for attribute in block.body.all_attributes() {
-            if !PLACING_ARGUMENTS.contains(&attribute.name.as_str()) {
-                redactions.add_strings(config, &attribute.place.file, &attribute.value);
+    let mut list = AllowList::default();
+    list.show_text(&masked.workspace);
+    for object in &masked.state.objects {
+        list.show_text(&object.address.to_string());
+        list.show(&object.attributes);
+    }
+    for output in masked.state.outputs.values() {
+        list.show(&output.value);
+    }
+    for change in masked.plan.iter().flat_map(|plan| &plan.changes) {
+        list.show(&change.after);
+    }
+    for settings in stack.providers.values() {
+        list.show(settings);
+    }
+    for origin in &stack.placing {
+        list.add_plain(config, origin);
+    }
+    for resource in &stack.resources {
+        list.show_text(&resource.label);
+        let mut arguments = resource.arguments().clone();
+        hide(resource.type_name(), &mut arguments);
+        list.show(&arguments);
+        for (name, origin) in resource.declared.iter().flat_map(|it| &it.origins) {
+            let value = &arguments[name.as_str()];
+            let is_secret =
+                value.has_secret() || value.has_unknown() && may_be_secret(resource, name, value);
+            if is_secret || is_opaque(resource.type_name()) {
+                list.add_hidden(config, origin);
+            } else {
+                list.add_plain(config, origin);
             }
         }
     }
-    redactions.apply(config, &stack.secrets)
+    list
+}
+
+/// An argument that could not be evaluated has no token to tell by.
+fn may_be_secret(resource: &Resource, name: &str, value: &Value) -> bool {
+    let mut is_named = false;
+    value.each_leaf(name, &mut |key, _| is_named |= secrets::is_secret_name(key));
+    is_named || resource.origin(name).is_some_and(Origin::is_sensitive)
 }
 
 fn lost_arguments(stack: &Stack, restored: &Stack) -> BTreeMap<String, Value> {
@@ -112,6 +171,11 @@ fn lost_arguments(stack: &Stack, restored: &Stack) -> BTreeMap<String, Value> {
         hide(resource.type_name(), &mut original);
         let mut lost: Map = original.entries().clone();
         lost.retain(|name, value| again.arguments()[name.as_str()] != *value);
+        for name in again.arguments().entries().keys() {
+            if !resource.sets(name) {
+                lost.insert(name.clone(), Value::Null);
+            }
+        }
         if !lost.is_empty() {
             by_address.insert(resource.label.clone(), lost.into());
         }

@@ -3,6 +3,8 @@
 mod format1;
 mod masking;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -38,9 +40,9 @@ pub struct Snapshot {
 #[derive(Clone)]
 pub struct Saved {
     pub inputs: StackInputs,
-    /// The configuration's text, with secrets starred out.
+    /// The configuration's text, with only the literals that are known to be safe.
     pub sources: Sources,
-    /// By address, the arguments that the starred text no longer evaluates to.
+    /// By address, the arguments and provider settings that the starred text no longer evaluates to. Null is unset.
     pub arguments: BTreeMap<String, Value>,
     ignores: Ignores,
 }

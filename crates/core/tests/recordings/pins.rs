@@ -8,6 +8,7 @@ use std::sync::Arc;
 use driftscope_core::fix::{self, Fix, rotate};
 use driftscope_core::report::{Format, preview};
 use driftscope_core::rules::{Context, Finding, RULES};
+use driftscope_core::snapshot::Snapshot;
 use driftscope_core::topology::graph;
 use driftscope_core::{Analysis, Estate, ReadOptions, analysis};
 use driftscope_model::Reader;
@@ -233,4 +234,23 @@ fn every_code_is_in_a_recording() {
         }
     }
     assert_eq!(missing, NOT_RECORDED.into());
+}
+
+/// A snapshot hides more of the text than a recording has hidden, and that must change no result.
+#[test]
+fn a_new_snapshot_gives_the_same_audit_and_fixes() {
+    // The lines around an edit lose their comments.
+    let results = |estate: &Estate| {
+        let text = audit(estate) + &previews(estate);
+        let lines = text.lines().map(str::trim);
+        let kept = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+        kept.collect::<Vec<_>>().join("\n")
+    };
+    for name in recording_names() {
+        let recorded = open(&name);
+        let estate = without_plan(&recorded).unwrap_or(recorded);
+        let taken = Snapshot::take(&estate, &analyse(&estate, &ReadOptions::default()));
+        let opened = Snapshot::parse(&taken.to_bytes().unwrap()).unwrap();
+        assert_eq!(results(&opened.open_as(&name)), results(&estate), "{name}");
+    }
 }

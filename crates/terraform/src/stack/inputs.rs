@@ -6,6 +6,7 @@ use driftscope_model::{Address, Value, text};
 
 use crate::eval::{Evaluation, Evaluator, Inputs, Reading, Starring, World, marks};
 use crate::hcl::{Config, Files};
+use crate::masking;
 use crate::moves::Moves;
 use crate::plan::{Fit, Plan};
 use crate::provider::{self, AmbientTags};
@@ -96,6 +97,12 @@ impl StackInputs {
             return (run(&moves), moves);
         }
         (evaluation, moves)
+    }
+
+    /// A literal that has been masked since is a secret, stars and all.
+    pub fn forget_hidden_literals(&mut self, masked: &Config) {
+        let left = masking::starred_literals(masked);
+        self.starring.verbatim.retain(|text| left.contains(text));
     }
 
     pub(super) fn check_plan(&mut self) {

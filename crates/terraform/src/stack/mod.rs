@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use driftscope_model::access::Access;
-use driftscope_model::{Secrets, Value, address, text};
+use driftscope_model::{Key, Secrets, Value, address, text};
 
 pub use self::inputs::StackInputs;
 use self::inputs::{gaps_in, place_in};
@@ -18,9 +18,10 @@ use self::owners::Owners;
 pub use self::resource::{Resource, canonical_type};
 use crate::eval::{Evaluation, Evaluator, Inputs, Origin, Reading, World};
 use crate::hcl::{Block, Config, Files, Place, Sources};
-pub use crate::masking::Redactions;
+use crate::masking::Discovery;
+pub use crate::masking::{AllowList, Quotable};
 use crate::moves::Moves;
-use crate::provider::AmbientTags;
+use crate::provider::{self, AmbientTags};
 use crate::variables::{Given, Variables};
 use crate::{Environment, masking};
 
@@ -38,9 +39,20 @@ pub struct Stack {
     /// `terraform` or `tofu`, and the variable options that it needs, for the commands that are shown.
     pub program: String,
     pub plan_options: Vec<String>,
+    /// Each provider's settings but its credentials, under the name that `restore` takes them by.
+    pub providers: BTreeMap<String, Value>,
+    /// The keys of the instances of each resource and module call, where they are known.
+    pub instances: BTreeMap<String, Vec<Key>>,
+    /// Where each `count` and `for_each` came from.
+    pub placing: Vec<Arc<Origin>>,
     by_label: BTreeMap<String, usize>,
     owners: Owners,
     by_type: HashMap<String, Vec<usize>>,
+}
+
+/// A name for a provider's block that no resource has.
+fn provider_label(key: &str) -> String {
+    format!("provider {key}")
 }
 
 impl Stack {
@@ -62,13 +74,18 @@ impl Stack {
             given,
             inputs.plan.as_ref().map(|plan| &plan.variables),
         )?;
-        let (mut evaluation, moves) =
-            inputs.evaluate(&config, files, Reading::Clear(&Secrets::default()));
+        let clear = |secrets: &Secrets| inputs.evaluate(&config, files, Reading::Clear(secrets));
+        let (mut evaluation, mut moves) = clear(&Secrets::default());
+        let mut found = Discovery::new(&inputs, &config, &evaluation);
+        if let Some(secrets) = found.unmarked(&evaluation) {
+            (evaluation, moves) = clear(secrets);
+            found = Discovery::new(&inputs, &config, &evaluation);
+        }
         inputs.notices.extend(config.problems.iter().cloned());
         inputs
             .notices
             .extend(gaps_in(&config, &inputs, &evaluation));
-        let (secrets, sources) = masking::mask_all(&mut inputs, &config, &mut evaluation, is_read);
+        let (secrets, sources) = found.mask_all(&mut inputs, &config, &mut evaluation, is_read);
         for notice in &mut inputs.notices {
             *notice = secrets.scrub_text(notice);
         }
@@ -77,8 +94,10 @@ impl Stack {
             .iter()
             .map(|(file, source)| (file.clone(), text::digest(source.as_bytes())))
             .collect();
+        inputs.starring.verbatim = masking::starred_literals(&config);
         if sources != config.sources {
             config = Self::parse_sources(sources, &config.broken);
+            inputs.forget_hidden_literals(&config);
         }
         Ok(Self {
             secrets,
@@ -100,7 +119,17 @@ impl Stack {
                 continue;
             };
             for (name, value) in saved.entries() {
-                declared.arguments.set(name, value);
+                if value.is_null() {
+                    declared.arguments.remove(name);
+                    declared.origins.remove(name);
+                } else {
+                    declared.arguments.set(name, value);
+                }
+            }
+        }
+        for (key, settings) in &mut evaluation.providers {
+            if let Some(saved) = arguments.get(&provider_label(key)) {
+                *settings = saved.clone();
             }
         }
         Self::join(inputs, config, evaluation, &moves)
@@ -118,7 +147,17 @@ impl Stack {
         config
     }
 
-    fn join(inputs: StackInputs, config: Config, evaluation: Evaluation, moves: &Moves) -> Self {
+    fn join(
+        inputs: StackInputs,
+        config: Config,
+        mut evaluation: Evaluation,
+        moves: &Moves,
+    ) -> Self {
+        let providers = (evaluation.providers.iter())
+            .map(|(key, settings)| (provider_label(key), provider::without_credentials(settings)))
+            .collect();
+        let instances = std::mem::take(&mut evaluation.instances);
+        let placing = std::mem::take(&mut evaluation.placing);
         let resources = join::resources(&inputs, &config, evaluation, moves);
         let mut by_label = BTreeMap::new();
         let mut by_type: HashMap<String, Vec<usize>> = HashMap::new();
@@ -140,6 +179,9 @@ impl Stack {
             digests: BTreeMap::new(),
             program: "terraform".to_owned(),
             plan_options: Vec::new(),
+            providers,
+            instances,
+            placing,
             by_label,
             by_type,
         }
