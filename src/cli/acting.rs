@@ -1,9 +1,9 @@
 //! `fix`, `rotate` and `migrate` from a shell: preview, consent, run.
 
 use std::io::IsTerminal;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use driftscope_core::ReadOptions;
 use driftscope_core::fix::consent::Consent;
 use driftscope_core::fix::journal::Outcome;
@@ -18,6 +18,9 @@ use driftscope_model::text::printable;
 
 use super::args::Acting;
 use super::{Exit, emit, runs, say};
+
+/// One for the whole command, so that a signal is not lost between planning and running.
+static INTERRUPT: LazyLock<Cancel> = LazyLock::new(Cancel::default);
 
 /// Refuses early what could never be carried out.
 pub fn check_may_act(options: &Options, acting: &Acting) -> Result<()> {
@@ -57,16 +60,17 @@ pub fn confirm(acting: &Acting, steps: &[Step], name: &str) -> Result<()> {
 }
 
 /// The first signal asks the run to stop at a safe point. Terraform, if it is running, gets time to release its lock.
-pub fn cancel_on_signals(cancel: &Cancel) -> Result<()> {
+pub fn cancel_on_signals() -> Result<Cancel> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
     for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, cancel.0.clone()).context("cannot handle signals")?;
+        signal_hook::flag::register(signal, INTERRUPT.0.clone())
+            .context("cannot handle signals")?;
     }
-    Ok(())
+    Ok(INTERRUPT.clone())
 }
 
 pub fn listener(steps: &[Step]) -> Listener {
-    let titles: Vec<_> = steps.iter().map(|step| step.title.clone()).collect();
+    let titles: Vec<_> = steps.iter().map(|step| printable(&step.title)).collect();
     Arc::new(move |event| match event {
         Event::Began(index) => say(format!(
             "[{}/{}] {}",
@@ -81,7 +85,7 @@ pub fn listener(steps: &[Step]) -> Listener {
 
 pub async fn drive(mut runner: Runner) -> Result<Exit> {
     runner.journal.consented = true;
-    cancel_on_signals(&runner.cancel)?;
+    runner.cancel = cancel_on_signals()?;
     let outcome = runner.run_all().await;
     let id = &runner.journal.id;
     match outcome {
@@ -90,23 +94,26 @@ pub async fn drive(mut runner: Runner) -> Result<Exit> {
         ))
         .map(|_| Exit::Findings),
         Ok(outcome) => emit(format!("Run {id} is {}.\n", outcome.name())),
-        Err(error) if runner.is_unfinished() => {
-            bail!(
-                "{error:#}\nRun {id} is unfinished: `driftscope resume` goes on, and `driftscope undo` goes back."
-            )
-        }
-        Err(error) => Err(error),
+        Err(error) => Err(with_advice(&runner, error)),
+    }
+}
+
+pub fn with_advice(runner: &Runner, error: anyhow::Error) -> anyhow::Error {
+    if runner.is_unfinished() {
+        anyhow!("{error:#}\n{}", runner.journal.advice())
+    } else {
+        error
     }
 }
 
 fn before_terraform() -> Result<Cancel> {
+    let cancel = cancel_on_signals()?;
     say("Making a plan…");
-    let cancel = Cancel::default();
-    cancel_on_signals(&cancel)?;
     Ok(cancel)
 }
 
 async fn carry_out(proposal: &Proposal, acting: &Acting) -> Result<Exit> {
+    ensure!(!INTERRUPT.is_set(), "interrupted; nothing was changed");
     let fix = &proposal.fix;
     let render = if proposal.is_migration() && acting.dry_run {
         preview::markdown

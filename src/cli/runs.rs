@@ -3,22 +3,26 @@
 use std::fmt::Write;
 
 use anyhow::Result;
+use driftscope_core::fix::gate::Way;
 use driftscope_core::fix::journal::{Journal, Outcome};
 use driftscope_core::report::preview;
-use driftscope_engine::workflow::{steps_back, steps_left, steps_of};
+use driftscope_engine::workflow::{foresee, steps_back, steps_left, steps_of};
 use driftscope_engine::{Options, Session, Workflow};
 use driftscope_model::text::{count, printable, printable_lines};
 
-use super::acting::{cancel_on_signals, check_may_act, confirm, drive, listener};
+use super::acting::{cancel_on_signals, check_may_act, confirm, drive, listener, with_advice};
 use super::args::Acting;
-use super::{Exit, emit};
+use super::{Exit, emit, say};
 
 pub fn journal(options: Options, run: Option<&str>) -> Result<Exit> {
-    let workflow = Workflow::new(options);
+    let history = Workflow::new(options).history()?;
     let journals = if run.is_some() {
-        vec![workflow.journal(run)?]
+        vec![history.find(run)?.clone()]
     } else {
-        workflow.journals()?
+        for warning in history.warnings() {
+            say(warning);
+        }
+        history.journals
     };
     let mut out = if journals.is_empty() {
         "This stack has no runs.\n".to_owned()
@@ -72,11 +76,18 @@ pub fn journal(options: Options, run: Option<&str>) -> Result<Exit> {
     emit(printable_lines(&out))
 }
 
+fn notes_beside(workflow: &Workflow, journal: &Journal) -> Result<Vec<String>> {
+    Ok(workflow.history()?.notes_beside(Some(&journal.id)))
+}
+
 pub async fn resume(options: Options, run: Option<&str>, acting: &Acting) -> Result<Exit> {
     check_may_act(&options, acting)?;
     let workflow = Workflow::new(options);
     let journal = workflow.journal(run)?;
     if !journal.outcome.is_open() {
+        for note in notes_beside(&workflow, &journal)? {
+            say(printable(&note));
+        }
         return emit(format!(
             "Run {} is {}; there is nothing to resume.\n",
             journal.id,
@@ -96,7 +107,8 @@ pub async fn go_on(
     journal: &Journal,
     acting: &Acting,
 ) -> Result<Exit> {
-    let left = steps_left(journal);
+    let foreseen = foresee(session, journal, Way::Forward).await?;
+    let left = steps_left(journal, &foreseen);
     let render = if journal.is_migration && acting.dry_run {
         preview::markdown
     } else {
@@ -105,13 +117,15 @@ pub async fn go_on(
     emit(render(
         &format!("Resume {}: {}", journal.id, journal.title),
         &left,
-        &[],
+        &notes_beside(workflow, journal)?,
     ))?;
     if acting.dry_run {
         return Ok(Exit::Clean);
     }
     confirm(acting, &left, &session.estate.stacks[0].inputs.name)?;
-    drive(workflow.reopen(session, &journal.id, listener(&steps_of(journal)))?).await
+    let mut runner = workflow.reopen(session, &journal.id, listener(&steps_of(journal)))?;
+    runner.allow(foreseen.risks());
+    drive(runner).await
 }
 
 pub async fn undo(options: Options, run: Option<&str>, acting: &Acting) -> Result<Exit> {
@@ -119,32 +133,42 @@ pub async fn undo(options: Options, run: Option<&str>, acting: &Acting) -> Resul
     let workflow = Workflow::new(options);
     let journal = workflow.journal(run)?;
     if journal.outcome == Outcome::Undone {
+        for note in notes_beside(&workflow, &journal)? {
+            say(printable(&note));
+        }
         return emit(format!("Run {} is undone already.\n", journal.id));
     }
     go_back(&workflow, &journal, acting).await
 }
 
-/// An undo restores how things were before the run, so the flows that it loses or opens need no further flag.
+/// Reversing what the run itself did to traffic needs no flag. Whatever else an undo would lose or open by now does.
 async fn go_back(workflow: &Workflow, journal: &Journal, acting: &Acting) -> Result<Exit> {
     journal.check_undoable()?;
-    let reversed = steps_back(journal);
+    let session = workflow.load_without_plan().await?;
+    let foreseen = foresee(&session, journal, Way::Back).await?;
+    let reversed = steps_back(journal, &foreseen);
+    let mut notes = notes_beside(workflow, journal)?;
+    notes.extend(journal.what_stays());
     emit(preview::text(
         &format!("Undo {}: {}", journal.id, journal.title),
         &reversed,
-        journal.what_stays().as_slice(),
+        &notes,
     ))?;
     if acting.dry_run {
         return Ok(Exit::Clean);
     }
-    let session = workflow.load_without_plan().await?;
     confirm(acting, &reversed, &session.estate.stacks[0].inputs.name)?;
     let titles: Vec<_> = steps_of(journal)
         .iter()
         .map(|step| step.reversed().unwrap_or_else(|| step.clone()))
         .collect();
     let mut runner = workflow.reopen(&session, &journal.id, listener(&titles))?;
-    cancel_on_signals(&runner.cancel)?;
-    runner.undo().await?;
+    runner.cancel = cancel_on_signals()?;
+    runner.allow(foreseen.risks());
+    runner
+        .undo()
+        .await
+        .map_err(|error| with_advice(&runner, error))?;
     emit(format!(
         "Run {} is {}: {} reversed.\n",
         journal.id,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use driftscope_core::fix::Step;
-use driftscope_core::fix::consent::Consent;
+use driftscope_core::fix::consent::{Consent, Risk};
 use driftscope_core::fix::journal::{Outcome, Standing};
 use driftscope_core::playback;
 use driftscope_core::report::preview;
@@ -51,12 +51,24 @@ impl Walk {
 
     /// A run that was undone has no next step.
     pub fn next(&self) -> Option<usize> {
-        if self.standings.contains(&Standing::Undone) {
+        let runner = self.runner.as_ref();
+        let is_undoing = runner.is_some_and(|runner| runner.journal.outcome == Outcome::Undoing);
+        if is_undoing || self.standings.contains(&Standing::Undone) {
             return None;
         }
         self.standings
             .iter()
             .position(|standing| standing.is_open())
+    }
+
+    /// The risks at which the gate has stopped this job, if it has.
+    fn refused(&self, job: Job) -> &[Risk] {
+        match &self.runner {
+            Some(runner) if (job == Job::Undo) == (runner.journal.outcome == Outcome::Undoing) => {
+                runner.refused()
+            }
+            _ => &[],
+        }
     }
 
     pub fn has_begun(&self) -> bool {
@@ -225,14 +237,18 @@ impl App {
         let risky = concerned.iter().position(|step| !step.risks.is_empty());
         walk.cursor.at = next + risky.unwrap_or(0);
         walk.scroll = 0;
-        let is_grave = workflow::is_grave(concerned, &Consent::default());
+        let refused = walk.refused(job);
+        let is_new_risk = !refused.is_empty() && !matches!(job, Job::Skip(_));
+        let is_grave = is_new_risk || workflow::is_grave(concerned, &Consent::default());
         let expected = if is_grave {
             walk.proposal.stack_name()
         } else {
             "y"
         }
         .to_owned();
-        let label = if is_grave {
+        let label = if is_new_risk {
+            format!("{question} That accepts the risks above. Type {expected}:")
+        } else if is_grave {
             format!("{question} It can cut traffic. Type {expected}:")
         } else {
             format!("{question} Type y:")
@@ -245,6 +261,11 @@ impl App {
         if self.mode != Mode::ReadWrite {
             return self.rehearse(job);
         }
+        // These jobs come only from a typed confirmation, with the risks on screen.
+        let accepted = match job {
+            Job::All | Job::Step(_) | Job::Undo => walk.refused(job).to_vec(),
+            Job::Skip(_) | Job::Verify(_) => Vec::new(),
+        };
         let runner = match walk.runner.take() {
             Some(runner) => Ok(runner),
             None => walk.proposal.open(Arc::new(|_| {})).map(Box::new),
@@ -252,6 +273,7 @@ impl App {
         match runner {
             Ok(mut runner) => {
                 runner.cancel = Cancel::default();
+                runner.allow(&accepted);
                 runner.journal.consented |= job == Job::All;
                 walk.running = Some(runner.cancel.clone());
                 walk.verdict = None;
@@ -305,6 +327,12 @@ impl App {
         walk.active = None;
         walk.standings = journal.entries.iter().map(|entry| entry.standing).collect();
         walk.verdict = match (&outcome, journal.outcome) {
+            (Err(error), _) if !runner.refused().is_empty() => Some((
+                "error",
+                format!(
+                    "Stopped: {error:#}\nTo accept that, do the same again and type the stack's name."
+                ),
+            )),
             (Err(error), _) => Some(("error", format!("Stopped: {error:#}"))),
             (_, Outcome::Waiting) => Some(("warning", journal.error.clone().unwrap_or_default())),
             (_, Outcome::Done | Outcome::Undone) => Some((

@@ -51,6 +51,17 @@ def test_a_rotation_by_keys_alone(start):
     assert {frozenset(history[-1]) for history in lab.timeline().values() if old in history[0]} == {frozenset([new])}
 
 
+def test_a_risk_that_comes_after_the_preview_takes_the_name_again(start):
+    lab = start("rotation")
+    lab.knobs(settle_s=0)
+    https = {"IpProtocol": "tcp", "FromPort": 443, "ToPort": 443, "CidrIp": "10.0.0.0/16"}
+    with explore(lab, "--soak", "0") as terminal:
+        terminal.expect("read ", "UTC").select("aws_security_group.old").send("f").choose("to new").expect("Attach")
+        lab.client("ec2").revoke_security_group_ingress(GroupId=lab.id("aws_security_group.new"), **https)
+        terminal.send(ENTER).expect("It can cut traffic").send(lab.directory.name + ENTER).expect("Stopped", "tcp 443")
+        terminal.send(ENTER).expect("accepts the risks above").send(lab.directory.name + ENTER).expect("is done")
+
+
 def test_a_node_refresh_by_keys_alone(start):
     lab = start("stale-cache-nodes").init()
     with explore(lab) as terminal:

@@ -14,5 +14,6 @@ pub mod workflow;
 
 pub use fetch::ReadProgress;
 pub use load::Options;
+pub use runs::History;
 pub use session::{Session, Site};
 pub use workflow::Workflow;

@@ -22,6 +22,7 @@ use super::{Session, Site};
 use crate::backend::{self, Backend};
 use crate::disk::{self, Disk};
 use crate::ignore_file;
+use crate::runner::gate::GatedCloud;
 use crate::storage::StateDirectory;
 use crate::terraform_cli::Terraform;
 
@@ -306,15 +307,16 @@ impl Options {
             named => named.unwrap_or_else(|| own.clone()),
         };
         let backend = if matches!(source, Backend::StandardInput) {
-            own
+            own.clone()
         } else {
             source.clone()
         };
         let site = Site {
             directory: directory.to_owned(),
             backend,
+            own_backend: self.state.is_some().then_some(own),
             terraform,
-            cloud: self.cloud.clone(),
+            cloud: GatedCloud::new(self.cloud.clone()),
             secrets: Arc::default(),
             ignore_file: self
                 .ignore_file

@@ -1,15 +1,15 @@
 //! Ties Terraform's side to AWS's: loads stacks, and fetches whatever a pure computation turns out to need.
 
 use std::cell::RefCell;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use driftscope_core::fix::Fix;
 use driftscope_core::rules::{Context, Finding};
 use driftscope_core::{Analysis, Estate, ReadOptions, analysis};
-use driftscope_model::cloud::Cloud;
 use driftscope_model::inventory::Misses;
 use driftscope_model::permit::{Cancel, Mode};
 use driftscope_model::{Inventory, Read, Reader, Scope, Secrets};
@@ -17,6 +17,7 @@ use driftscope_terraform::{Environment, Stack};
 use jiff::Timestamp;
 
 use crate::backend::{self, Backend};
+use crate::runner::gate::GatedCloud;
 use crate::runs::Runs;
 use crate::storage::StateDirectory;
 use crate::terraform_cli::Terraform;
@@ -26,9 +27,12 @@ use crate::{Options, ReadProgress, fetch, ignore_file};
 #[derive(Clone)]
 pub struct Site {
     pub directory: PathBuf,
+    /// Where the state was read from.
     pub backend: Backend,
+    /// Where Terraform keeps it, if `--state` has named another place.
+    pub own_backend: Option<Backend>,
     pub terraform: Terraform,
-    pub cloud: Arc<dyn Cloud>,
+    pub(crate) cloud: GatedCloud,
     pub secrets: Arc<Secrets>,
     pub ignore_file: PathBuf,
     pub soak: Option<Duration>,
@@ -57,27 +61,47 @@ impl Site {
 
     /// Answers from a fresh read of AWS.
     pub async fn look<T>(&self, scope: &Scope, question: impl Fn(&Reader) -> Read<T>) -> Result<T> {
-        self.cloud.reset_breakers();
-        let ask = |inventory: &Inventory, misses: &RefCell<Misses>| {
+        self.look_anywhere(|inventory, misses| {
             question(&Reader {
                 inventory,
                 scope,
                 misses,
             })
-        };
+        })
+        .await
+    }
+
+    pub(crate) async fn look_anywhere<T>(
+        &self,
+        question: impl Fn(&Inventory, &RefCell<Misses>) -> Read<T>,
+    ) -> Result<T> {
+        self.cloud.reset_breakers();
+        let mut inventory = Inventory::default();
         Ok(fetch::settle(
             Some(self),
-            &mut Inventory::default(),
+            &mut inventory,
             Duration::ZERO,
-            ask,
+            question,
             |_, _, _| {},
         )
         .await?)
     }
 
-    /// Other backends' locks cannot be seen; Terraform itself still respects them.
     pub async fn lock_holder(&self) -> Result<Option<String>> {
-        Ok(match &self.backend {
+        self.lock_holder_in(&self.backend).await
+    }
+
+    /// A copy of the state is never locked, so before a write the directory's own backend is asked too.
+    pub(crate) async fn any_lock_holder(&self) -> Result<Option<String>> {
+        match (self.lock_holder().await?, &self.own_backend) {
+            (None, Some(own)) => self.lock_holder_in(own).await,
+            (holder, _) => Ok(holder),
+        }
+    }
+
+    /// Other backends' locks cannot be seen; Terraform itself still respects them.
+    async fn lock_holder_in(&self, backend: &Backend) -> Result<Option<String>> {
+        Ok(match backend {
             Backend::Local(state) => backend::local_lock_holder(state),
             Backend::S3(bucket) => self
                 .cloud
@@ -155,12 +179,12 @@ impl Session {
     }
 
     /// Plans a fix from one stack's findings.
-    pub(crate) async fn plan_fix(
+    pub(crate) async fn plan_fix<T>(
         &mut self,
         stack: usize,
         read_options: &ReadOptions,
-        plan: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> Result<Fix>,
-    ) -> Result<Fix> {
+        plan: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> Result<T>,
+    ) -> Result<T> {
         self.settle(
             |estate, inventory, misses| {
                 analysis::with_findings(estate, inventory, misses, read_options, stack, &plan)
@@ -179,7 +203,9 @@ impl Session {
     ) -> Result<Session> {
         let site = self.site(stack)?;
         self.estate.stacks[stack].inputs.variables.ensure_chosen()?;
-        let folder = tempfile::tempdir()?;
+        let folder = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()?;
         let json = site
             .terraform
             .plan(&[], &folder.path().join("plan"), None, cancel)

@@ -177,6 +177,10 @@ impl Terraform {
                 .cloned()
                 .chain(self.given.iter().map(Given::as_argument)),
         );
+        // Terraform keeps the mode of a file that is there, so the plan is private from its first byte.
+        crate::storage::private_file()
+            .open(file)
+            .with_context(|| format!("cannot write {}", file.display()))?;
         self.stream(&arguments, cancel, &|_| {}).await?;
         crate::storage::make_private(file)?;
         self.show(file).await

@@ -5,17 +5,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context as _, Result};
+use driftscope_core::fix::change::Change;
 use driftscope_core::fix::consent::Consent;
+use driftscope_core::fix::gate::{self, Foreseen, Way};
 use driftscope_core::fix::journal::Journal;
 use driftscope_core::fix::rotate::Rotation;
-use driftscope_core::fix::{self, Fix, Step};
-use driftscope_core::rules::{Context, Finding};
+use driftscope_core::fix::step::Vacancy;
+use driftscope_core::fix::{self, Fix, Operation, Step};
+use driftscope_core::rules::{Context, Finding, Remedy};
 use driftscope_core::{Analysis, ReadOptions};
 use driftscope_model::Inventory;
+use driftscope_model::inventory::Gap;
 use driftscope_model::permit::Cancel;
 
 use crate::runner::{Listener, Runner};
-use crate::runs::Runs;
+use crate::runs::{History, Runs};
 use crate::{Options, Session, backend};
 
 #[derive(Clone)]
@@ -44,6 +48,7 @@ pub struct Proposal {
     pub request: Request,
     /// The unfinished walkthrough that it goes on with.
     pub resumed: Option<Journal>,
+    pub(crate) vacates: Option<Vacancy>,
     plan_expiry: PlanExpiry,
 }
 
@@ -112,7 +117,11 @@ impl Workflow {
         before_terraform: impl FnOnce() -> Result<Cancel>,
     ) -> Result<Proposal> {
         let mut resumed = None;
-        let fix = match &request {
+        let (Request::Offer { stack, .. }
+        | Request::Rotate { stack, .. }
+        | Request::Migrate { stack, .. }) = request;
+        let history = history_of(&session, stack);
+        let (mut fix, vacates) = match &request {
             Request::Offer {
                 stack,
                 finding,
@@ -125,17 +134,19 @@ impl Workflow {
                     .await?
             }
             Request::Rotate { stack, rotation } => {
-                session
+                let fix = session
                     .plan_fix(*stack, read_options, |context, _| {
                         fix::rotate::plan(context, rotation)
                     })
-                    .await?
+                    .await?;
+                let vacates = vacated_by(&fix).filter(|_| rotation.only.is_empty());
+                (fix, vacates)
             }
             &Request::Migrate { stack, restart } => {
                 if !restart {
-                    resumed = unfinished_migration(&session, stack)?;
+                    resumed = history.open_migration().cloned();
                 }
-                if let Some(journal) = &resumed {
+                let fix = if let Some(journal) = &resumed {
                     Fix {
                         title: journal.title.clone(),
                         stack,
@@ -152,14 +163,18 @@ impl Workflow {
                     session
                         .plan_fix(stack, read_options, fix::migrate::plan)
                         .await?
-                }
+                };
+                (fix, None)
             }
         };
+        let own = resumed.as_ref().map(|journal| journal.id.as_str());
+        fix.notes.extend(history.notes_beside(own));
         Ok(Proposal {
             session,
             fix,
             request,
             resumed,
+            vacates,
             plan_expiry: self.plan_expiry.clone(),
         })
     }
@@ -169,14 +184,14 @@ impl Workflow {
         Runner::resume(session, 0, run, self.plan_expiry.clone(), listener)
     }
 
-    /// The first stack's runs, oldest first. It needs neither state nor AWS.
-    pub fn journals(&self) -> Result<Vec<Journal>> {
-        self.runs()?.all()
+    /// The first stack's runs. It needs neither state nor AWS.
+    pub fn history(&self) -> Result<History> {
+        Ok(self.runs()?.history())
     }
 
     /// The first stack's run with this id, or its latest.
     pub fn journal(&self, run: Option<&str>) -> Result<Journal> {
-        self.runs()?.find(run)
+        self.history()?.find(run).cloned()
     }
 
     fn runs(&self) -> Result<Runs> {
@@ -222,20 +237,59 @@ impl<'a> Fate<'a> {
     }
 }
 
-fn plan_offer(context: &Context, findings: &[Finding], finding: &str, offer: &str) -> Result<Fix> {
+fn plan_offer(
+    context: &Context,
+    findings: &[Finding],
+    finding: &str,
+    offer: &str,
+) -> Result<(Fix, Option<Vacancy>)> {
     let (found, offer) = findings
         .iter()
         .filter(|found| found.id == finding)
         .find_map(|found| Some((found, found.fixes.iter().find(|fix| fix.id == offer)?)))
         .context("the finding has changed since it was read; refresh, and look again")?;
-    fix::plan(context, found, &offer.remedy)
+    let mut fix = fix::plan(context, found, &offer.remedy)?;
+    if matches!(offer.remedy, Remedy::Rotate { .. }) {
+        let vacates = vacated_by(&fix);
+        return Ok((fix, vacates));
+    }
+    match gate::review(context.inventory, context.misses, &mut fix.steps) {
+        // Only a snapshot leaves a question unread in the end, and nothing runs from one.
+        Ok(()) | Err(Gap::Unread) => Ok((fix, None)),
+        Err(gap @ Gap::Failed(_)) => Err(gap.into()),
+    }
 }
 
-fn unfinished_migration(session: &Session, stack: usize) -> Result<Option<Journal>> {
-    match session.sites.get(stack) {
-        Some(site) => site.runs(&session.estate.stacks[stack])?.open_migration(),
-        None => Ok(None),
-    }
+/// The group that a rotation takes its holders from.
+fn vacated_by(rotation: &Fix) -> Option<Vacancy> {
+    rotation.steps.iter().find_map(|step| match &step.action {
+        Operation::Write {
+            scope,
+            change: Change::Detach(membership),
+        } => Some(Vacancy {
+            scope: scope.clone(),
+            group: membership.group.clone(),
+            except: Default::default(),
+        }),
+        _ => None,
+    })
+}
+
+/// A snapshot has none, and nor has a user with no home.
+fn history_of(session: &Session, stack: usize) -> History {
+    let site = session.sites.get(stack);
+    let runs = site.and_then(|site| site.runs(&session.estate.stacks[stack]).ok());
+    runs.map(|runs| runs.history()).unwrap_or_default()
+}
+
+/// The risks that have come up since a run of the first stack was planned, from a fresh read.
+pub async fn foresee(session: &Session, journal: &Journal, way: Way) -> Result<Foreseen> {
+    let Some(site) = session.sites.first() else {
+        return Ok(Foreseen::default());
+    };
+    site.look_anywhere(|inventory, misses| gate::foresee(inventory, misses, journal, way))
+        .await
+        .context("cannot judge what is left of the run")
 }
 
 /// Whether the steps take a typed name: one can cut traffic, or has a risk that was not allowed beforehand.
@@ -252,24 +306,27 @@ pub fn steps_of(journal: &Journal) -> Vec<Step> {
 }
 
 /// What resuming would do. Risks that were accepted at the start are not asked about again.
-pub fn steps_left(journal: &Journal) -> Vec<Step> {
+pub fn steps_left(journal: &Journal, foreseen: &Foreseen) -> Vec<Step> {
     let mut steps = Vec::new();
-    for entry in &journal.entries {
-        if entry.standing.is_open() {
-            let mut step = entry.step.clone();
-            if journal.consented {
-                step.risks.clear();
-            }
-            steps.push(step);
+    for index in journal.open_steps() {
+        let mut step = journal.entries[index].step.clone();
+        if journal.consented {
+            step.risks.clear();
         }
+        foreseen.show_in(index, &mut step);
+        steps.push(step);
     }
     steps
 }
 
 /// What undoing would do, in that order.
-pub fn steps_back(journal: &Journal) -> Vec<Step> {
-    let undoable = journal.undoable().into_iter();
-    undoable
-        .filter_map(|index| journal.entries[index].step.reversed())
-        .collect()
+pub fn steps_back(journal: &Journal, foreseen: &Foreseen) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for index in journal.undoable() {
+        if let Some(mut step) = journal.entries[index].step.reversed() {
+            foreseen.show_in(index, &mut step);
+            steps.push(step);
+        }
+    }
+    steps
 }

@@ -11,7 +11,7 @@ use driftscope_engine::workflow::{Fate, Proposal, Request, is_grave};
 use driftscope_model::permit::Mode;
 use support::fake_cloud::{Groups, WriteFault};
 use support::rotation::{Rotating, WRITES};
-use support::{NEEDS_TERRAFORM, Scenario, no_terraform, quiet};
+use support::{NEEDS_TERRAFORM, Scenario, assert_refused, no_terraform, quiet};
 
 const MIGRATE: Request = Request::Migrate {
     stack: 0,
@@ -23,12 +23,6 @@ async fn propose(workflow: &Workflow, request: Request) -> anyhow::Result<Propos
     workflow
         .propose(session, request, &ReadOptions::default(), no_terraform)
         .await
-}
-
-#[track_caller]
-fn assert_refused<T>(outcome: anyhow::Result<T>, why: &str) {
-    let said = format!("{:#}", outcome.err().expect("it was not refused"));
-    assert!(said.contains(why), "{said}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -81,7 +75,7 @@ async fn read_only_previews_and_does_not_run() {
     assert!(!proposal.fix.steps.is_empty());
     assert_refused(proposal.open(quiet()), "read-only");
     assert!(scenario.cloud.account().writes.is_empty());
-    assert!(scenario.workflow().journals().unwrap().is_empty());
+    assert!(scenario.workflow().history().unwrap().journals.is_empty());
 }
 
 #[tokio::test(start_paused = true)]

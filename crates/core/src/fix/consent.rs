@@ -1,9 +1,10 @@
 //! The risks that `--yes` does not cover, each with its own flag.
 
 use anyhow::{Result, bail};
-use driftscope_model::text::shell_word;
+use driftscope_model::text::{printable, shell_word};
 
 use super::Step;
+use super::gate::Harm;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Risk {
@@ -13,6 +14,11 @@ pub enum Risk {
     Wider(String),
     Unmanaged(String),
     Rest(String),
+    /// One that the gate can recognise when the write is made.
+    Traffic {
+        harm: Harm,
+        words: String,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -29,12 +35,33 @@ pub struct Consent {
     pub apply_rest: bool,
 }
 
+/// One line for each risk, with its flag.
+pub fn reasons<'a>(risks: impl IntoIterator<Item = &'a Risk>) -> String {
+    let line = |risk: &Risk| format!("\n  it {} ({})", printable(&risk.describe()), risk.flag());
+    risks.into_iter().map(line).collect()
+}
+
 impl Risk {
+    pub fn harm(&self) -> Option<&Harm> {
+        match self {
+            Self::Traffic { harm, .. } => Some(harm),
+            Self::Destroy(_)
+            | Self::Downtime(_)
+            | Self::Wider(_)
+            | Self::Unmanaged(_)
+            | Self::Rest(_) => None,
+        }
+    }
+
     pub fn flag(&self) -> String {
         match self {
             Self::Destroy(address) => format!("--allow-destroy {}", shell_word(address)),
-            Self::Downtime(_) => "--allow-downtime".to_owned(),
-            Self::Wider(_) => "--allow-wider".to_owned(),
+            Self::Wider(_)
+            | Self::Traffic {
+                harm: Harm::Opens(_),
+                ..
+            } => "--allow-wider".to_owned(),
+            Self::Downtime(_) | Self::Traffic { .. } => "--allow-downtime".to_owned(),
             Self::Unmanaged(_) => "--include-unmanaged".to_owned(),
             Self::Rest(_) => "--apply-rest".to_owned(),
         }
@@ -43,8 +70,12 @@ impl Risk {
     pub fn describe(&self) -> String {
         match self {
             Self::Destroy(address) => format!("replaces, stops or deletes {address}"),
-            Self::Downtime(flow) => format!("loses {flow}"),
-            Self::Wider(flow) => format!("opens {flow}"),
+            Self::Wider(words)
+            | Self::Traffic {
+                harm: Harm::Opens(_),
+                words,
+            } => format!("opens {words}"),
+            Self::Downtime(words) | Self::Traffic { words, .. } => format!("loses {words}"),
             Self::Unmanaged(what) => format!("changes {what}, which no loaded state owns"),
             Self::Rest(change) => format!("would also {change}, which no finding concerns"),
         }
@@ -55,8 +86,12 @@ impl Consent {
     fn covers(&self, risk: &Risk) -> bool {
         match risk {
             Risk::Destroy(address) => self.allow_destroy.contains(address),
-            Risk::Downtime(_) => self.allow_downtime,
-            Risk::Wider(_) => self.allow_wider,
+            Risk::Wider(_)
+            | Risk::Traffic {
+                harm: Harm::Opens(_),
+                ..
+            } => self.allow_wider,
+            Risk::Downtime(_) | Risk::Traffic { .. } => self.allow_downtime,
             Risk::Unmanaged(_) => self.include_unmanaged,
             Risk::Rest(_) => self.apply_rest,
         }
@@ -74,13 +109,9 @@ impl Consent {
     }
 
     pub fn check<'a>(&self, steps: impl IntoIterator<Item = &'a Step>) -> Result<()> {
-        let lines: Vec<_> = self
-            .missing(steps)
-            .into_iter()
-            .map(|risk| format!("\n  it {} ({})", risk.describe(), risk.flag()))
-            .collect();
-        if !lines.is_empty() {
-            bail!("refused before any write, because:{}", lines.concat());
+        let missing = self.missing(steps);
+        if !missing.is_empty() {
+            bail!("refused before any write, because:{}", reasons(missing));
         }
         Ok(())
     }

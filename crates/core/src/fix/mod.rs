@@ -5,6 +5,7 @@ pub mod change;
 mod code;
 pub mod consent;
 mod draft;
+pub mod gate;
 pub(crate) mod id;
 mod inspection;
 pub mod journal;

@@ -12,6 +12,7 @@ use driftscope_model::{By, GroupRule, Holder, Peer, Read, Reader, Scope};
 
 use super::change::{Change, Membership};
 use super::consent::Risk;
+use super::gate::Harm;
 use super::{Draft, Operation, Step};
 use crate::topology::flows::{Endpoint, Flow, Motion, Outlook};
 use crate::topology::holders::{self, HealthSignal, Holding};
@@ -127,12 +128,15 @@ pub fn outlook(reader: &Reader, moves: &[Move]) -> Read<Outlook> {
 }
 
 /// One line for each rule, with the holders that it concerns.
-fn describe<'a>(reader: &Reader, flows: impl IntoIterator<Item = &'a Flow<'a>>) -> Vec<String> {
+fn describe<'a>(
+    reader: &Reader,
+    flows: impl IntoIterator<Item = &'a Flow<'a>>,
+) -> BTreeMap<GroupRule, String> {
     let mut by_rule: BTreeMap<&GroupRule, BTreeSet<&String>> = BTreeMap::new();
     for flow in flows {
         by_rule.entry(flow.rule).or_default().insert(&flow.at.name);
     }
-    let mut lines = Vec::new();
+    let mut lines = BTreeMap::new();
     for (rule, names) in by_rule {
         let id = match topology::live_rule(reader, rule) {
             // A rule that was only rehearsed has no id yet.
@@ -145,7 +149,7 @@ fn describe<'a>(reader: &Reader, flows: impl IntoIterator<Item = &'a Flow<'a>>) 
             listed(names),
             rule.group
         );
-        lines.push(with_names(reader, &line));
+        lines.insert(rule.clone(), with_names(reader, &line));
     }
     lines
 }
@@ -173,8 +177,8 @@ fn check(moves: &[Move]) -> Result<()> {
 struct Regrouping<'m> {
     scope: &'m Scope,
     moves: &'m [Move],
-    lost: Vec<String>,
-    wider: Vec<String>,
+    lost: BTreeMap<GroupRule, String>,
+    wider: BTreeMap<GroupRule, String>,
 }
 
 /// `covering` are the rules that this same fix has just added: a flow that only they allowed is no loss.
@@ -202,10 +206,10 @@ pub fn draft(
             gained.iter().filter(|flow| flow.rule.opens_to_world()),
         ),
     };
-    for flow in describe(&reader, &gained) {
+    for flow in describe(&reader, &gained).into_values() {
         draft.note(format!("Gained: {flow}."));
     }
-    for flow in &regrouping.lost {
+    for flow in regrouping.lost.values() {
         draft.note(format!("Lost: {flow}."));
     }
     if outlook
@@ -240,9 +244,19 @@ fn unmanaged(draft: &Draft, moved: &Move) -> Option<Risk> {
     }
 }
 
+fn as_risks(
+    lines: &BTreeMap<GroupRule, String>,
+    harm: fn(GroupRule) -> Harm,
+) -> impl Iterator<Item = Risk> {
+    lines.iter().map(move |(rule, words)| Risk::Traffic {
+        harm: harm(rule.clone()),
+        words: words.clone(),
+    })
+}
+
 impl Regrouping<'_> {
     fn risks(&self, draft: &Draft, moved: &Move) -> Vec<Risk> {
-        let wider = self.wider.iter().cloned().map(Risk::Wider);
+        let wider = as_risks(&self.wider, Harm::Opens);
         unmanaged(draft, moved).into_iter().chain(wider).collect()
     }
 
@@ -252,7 +266,7 @@ impl Regrouping<'_> {
             let risks = self.risks(draft, moved);
             for group in &moved.add {
                 let change = Change::Attach(moved.membership(group, &moved.remove));
-                if let Some(step) = draft.write(self.scope, change, WHY)? {
+                if let Some(step) = draft.write_unjudged(self.scope, change, WHY)? {
                     "Nothing is lost: what either group allows is allowed."
                         .clone_into(&mut step.traffic);
                     step.risks.clone_from(&risks);
@@ -316,14 +330,17 @@ impl Regrouping<'_> {
 
     fn detach_from(&self, draft: &mut Draft, moved: &Move, why: &str) -> Result<()> {
         let mut risks = self.risks(draft, moved);
-        risks.extend(self.lost.iter().cloned().map(Risk::Downtime));
+        risks.extend(as_risks(&self.lost, Harm::Loses));
         for group in &moved.remove {
             let change = Change::Detach(moved.membership(group, &moved.add));
-            if let Some(step) = draft.write(self.scope, change, why)? {
+            if let Some(step) = draft.write_unjudged(self.scope, change, why)? {
                 step.traffic = if self.lost.is_empty() {
                     "Nothing is lost: the groups that stay allow it all.".to_owned()
                 } else {
-                    format!("Lost: {}.", self.lost.join("; "))
+                    format!(
+                        "Lost: {}.",
+                        Vec::from_iter(self.lost.values().cloned()).join("; ")
+                    )
                 };
                 step.risks.clone_from(&risks);
                 step.cuts = true;

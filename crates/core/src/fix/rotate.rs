@@ -11,6 +11,7 @@ use driftscope_terraform::Resource;
 use super::change::Change;
 use super::code::swap::{GroupNames, GroupSwap, swap_group};
 use super::consent::Risk;
+use super::gate::Harm;
 use super::regroup::{self, Move};
 use super::{Draft, Fix};
 use crate::compare::check_account;
@@ -174,7 +175,7 @@ pub(super) fn draft(draft: &mut Draft, request: &Rotation) -> Result<()> {
     regroup::draft(draft, scope, &moves, &covering)?;
 
     let mut risks = draft.steps.iter().flat_map(|step| &step.risks);
-    if risks.any(|risk| matches!(risk, Risk::Downtime(_))) {
+    if risks.any(|risk| matches!(risk.harm(), Some(Harm::Loses(_)))) {
         draft.note("--cover first adds the rules that keep these flows.");
     }
     draft.note("Rules in other VPCs that name the old group are not seen.");
@@ -218,15 +219,6 @@ fn cover(
 
         let group = &rule.group;
         let mut risks = Vec::new();
-        let mut staying = outlook
-            .endpoints
-            .iter()
-            .filter(|endpoint| endpoint.motion == Motion::Stays);
-        if rule.opens_to_world() && staying.any(|endpoint| endpoint.before.contains(group)) {
-            risks.push(Risk::Wider(format!(
-                "{rule} for the present holders of {group}"
-            )));
-        }
         if group != to && owner_of(draft.context.stacks, group).is_none() {
             risks.push(Risk::Unmanaged(format!("the rules of {group}")));
         }
@@ -241,7 +233,7 @@ fn cover(
             WHY,
         )? {
             "Nothing is lost.".clone_into(&mut step.traffic);
-            step.risks = risks;
+            step.risks.extend(risks);
             draft.note("The added rules are not in the code. Adopt them afterwards, or an apply may remove them.");
             added.push(rule);
         }

@@ -12,7 +12,7 @@ use driftscope_testkit::seeded;
 use proptest::prelude::*;
 
 use super::change::Change;
-use super::consent::Risk;
+use super::gate::Harm;
 use super::step::Splice;
 use super::{Edit, Fix, Operation, rotate};
 use crate::resources::claims::Claims;
@@ -242,7 +242,7 @@ fn a_flow_that_only_a_covering_rule_allowed_is_not_lost() {
         fix.steps
             .iter()
             .flat_map(|step| &step.risks)
-            .all(|risk| !matches!(risk, Risk::Downtime(_)))
+            .all(|risk| !matches!(risk.harm(), Some(Harm::Loses(_))))
     );
 }
 
@@ -261,7 +261,7 @@ proptest! {
         let (before, after) = (&history[0], &history[forwards.len()]);
         prop_assert!(history.iter().all(|between| (before & after).is_subset(between)));
         prop_assert_eq!(history.last(), Some(before));
-        let warns = fix.steps.iter().flat_map(|step| &step.risks).any(|risk| matches!(risk, Risk::Downtime(_)));
+        let warns = fix.steps.iter().flat_map(|step| &step.risks).any(|risk| matches!(risk.harm(), Some(Harm::Loses(_))));
         prop_assert!(warns || before.is_subset(after), "lost in silence: {:?}", before - after);
         prop_assert!(!(cover && warns), "--cover left a flow uncovered");
     }

@@ -2,10 +2,12 @@
 
 use anyhow::{Result, bail, ensure};
 use driftscope_model::call::symbol_for;
-use driftscope_model::text::shell_word;
+use driftscope_model::inventory::Gap;
+use driftscope_model::text::{printable, shell_word};
 use driftscope_model::{Call, Holder, Scope, secrets};
 
 use super::change::{Change, Progress};
+use super::gate::{self, Course, Licence};
 use super::{Draft, Operation, Step, aws_cli, rehearsal};
 use crate::topology::{self, holders};
 
@@ -18,29 +20,57 @@ impl Draft<'_> {
         let access = if scope.access.is_empty() {
             String::new()
         } else {
-            format!(
-                "  # as {}",
-                driftscope_model::text::printable(&scope.access)
-            )
+            format!("  # as {}", printable(&scope.access))
         };
         format!("aws {command}{}{access}", region.unwrap_or_default())
     }
 
-    /// Adds a write, unless AWS is that way already.
+    /// Adds a write with the risks that the gate sees in it, unless AWS is that way already.
     pub fn write(&mut self, scope: &Scope, change: Change, why: &str) -> Result<Option<&mut Step>> {
+        let reader = self.reader(scope);
+        let mut risks = Vec::new();
+        if let Progress::Due(call) = change.inspect(&reader)?.progress {
+            match gate::judge(
+                &reader,
+                &call,
+                &Course::default(),
+                &Licence::to_cut(&change),
+            ) {
+                Ok(judgement) => risks = judgement.risks(&reader),
+                // Only a snapshot leaves a question unread in the end.
+                Err(Gap::Unread) => {
+                    self.note("The snapshot does not hold all that is needed to judge the traffic.")
+                }
+                Err(gap @ Gap::Failed(_)) => return Err(gap.into()),
+            }
+        }
+        let mut step = self.write_unjudged(scope, change, why)?;
+        if let Some(step) = &mut step {
+            step.risks = risks;
+        }
+        Ok(step)
+    }
+
+    /// For one of many writes whose traffic is worked out together. The gate still judges each when it is made.
+    pub(super) fn write_unjudged(
+        &mut self,
+        scope: &Scope,
+        change: Change,
+        why: &str,
+    ) -> Result<Option<&mut Step>> {
         let call = match change.inspect(&self.reader(scope))?.progress {
             Progress::Due(call) => call,
             Progress::Done => return Ok(None),
             Progress::Busy => bail!(
                 "{} must wait: AWS is still changing it. Try again when it is available",
-                change.describe()
+                printable(&change.describe())
             ),
-            Progress::Diverged(why) => bail!(why),
+            Progress::Diverged(why) => bail!(printable(&why)),
         };
         ensure!(
             !secrets::holds_token(&aws_cli::of(&call)),
             "{} involves a sensitive value, which only Terraform may write",
-            change.describe()
+            printable(&change.describe())
         );
         let commands = self.commands(scope, &call);
         let describe =

@@ -48,7 +48,8 @@ type GroupsOf = fn(&Endpoint) -> &BTreeSet<String>;
 const BEFORE: GroupsOf = |endpoint| &endpoint.before;
 const AFTER: GroupsOf = |endpoint| &endpoint.after;
 
-fn carries(wide: &GroupRule, narrow: &GroupRule) -> bool {
+/// Whether `wide` is for all the traffic that `narrow` is for, whatever their peers.
+pub fn carries(wide: &GroupRule, narrow: &GroupRule) -> bool {
     let ports = match wide.protocol.as_str() {
         "icmp" | "icmpv6" => {
             wide.from == -1 || wide.from == narrow.from && (wide.to == -1 || wide.to == narrow.to)
@@ -57,6 +58,12 @@ fn carries(wide: &GroupRule, narrow: &GroupRule) -> bool {
     };
     wide.direction == narrow.direction
         && (wide.protocol == "-1" || wide.protocol == narrow.protocol && ports)
+}
+
+/// Whether some traffic may be in both, whatever their peers.
+pub fn overlaps(a: &GroupRule, b: &GroupRule) -> bool {
+    let share_ports = a.protocol == b.protocol && a.from <= b.to && b.from <= a.to;
+    carries(a, b) || carries(b, a) || a.direction == b.direction && share_ports
 }
 
 /// Whether `wide` allows all that `narrow` does, whoever is in the groups that they name.

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use driftscope_core::fix::aws_cli;
 use driftscope_core::fix::change::{Change, Inspection, Progress};
 use driftscope_core::fix::journal::{Outcome, Standing};
 use driftscope_core::fix::step::Vacancy;
@@ -11,11 +10,12 @@ use driftscope_core::topology::holders;
 use driftscope_core::views::{Caller, InAws, LiveTarget};
 use driftscope_model::call::GroupRef;
 use driftscope_model::inventory::{all_of, arn_field};
-use driftscope_model::text::listed;
-use driftscope_model::{By, Call, Holder, Read, Reader, Scope, Target, Value};
+use driftscope_model::text::{listed, printable};
+use driftscope_model::{By, Holder, Read, Reader, Scope, Target, Value};
 
 use tokio::time::Instant;
 
+use super::gate::Attempt;
 use super::{Ending, Runner};
 
 /// How long a write may stay invisible; AWS advises up to five minutes.
@@ -75,14 +75,14 @@ impl Runner {
     }
 
     /// An interface can lag behind its service, so the service has the last word.
-    pub(super) async fn check_vacant(
+    async fn users(
         &self,
         Vacancy {
             scope,
             group,
             except,
         }: &Vacancy,
-    ) -> Result<()> {
+    ) -> Result<Vec<String>> {
         let group = self.journal.bindings.get(group).unwrap_or(group);
         let users = |reader: &Reader| {
             let others = holders::holdings(reader, By::Group, group)?
@@ -94,13 +94,36 @@ impl Runner {
                     .map(|_| holding.describe()))
             }))
         };
-        let users: Vec<_> = self
-            .site
-            .look(scope, users)
-            .await?
-            .into_iter()
-            .flatten()
-            .collect();
+        let users = self.site.look(scope, users).await?;
+        Ok(users.into_iter().flatten().collect())
+    }
+
+    /// Names the holders that joined a rotation's old group after it was planned.
+    pub(super) async fn check_vacated(&self) -> Result<()> {
+        let Some(vacancy) = &self.journal.vacates else {
+            return Ok(());
+        };
+        let (id, group) = (&self.journal.id, &vacancy.group);
+        let users = self.users(vacancy).await.with_context(|| {
+            format!(
+                "run {id} is done, but whether anything has joined {group} meanwhile is not known"
+            )
+        })?;
+        ensure!(
+            users.is_empty(),
+            "run {id} is done, but {group} is still held by {}, which joined it meanwhile. Rotate again to move that too",
+            listed(users)
+        );
+        Ok(())
+    }
+
+    pub(super) async fn check_vacant(&self, vacancy: &Vacancy) -> Result<()> {
+        let users = self.users(vacancy).await?;
+        let group = self
+            .journal
+            .bindings
+            .get(&vacancy.group)
+            .unwrap_or(&vacancy.group);
         ensure!(
             users.is_empty(),
             "{group} should be unused by now, but {} has it. Move that off the group, and resume",
@@ -139,7 +162,9 @@ impl Runner {
                     }
                     return Ok(Ending::Reached(standing));
                 }
-                (Progress::Diverged(why), _) => bail!("AWS no longer matches the preview: {why}"),
+                (Progress::Diverged(why), _) => {
+                    bail!("AWS no longer matches the preview: {}", printable(&why))
+                }
                 (Progress::Busy, _) => {
                     ensure!(
                         began.elapsed() < SETTLED_WITHIN,
@@ -156,22 +181,26 @@ impl Runner {
                         "AWS accepted the call, but it has had no effect"
                     );
                 }
-                (Progress::Due(call), None) => {
-                    self.check_state_lock().await?;
-                    self.note_call(index, &call, seen)?;
+                (Progress::Due(_), None) => {
                     pending_before.get_or_insert(pending);
                     attempts += 1;
-                    match self.site.cloud.write(scope, &call, &self.permit).await {
-                        Ok(()) => {
+                    match self.attempt(index, scope, &change).await? {
+                        Attempt::NotDue => ensure!(
+                            began.elapsed() < SETTLED_WITHIN,
+                            "AWS is still changing it after an hour"
+                        ),
+                        Attempt::Accepted => {
                             accepted = Some(Instant::now());
                             round += 1;
                             continue;
                         }
                         // The reply may be lost and the call carried out, so the next round looks before it tries again.
-                        Err(failure) if failure.is_passing() && attempts < MOST_ATTEMPTS => {
+                        Attempt::Failed(failure)
+                            if failure.is_passing() && attempts < MOST_ATTEMPTS =>
+                        {
                             self.say(format!("{failure}; looking again"));
                         }
-                        Err(failure) => {
+                        Attempt::Failed(failure) => {
                             // A delete that AWS has plainly turned down must not stand in the way of `undo`.
                             if matches!(change, Change::DeleteGroup(_))
                                 && !self.is_undoing()
@@ -179,7 +208,7 @@ impl Runner {
                             {
                                 self.journal.entries[index].standing = Standing::Pending;
                             }
-                            return Err(failure.into());
+                            bail!(printable(&failure.message));
                         }
                     }
                 }
@@ -191,16 +220,6 @@ impl Runner {
 
     fn is_undoing(&self) -> bool {
         self.journal.outcome == Outcome::Undoing
-    }
-
-    /// Saves the journal with the call in it, before the call is made.
-    fn note_call(&mut self, index: usize, call: &Call, seen: Value) -> Result<()> {
-        let entry = &mut self.journal.entries[index];
-        entry.calls.push(aws_cli::of(call));
-        if entry.standing == Standing::Pending {
-            entry.before = seen;
-        }
-        self.mark(index, Standing::Started)
     }
 
     fn note_done(&mut self, index: usize, seen: Value) -> Standing {
@@ -219,7 +238,7 @@ impl Runner {
             Progress::Done => Ok(()),
             Progress::Busy => bail!("AWS is still making the change; verify again in a moment"),
             Progress::Due(_) => bail!("it has not been done yet"),
-            Progress::Diverged(why) => bail!(why),
+            Progress::Diverged(why) => bail!(printable(&why)),
         }
     }
 

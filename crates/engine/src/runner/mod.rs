@@ -2,13 +2,17 @@
 
 mod aws;
 mod files;
+pub(crate) mod gate;
 mod terraform;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use driftscope_core::fix::Operation;
+use driftscope_core::fix::consent::Risk;
+use driftscope_core::fix::gate::Harm;
 use driftscope_core::fix::journal::{self, Journal, JournalEntry, Outcome, Standing};
 use driftscope_model::permit::{Cancel, WritePermit};
 use driftscope_model::text;
@@ -43,6 +47,11 @@ pub struct Runner {
     runs: Runs,
     permit: WritePermit,
     plan_expiry: PlanExpiry,
+    /// Accepted since the preview.
+    allowed: BTreeSet<Harm>,
+    refused: Vec<Risk>,
+    /// Whether the journal is on disk.
+    is_recorded: bool,
     _lock: File,
 }
 
@@ -116,6 +125,7 @@ impl Runner {
                 .collect(),
             bindings: Default::default(),
             notes: fix.notes.clone(),
+            vacates: proposal.vacates.clone(),
             entries: fix.steps.iter().cloned().map(JournalEntry::new).collect(),
         };
         stack.inputs.variables.ensure_chosen()?;
@@ -128,6 +138,9 @@ impl Runner {
             site,
             permit,
             plan_expiry,
+            allowed: BTreeSet::new(),
+            refused: Vec::new(),
+            is_recorded: false,
         })
     }
 
@@ -144,7 +157,7 @@ impl Runner {
         let stack = &session.estate.stacks[stack];
         let _lock = lock(stack, &site)?;
         let runs = site.runs(stack)?;
-        let journal = runs.find(Some(run))?;
+        let journal = runs.history().find(Some(run))?.clone();
         ensure!(
             journal.lineage == stack.inputs.state.lineage,
             "run {run} was made for another state"
@@ -158,27 +171,39 @@ impl Runner {
             runs,
             permit,
             plan_expiry,
+            allowed: BTreeSet::new(),
+            refused: Vec::new(),
+            is_recorded: true,
             _lock,
         })
     }
 
     fn say(&self, text: impl AsRef<str>) {
-        (self.listener)(Event::Said(self.site.secrets.scrub_text(text.as_ref())));
+        let line = self.site.secrets.scrub_text(text.as_ref());
+        (self.listener)(Event::Said(text::printable(&line.replace('\t', "  "))));
     }
 
-    fn save(&self) -> Result<()> {
-        self.runs.save(&self.journal)
+    fn save(&mut self) -> Result<()> {
+        self.runs.save(&self.journal)?;
+        self.is_recorded = true;
+        Ok(())
     }
 
     fn mark(&mut self, index: usize, standing: Standing) -> Result<()> {
         self.plan_expiry.set();
         let entry = &mut self.journal.entries[index];
-        entry.standing = standing;
+        let before = std::mem::replace(&mut entry.standing, standing);
         entry.time = Some(Timestamp::now());
         if self.journal.next().is_none() && self.journal.outcome != Outcome::Undoing {
             self.journal.outcome = Outcome::Done;
         }
-        self.save()?;
+        if let Err(error) = self.save() {
+            // What could not be journalled is not begun.
+            if standing == Standing::Started {
+                self.journal.entries[index].standing = before;
+            }
+            return Err(error);
+        }
         if standing != Standing::Started {
             (self.listener)(Event::Ended(index, standing));
         }
@@ -205,12 +230,12 @@ impl Runner {
 
     /// Whether it has stopped partway, so that it is to be resumed or undone.
     pub fn is_unfinished(&self) -> bool {
-        self.has_begun() && self.journal.outcome.is_open()
+        self.is_recorded && self.has_begun() && self.journal.outcome.is_open()
     }
 
     async fn check_state_lock(&self) -> Result<()> {
         ensure!(!self.cancel.is_set(), "interrupted");
-        match self.site.lock_holder().await {
+        match self.site.any_lock_holder().await {
             Ok(Some(holder)) => {
                 bail!("the state lock is held by {holder}; try again when it is released")
             }
@@ -235,6 +260,7 @@ impl Runner {
         self.check_not_undone()?;
         self.journal.outcome = Outcome::Unfinished;
         self.journal.error = None;
+        self.refused.clear();
         (self.listener)(Event::Began(index));
         for vacancy in self.journal.entries[index].step.vacancies.clone() {
             self.check_vacant(&vacancy)
@@ -256,7 +282,15 @@ impl Runner {
             Operation::Terraform(stage) => self.apply(index, &stage).await,
         };
         match ending.map_err(|error| self.failed(error))? {
-            Ending::Reached(standing) => self.mark(index, standing),
+            Ending::Reached(standing) => {
+                self.mark(index, standing)?;
+                if self.journal.outcome == Outcome::Done {
+                    self.check_vacated()
+                        .await
+                        .map_err(|error| self.failed(error))?;
+                }
+                Ok(())
+            }
             Ending::Waiting(why) => {
                 self.say(&why);
                 self.journal.outcome = Outcome::Waiting;
@@ -322,6 +356,7 @@ impl Runner {
         self.journal.check_undoable()?;
         self.journal.outcome = Outcome::Undoing;
         self.journal.error = None;
+        self.refused.clear();
         self.save()?;
         for index in self.journal.undoable() {
             (self.listener)(Event::Began(index));

@@ -15,6 +15,8 @@ use driftscope_model::{By, Call, Inventory, Kind, Read, Reader, Scope, Value};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::meddling::Meddling;
+
 /// How long a cache is busy after a change to its groups.
 pub const CACHE_SETTLES_IN: Duration = Duration::from_secs(2);
 
@@ -49,6 +51,10 @@ pub struct Account {
     pub reads: Vec<Kind>,
     /// Every attempt, carried out or not.
     pub writes: Vec<Call>,
+    /// The account just before and just after each write that was carried out.
+    pub written: Vec<(Inventory, Inventory)>,
+    /// Each happens after the write at this position in `writes`.
+    pub meddlings: Vec<(usize, Meddling)>,
     /// For each interface, every set of groups that it has had.
     pub history: BTreeMap<String, Vec<Groups>>,
 }
@@ -151,20 +157,17 @@ impl Account {
             }
         }
         self.note_groups();
+        self.written.push((before, self.inventory.clone()));
+        for (position, meddling) in self.meddlings.clone() {
+            if position + 1 == self.writes.len() {
+                self.meddle(&[meddling]);
+            }
+        }
     }
 
-    fn harm_targets(&mut self, scope: &Scope) {
-        for targets in self
-            .inventory
-            .table_mut(scope, Kind::Targets)
-            .items
-            .values_mut()
-        {
-            let mut harmed = targets.items().to_vec();
-            for target in &mut harmed {
-                target.set("state", "unhealthy");
-            }
-            *targets = harmed.into();
+    pub fn meddle(&mut self, meddlings: &[Meddling]) {
+        for meddling in meddlings {
+            meddling.apply(&mut self.inventory);
         }
     }
 
@@ -187,7 +190,10 @@ impl Account {
             Some(WriteFault::ReplyLost) => Some(Err(failure(Cause::Unavailable, "with no reply"))),
             Some(WriteFault::CrashBefore | WriteFault::CrashAfter) => None,
             Some(WriteFault::HarmsTargets) => {
-                self.harm_targets(scope);
+                self.meddle(&[Meddling::Health {
+                    state: "unhealthy",
+                    spared: None,
+                }]);
                 Some(Ok(()))
             }
         }
@@ -213,11 +219,16 @@ impl FakeCloud {
     }
 
     /// Drops the work where a crash strikes, so that none of its code runs after that.
-    pub async fn crash_during(&self, work: impl Future) {
+    pub async fn unless_it_crashes<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
-            () = self.crash.notified() => {}
-            _ = work => panic!("the work ended before the crash"),
+            () = self.crash.notified() => None,
+            outcome = work => Some(outcome),
         }
+    }
+
+    pub async fn crash_during(&self, work: impl Future) {
+        let outcome = self.unless_it_crashes(work).await;
+        assert!(outcome.is_none(), "the work ended before the crash");
     }
 }
 

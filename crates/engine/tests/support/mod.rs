@@ -1,6 +1,8 @@
 //! A recorded scenario, set up so that the engine can work on it.
 
 pub mod fake_cloud;
+pub mod meddling;
+pub mod packet_filter;
 pub mod rotation;
 
 use std::path::{Path, PathBuf};
@@ -79,8 +81,20 @@ impl Scenario {
     /// Forgets the runs and what they did to the account.
     pub fn reset(&self) {
         self.cloud.reset();
-        std::fs::remove_dir_all(self.folder.path().join("journals")).unwrap();
+        if self.journals().exists() {
+            std::fs::remove_dir_all(self.journals()).unwrap();
+        }
     }
+
+    pub fn journals(&self) -> PathBuf {
+        self.folder.path().join("journals")
+    }
+}
+
+#[track_caller]
+pub fn assert_refused<T>(outcome: anyhow::Result<T>, why: &str) {
+    let said = format!("{:#}", outcome.err().expect("it was not refused"));
+    assert!(said.contains(why), "{said}");
 }
 
 pub fn quiet() -> Listener {

@@ -9,6 +9,8 @@ use driftscope_model::Value;
 use jiff::Timestamp;
 
 use super::Step;
+use super::gate::{Impact, Way};
+use super::step::Vacancy;
 
 pub const FORMAT_VERSION: i64 = 1;
 
@@ -46,6 +48,7 @@ pub struct JournalEntry {
     pub after: Value,
     /// The calls as they were really made.
     pub calls: Vec<String>,
+    pub impact: Impact,
 }
 
 #[derive(Clone, Debug, serde::Serialize)]
@@ -71,6 +74,8 @@ pub struct Journal {
     /// The ids that symbols have come to stand for.
     pub bindings: BTreeMap<String, String>,
     pub notes: Vec<String>,
+    /// The group that a rotation is to leave unused.
+    pub vacates: Option<Vacancy>,
     pub entries: Vec<JournalEntry>,
 }
 
@@ -121,6 +126,7 @@ impl JournalEntry {
             before: Value::Null,
             after: Value::Null,
             calls: Vec::new(),
+            impact: Impact::default(),
         }
     }
 }
@@ -140,6 +146,42 @@ impl Journal {
         self.entries
             .iter()
             .position(|entry| entry.standing.is_open())
+    }
+
+    pub fn open_steps(&self) -> Vec<usize> {
+        (0..self.entries.len())
+            .filter(|index| self.entries[*index].standing.is_open())
+            .collect()
+    }
+
+    pub fn way(&self) -> Way {
+        if self.outcome == Outcome::Undoing {
+            Way::Back
+        } else {
+            Way::Forward
+        }
+    }
+
+    /// What can be done about a run that has stopped partway. The commands name it, since it may not be the latest.
+    pub fn advice(&self) -> String {
+        let id = &self.id;
+        if self.outcome == Outcome::Undoing {
+            return format!(
+                "Run {id} is partly undone: `driftscope undo {id}` goes on undoing it."
+            );
+        }
+        let back = match self.barrier() {
+            None => format!(", and `driftscope undo {id}` goes back"),
+            Some(_) if self.undoable().is_empty() => ", and nothing can be undone".to_owned(),
+            Some(barrier) => format!(
+                ", and `driftscope undo {id}` goes back to the end of step {}",
+                barrier + 1
+            ),
+        };
+        format!(
+            "Run {id} is {}: `driftscope resume {id}` goes on{back}.",
+            self.outcome.name()
+        )
     }
 
     /// The last step that has had an effect and cannot be undone.

@@ -1,6 +1,7 @@
 //! Journal format 1. These names are in users' files: a working type may be renamed, and these may only be added to.
 
 mod change;
+mod gate;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -11,8 +12,10 @@ use driftscope_model::Value;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use self::step::StoredStep;
+use self::gate::StoredShift;
+use self::step::{StoredStep, StoredVacancy};
 use super::{Journal, JournalEntry, Outcome, Standing};
+use crate::fix::gate::Impact;
 
 /// What every format has.
 #[derive(Deserialize)]
@@ -43,6 +46,8 @@ pub struct StoredJournal {
     digests: BTreeMap<String, String>,
     bindings: BTreeMap<String, String>,
     notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    vacates: Option<StoredVacancy>,
     entries: Vec<StoredEntry>,
 }
 
@@ -64,6 +69,7 @@ impl From<Journal> for StoredJournal {
             digests: it.digests,
             bindings: it.bindings,
             notes: it.notes,
+            vacates: it.vacates.map(Into::into),
             entries: each(it.entries),
         }
     }
@@ -87,6 +93,7 @@ impl From<StoredJournal> for Journal {
             digests: it.digests,
             bindings: it.bindings,
             notes: it.notes,
+            vacates: it.vacates.map(Into::into),
             entries: each(it.entries),
         }
     }
@@ -138,6 +145,10 @@ struct StoredEntry {
     after: Value,
     #[serde(default)]
     calls: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    lost: Vec<StoredShift>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    gained: Vec<StoredShift>,
 }
 
 impl From<JournalEntry> for StoredEntry {
@@ -149,6 +160,8 @@ impl From<JournalEntry> for StoredEntry {
             before: it.before,
             after: it.after,
             calls: it.calls,
+            lost: each(it.impact.lost),
+            gained: each(it.impact.gained),
         }
     }
 }
@@ -162,6 +175,10 @@ impl From<StoredEntry> for JournalEntry {
             before: it.before,
             after: it.after,
             calls: it.calls,
+            impact: Impact {
+                lost: each(it.lost),
+                gained: each(it.gained),
+            },
         }
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::change::{StoredChange, StoredHolder, StoredTarget};
 use super::each;
+use super::gate::StoredHarm;
 use crate::fix::consent::Risk;
 use crate::fix::step::{Edit, Expected, Operation, Splice, Stage, Step, Vacancy};
 
@@ -72,6 +73,7 @@ enum StoredRisk {
     Wider(String),
     Unmanaged(String),
     Rest(String),
+    Traffic { harm: StoredHarm, words: String },
 }
 
 impl From<Risk> for StoredRisk {
@@ -82,6 +84,10 @@ impl From<Risk> for StoredRisk {
             Risk::Wider(it) => Self::Wider(it),
             Risk::Unmanaged(it) => Self::Unmanaged(it),
             Risk::Rest(it) => Self::Rest(it),
+            Risk::Traffic { harm, words } => Self::Traffic {
+                harm: harm.into(),
+                words,
+            },
         }
     }
 }
@@ -94,12 +100,16 @@ impl From<StoredRisk> for Risk {
             StoredRisk::Wider(it) => Self::Wider(it),
             StoredRisk::Unmanaged(it) => Self::Unmanaged(it),
             StoredRisk::Rest(it) => Self::Rest(it),
+            StoredRisk::Traffic { harm, words } => Self::Traffic {
+                harm: harm.into(),
+                words,
+            },
         }
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredVacancy {
+pub struct StoredVacancy {
     scope: StoredScope,
     group: String,
     except: Vec<StoredHolder>,

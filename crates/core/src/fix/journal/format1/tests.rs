@@ -30,6 +30,29 @@ fn a_released_journal_is_saved_as_it_was_read() {
 }
 
 #[test]
+fn what_the_gate_judged_keeps_its_stored_form() {
+    let rule = json!({ "group": "sg-1", "direction": "ingress", "protocol": "tcp", "from": 1, "to": 2, "peer": { "range": "::/0" } });
+    let target = json!({ "group": "arn", "id": "i-1", "port": 80, "zone": null });
+    let harms = [
+        json!({ "loses": rule }),
+        json!({ "opens": rule }),
+        json!({ "last_way_in": rule }),
+        json!({ "last_target": target }),
+    ];
+    let shifts =
+        |at| json!([{ "rule": rule, "at": [at], "others": ["eni-3"], "besides": ["tcp 1 ::/0"] }]);
+    let mut stored = completed();
+    stored["vacates"] =
+        json!({ "scope": { "access": "", "region": "r" }, "group": "sg-1", "except": [] });
+    let entry = &mut stored["entries"][0];
+    entry["step"]["risks"] =
+        json!(harms.map(|harm| json!({ "traffic": { "harm": harm, "words": "w" } })));
+    entry["lost"] = shifts("eni-1");
+    entry["gained"] = shifts("eni-2");
+    assert_eq!(saved_again(&stored), stored);
+}
+
+#[test]
 fn every_change_keeps_its_stored_form() {
     let rule = |direction, peer| json!({ "group": "sg-1", "direction": direction, "protocol": "tcp", "from": 1, "to": 2, "peer": peer });
     let target = json!({ "group": "arn", "id": "i-1", "port": 80, "zone": null });

@@ -1,0 +1,100 @@
+//! What other people do to the account while a run goes on.
+
+use driftscope_core::fix::rehearsal;
+use driftscope_model::call::HolderType;
+use driftscope_model::{
+    Call, Direction, GroupRule, Holder, Inventory, Kind, Peer, Scope, Value, object,
+};
+
+#[derive(Clone, Debug)]
+pub enum Meddling {
+    /// Adds the rule, or revokes it if it is there.
+    Rule(GroupRule),
+    /// Gives the interface the group, or takes it away unless it is the only one.
+    Group { interface: String, group: String },
+    /// Makes the interface `eni-joined-N`, unless it is there.
+    Join { number: u8, group: String },
+    /// Gives this state to the targets that are not spared.
+    Health {
+        state: &'static str,
+        spared: Option<String>,
+    },
+}
+
+pub fn ingress(group: &str, port: i64, peer: Peer) -> GroupRule {
+    GroupRule::new(
+        group,
+        Direction::Ingress,
+        "tcp",
+        (Some(port), Some(port)),
+        peer,
+    )
+}
+
+pub fn scope_of(inventory: &Inventory) -> Scope {
+    let mut tables = inventory.tables();
+    let with_targets = tables.find(|(_, kind, _)| *kind == Kind::Targets);
+    with_targets.unwrap().0.clone()
+}
+
+impl Meddling {
+    pub fn apply(&self, inventory: &mut Inventory) {
+        let scope = &scope_of(inventory);
+        let item = |kind, key: &str| inventory.table(scope, kind).unwrap().items[key].clone();
+        match self.clone() {
+            Self::Rule(rule) => {
+                let live = item(Kind::Rules, &rule.group);
+                let mut live = live.items().iter().filter_map(GroupRule::from_live);
+                let call = if live.any(|live| live == rule) {
+                    Call::Revoke {
+                        rule,
+                        id: String::new(),
+                    }
+                } else {
+                    Call::Authorize {
+                        rule,
+                        description: String::new(),
+                    }
+                };
+                rehearsal::play(inventory, scope, &call);
+            }
+            Self::Group { interface, group } => {
+                let live = item(Kind::Interface, &interface);
+                let mut groups: Vec<_> =
+                    live["security_groups"].texts().map(str::to_owned).collect();
+                if !groups.contains(&group) {
+                    groups.push(group);
+                } else if groups.len() > 1 {
+                    groups.retain(|held| *held != group);
+                }
+                let holder = Holder {
+                    kind: HolderType::Interface,
+                    id: interface,
+                };
+                rehearsal::play(inventory, scope, &Call::SetGroups { holder, groups });
+            }
+            Self::Join { number, group } => {
+                let id = format!("eni-joined-{number}");
+                let interface = object! {
+                    "id" => &id,
+                    "vpc_id" => item(Kind::Group, &group)["vpc_id"].clone(),
+                    "security_groups" => Value::from_iter([group]),
+                    "private_ips" => Value::from_iter([format!("10.0.200.{number}")]),
+                };
+                let table = inventory.table_mut(scope, Kind::Interface);
+                table.items.entry(id).or_insert(interface);
+            }
+            Self::Health { state, spared } => {
+                for targets in inventory.table_mut(scope, Kind::Targets).items.values_mut() {
+                    let mut changed = targets.items().to_vec();
+                    for target in &mut changed {
+                        if spared.as_deref() != Some(target["id"].text()) {
+                            target.set("state", state);
+                        }
+                    }
+                    *targets = changed.into();
+                }
+            }
+        }
+    }
+}
