@@ -1,6 +1,6 @@
 //! `audit` and `snapshot`. Neither can write to AWS, state or configuration.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::IsTerminal;
 use std::path::Path;
 
@@ -40,8 +40,10 @@ pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analys
         .render(audit.format, colour()),
     )?;
     if audit.format != Format::Text {
-        let reasons: std::collections::BTreeSet<_> =
-            analysis.incomplete.iter().map(|gap| &gap.why).collect();
+        let reasons = analysis.incomplete.iter().map(|gap| &gap.why);
+        let reasons: BTreeSet<_> = reasons
+            .filter(|why| !analysis.notices.contains(why))
+            .collect();
         for line in analysis.notices.iter().chain(reasons) {
             say(format!("warning: {line}"));
         }

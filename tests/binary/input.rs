@@ -106,6 +106,40 @@ fn a_syntax_error_costs_only_its_file() {
 }
 
 #[test]
+fn code_that_could_not_be_loaded_is_a_failed_read() {
+    let stage = Stage::of("clean");
+    let source = stage.read("main.tf");
+    let audit = || stage.run(&["audit", "--no-who", "--format", "json"]);
+    let balancer = |outcome: &Outcome| {
+        let report = outcome.json();
+        let mut resources = report["resources"].as_array().unwrap().iter();
+        let found = resources.find(|resource| resource["address"] == "aws_lb.public");
+        found.unwrap()["status"].as_str().unwrap().to_owned()
+    };
+    let whole = audit();
+    assert_eq!((whole.code, &*balancer(&whole)), (0, "in_sync"));
+    for (file, text, gap, status) in [
+        (
+            "more.tf",
+            r#"module "far" { source = "x/y/aws" }"#.to_owned(),
+            "module far was left out",
+            "in_sync",
+        ),
+        (
+            "main.tf",
+            format!("<<<<<<< HEAD\n{source}"),
+            "main.tf was left out: line 1",
+            "not_checked",
+        ),
+    ] {
+        stage.write(file, text);
+        let outcome = audit();
+        assert_eq!((outcome.code, &*balancer(&outcome)), (3, status));
+        assert!(outcome.json()["incomplete"].to_string().contains(gap));
+    }
+}
+
+#[test]
 fn bad_state_gets_a_message_that_says_what_to_do() {
     let stage = Stage::of("clean");
     let state = stage.read("terraform.tfstate");

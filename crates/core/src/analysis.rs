@@ -4,17 +4,20 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use driftscope_model::inventory::Misses;
+use driftscope_model::text::count;
 use driftscope_model::{Gap, Inventory, Kind, Reader, Scope, secrets};
 use driftscope_terraform::{Resource, Stack};
 use serde::Serialize;
 
 use super::Estate;
+use crate::compare::coverage::Coverage;
 use crate::compare::outputs::{self, Output};
-use crate::compare::{Comparer, Comparison, Status};
+use crate::compare::unevaluated::{self, Unevaluated};
+use crate::compare::{Comparer, Comparison, Status, absence};
 use crate::resources::claims::Claims;
 use crate::resources::{self, Lookup};
 use crate::rules::attribution::{self, Attribution};
-use crate::rules::{self, Context, Finding, Severity};
+use crate::rules::{self, Context, Finding, Severity, Unfinished};
 use crate::topology::unmanaged::{self, Unmanaged};
 use crate::views::{Caller, Object};
 use crate::{fix, topology};
@@ -59,6 +62,10 @@ pub struct Analysis {
     /// The worst first; within one cause, the cause first.
     pub findings: Vec<Finding>,
     pub incomplete: BTreeSet<Incomplete>,
+    /// Each with its stack. No read failed for these, so they do not make the audit incomplete.
+    pub unevaluated: Vec<(usize, Unevaluated)>,
+    /// Each with its stack. The read that it lacks is in `incomplete`.
+    pub unfinished: Vec<(usize, Unfinished)>,
     pub notices: Vec<String>,
     /// Each scope that was read, with its caller's ARN.
     pub identities: Vec<(Scope, String)>,
@@ -91,6 +98,17 @@ impl Analysis {
         self.open_findings()
             .filter(|finding| finding.severity == severity)
             .count()
+    }
+
+    /// One line for all that could not be evaluated.
+    pub fn unevaluated_notice(&self) -> Option<String> {
+        let (_, first) = self.unevaluated.first()?;
+        Some(format!(
+            "Config not checked: {} could not be evaluated, such as {} of {}; --plan gives them all.",
+            count(self.unevaluated.len(), "value"),
+            first.argument,
+            first.address
+        ))
     }
 
     pub fn resources_with(&self, status: Status) -> usize {
@@ -134,13 +152,16 @@ impl Run<'_> {
             deep: self.read_options.deep || opened.contains(&resource.label),
         });
         let comparer = Comparer::new(stack, index, &self.claims);
-        let comparisons: Vec<_> = lookups.map(|lookup| comparer.compare(&lookup)).collect();
+        let mut comparisons: Vec<_> = lookups.map(|lookup| comparer.compare(&lookup)).collect();
+        absence::doubt(stack, &mut comparisons, |resource| {
+            self.reader(&resource.scope)
+        });
         let outputs = outputs::compare(stack, &comparisons);
         (comparisons, outputs)
     }
 
-    fn diagnose(&self, context: &Context) -> Vec<Finding> {
-        let mut findings = rules::findings(context);
+    fn diagnose(&self, context: &Context) -> (Vec<Finding>, Vec<Unfinished>) {
+        let (mut findings, unfinished) = rules::findings(context);
         for finding in &mut findings {
             finding.id = fix::id::of_finding(context, finding);
         }
@@ -157,7 +178,7 @@ impl Run<'_> {
                 *text = secrets::without_tokens(text);
             }
         }
-        findings
+        (findings, unfinished)
     }
 
     fn context<'c>(
@@ -188,21 +209,29 @@ impl Run<'_> {
         let stack = &self.estate.stacks[index];
         let compared = self.compare(index);
         let context = self.context(index, &compared);
-        let mut findings = self.diagnose(&context);
+        let (mut findings, unfinished) = self.diagnose(&context);
         let unused = self.estate.ignores[index].apply(&mut findings, self.estate.read_at);
         analysis.findings.extend(findings);
         for notice in stack.inputs.notices.iter().chain(&unused) {
             analysis.notices.push(self.prefix(stack) + notice);
         }
         let resources = stack.resources.iter();
-        let chains: Vec<_> = resources.map(|resource| context.chain(resource)).collect();
+        let fates: Vec<_> = resources
+            .map(|resource| (context.action(resource), context.chain(resource)))
+            .collect();
+        self.add_left_out(stack, analysis);
+        self.add_unfinished(index, unfinished, analysis);
+        let mut coverage = Coverage::new(stack);
         let (comparisons, outputs) = compared;
-        for (position, (comparison, chain)) in comparisons.into_iter().zip(chains).enumerate() {
+        for (position, (mut comparison, (action, chain))) in
+            comparisons.into_iter().zip(fates).enumerate()
+        {
             let resource = &stack.resources[position];
             let label = resource.label.clone();
             analysis
                 .incomplete
                 .extend(self.unreported_gap(stack, resource, &comparison));
+            coverage.qualify(resource, action, &mut comparison);
             let reader = self.reader(&resource.scope);
             let history = if self.read_options.traced.contains(&(index, label.clone())) {
                 attribution::read_history(&reader, resource)
@@ -216,6 +245,14 @@ impl Run<'_> {
                 ..Entry::new(index, label, comparison)
             });
         }
+        let mut unknown = coverage.finish();
+        unknown.extend(
+            outputs
+                .iter()
+                .filter_map(|output| unevaluated::output(stack, output)),
+        );
+        let unknown = unknown.into_iter().map(|value| (index, value));
+        analysis.unevaluated.extend(unknown);
         for output in outputs {
             let address = format!("output.{}", output.name);
             analysis
@@ -230,6 +267,40 @@ impl Run<'_> {
         }
     }
 
+    /// A file or module that could not be loaded is a failed read.
+    fn add_left_out(&self, stack: &Stack, analysis: &mut Analysis) {
+        for problem in &stack.config.problems {
+            // The text of a broken file is not kept, so only the notice made on loading has its real fault.
+            let subject = problem.split_inclusive(": ").next().unwrap_or(problem);
+            let mut notices = stack.inputs.notices.iter();
+            let why = notices.find(|notice| notice.starts_with(subject));
+            analysis.incomplete.insert(Incomplete {
+                what: "configuration".to_owned(),
+                why: self.prefix(stack) + &stack.secrets.scrub_text(why.unwrap_or(problem)),
+            });
+        }
+    }
+
+    fn add_unfinished(&self, index: usize, unfinished: Vec<Unfinished>, analysis: &mut Analysis) {
+        let prefix = self.prefix(&self.estate.stacks[index]);
+        for rule in unfinished {
+            if let Gap::Failed(why) = &rule.gap
+                && !self.is_failed_read(why)
+            {
+                analysis.incomplete.insert(Incomplete {
+                    what: format!("{prefix}{} on {}", rule.code, rule.address),
+                    why: why.clone(),
+                });
+            }
+            analysis.unfinished.push((index, rule));
+        }
+    }
+
+    fn is_failed_read(&self, why: &str) -> bool {
+        let misses = self.misses.borrow();
+        misses.failed.iter().any(|(_, _, other)| other == why)
+    }
+
     /// Why the resource was not checked, where no failed read says so already.
     fn unreported_gap(
         &self,
@@ -241,8 +312,7 @@ impl Run<'_> {
             return None;
         };
         let known = resources::type_named(resource.type_name())?;
-        let misses = self.misses.borrow();
-        if misses.failed.iter().any(|(_, _, other)| other == why) {
+        if self.is_failed_read(why) {
             return None;
         }
         let what = if comparison.live.attributes.is_map() {
@@ -330,7 +400,7 @@ pub fn with_findings<T>(
     };
     let compared = run.compare(stack);
     let context = run.context(stack, &compared);
-    let mut findings = run.diagnose(&context);
+    let (mut findings, _) = run.diagnose(&context);
     estate.ignores[stack].apply(&mut findings, estate.read_at);
     then(&context, &findings)
 }
@@ -361,6 +431,7 @@ pub fn analyse(
         }
     }
     add_gaps(&mut analysis, estate, &misses.borrow());
+    analysis.notices.extend(analysis.unevaluated_notice());
     order(&mut analysis.findings);
     link_findings(&mut analysis);
     analysis

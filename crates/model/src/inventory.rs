@@ -288,6 +288,24 @@ impl<'de> Deserialize<'de> for Inventory {
 pub struct Misses {
     pub unread: BTreeSet<Query>,
     pub failed: BTreeSet<(Scope, Kind, String)>,
+    /// One for each question that could not be put, in the order of asking.
+    pub unasked: Vec<Unasked>,
+}
+
+/// Why a question could not be put to AWS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unasked {
+    SensitiveId,
+    NoId,
+}
+
+impl From<Unasked> for Gap {
+    fn from(why: Unasked) -> Self {
+        Self::Failed(match why {
+            Unasked::SensitiveId => "it is named by a sensitive value".to_owned(),
+            Unasked::NoId => "its id is not known".to_owned(),
+        })
+    }
 }
 
 /// A view of one scope of the inventory.
@@ -299,9 +317,14 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    fn cannot_ask<T>(&self, why: Unasked) -> Read<T> {
+        self.misses.borrow_mut().unasked.push(why);
+        Err(why.into())
+    }
+
     fn ask(&self, kind: Kind, by: By, key: &str) -> Read<&'a IndexedTable> {
         if secrets::holds_token(key) {
-            return Err(Gap::Failed("it is named by a sensitive value".to_owned()));
+            return self.cannot_ask(Unasked::SensitiveId);
         }
         let indexed = self.inventory.indexed(self.scope, kind).ok_or(Gap::Unread);
         let answer = indexed.and_then(|indexed| indexed.table.status(by, key).map(|()| indexed));
@@ -329,7 +352,7 @@ impl<'a> Reader<'a> {
     /// `None` means that AWS was asked and has no such object.
     pub fn get(&self, kind: Kind, key: &str) -> Read<Option<&'a Value>> {
         match self.peek(kind, key) {
-            None if key.is_empty() => Err(Gap::Failed("its id is not known".to_owned())),
+            None if key.is_empty() => self.cannot_ask(Unasked::NoId),
             None => self.ask(kind, By::Id, key).map(|_| None),
             found => Ok(found),
         }
@@ -346,7 +369,7 @@ impl<'a> Reader<'a> {
 
     pub fn find(&self, kind: Kind, by: By, key: &str) -> Read<Vec<&'a Value>> {
         if key.is_empty() && by != By::All {
-            return Err(Gap::Failed("its id is not known".to_owned()));
+            return self.cannot_ask(Unasked::NoId);
         }
         Ok(self.ask(kind, by, key)?.find(by, key))
     }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use driftscope_core::compare::{Comparison, Row, Status, Verdict};
+use driftscope_core::compare::{Comparison, Equality, Row, Status, Verdict};
 use driftscope_core::report::{cell, cells};
 use driftscope_core::topology::with_names;
 use driftscope_model::{Reader, Value, text};
@@ -33,7 +33,10 @@ fn lines_of(row: &Row, absent: &str) -> Vec<[Cell; 3]> {
     if row.reality.is_none() && row.pending.is_none() {
         texts[2] = absent.to_owned();
     }
-    if row.verdict >= Verdict::InSync || !sides.iter().flatten().any(|side| side.is_list()) {
+    // Where order counts, a line for each member would hide it.
+    let is_set =
+        row.equality == Equality::Loose && sides.iter().flatten().any(|side| side.is_list());
+    if row.verdict >= Verdict::InSync || !is_set {
         let [config, state, reality] = texts;
         let whole = |text: String, side: Option<&Value>| Cell {
             value: side.map(|_| text.clone()),
@@ -113,7 +116,7 @@ impl Columns<'_> {
     fn absent(&self) -> &'static str {
         match self.comparison.status {
             Status::Missing => "(gone)",
-            Status::Planned => "(not created)",
+            Status::Planned if self.comparison.live.attributes.is_null() => "(not created)",
             _ if self.comparison.live.attributes.is_null() => "(not checked)",
             _ => "(not read)",
         }
@@ -185,7 +188,14 @@ impl Columns<'_> {
             .iter()
             .filter(|row| row.verdict == Verdict::NotChecked)
             .count();
-        let mut text = format!("   … {} more in sync", hidden.len() - unread);
+        let is_unknown = |row: &&Row| {
+            row.verdict != Verdict::NotChecked && row.config.is_some() && row.wanted().is_none()
+        };
+        let unknown = hidden.iter().filter(is_unknown).count();
+        let mut text = format!("   … {} more in sync", hidden.len() - unread - unknown);
+        if unknown > 0 {
+            text += &format!(", {unknown} not known in the config");
+        }
         if unread > 0 {
             text += &format!(", {unread} not read");
         }

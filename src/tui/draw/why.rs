@@ -73,6 +73,9 @@ fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
             "In sync when the plan was made. This type has no reader.".to_owned(),
         )),
         (None, Status::InSync) if findings.is_empty() => Some(("ok", "In sync.".to_owned())),
+        (None, Status::Planned) if findings.is_empty() && comparison.live.attributes.is_map() => {
+            Some(("note", "The next apply changes it.".to_owned()))
+        }
         (None, Status::Planned) if findings.is_empty() => {
             Some(("note", "It is not in state yet.".to_owned()))
         }

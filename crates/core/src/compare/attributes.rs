@@ -6,7 +6,7 @@ use driftscope_model::value::NULL;
 use driftscope_model::{Value, secrets};
 use driftscope_terraform::{Action, Resource};
 
-use super::{Row, Verdict};
+use super::{Equality, Row, Verdict};
 use crate::resources::{ResourceType, conventions};
 
 /// Each side's attributes in the common spelling; null where there is no such side.
@@ -37,6 +37,8 @@ struct RowBuilder<'a> {
     resource: &'a Resource,
     known: Option<&'a ResourceType>,
     is_whole: bool,
+    /// For the value that the walk is at.
+    equality: Equality,
     path: Vec<String>,
     rows: Vec<Row>,
 }
@@ -66,6 +68,7 @@ pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceTy
         resource,
         known,
         is_whole: *is_whole,
+        equality: Equality::Loose,
         path: Vec::new(),
         rows: Vec::new(),
     };
@@ -116,10 +119,10 @@ impl<'a> Position<'a> {
             .flatten()
     }
 
-    fn plan_changes(self) -> bool {
+    fn plan_changes(self, equality: Equality) -> bool {
         self.planned
             .zip(self.refreshed)
-            .is_some_and(|(after, before)| !after.has_unknown() && !after.same(before))
+            .is_some_and(|(after, before)| !after.has_unknown() && !equality.holds(after, before))
     }
 
     fn keys(self) -> BTreeSet<&'a String> {
@@ -130,7 +133,11 @@ impl<'a> Position<'a> {
 }
 
 impl RowBuilder<'_> {
-    fn below(&mut self, step: &str, walk: impl FnOnce(&mut Self)) {
+    fn below(&mut self, step: &str, equality: Equality, walk: impl FnOnce(&mut Self)) {
+        // Without a reader every side is Terraform's own, so there are no spellings to allow for.
+        if self.known.is_none() {
+            self.equality = equality;
+        }
         self.path.push(step.to_owned());
         walk(self);
         self.path.pop();
@@ -150,12 +157,13 @@ impl RowBuilder<'_> {
                     block.entries().get(name)
                 }
             });
-            if cursor.live.is_some_and(Value::is_map) {
+            // A reader's null is "not said". A refresh's is a value.
+            if self.known.is_some() && cursor.live.is_some_and(Value::is_map) {
                 field.live = field.live.filter(|value| !value.is_null());
             }
             // What state does not have, this version of the provider does not know.
             if field.state.is_some() || field.config.is_some() || self.resource.stored.is_none() {
-                self.below(name, |walk| walk.value(field));
+                self.below(name, Equality::Exact, |walk| walk.value(field));
             }
         }
     }
@@ -171,7 +179,7 @@ impl RowBuilder<'_> {
             cursor.live = None;
         }
         let several = cursor.sides().any(|side| side.items().len() > 1);
-        // Without a schema, several blocks may be a set, whose order means nothing.
+        // Without a schema, several blocks may be a set, whose members have no place of their own.
         if self.is_computed()
             || self.known.is_none() && several
             || !cursor.sides().any(|side| has_blocks(side) || side.is_map())
@@ -188,12 +196,14 @@ impl RowBuilder<'_> {
                 if index == 0 {
                     self.fields(block)
                 } else {
-                    self.below(&index.to_string(), |walk| walk.fields(block))
+                    self.below(&index.to_string(), Equality::Exact, |walk| {
+                        walk.fields(block)
+                    })
                 }
             }
         } else {
             for key in cursor.keys() {
-                self.below(key, |walk| {
+                self.below(key, Equality::Entry, |walk| {
                     walk.value(cursor.map(|map| Some(&map[key.as_str()])))
                 });
             }
@@ -234,7 +244,7 @@ impl RowBuilder<'_> {
 
     /// Whether the plan changes this value in place.
     fn is_updated(&self, cursor: Position) -> bool {
-        cursor.plan_changes() && self.resource.action() == Action::Update
+        cursor.plan_changes(self.equality) && self.resource.action() == Action::Update
     }
 
     fn is_exact(&self) -> bool {
@@ -294,7 +304,7 @@ impl RowBuilder<'_> {
             (None, Some(planned)) if self.is_updated(cursor) => planned,
             (None, Some(planned))
                 if self.resource.declared.is_none()
-                    && (cursor.plan_changes() || self.resource.stored.is_none()) =>
+                    && (cursor.plan_changes(self.equality) || self.resource.stored.is_none()) =>
             {
                 planned
             }
@@ -310,6 +320,7 @@ impl RowBuilder<'_> {
             config: self.asked_for(cursor),
             state: state.clone(),
             reality: cursor.live.cloned(),
+            equality: self.equality,
             ..Row::default()
         };
         if row.config.is_none() {
@@ -390,6 +401,7 @@ impl RowBuilder<'_> {
                 {
                     Verdict::Waiting
                 }
+                _ if self.known.is_none() => Verdict::by(self.equality, config, &row.state, live),
                 _ if self.is_exact() => Verdict::of(
                     config.map(spelled_out).as_ref(),
                     &spelled_out(&row.state),

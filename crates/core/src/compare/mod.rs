@@ -1,16 +1,21 @@
 //! Three-way rows and verdicts. It knows no particular type, and does no I/O.
 
+pub mod absence;
 mod attributes;
+pub mod coverage;
+mod equality;
 mod members;
 pub mod outputs;
 mod row;
 #[cfg(test)]
 mod tests;
+pub mod unevaluated;
 
 use std::collections::HashSet;
 
 use driftscope_model::{Address, Gap, Kind, Read, Reader, Value};
 use driftscope_terraform::{Action, Resource, Stack};
+pub use equality::{Equality, identical};
 pub use row::{Row, Verdict};
 use serde::Serialize;
 
@@ -25,6 +30,7 @@ pub enum Status {
     InSync,
     Drifted,
     Missing,
+    /// The next apply creates it, or changes it although no value is seen to differ.
     Planned,
     #[default]
     NotChecked,
@@ -212,8 +218,7 @@ fn compare_by_plan(resource: &Resource, gone: &HashSet<&Address>, gap: Gap) -> C
             .unwrap_or_default(),
         refreshed: spelled(&refreshed, Side::Stored),
         state: spelled(resource.state(), Side::Stored),
-        live: spelled(&refreshed, Side::Stored)
-            .map_leaves(&|_, leaf| leaf.is_null().then(|| "".into())),
+        live: spelled(&refreshed, Side::Stored),
         pending: Value::Null,
         is_whole: status == Status::InSync,
     };

@@ -7,7 +7,7 @@ use driftscope_model::{Gap, Value, secrets};
 use driftscope_terraform::eval::{Derivation, Origin};
 use driftscope_terraform::{Resource, Stack};
 
-use super::{Comparison, Row, Status, Verdict};
+use super::{Comparison, Equality, Row, Status, Verdict, identical};
 
 pub struct Output {
     pub name: String,
@@ -19,14 +19,12 @@ pub struct Output {
 
 /// State, with each attribute that AWS has moved taken from AWS.
 pub fn refreshed(resource: &Resource, comparison: &Comparison) -> Value {
+    if comparison.from_plan && comparison.live.attributes.is_map() {
+        return comparison.live.attributes.clone();
+    }
     let mut attributes = resource.state().clone();
-    let moved = comparison.rows.iter().filter(|row| {
-        row.path.len() == 1
-            && row
-                .reality
-                .as_ref()
-                .is_some_and(|live| !live.same(&row.state))
-    });
+    let rows = comparison.rows.iter();
+    let moved = rows.filter(|row| row.path.len() == 1 && row.has_moved());
     for row in moved {
         attributes.set(row.attribute(), row.actual());
     }
@@ -105,6 +103,7 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
                 .or(planned)
                 .filter(|value| !value.has_unknown())
                 .map(masked),
+            equality: Equality::Exact,
             ..Row::default()
         };
         if let Some(evaluated) = stack.inputs.evaluated_outputs.get(name) {
@@ -114,9 +113,9 @@ pub fn compare(stack: &Stack, resources: &[Comparison]) -> Vec<Output> {
         let partial = gaps.first().and_then(|source| source.gap.clone());
         row.reality = row
             .reality
-            .filter(|reality| partial.is_none() || !reality.same(&row.state));
+            .filter(|reality| partial.is_none() || !identical(reality, &row.state));
         let (status, verdict) = match &row.reality {
-            Some(reality) if reality.same(&row.state) => (Status::InSync, Verdict::InSync),
+            Some(reality) if identical(reality, &row.state) => (Status::InSync, Verdict::InSync),
             _ if !stored.contains_key(name) => (Status::Planned, Verdict::NotChecked),
             Some(_) => (Status::Drifted, Verdict::StaleState),
             None => (Status::NotChecked, Verdict::NotChecked),

@@ -2,6 +2,8 @@
 
 use driftscope_model::Value;
 
+use super::Equality;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Conflict,
@@ -35,6 +37,8 @@ pub struct Row {
     pub reality: Option<Value>,
     pub pending: Option<Value>,
     pub verdict: Verdict,
+    /// How its values are held against each other.
+    pub equality: Equality,
     /// For a member of a collection: its data in the config and in AWS.
     pub member: Option<Box<(Value, Value)>>,
 }
@@ -42,14 +46,19 @@ pub struct Row {
 impl Verdict {
     /// The table of three values. With no known config, only state and reality can be told apart.
     pub fn of(config: Option<&Value>, state: &Value, reality: &Value) -> Self {
+        Self::by(Equality::Loose, config, state, reality)
+    }
+
+    pub fn by(equality: Equality, config: Option<&Value>, state: &Value, reality: &Value) -> Self {
+        let same = |a, b| equality.holds(a, b);
         let config = config
             .filter(|config| !config.has_unknown())
             .unwrap_or(state);
-        match (config.same(state), state.same(reality)) {
+        match (same(config, state), same(state, reality)) {
             (true, true) => Self::InSync,
             (true, false) => Self::ChangedInAws,
             (false, true) => Self::NotApplied,
-            (false, false) if config.same(reality) => Self::StaleState,
+            (false, false) if same(config, reality) => Self::StaleState,
             (false, false) => Self::Conflict,
         }
     }
@@ -105,6 +114,12 @@ impl Row {
 
     pub fn actual(&self) -> &Value {
         self.reality.as_ref().unwrap_or(&Value::Null)
+    }
+
+    /// Whether AWS was read, and has something else than state.
+    pub fn has_moved(&self) -> bool {
+        let live = self.reality.as_ref();
+        live.is_some_and(|live| !self.equality.holds(live, &self.state))
     }
 
     pub fn has_secret(&self) -> bool {

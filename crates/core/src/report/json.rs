@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use super::Report;
 use crate::analysis::{Entry, Incomplete};
 use crate::compare::Status;
+use crate::compare::unevaluated::Unevaluated;
 use crate::rules::attribution::Attribution;
 use crate::rules::{Finding, Offer, Severity};
 use crate::topology::unmanaged::Unmanaged;
@@ -22,6 +23,25 @@ struct Document<'a> {
     unmanaged: Vec<&'a Unmanaged>,
     notices: &'a [String],
     identities: Vec<Identity<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unevaluated: Vec<UnevaluatedJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unfinished: Vec<UnfinishedJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct UnevaluatedJson<'a> {
+    #[serde(flatten)]
+    value: &'a Unevaluated,
+    stack: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct UnfinishedJson<'a> {
+    code: &'a str,
+    address: &'a str,
+    why: String,
+    stack: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -93,7 +113,6 @@ pub(super) fn printed(document: &impl Serialize) -> String {
 
 pub fn render<'a>(report: &'a Report) -> String {
     let analysis = report.analysis;
-    let stack = |index: usize| (report.estate.stacks.len() > 1).then(|| report.stack_name(index));
     let item = |entry: &'a Entry| {
         let resource = report.resource(entry);
         EntryJson {
@@ -109,7 +128,7 @@ pub fn render<'a>(report: &'a Report) -> String {
             status: entry.comparison.status,
             unread: &entry.comparison.live.unread,
             reason: entry.comparison.gap.as_ref().map(ToString::to_string),
-            stack: stack(entry.stack),
+            stack: stack_of(report, entry.stack),
         }
     };
     let found = |finding: &'a Finding| {
@@ -140,7 +159,7 @@ pub fn render<'a>(report: &'a Report) -> String {
             cause: &finding.cause,
             file: finding.place.as_ref().map(|place| &*place.file),
             line: finding.place.as_ref().map(|place| place.line),
-            stack: stack(finding.stack),
+            stack: stack_of(report, finding.stack),
             reason: finding.ignored.as_deref(),
         }
     };
@@ -176,5 +195,32 @@ pub fn render<'a>(report: &'a Report) -> String {
                 arn,
             })
             .collect(),
+        unevaluated: unevaluated(report),
+        unfinished: unfinished(report),
     })
+}
+
+/// The stack's name, where there are several.
+fn stack_of<'a>(report: &'a Report, index: usize) -> Option<&'a str> {
+    (report.estate.stacks.len() > 1).then(|| report.stack_name(index))
+}
+
+fn unevaluated<'a>(report: &'a Report) -> Vec<UnevaluatedJson<'a>> {
+    let all = report.analysis.unevaluated.iter();
+    all.map(|(stack, value)| UnevaluatedJson {
+        value,
+        stack: stack_of(report, *stack),
+    })
+    .collect()
+}
+
+fn unfinished<'a>(report: &'a Report) -> Vec<UnfinishedJson<'a>> {
+    let all = report.analysis.unfinished.iter();
+    all.map(|(stack, rule)| UnfinishedJson {
+        code: rule.code,
+        address: &rule.address,
+        why: rule.gap.to_string(),
+        stack: stack_of(report, *stack),
+    })
+    .collect()
 }

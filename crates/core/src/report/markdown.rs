@@ -14,6 +14,12 @@ pub fn escape(text: &str) -> String {
             .and_then(|index| characters.get(index))
             .is_some_and(|c| c.is_alphanumeric())
     };
+    let follows_www = |index: usize| {
+        let start = index.checked_sub(3);
+        start.is_some_and(|start| {
+            matches!(characters[start..index], ['w' | 'W', 'w' | 'W', 'w' | 'W'])
+        })
+    };
     let escaped = characters
         .iter()
         .enumerate()
@@ -23,6 +29,7 @@ pub fn escape(text: &str) -> String {
             '&' => "&amp;".to_owned(),
             '@' => "@&#8203;".to_owned(),
             ':' if characters.get(index + 1) == Some(&'/') => "&#58;".to_owned(),
+            '.' if follows_www(index) => "&#46;".to_owned(),
             '_' if is_word(index.checked_sub(1)) && is_word(Some(index + 1)) => "_".to_owned(),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '!' => {
                 format!("\\{character}")

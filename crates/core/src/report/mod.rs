@@ -6,11 +6,13 @@ mod json;
 pub mod markdown;
 pub mod preview;
 mod sarif;
+#[cfg(test)]
+mod tests;
 pub mod text;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use driftscope_model::text::{age, count};
+use driftscope_model::text::{age, count, listed};
 use driftscope_model::{Value, secrets};
 use driftscope_terraform::Resource;
 
@@ -203,7 +205,11 @@ impl Report<'_> {
         } else {
             ". The audit is incomplete"
         };
-        format!("{}{ignored}{incomplete}.", counts.join(", "))
+        let unevaluated = match self.analysis.unevaluated.len() {
+            0 => String::new(),
+            number => format!(". {} could not be evaluated", count(number, "value")),
+        };
+        format!("{}{ignored}{unevaluated}{incomplete}.", counts.join(", "))
     }
 
     /// What was checked, and as whom.
@@ -259,6 +265,8 @@ impl Report<'_> {
             .iter()
             .map(|gap| format!("{}: {}", gap.what, gap.why))
             .collect();
+        lines.extend(self.unfinished());
+        lines.extend(self.unevaluated());
         let mut types: BTreeMap<&str, usize> = BTreeMap::new();
         for resource in self
             .analysis
@@ -296,6 +304,53 @@ impl Report<'_> {
         lines
     }
 
+    fn unfinished(&self) -> Vec<String> {
+        let mut by_rule: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (stack, rule) in &self.analysis.unfinished {
+            let addresses = by_rule
+                .entry((rule.code, rule.gap.to_string()))
+                .or_default();
+            addresses.insert(self.name(*stack, &rule.address));
+        }
+        let mut lines = Vec::new();
+        for ((code, why), addresses) in by_rule {
+            lines.push(format!(
+                "The rule {code} could not finish on {}: {why}.",
+                listed(addresses)
+            ));
+        }
+        lines
+    }
+
+    /// The count, then a line for each expression with all that it left unknown.
+    fn unevaluated(&self) -> Vec<String> {
+        let mut by_expression: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (stack, value) in &self.analysis.unevaluated {
+            let addresses = by_expression
+                .entry((&value.argument, &value.why))
+                .or_default();
+            addresses.push(self.name(*stack, &value.address));
+        }
+        let mut lines = Vec::from_iter(self.analysis.unevaluated_notice());
+        for ((argument, why), addresses) in by_expression {
+            lines.push(format!("{argument} of {}: {why}.", addresses.join(", ")));
+        }
+        lines
+    }
+
+    /// Those that "Not checked" does not repeat.
+    fn notices(&self) -> Vec<String> {
+        let analysis = self.analysis;
+        let counted = analysis.unevaluated_notice();
+        let gaps = analysis.incomplete.iter().map(|gap| &gap.why);
+        let repeated: BTreeSet<_> = gaps.chain(&counted).collect();
+        let notices = analysis.notices.iter();
+        notices
+            .filter(|notice| !repeated.contains(notice))
+            .cloned()
+            .collect()
+    }
+
     fn unmanaged(&self) -> Vec<String> {
         let name = |name: &Option<String>| {
             name.as_ref()
@@ -322,7 +377,7 @@ impl Report<'_> {
     fn sections(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
         let all = [
             ("Unmanaged", self.unmanaged()),
-            ("Notices", self.analysis.notices.clone()),
+            ("Notices", self.notices()),
             ("Not checked", self.unchecked()),
             ("Checked", self.checked()),
         ];

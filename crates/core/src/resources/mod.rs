@@ -1,5 +1,6 @@
 //! One file per Terraform type: how to find it in the inventory, and what counts as equal. No I/O.
 
+pub mod account;
 pub mod actions;
 mod cache_cluster;
 mod cache_parameter_group;
@@ -13,7 +14,7 @@ mod ec2_tag;
 mod eip;
 mod eip_association;
 pub mod elb_attributes;
-mod exposure;
+pub mod exposure;
 pub mod instance;
 mod internet_gateway;
 mod launch_template;
@@ -32,6 +33,7 @@ mod route_table_association;
 pub mod security_group;
 mod security_group_rule;
 pub mod spelling;
+pub mod stores;
 mod subnet;
 #[cfg(test)]
 mod tests;

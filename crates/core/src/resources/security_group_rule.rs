@@ -73,6 +73,15 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
                 .collect::<Value>(),
         );
     }
+    // With ranges or prefix lists beside it, a group can be revoked while the rest stands.
+    let is_revoked = |rule: &&GroupRule| found.iter().all(|(live, _)| live != *rule);
+    for rule in stored.iter().filter(is_revoked) {
+        if rule.peer.is_group(&rule.group) && lookup.state()["self"].is_true() {
+            live.set("self", false);
+        } else if matches!(rule.peer, Peer::Group(_)) {
+            live.set("source_security_group_id", "");
+        }
+    }
     let changed = found
         .iter()
         .find(|(_, data)| !data["description"].same(&lookup.state()["description"]));

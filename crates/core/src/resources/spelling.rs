@@ -27,10 +27,7 @@ pub fn spell(
         return value;
     }
     value.remove("tags_all");
-    let has_tags = [resource.state(), resource.arguments()]
-        .iter()
-        .any(|side| side.entries().contains_key("tags") || side["tags_all"].is_map());
-    if has_tags && resource.type_name().starts_with("aws_") {
+    if takes_default_tags(resource) {
         let tags = all_tags(original, side, resource);
         value.set(
             "tags",
@@ -57,6 +54,13 @@ pub fn spell(
         }
     }
     value
+}
+
+pub fn takes_default_tags(resource: &Resource) -> bool {
+    let has_tags = [resource.state(), resource.arguments()]
+        .iter()
+        .any(|side| side.entries().contains_key("tags") || side["tags_all"].is_map());
+    has_tags && resource.type_name().starts_with("aws_")
 }
 
 /// Its own tags with the provider's default tags. Providers before 3.38 have none of those, and no `tags_all`.

@@ -333,6 +333,7 @@ mod tests {
                 ATTACHMENT,
                 json!({ "id": "web-1", "target_group_arn": "web", "port": 80 }),
             )
+            .aws(Kind::TargetGroup, json!({ "id": "web" }))
             .planned(ATTACHMENT, planned)
     }
 

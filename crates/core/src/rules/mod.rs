@@ -6,8 +6,10 @@ mod avoidable_replacement;
 mod chain;
 mod context;
 mod create_collides;
+mod data_loss;
 mod delete_blocked;
 mod drift;
+mod exposure;
 mod finding;
 mod hidden_change;
 mod interrupts_service;
@@ -18,6 +20,8 @@ mod prediction;
 mod replacement_without_edit;
 mod rule_collision;
 mod stale_output;
+#[cfg(test)]
+mod tests;
 mod two_owners;
 mod undoes_controller;
 mod unknown_forces_replacement;
@@ -25,11 +29,14 @@ mod will_be_refused;
 
 pub use chain::source_of_unknown;
 pub use context::Context;
-use driftscope_model::Read;
+use driftscope_model::inventory::Unasked;
+use driftscope_model::{Gap, Read};
 use driftscope_terraform::Resource;
 pub use finding::{Finding, Offer, Remedy, Severity};
 pub use hidden_change::hidden_groups;
 pub use interrupts_service::RESTARTING;
+
+use self::exposure::Exposure;
 
 /// A finding's code, with the text that `explain`, the reports and the rule reference share.
 #[derive(Debug)]
@@ -136,20 +143,73 @@ impl Types {
     }
 }
 
-pub fn findings(context: &Context) -> Vec<Finding> {
-    let mut all = Vec::new();
-    for resource in &context.stack.resources {
-        all.extend(findings_on(context, resource));
-    }
-    all.extend(stale_output::after_apply(context));
-    all
+/// A rule that could not finish on a resource, for want of a read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unfinished {
+    pub code: &'static str,
+    pub address: String,
+    pub gap: Gap,
 }
 
-fn findings_on(context: &Context, resource: &Resource) -> Vec<Finding> {
+/// Runs the checks on one resource, and notes those that could not finish.
+struct Checks<'a> {
+    context: &'a Context<'a>,
+    resource: &'a Resource,
+    unfinished: Vec<Unfinished>,
+}
+
+impl Checks<'_> {
+    fn run<T: Default>(&mut self, rule: &Rule, check: impl FnOnce() -> Read<T>) -> T {
+        let earlier = self.context.misses.borrow().unasked.len();
+        let outcome = check();
+        let unasked = self.context.misses.borrow().unasked.get(earlier).copied();
+        let gap = outcome.as_ref().err().cloned().or(unasked.map(Gap::from));
+        // What the apply has yet to create has no id, and AWS has nothing to say of it.
+        let is_moot = |gap: &Gap| {
+            *gap == Unasked::NoId.into()
+                && (self.resource.stored.is_none() || self.resource.arguments().has_unknown())
+        };
+        if let Some(gap) = gap.filter(|gap| !is_moot(gap)) {
+            self.unfinished.push(Unfinished {
+                code: rule.code,
+                address: self.resource.label.clone(),
+                gap,
+            });
+        }
+        outcome.unwrap_or_default()
+    }
+}
+
+pub fn findings<'a>(context: &'a Context<'a>) -> (Vec<Finding>, Vec<Unfinished>) {
+    let exposure = Exposure::new(context);
+    let mut all = Vec::new();
+    let mut unfinished = Vec::new();
+    for resource in &context.stack.resources {
+        let mut checks = Checks {
+            context,
+            resource,
+            unfinished: Vec::new(),
+        };
+        let mut found = findings_of(&mut checks);
+        data_loss::raise(context, resource, &mut found);
+        checks.run(&drift::CHANGED, || exposure.in_aws(resource, &mut found));
+        checks.run(&drift::NOT_APPLIED, || {
+            exposure.by_apply(resource, &mut found)
+        });
+        all.extend(found);
+        unfinished.extend(checks.unfinished);
+    }
+    all.extend(stale_output::after_apply(context));
+    unfinished.dedup();
+    (all, unfinished)
+}
+
+fn findings_of(checks: &mut Checks) -> Vec<Finding> {
+    let (context, resource) = (checks.context, checks.resource);
     let mut found = Vec::new();
-    for case in RULES.iter().flat_map(|rule| rule.cases) {
-        if case.on.include(resource) {
-            found.extend((case.check)(context, resource).unwrap_or_default());
+    for rule in RULES {
+        for case in rule.cases.iter().filter(|case| case.on.include(resource)) {
+            found.extend(checks.run(rule, || (case.check)(context, resource)));
         }
     }
     let mut diagnoses = Vec::new();

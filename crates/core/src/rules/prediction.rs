@@ -1,6 +1,6 @@
 //! What a plan would do to one resource, as far as the code and AWS tell. On call there is seldom a plan.
 
-use driftscope_model::Value;
+use driftscope_model::{Value, text};
 use driftscope_terraform::{Action, PlannedChange, Resource, Stack};
 
 use crate::compare::{Comparison, Row, Status, Verdict};
@@ -74,6 +74,20 @@ fn forces_replacement(resource: &Resource, row: &Row) -> bool {
         || fixed.contains(&row.label().as_str())
         || row.attribute().starts_with("user_data")
             && resource.arguments()["user_data_replace_on_change"].is_true()
+        || is_cache_downgrade(resource, row)
+}
+
+fn is_cache_downgrade(resource: &Resource, row: &Row) -> bool {
+    let version = |value: &Value| text::version(&value.to_string());
+    let present = row.reality.as_ref().unwrap_or(&row.state);
+    // Another engine counts its versions in its own way.
+    let engine = &resource.arguments()["engine"];
+    resource.type_name().starts_with("aws_elasticache")
+        && row.attribute() == "engine_version"
+        && (engine.is_null() || engine.same(&resource.state()["engine"]))
+        && row
+            .wanted()
+            .is_some_and(|wanted| version(wanted) < version(present))
 }
 
 /// The order in which the resource is replaced.

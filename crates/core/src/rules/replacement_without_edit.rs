@@ -156,7 +156,7 @@ fn forced_by<'a>(
 ) -> Vec<Forced<'a>> {
     let mut all = Vec::new();
     if let Some(change) = context.change(resource) {
-        for argument in forcing_arguments(context, resource, change) {
+        for argument in change.forced_by() {
             let forced = Forced {
                 argument,
                 before: &change.before[argument],
@@ -170,22 +170,6 @@ fn forced_by<'a>(
         }
     }
     all
-}
-
-fn forcing_arguments<'a>(
-    context: &Context,
-    resource: &Resource,
-    change: &'a PlannedChange,
-) -> Vec<&'a str> {
-    let mut arguments = change.forced_by();
-    // A downgrade replaces a cache, which only a plan would otherwise show.
-    if !context.has_plan()
-        && resource.type_name().starts_with("aws_elasticache")
-        && change.changes("engine_version")
-    {
-        arguments.push("engine_version");
-    }
-    arguments
 }
 
 impl Forced<'_> {

@@ -316,7 +316,9 @@ mod tests {
 
     #[test]
     fn a_wholly_revoked_rule_collides_with_nothing() {
-        applied_rule(&[]).is_silent(&RULE);
+        applied_rule(&[])
+            .aws(Kind::Group, json!({ "id": "sg-1" }))
+            .is_silent(&RULE);
     }
 
     #[test]

@@ -135,7 +135,7 @@ fn out_of_date(context: &Context, address: &str, row: &Row, sources: &[&Resource
     let labels: Vec<_> = sources.iter().map(|source| source.label.clone()).collect();
     let why = if row
         .wanted()
-        .is_some_and(|by_state| by_state.same(row.actual()))
+        .is_some_and(|by_state| row.equality.holds(by_state, row.actual()))
     {
         format!(
             "State is already right for {}; only the output was left behind.",

@@ -178,8 +178,12 @@ impl<'a> Replacement<'a> {
 
     fn finding(&self, context: &Context) -> Finding {
         let verb = if self.forced.len() == 1 { "is" } else { "are" };
+        let loss = match crate::resources::stores::noun(self.resource) {
+            Some(_) => ", which destroys its data",
+            None => "",
+        };
         let summary = format!(
-            "the {} is replaced only because {} {verb} unknown",
+            "the {} is replaced only because {} {verb} unknown{loss}",
             noun(self.resource),
             listed(&self.forced)
         );

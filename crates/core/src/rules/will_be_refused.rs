@@ -34,6 +34,24 @@ pub const RULE: Rule = Rule {
     ],
 };
 
+/// Whether AWS is known to refuse the next apply's change to the resource.
+pub(super) fn fails(context: &Context, resource: &Resource) -> bool {
+    let Some(change) = context.change(resource) else {
+        return false;
+    };
+    let may_get_through = resource.type_name() == "aws_instance"
+        && change.action.destroys()
+        && (overrides_protection(context, change) || context.stack.provider_version.is_empty());
+    let mut cases = RULE.cases.iter().filter(|case| case.on.include(resource));
+    !may_get_through
+        && cases.any(|case| (case.check)(context, resource).is_ok_and(|found| !found.is_empty()))
+}
+
+fn overrides_protection(context: &Context, change: &PlannedChange) -> bool {
+    (vec![4, 16]..vec![6, 8]).contains(&context.stack.provider_version)
+        || change.before["force_destroy"].is_true()
+}
+
 fn protected_instance(context: &Context, instance: &Resource) -> Read<Vec<Finding>> {
     const ARGUMENT: &str = "disable_api_termination";
     let Some(change) = change_of_live(context, instance) else {
@@ -45,9 +63,7 @@ fn protected_instance(context: &Context, instance: &Resource) -> Read<Vec<Findin
         return Ok(Vec::new());
     }
     let version = &context.stack.provider_version;
-    let is_overridden =
-        (vec![4, 16]..vec![6, 8]).contains(version) || change.before["force_destroy"].is_true();
-    let summary = if is_overridden {
+    let summary = if overrides_protection(context, change) {
         "the instance is protected, but this provider switches the protection off and destroys it"
     } else if version.is_empty() {
         "the instance is protected: the apply fails, or with a provider from 4.16 to 6.7 destroys it regardless"

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use driftscope_model::text::hcl_string;
-use driftscope_terraform::Resource;
+use driftscope_terraform::{Action, Resource};
 
 use super::{CHANGED, CONFLICT, NOT_APPLIED, STALE, existence, wording};
 use crate::compare::{Row, Verdict};
-use crate::rules::{Context, Finding, Remedy, Rule, Severity, chain};
+use crate::rules::{Context, Finding, Remedy, Rule, Severity, chain, will_be_refused};
 
 pub(super) fn changed_in_aws(context: &Context, resource: &Resource) -> Option<Finding> {
     drifted(context, resource, &CHANGED, Verdict::ChangedInAws)
@@ -33,7 +33,11 @@ pub(super) fn edited_in_code(context: &Context, resource: &Resource) -> Option<F
         return None;
     }
     let how = by_replacing(context, resource);
-    let mut finding = finding.why(format!("The next apply makes it so{how}."));
+    let mut finding = finding.why(if will_be_refused::fails(context, resource) {
+        "The next apply tries to make it so, and fails.".to_owned()
+    } else {
+        format!("The next apply makes it so{how}.")
+    });
     if !context.comparison(resource).from_plan {
         finding.remedies.push(Remedy::AdoptValues);
         if !finding.attributes.iter().any(is_enforced) {
@@ -131,12 +135,27 @@ fn after_apply(context: &Context, resource: &Resource, rows: &[Row]) -> Vec<Stri
     let (undone, others): (Vec<_>, Vec<_>) = rows.iter().partition(|row| is_enforced(row));
     let (unknown, unset): (Vec<_>, Vec<_>) =
         others.into_iter().partition(|row| row.config.is_some());
+    let (anew, unset): (Vec<_>, Vec<_>) = unset
+        .into_iter()
+        .partition(|row| is_set_anew(context, resource, row));
     let mut lines = Vec::new();
-    if !undone.is_empty() {
+    if !undone.is_empty() && will_be_refused::fails(context, resource) {
+        lines.push(format!(
+            "The next apply tries to undo the change to {}, and fails.",
+            names(&undone)
+        ));
+    } else if !undone.is_empty() {
         let how = by_replacing(context, resource);
         lines.push(format!(
             "The next apply undoes the change to {}{how}.",
             names(&undone)
+        ));
+    }
+    if !anew.is_empty() {
+        let anew = names(&anew);
+        let how = by_replacing(context, resource);
+        lines.push(format!(
+            "The code does not set {anew}, but the next apply gives it a new value{how}."
         ));
     }
     if !unset.is_empty() {
@@ -152,6 +171,19 @@ fn after_apply(context: &Context, resource: &Resource, rows: &[Row]) -> Vec<Stri
         ));
     }
     lines
+}
+
+/// Whether the apply moves an attribute that the code does not set.
+fn is_set_anew(context: &Context, resource: &Resource, row: &Row) -> bool {
+    let Some(change) = context.change(resource) else {
+        return false;
+    };
+    // An update makes a new version of a launch template.
+    let follows_latest = resource.change.is_none()
+        && change.action == Action::Update
+        && row.attribute() == "default_version"
+        && resource.arguments()["update_default_version"].is_true();
+    change.action.replaces() || change.after[row.attribute()].is_unknown() || follows_latest
 }
 
 fn by_replacing(context: &Context, resource: &Resource) -> String {
@@ -190,15 +222,57 @@ mod tests {
 
     #[test]
     fn a_change_in_aws_to_a_set_argument_is_undone() {
-        let finding = volume(10, 20).fires(&CHANGED, VOLUME);
+        let finding = volume(10, 5).fires(&CHANGED, VOLUME);
         assert_eq!(finding.severity, Severity::Warning);
-        assert_eq!(finding.summary, "size went from 10 to 20 in AWS");
+        assert_eq!(finding.summary, "size went from 10 to 5 in AWS");
         assert_eq!(finding.why, ["The next apply undoes the change to size."]);
         let ignore = Remedy::IgnoreChanges(vec!["size".to_owned()]);
         assert_eq!(
             finding.remedies,
             [Remedy::Revert, Remedy::AdoptValues, ignore]
         );
+    }
+
+    #[test]
+    fn an_apply_that_fails_undoes_nothing() {
+        assert_eq!(
+            volume(10, 20).fires(&CHANGED, VOLUME).why,
+            ["The next apply tries to undo the change to size, and fails."]
+        );
+    }
+
+    #[test]
+    fn a_default_version_moves_with_the_next_version_only_if_the_code_says_so() {
+        const TEMPLATE: &str = "aws_launch_template.fleet";
+        let template = |follows: bool| {
+            let code = format!(
+                "resource \"aws_launch_template\" \"fleet\" {{\ninstance_type = \"m5.large\"\nupdate_default_version = {follows}\n}}"
+            );
+            let at = |version| json!({ "id": "lt-1", "default_version": version, "latest_version": version });
+            Scenario::new(&code)
+                .applied(TEMPLATE, at(1))
+                .aws(Kind::Template, at(2))
+                .aws_at(
+                    Kind::TemplateVersion,
+                    "lt-1/2",
+                    json!({ "instance_type": "m6i.large" }),
+                )
+        };
+        let planned = template(true).planned_with(TEMPLATE, Action::Update, |change| {
+            let unknown = driftscope_model::Value::unknown("");
+            change.after.set("default_version", unknown);
+        });
+        for (scenario, ending) in [
+            (template(true), "but the next apply gives it a new value."),
+            (planned, "but the next apply gives it a new value."),
+            (template(false), "so the next apply keeps the change."),
+        ] {
+            let why = scenario.fires(&CHANGED, TEMPLATE).why;
+            assert_eq!(
+                why[1],
+                format!("The code does not set default_version, {ending}")
+            );
+        }
     }
 
     #[test]

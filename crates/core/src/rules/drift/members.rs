@@ -13,7 +13,7 @@ pub(super) fn in_no_state(context: &Context, resource: &Resource) -> Vec<Finding
             continue;
         };
         // Where this state manages none of the collection, another stack may well own the member.
-        let (mut severity, remedies) = if managed {
+        let (mut severity, mut remedies) = if managed {
             (
                 Severity::Warning,
                 vec![Remedy::Revert, Remedy::ImportMember],
@@ -23,6 +23,7 @@ pub(super) fn in_no_state(context: &Context, resource: &Resource) -> Vec<Finding
         };
         if row.exposes_more_than_web() || managed && row.opens_to_world() {
             severity = Severity::Error;
+            remedies = vec![Remedy::Revert, Remedy::ImportMember];
         }
         let summary = format!(
             "{} {} is not in this state",

@@ -14,7 +14,8 @@ pub const CHANGED: Rule = Rule {
     code: "changed-in-aws",
     title: "AWS was changed outside Terraform",
     explanation: "Config and state agree, and AWS has something else. If the argument is set, or the provider has a default for it, the \
-        next apply undoes the change. If it is unset, the apply keeps it. It is an error when a rule now lets the world in.",
+        next apply undoes the change. If it is unset, the apply keeps it. It is an error when an edited rule or an attached \
+        group now lets the world in, or when undoing it replaces something that holds data.",
     silent: "Differences of spelling or order, `ignore_changes`, `ignore_tags`, `aws:` tags, and members that standalone resources own.",
     advice: "If the change should stay, adopt it into the code before the next apply. If not, revert it.",
     in_migration: InMigration::Informs,
@@ -78,8 +79,9 @@ pub const NOT_APPLIED: Rule = Rule {
     code: "not-applied",
     title: "The code asks for something that AWS does not have yet",
     explanation: "State and AWS agree, and the code differs. Either the code was edited, or a refresh has absorbed a change made in AWS. \
-        The next apply makes AWS match the code. A resource that is only new is a note.",
-    silent: "Values that cannot be evaluated, and addresses that `moved`, `removed` or `import` blocks cover.",
+        The next apply makes AWS match the code. A resource that is only new is a note. It is an error when the apply opens a \
+        port to the world, or replaces or destroys something that holds data.",
+    silent: "Values that cannot be evaluated, which are listed as not checked, and addresses that `moved`, `removed` or `import` blocks cover.",
     advice: "Apply it if the code is right; otherwise change the code back.",
     in_migration: InMigration::Informs,
     asks_who: false,

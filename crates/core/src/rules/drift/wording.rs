@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use driftscope_model::Value;
 use driftscope_model::text::listed;
 
-use crate::compare::{Row, Verdict};
+use crate::compare::{Equality, Row, Verdict};
 
 /// How many characters of a value a sentence holds.
 const LONGEST_VALUE: usize = 120;
@@ -24,9 +24,18 @@ pub fn shown(value: &Value) -> String {
 pub(super) fn sentence(row: &Row) -> String {
     let name = row.label();
     let config = row.config.as_ref().unwrap_or(&Value::Null);
-    let wanted = shown(config);
-    let state = shown(&row.state);
-    let reality = shown(row.actual());
+    // The usual wording leaves out blanks, which may be all that differs.
+    let reads_as_state =
+        |side: &Value| !row.equality.holds(side, &row.state) && shown(side) == shown(&row.state);
+    let mut sides = row.config.iter().chain(&row.reality);
+    let is_subtle = row.equality != Equality::Loose && sides.any(reads_as_state);
+    let [wanted, state, reality] = [config, &row.state, row.actual()].map(|side| {
+        if is_subtle && !side.is_null() {
+            shown(&side.to_report().to_string().into())
+        } else {
+            shown(side)
+        }
+    });
     let is_member = row.member.is_some();
     if row.verdict == Verdict::NotApplied {
         if !is_member {
