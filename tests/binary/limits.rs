@@ -6,7 +6,7 @@ use crate::stage::{BINARY, Outcome, Stage};
 
 fn capped(stage: &Stage, options: &[&str]) -> Outcome {
     // macOS cannot cap memory.
-    let script = "ulimit -d 1500000 2>/dev/null; ulimit -t 120; exec \"$0\" audit --no-who --format json \"$@\"";
+    let script = "ulimit -v 2000000 2>/dev/null; ulimit -t 120; exec \"$0\" audit --no-who --format json \"$@\"";
     Outcome::of(
         stage
             .program("/bin/sh")
@@ -20,6 +20,10 @@ fn with_config(text: &str) -> Stage {
     stage.write("terraform.tfstate", r#"{"version": 4, "resources": []}"#);
     stage.write("main.tf", text);
     stage
+}
+
+fn notices(stage: &Stage) -> String {
+    capped(stage, &[]).json()["notices"].to_string()
 }
 
 #[test]
@@ -36,6 +40,11 @@ fn deep_hcl_is_left_out() {
         ("!", ""),
         ("1+", ""),
         ("a?b:", ""),
+        ("a||", ""),
+        ("", "[*]"),
+        ("", ".*"),
+        ("", "[0]"),
+        ("", " .a"),
     ];
     let templates = [
         format!("\"{}\"", deep("%{if a}", "%{endif}")),
@@ -137,4 +146,122 @@ fn a_snapshot_that_unpacks_to_gigabytes_is_refused() {
     let stage = Stage::empty();
     stage.write("bomb", packer.finish().unwrap().repeat(1000));
     capped(&stage, &["--snapshot", "bomb"]).assert_refused(&["bomb", "limit of 512 MiB"]);
+}
+
+#[test]
+fn a_vast_list_is_left_out() {
+    let list = format!("[{}1]", "1,".repeat(15_000_000));
+    let stage = with_config(&format!("locals {{\nx = {list}\n}}\n"));
+    stage.write("more.tf.json", format!(r#"{{"locals": {{"y": {list}}}}}"#));
+    let notices = notices(&stage);
+    for words in [
+        "main.tf was left out: line 2: it holds more names and values than the limit",
+        "more.tf.json was left out: it holds more values than the limit",
+    ] {
+        assert!(notices.contains(words), "{notices}");
+    }
+}
+
+#[test]
+fn a_multitude_of_tiny_values_is_refused() {
+    let stage = with_config("");
+    let objects = r#"{"a":1},"#.repeat(7_000_000);
+    stage.write(
+        "tiny",
+        format!(r#"{{"format_version": 1, "resources": [{objects}1]}}"#),
+    );
+    for option in ["--state", "--plan", "--snapshot"] {
+        capped(&stage, &[option, "tiny"]).assert_refused(&["tiny", "more values than the limit"]);
+    }
+}
+
+#[test]
+fn state_that_multiplies_is_refused() {
+    let stage = with_config("");
+    for (name, instances, words) in [
+        ("a".to_owned(), 250_000, "more instances than the limit"),
+        ("a".repeat(1 << 20), 10_000, "longer than the limit"),
+    ] {
+        let instances = vec!["{}"; instances].join(",");
+        let resource = format!(r#"{{"type": "t", "name": "{name}", "instances": [{instances}]}}"#);
+        stage.write(
+            "many",
+            format!(r#"{{"version": 4, "resources": [{resource}]}}"#),
+        );
+        capped(&stage, &["--state", "many"]).assert_refused(&["many", words]);
+    }
+}
+
+#[test]
+fn what_count_multiplies_stops_at_the_limit() {
+    let large = "x".repeat(1 << 20);
+    for value in [
+        "local.large".to_owned(),
+        "\"${count.index}${local.large}\"".to_owned(),
+        "{ (local.large) = 1 }".to_owned(),
+        "regex(\"(a{50}){50}${count.index}\", \"a\")".to_owned(),
+        "regexall(\"x\", local.large)".to_owned(),
+    ] {
+        let stage = with_config(&format!(
+            "locals {{\nlarge = \"{large}\"\n}}\nresource \"aws_vpc\" \"a\" {{\ncount = 50000\nx = {value}\n}}\n"
+        ));
+        let notices = notices(&stage);
+        assert!(notices.contains("past the limit"), "{value}: {notices}");
+    }
+}
+
+#[test]
+fn ten_thousand_resources_are_within_every_limit() {
+    let stage = with_config(
+        r#"resource "aws_instance" "web" {
+             count     = 10000
+             ami       = regex("^ami-\\w+$", "ami-1")
+             user_data = templatefile("boot.sh", { n = count.index })
+             tags      = merge({ Team = "shop" }, { Name = format("web-%05d", count.index) })
+           }"#,
+    );
+    stage.write("boot.sh", format!("{}${{n}}", "echo\n".repeat(1500)));
+    let report = capped(&stage, &[]).json();
+    assert!(!report["notices"].to_string().contains("limit"));
+    assert_eq!(report["resources"].as_array().unwrap().len(), 10_000);
+}
+
+#[test]
+fn only_a_pipe_that_the_user_names_is_read() {
+    let stage = with_config(
+        r#"variable "n" {}
+           resource "aws_vpc" "a" {
+             count = var.n
+             a     = file("pipe")
+             b     = templatefile("/dev/zero", {})
+           }"#,
+    );
+    stage.write(".terraform/modules/other", "");
+    let pipes = [
+        "pipe",
+        ".terraform.lock.hcl",
+        ".terraform/environment",
+        ".terraform/terraform.tfstate",
+        ".terraform/modules/modules.json",
+    ];
+    assert_eq!(
+        Outcome::of(stage.program("/usr/bin/mkfifo").args(pipes)).code,
+        0
+    );
+    let script = r#"exec "$0" audit --no-who --format json --state <(echo '{"version": 4, "resources": []}') \
+        --var-file /dev/null --var-file <(echo n = 2)"#;
+    let report = Outcome::of(stage.program("/bin/bash").args(["-c", script, BINARY])).json();
+    assert_eq!(report["resources"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn too_little_address_space_is_named() {
+    let stage = Stage::empty();
+    let within = |kibibytes: &str| {
+        let script = format!("ulimit -v {kibibytes}; exec \"$0\" explain");
+        Outcome::of(stage.program("/bin/sh").args(["-c", &script, BINARY]))
+    };
+    within("400000").assert_refused(&["address space", "ulimit -v"]);
+    assert_eq!(within("1000000").code, 0);
 }

@@ -2,11 +2,13 @@
 
 use driftscope_model::{Map, Value};
 
+use super::budget::{ENTRY, MAP, MEMBER, ORIGIN};
 use super::functions::CallArguments;
 use super::marks::{self, Secrecy};
 use super::{
     DEEPEST_EVALUATION, Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Reading, Trail,
 };
+use crate::exact;
 use crate::hcl::ast::{BinaryOperator, For, UnaryOperator};
 use crate::hcl::{Accessor, Expr, Form};
 
@@ -77,7 +79,8 @@ fn bare_member(collection: &Value, key: &Value) -> Evaluated {
 }
 
 fn literal(value: &Value, whole: &Expr, frame: &Frame, trail: &mut Trail) -> Value {
-    let can_tell = value.some_text().is_some() || matches!(value, Value::Number(_));
+    let can_tell =
+        value.some_text().is_some() || matches!(value, Value::Number(_) | Value::Unknown(_));
     if can_tell && trail.len() < LONGEST_TRAIL {
         trail.push(Origin::new(
             Derivation::Literal,
@@ -113,6 +116,9 @@ fn binary(operator: BinaryOperator, left: &Value, right: &Value) -> Evaluated {
         Eq | NotEq => return Ok(((left == right) == (operator == Eq)).into()),
         _ => left.number().zip(right.number()).ok_or(Invalid)?,
     };
+    if exact::may_be_rounded(a) || exact::may_be_rounded(b) {
+        return Ok(exact::too_large());
+    }
     Ok(match operator {
         Less => (a < b).into(),
         LessEq => (a <= b).into(),
@@ -134,15 +140,29 @@ impl Evaluator<'_> {
         frame: &Frame,
         trail: &mut Trail,
     ) -> Evaluated {
-        if self.depth >= DEEPEST_EVALUATION || self.spend(4).is_none() {
+        if self.depth >= DEEPEST_EVALUATION || self.budget.spend(4).is_none() {
             return unknown();
         }
         self.depth += 1;
+        let traced = trail.len();
         let outcome = self.evaluate_form(expression, frame, trail);
         self.depth -= 1;
-        match outcome {
-            Ok(Value::Number(number)) if !number.is_finite() => unknown(),
-            outcome => outcome,
+        self.budget.make(match &expression.form {
+            Form::List(items) => MEMBER * (2 + items.len()),
+            Form::Object(_) => MAP,
+            Form::Literal(_) | Form::Call { .. } => ORIGIN * (trail.len() - traced),
+            _ => 0,
+        });
+        let value = outcome?;
+        match Secrecy::Plain.open(&value) {
+            Value::Number(number) if !number.is_finite() => unknown(),
+            Value::Number(number) if exact::may_be_rounded(number) => Ok(exact::too_large()),
+            Value::String(text) | Value::Unknown(text)
+                if self.budget.read(text.len()).is_none() =>
+            {
+                unknown()
+            }
+            _ => Ok(value),
         }
     }
 
@@ -198,6 +218,10 @@ impl Evaluator<'_> {
             let key = self.evaluate(key, frame, &mut Trail::new())?;
             let key = self.open_key(&key, &mut secrecy);
             keys_are_known &= !is_opaque(&key);
+            if key.is_list() || key.is_map() {
+                return Err(Invalid);
+            }
+            self.budget.make(ENTRY + key.text().len());
             map.insert(key.to_string(), self.evaluate(value, frame, trail)?);
         }
         if keys_are_known {
@@ -220,7 +244,7 @@ impl Evaluator<'_> {
             .iter()
             .map(|part| self.evaluate(part, frame, trail))
             .collect::<Evaluated>()?;
-        if self.weigh(&parts).is_none() || parts.any(&is_opaque) {
+        if self.budget.weigh([&parts]).is_none() || parts.any(&is_opaque) {
             return unknown();
         }
         let mut secrecy = Secrecy::Plain;
@@ -237,10 +261,10 @@ impl Evaluator<'_> {
                 text += &piece.scalar().ok_or(Invalid)?;
             }
         }
-        if text.len() > LONGEST_STRING {
+        if self.budget.make(text.len()).is_none() || text.len() > LONGEST_STRING {
             return unknown();
         }
-        Ok(secrecy.close(text.into()))
+        Ok(secrecy.close(exact::value(text.into())))
     }
 
     fn conditional(
@@ -283,7 +307,7 @@ impl Evaluator<'_> {
             return Ok(secrecy.close(left));
         }
         let right = right?;
-        if self.weigh(&left).and(self.weigh(&right)).is_none() {
+        if self.budget.weigh([&left, &right]).is_none() {
             return unknown();
         }
         let operands = [secrecy.open_all(&left), secrecy.open_all(&right)];
@@ -309,6 +333,7 @@ impl Evaluator<'_> {
                     if !trail.iter().rev().take(4).any(
                         |origin| matches!(&origin.step, Derivation::Field(seen) if seen == name),
                     ) {
+                        self.budget.make(ORIGIN + name.len());
                         trail.push(Origin::new(
                             Derivation::Field(name.clone()),
                             &frame.file,
@@ -339,14 +364,20 @@ impl Evaluator<'_> {
                     } else {
                         std::slice::from_ref(&value)
                     };
-                    if self.spend(items.len()).is_none() {
+                    self.budget.make(MEMBER * (2 + items.len()));
+                    let steps = items.len() * (1 + each.len());
+                    if self.depth >= DEEPEST_EVALUATION || self.budget.spend(steps).is_none() {
                         return unknown();
                     }
+                    self.depth += 1;
                     let list = items
                         .iter()
                         .map(|item| self.traverse(item.clone(), each, frame, trail))
-                        .collect::<Evaluated>()?;
-                    return self.traverse(secrecy.close(list), after, frame, trail);
+                        .collect::<Evaluated>();
+                    let outcome = list
+                        .and_then(|list| self.traverse(secrecy.close(list), after, frame, trail));
+                    self.depth -= 1;
+                    return outcome;
                 }
             };
         }
@@ -373,10 +404,11 @@ impl Evaluator<'_> {
                 unknown()
             };
         };
+        self.budget.spend(pairs.len());
         let mut list = Vec::new();
         let mut map = Map::new();
         for (key, value) in pairs {
-            if self.spend(20).is_none() {
+            if self.budget.spend(20).is_none() {
                 return unknown();
             }
             let mut frame = frame.with(&each.value_name, of_members.close(value), &Trail::new());
@@ -406,8 +438,9 @@ impl Evaluator<'_> {
             if is_opaque(&key) {
                 return unknown();
             }
+            self.budget.make(ENTRY + key.text().len());
             let slot = map.entry(key.scalar().ok_or(Invalid)?).or_default();
-            self.spend(slot.items().len());
+            self.budget.spend(slot.items().len());
             *slot = if each.grouped {
                 slot.items().iter().cloned().chain([value]).collect()
             } else {

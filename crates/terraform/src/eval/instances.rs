@@ -7,7 +7,7 @@ use driftscope_model::address::module_prefix;
 use driftscope_model::{Key, Value, object};
 
 use super::marks::{self, Secrecy};
-use super::{Evaluator, Frame, LARGEST_COUNT, Namespace, Reading, Trail, expression};
+use super::{Evaluator, Frame, LARGEST_COUNT, Namespace, Reading, Trail, budget, expression};
 use crate::hcl::Block;
 
 /// The frame of an instance of which only the key is known.
@@ -26,6 +26,14 @@ fn frame_of(frame: &Frame, key: &Key) -> Frame {
 }
 
 impl Evaluator<'_> {
+    fn pay_for_instances(&mut self, count: usize) -> Option<()> {
+        if count > LARGEST_COUNT {
+            self.noted.exhausted = true;
+            return None;
+        }
+        self.budget.spend(count * 100)
+    }
+
     /// The keys of `count` or `for_each`, each with its frame; `None` when they are not known.
     fn repetitions(&mut self, scope: usize, block: &Block) -> Option<Vec<(Key, Frame)>> {
         let address = if block.kind == "module" {
@@ -41,7 +49,7 @@ impl Evaluator<'_> {
         };
         let instances: Vec<_> = match saved {
             Some(keys) => {
-                self.spend(keys.len() * 100)?;
+                self.budget.spend(keys.len() * 100)?;
                 let instance = |key: &Key| (key.clone(), frame_of(&frame, key));
                 keys.iter().map(instance).collect()
             }
@@ -56,10 +64,8 @@ impl Evaluator<'_> {
         if let Some(count) = block.body.attribute("count") {
             let (count, origin) = self.attribute(count, &frame);
             self.noted.placing.push(origin);
-            let count = usize::try_from(marks::bare(&count).int()?)
-                .ok()
-                .filter(|count| *count <= LARGEST_COUNT)?;
-            self.spend(count * 100)?;
+            let count = usize::try_from(marks::bare(&count).int()?).ok()?;
+            self.pay_for_instances(count)?;
             let counted = |index| frame.with("count", object! { "index" => index }, &Trail::new());
             return Some(
                 (0..count)
@@ -72,9 +78,8 @@ impl Evaluator<'_> {
             self.noted.placing.push(origin.clone());
             let mut secrecy = Secrecy::Plain;
             let collection = secrecy.open(&collection);
-            let pairs =
-                expression::pairs(&collection).filter(|pairs| pairs.len() <= LARGEST_COUNT)?;
-            self.spend(pairs.len() * 100)?;
+            let pairs = expression::pairs(&collection)?;
+            self.pay_for_instances(pairs.len())?;
             let instance = |(key, value): (Value, Value)| {
                 let key = if collection.is_map() {
                     key
@@ -143,12 +148,15 @@ impl Evaluator<'_> {
         let module = parent.children.get(name)?;
         let mut instances = BTreeMap::new();
         for (key, frame) in self.repetitions(scope, call)? {
-            self.spend(200 + 100 * self.scopes[scope].path.len())?;
+            self.budget
+                .spend(200 + 100 * self.scopes[scope].path.len())?;
             let path = [
                 self.scopes[scope].path.clone(),
                 vec![(name.to_owned(), key.clone())],
             ]
             .concat();
+            self.budget
+                .make(2 * budget::MAP + module_prefix(&path).len())?;
             instances.insert(key, self.scopes.len());
             self.scopes.push(Namespace {
                 module: module.clone(),

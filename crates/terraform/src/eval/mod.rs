@@ -1,5 +1,6 @@
 //! Evaluates configuration without Terraform. What cannot be evaluated is unknown, never a guess.
 
+mod budget;
 mod expression;
 mod functions;
 mod instances;
@@ -18,15 +19,17 @@ use driftscope_model::{Address, Key, Map, Secrets, Value, secrets};
 pub use origin::{Derivation, Origin};
 pub(crate) use types::is_sensitive;
 
+use self::budget::Budget;
+use self::functions::{FileCache, Patterns};
 use self::marks::Secrecy;
 use super::hcl::{Attribute, Block, Body, Config, Expr, Files, Module};
-use super::state::Path;
+use super::state::{MOST_INSTANCES, Path};
 
 /// The most instances of one block, and members of one `range()`.
 const LARGEST_COUNT: usize = 100_000;
-const MOST_INSTANCES: usize = 500_000;
 const DEEPEST_EVALUATION: usize = 400;
-const FUEL: usize = 60_000_000;
+/// How much of an expression is looked at, to quote it in place of its value.
+const LONGEST_QUOTE: usize = 4096;
 const META_ARGUMENTS: &[&str] = &[
     "count",
     "for_each",
@@ -147,7 +150,9 @@ pub struct Evaluator<'a> {
     /// What is noted along the way.
     noted: Evaluation,
     depth: usize,
-    fuel: usize,
+    budget: Budget,
+    patterns: Patterns,
+    file_cache: FileCache,
 }
 
 /// The value of an expression that refers to nothing, as in a `.tfvars` file.
@@ -218,7 +223,9 @@ impl<'a> Evaluator<'a> {
             scopes: vec![root],
             noted: Evaluation::default(),
             depth: 0,
-            fuel: FUEL,
+            budget: Budget::default(),
+            patterns: Patterns::default(),
+            file_cache: FileCache::default(),
         }
     }
 
@@ -235,12 +242,14 @@ impl<'a> Evaluator<'a> {
             let module = self.scopes[scope].module.clone();
             let path = self.scopes[scope].path.clone();
             let prefix = module_prefix(&path);
-            if !module.complete {
+            // The root module is still gone through, for the secrets and providers that it declares.
+            let is_skipped = self.budget.spend(module.blocks.len()).is_none() && scope != 0;
+            if !module.complete || is_skipped {
                 evaluation
                     .uncertain
                     .push(prefix.trim_end_matches('.').to_owned());
             }
-            for block in &module.blocks {
+            for block in module.blocks.iter().filter(|_| !is_skipped) {
                 match block.kind.as_str() {
                     "resource" => self.declare(scope, block, &mut evaluation),
                     "variable" if types::is_sensitive(block) => {
@@ -275,7 +284,7 @@ impl<'a> Evaluator<'a> {
             providers: evaluation.providers,
             uncertain: evaluation.uncertain,
             modules: evaluation.modules,
-            exhausted: self.fuel == 0,
+            exhausted: self.budget.left().is_none() || self.noted.exhausted,
             ..self.noted
         }
     }
@@ -321,6 +330,7 @@ impl<'a> Evaluator<'a> {
             evaluation.uncertain.push(address.without_key());
         }
         if !fits {
+            self.noted.exhausted = true;
             return;
         }
         let provider = self.provider_of(scope, block);
@@ -330,7 +340,22 @@ impl<'a> Evaluator<'a> {
             .and_then(|lifecycle| lifecycle.body.expr("ignore_changes"))
             .map(ignored_paths);
         for (key, frame) in instances {
-            let (arguments, origins) = self.body(&block.body, &frame, META_ARGUMENTS);
+            let (mut arguments, origins) = self.body(&block.body, &frame, META_ARGUMENTS);
+            let size = self.budget.weigh([&arguments]);
+            let label = address.to_string().len() + key.to_string().len();
+            if size
+                .and_then(|size| self.budget.declare(size + label))
+                .is_none()
+            {
+                self.noted.exhausted = true;
+                if key != Key::None {
+                    evaluation.uncertain.push(address.without_key());
+                    return;
+                }
+                for value in arguments.entries_mut().values_mut() {
+                    *value = Value::unknown("past the limit of what is evaluated");
+                }
+            }
             let (arguments, paths) = marks::split(&arguments);
             let address = Address {
                 key,
@@ -403,13 +428,18 @@ impl<'a> Evaluator<'a> {
         let mut trail = Trail::new();
         let value = match self.evaluate(&attribute.value, &frame, &mut trail) {
             Ok(Value::Unknown(text)) if !text.is_empty() => Value::Unknown(text),
-            Ok(value) if !value.is_unknown() && self.weigh(&value).is_some() => value,
+            Ok(value) if !value.is_unknown() && self.budget.weigh([&value]).is_some() => value,
             _ => {
                 let source = self.inputs.config.text(&frame.file, &attribute.value.span);
-                let words: Vec<_> = source.split_whitespace().take(40).collect();
-                Value::unknown(&words.join(" "))
+                quoted(source)
             }
         };
+        let quote = if let Value::Unknown(text) = &value {
+            text.len()
+        } else {
+            0
+        };
+        self.budget.make(budget::ORIGIN + 3 * budget::ENTRY + quote);
         let origin = Origin::new(
             Derivation::Argument,
             &frame.file,
@@ -449,6 +479,7 @@ impl<'a> Evaluator<'a> {
             let contents = self.nested(block, frame, &mut trail);
             let value = match (values.remove(block.sets()).unwrap_or_default(), contents) {
                 (earlier, Some(contents)) if !earlier.is_unknown() => {
+                    self.budget.read(budget::MEMBER * earlier.items().len());
                     earlier.items().iter().cloned().chain(contents).collect()
                 }
                 _ => Value::unknown(&format!("dynamic \"{}\"", block.sets())),
@@ -499,33 +530,27 @@ impl<'a> Evaluator<'a> {
         } else {
             (block, vec![frame.clone()])
         };
-        self.spend(frames.len() * 20)?;
+        self.budget.spend(frames.len() * 20)?;
         let evaluate = |frame: &Frame| {
+            self.budget.make(budget::MAP)?;
             let (value, origins) = self.body(&content.body, frame, &[]);
             trail.extend(origins.into_values());
-            value
+            Some(value)
         };
-        Some(frames.iter().map(evaluate).collect())
+        frames.iter().map(evaluate).collect()
     }
+}
 
-    fn spend(&mut self, amount: usize) -> Option<()> {
-        self.fuel = self.fuel.saturating_sub(amount);
-        (self.fuel > 0).then_some(())
+/// An unknown that quotes its expression. No word is cut, since a part of a secret could not be found and masked.
+fn quoted(source: &str) -> Value {
+    let mut start = &source[..source.floor_char_boundary(LONGEST_QUOTE)];
+    if start.len() < source.len() {
+        start = start
+            .rsplit_once(char::is_whitespace)
+            .map_or("…", |(whole, _)| whole);
     }
-
-    /// Pays for walking the value. Shared branches can make a small expression stand for a vast one.
-    fn weigh(&mut self, value: &Value) -> Option<()> {
-        fn walk(value: &Value, depth: usize, budget: &mut usize) -> Option<()> {
-            *budget = budget.checked_sub(1 + value.text().len() / 16)?;
-            value
-                .children()
-                .try_for_each(|child| walk(child, depth.checked_sub(1)?, budget))
-        }
-        const HEAVIEST: usize = 4_000_000;
-        let mut budget = HEAVIEST;
-        let fits = walk(value, 100, &mut budget);
-        self.spend((HEAVIEST - budget) / 4).and(fits)
-    }
+    let words: Vec<_> = start.split_whitespace().take(40).collect();
+    Value::unknown(&words.join(" "))
 }
 
 fn ignored_paths(list: &Expr) -> Vec<Vec<String>> {

@@ -10,6 +10,7 @@ use super::{
     Derivation, Evaluated, Evaluator, Frame, Invalid, META_ARGUMENTS, Origin, Reading, Traced,
     Trail, types,
 };
+use crate::exact;
 use crate::hcl::{Accessor, Block, Expr};
 
 /// The value of a variable or an output, with the marks that its declaration gives it.
@@ -195,7 +196,7 @@ impl Evaluator<'_> {
     fn given(&mut self, scope: usize, name: &str) -> Option<Traced> {
         let Some(caller) = self.scopes[scope].caller.clone() else {
             let value = self.inputs.variables.get(name)?;
-            return Some(untraced(value.clone(), &"".into()));
+            return Some(untraced(exact::value(value.clone()), &"".into()));
         };
         let (call, _) = self.scopes[scope].path.last()?;
         let parent = self.scopes[caller.scope].module.clone();
@@ -288,7 +289,7 @@ impl Evaluator<'_> {
         let module = self.scopes[scope].module.clone();
         let outputs = module.blocks_of("output").map(|block| {
             let (value, origin) = self.output(scope, block.label(0));
-            self.spend(4);
+            self.budget.spend(4);
             trail.push(origin);
             (block.label(0).to_owned(), value)
         });
@@ -345,6 +346,9 @@ impl Evaluator<'_> {
                 .and_then(|existing| existing.get(&key))
                 .cloned()
                 .unwrap_or_else(|| {
+                    if self.budget.make(super::budget::MAP).is_none() {
+                        return Value::unknown("");
+                    }
                     let (mut arguments, _) = self.body(&block.body, &frame, META_ARGUMENTS);
                     // The provider fills in nested blocks, so their settings alone would mislead.
                     for nested in &block.body.blocks {

@@ -54,6 +54,46 @@ fn what_cannot_be_known_is_never_guessed() {
 }
 
 #[test]
+fn no_long_whole_number_is_rounded() {
+    for text in [
+        "9007199254740991 + 2",
+        "sensitive(4294967297) * 4294967297",
+        "\"12345678901234567891\" % 10",
+        "\"12345678901234567891\" > \"12345678901234567890\"",
+        "\"n${tonumber(\"12345678901234567891\")}\"",
+        "format(\"%d\", \"1234567890123456789\")",
+        "jsonencode(jsondecode(\"[12345678901234567891]\"))",
+    ] {
+        assert!(value_of(text).is_unknown(), "{text} is {}", value_of(text));
+    }
+    assert_eq!(
+        value_of("9007199254740990 + 1").to_string(),
+        "9007199254740991"
+    );
+}
+
+#[test]
+fn computed_strings_are_composed() {
+    for text in [
+        r#""${"e"}\u0301""#,
+        r#"join("", ["e", "\u0301"])"#,
+        r#"base64decode("ZcyB")"#,
+        r#"keys(jsondecode("{\"e\\u0301\": 1}"))[0]"#,
+    ] {
+        assert_eq!(value_of(text), "\u{e9}".into(), "{text}");
+    }
+}
+
+#[test]
+fn the_classes_of_a_pattern_are_ascii() {
+    assert_eq!(
+        value_of(r#"replace("café 1-", "/[\\w\\s]/", "")"#),
+        "é-".into()
+    );
+    assert_eq!(value_of(r#"regex("\\\\w", "a\\w")"#), r"\w".into());
+}
+
+#[test]
 fn a_fraction_is_read_back_exactly() {
     assert_eq!(json("0.09090909090909091"), value_of("3 / 33"));
 }

@@ -3,6 +3,7 @@
 use driftscope_model::{Map, Value, secrets};
 
 use super::marks::{self, Secrecy};
+use crate::exact;
 use crate::hcl::{Block, Expr, Form};
 
 /// Whether a variable or an output is declared to be secret.
@@ -44,7 +45,7 @@ pub fn convert(value: &Value, wanted: &Expr) -> Value {
     };
     let converted = match (name, inner) {
         ("string", _) => value.scalar().map(Value::from),
-        ("number", _) => value.number().map(Value::from),
+        ("number", _) => value.number().map(|number| exact::value(number.into())),
         ("bool", _) => value.boolean().map(Value::from),
         ("optional", Some(inner)) => Some(convert(value, inner)),
         ("list", Some(inner)) if value.is_list() => Some(

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use driftscope_model::{Map, Value};
 
-use super::{Computed, is_planned, known, valid};
+use super::{Computed, MOST_MEMBERS, is_planned, known, valid};
+use crate::eval::Invalid;
 use crate::eval::expression::{is_opaque, member};
 use crate::eval::types::set_of;
-use crate::eval::{Invalid, LARGEST_COUNT};
 
 /// The members of a list or a set.
 fn items(value: &Value) -> Option<&[Value]> {
@@ -141,7 +141,7 @@ pub fn product(lists: &[Value]) -> Computed {
     for list in lists {
         size = size.checked_mul(items(list)?.len().max(1))?;
     }
-    if size > 10 * LARGEST_COUNT {
+    if size > MOST_MEMBERS {
         return None;
     }
     let mut rows: Vec<Vec<Value>> = vec![Vec::new()];

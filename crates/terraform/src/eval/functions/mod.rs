@@ -1,18 +1,27 @@
 //! Function calls. A function that is not in the table gives an unknown.
 
 mod collections;
+mod files;
 mod numbers;
+mod patterns;
 mod strings;
 mod table;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use driftscope_model::Value;
 use ipnet::IpNet;
 
+pub(super) use self::files::FileCache;
+use self::files::FileUse;
+use self::patterns::PatternUse;
+pub(super) use self::patterns::Patterns;
 use super::expression::{PLANNED, is_opaque, unknown};
 use super::marks::{self, Secrecy};
-use super::{Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Trail};
-use crate::hcl::{self, Expr};
+use super::{Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Trail, budget};
+use crate::exact;
+use crate::hcl::Expr;
+
+/// Of the result of a function that makes many members out of few.
+const MOST_MEMBERS: usize = 1_000_000;
 
 /// `None` when the result cannot be worked out here, and so is unknown.
 type Computed = Option<Evaluated>;
@@ -56,13 +65,7 @@ enum Takes {
     /// A CIDR block, then whole numbers.
     Network(fn(IpNet, &[i64]) -> Computed),
     File(FileUse),
-}
-
-#[derive(Clone, Copy)]
-enum FileUse {
-    Verbatim,
-    Base64,
-    Template,
+    Pattern(PatternUse),
 }
 
 #[derive(Clone, Copy)]
@@ -129,7 +132,7 @@ impl Evaluator<'_> {
         if given.expand {
             let mut secrecy = Secrecy::Plain;
             match arguments.pop().map(|last| secrecy.open(&last)) {
-                Some(last) if last.is_list() => {
+                Some(last) if last.is_list() && self.budget.spend(last.items().len()).is_some() => {
                     arguments.extend(last.items().iter().map(|item| secrecy.close(item.clone())));
                 }
                 _ => return unknown(),
@@ -150,7 +153,9 @@ impl Evaluator<'_> {
         match (name, arguments) {
             ("sensitive", [value]) => return known(marks::mark(value.clone())),
             ("nonsensitive", [value]) => return known(Secrecy::Plain.open(value)),
-            ("zipmap", [keys, _]) if self.weigh(keys).is_some() && marks::has_mark(keys) => {
+            ("zipmap", [keys, _])
+                if self.budget.weigh([keys]).is_some() && marks::has_mark(keys) =>
+            {
                 let (keys, paths) = marks::split(keys);
                 let marked = paths.iter().map(|path| keys.at(path).clone());
                 self.noted.marked_keys.extend(marked);
@@ -163,8 +168,8 @@ impl Evaluator<'_> {
         let mut of_members = Secrecy::Plain;
         let mut bare = opened.clone();
         if !matches!(needs, Needs::Nothing | Needs::Size) {
+            self.budget.weigh(&bare)?;
             for argument in &mut bare {
-                self.weigh(argument)?;
                 *argument = of_members.open_all(argument);
             }
         }
@@ -202,8 +207,8 @@ impl Evaluator<'_> {
         if needs == Needs::Nothing || needs == Needs::Size && is_sized {
             return self.run_function(takes, arguments, frame, trail);
         }
+        self.budget.weigh(arguments)?;
         for argument in arguments {
-            self.weigh(argument)?;
             let is_lacking = if needs == Needs::Arguments {
                 is_opaque(argument)
             } else {
@@ -216,11 +221,17 @@ impl Evaluator<'_> {
         if needs == Needs::NoNulls && arguments.contains(&Value::Null) {
             return Some(Err(Invalid));
         }
-        let outcome = self.run_function(takes, arguments, frame, trail)?;
-        if let Ok(value) = &outcome {
-            self.weigh(value)?;
+        let Ok(value) = self.run_function(takes, arguments, frame, trail)? else {
+            return Some(Err(Invalid));
+        };
+        let size = self.budget.weigh([&value])?;
+        if needs == Needs::Arguments {
+            // It shares its members with its arguments.
+            self.budget.make(budget::ENTRY * value.children().count())?;
+            return known(value);
         }
-        Some(outcome)
+        self.budget.make(size)?;
+        known(exact::value(value))
     }
 
     fn run_function(
@@ -244,37 +255,12 @@ impl Evaluator<'_> {
                 let network: IpNet = block.text().parse().ok()?;
                 code(network.trunc(), &all_of(rest, Value::int)?)
             }
+            (Takes::Pattern(usage), _) => {
+                let texts = all_of(arguments, Value::scalar)?;
+                self.patterns.run(usage, &texts, &mut self.budget)
+            }
             (Takes::File(usage), _) => self.read_file(usage, arguments, frame, trail),
             _ => None,
-        }
-    }
-
-    fn read_file(
-        &mut self,
-        usage: FileUse,
-        arguments: &[Value],
-        frame: &Frame,
-        trail: &mut Trail,
-    ) -> Computed {
-        let text = self
-            .inputs
-            .files
-            .read(arguments.first()?.some_text()?)
-            .ok()?;
-        self.spend(1000 + text.len())?;
-        match usage {
-            FileUse::Verbatim => known(Value::String(text)),
-            FileUse::Base64 => known(BASE64_STANDARD.encode(&*text)),
-            FileUse::Template => {
-                let template = hcl::parse_template(&text)?;
-                let mut inner = Frame::of(frame.scope, "".into());
-                for (name, value) in arguments.get(1)?.entries() {
-                    inner
-                        .bindings
-                        .push((name.clone(), value.clone(), Trail::new()));
-                }
-                known(self.evaluate(&template, &inner, trail).ok()?)
-            }
         }
     }
 }

@@ -1,18 +1,20 @@
 //! Functions on strings and encodings. All their arguments are known.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use driftscope_model::{Map, Value};
+use driftscope_model::Value;
 use regex::{Captures, Regex};
 
-use super::{Computed, all_of, known, valid};
+use super::{Computed, MOST_MEMBERS, all_of, known, valid};
+use crate::{exact, input};
 
 const LARGEST_RESULT: usize = 64 << 20;
 static VERB: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"%([-0]?)(\d{0,3})(.?)").expect("a valid pattern"));
 
-fn fits(size: usize, times: usize) -> bool {
+pub fn fits(size: usize, times: usize) -> bool {
     size.saturating_mul(times) <= LARGEST_RESULT
 }
 
@@ -31,6 +33,11 @@ pub fn json_encode(value: &Value) -> Computed {
             .replace('>', "\\u003e")
             .replace('&', "\\u0026"),
     )
+}
+
+pub fn json_decode(json: &Value) -> Computed {
+    input::check_values(json.text(), MOST_MEMBERS).ok()?;
+    valid(serde_json::from_str::<Value>(json.text()).ok())
 }
 
 pub fn base64_decode(text: &str) -> Computed {
@@ -52,20 +59,10 @@ pub fn join(separator: &Value, list: &Value) -> Computed {
     known(all_of(list.items(), Value::scalar)?.join(separator.text()))
 }
 
-pub fn replace(text: &Value, old: &Value, new: &Value) -> Computed {
-    let text = text.scalar()?;
-    let old = old.scalar()?;
-    let new = new.scalar()?;
-    if !fits(text.len(), new.len()) {
+pub fn split(separator: &str, text: &str) -> Computed {
+    if text.len() > MOST_MEMBERS && text.matches(separator).nth(MOST_MEMBERS).is_some() {
         return None;
     }
-    match old.strip_prefix('/').and_then(|old| old.strip_suffix('/')) {
-        Some(pattern) => known(&*Regex::new(pattern).ok()?.replace_all(&text, new)),
-        None => known(text.replace(&old, &new)),
-    }
-}
-
-pub fn split(separator: &str, text: &str) -> Computed {
     if separator.is_empty() {
         return known(Value::from_iter(text.chars().map(String::from)));
     }
@@ -99,7 +96,8 @@ pub fn title(text: &str) -> Computed {
 }
 
 pub fn trim(text: &str, characters: &str) -> Computed {
-    known(text.trim_matches(|c| characters.contains(c)))
+    let characters: HashSet<_> = characters.chars().collect();
+    known(text.trim_matches(|c| characters.contains(&c)))
 }
 
 pub fn trim_prefix(text: &str, prefix: &str) -> Computed {
@@ -108,37 +106,6 @@ pub fn trim_prefix(text: &str, prefix: &str) -> Computed {
 
 pub fn trim_suffix(text: &str, suffix: &str) -> Computed {
     known(text.strip_suffix(suffix).unwrap_or(text))
-}
-
-pub fn regex(pattern: &str, text: &str) -> Computed {
-    let pattern = Regex::new(pattern).ok()?;
-    valid(
-        pattern
-            .captures(text)
-            .map(|found| captured(&pattern, &found)),
-    )
-}
-
-pub fn regex_all(pattern: &str, text: &str) -> Computed {
-    let pattern = Regex::new(pattern).ok()?;
-    let matches = pattern.captures_iter(text);
-    known(Value::from_iter(
-        matches.map(|found| captured(&pattern, &found)),
-    ))
-}
-
-fn captured(pattern: &Regex, captures: &Captures) -> Value {
-    let text = |found: Option<regex::Match>| Value::from(found.map(|found| found.as_str()));
-    let named: Map = pattern
-        .capture_names()
-        .flatten()
-        .map(|name| (name.to_owned(), text(captures.name(name))))
-        .collect();
-    match captures.len() {
-        1 => text(captures.get(0)),
-        _ if named.is_empty() => captures.iter().skip(1).map(text).collect(),
-        _ => named.into(),
-    }
 }
 
 pub fn format_one(arguments: &[Value]) -> Computed {
@@ -157,6 +124,7 @@ pub fn format_list(arguments: &[Value]) -> Computed {
         return None;
     }
     let mut texts = Vec::new();
+    let mut size = 0;
     for index in 0..length {
         let mut row = Vec::new();
         for argument in arguments {
@@ -167,9 +135,20 @@ pub fn format_list(arguments: &[Value]) -> Computed {
             };
             row.push(value.clone());
         }
-        texts.push(format(pattern, &row)?);
+        let text = format(pattern, &row)?;
+        size += text.len();
+        if size > LARGEST_RESULT {
+            return None;
+        }
+        texts.push(text);
     }
     known(texts.as_slice())
+}
+
+fn whole_number(value: &Value) -> Option<i64> {
+    value
+        .int()
+        .filter(|number| !exact::may_be_rounded(*number as f64))
 }
 
 /// `%s`, `%v`, `%d` and `%02d`. Other verbs give an unknown.
@@ -180,15 +159,15 @@ fn format(pattern: &str, arguments: &[Value]) -> Option<String> {
         let flag = &verb[1];
         let width = verb[2].parse().unwrap_or(0);
         let text = match (&verb[3], flag) {
-            ("%", "") => Some("%".to_owned()),
+            ("%", "") if width == 0 => Some("%".to_owned()),
             ("d", "0") => arguments
                 .next()
-                .and_then(Value::int)
+                .and_then(whole_number)
                 .map(|number| format!("{number:0width$}")),
             (_, "0") => None,
             ("d", _) => arguments
                 .next()
-                .and_then(Value::int)
+                .and_then(whole_number)
                 .map(|number| number.to_string()),
             ("s" | "v", _) => arguments.next().and_then(Value::scalar),
             ("q", _) => arguments

@@ -5,8 +5,10 @@ use driftscope_model::{Value, text};
 use sha1::{Digest, Sha1};
 
 use super::Needs::{Arguments, Everything, NoNulls, Nothing, Size};
-use super::Takes::{Any, File, List, Network, Number, Numbers, One, Text, Texts, Three, Two};
-use super::{FileUse, Needs, Takes, collections, known, numbers, strings, valid};
+use super::Takes::{
+    Any, File, List, Network, Number, Numbers, One, Pattern, Text, Texts, Three, Two,
+};
+use super::{FileUse, Needs, PatternUse, Takes, collections, known, numbers, strings};
 
 #[expect(clippy::too_many_lines, reason = "a field table")]
 pub(super) fn function(name: &str) -> Option<(Needs, Takes)> {
@@ -64,10 +66,7 @@ pub(super) fn function(name: &str) -> Option<(Needs, Takes)> {
             Everything,
             One(|value| strings::convert(value, Value::scalar)),
         ),
-        "jsondecode" => (
-            Everything,
-            One(|json| valid(serde_json::from_str::<Value>(json.text()).ok())),
-        ),
+        "jsondecode" => (Everything, One(strings::json_decode)),
         "jsonencode" => (Everything, One(strings::json_encode)),
         "base64decode" => (Everything, Text(strings::base64_decode)),
         "base64encode" => (NoNulls, Text(|text| known(BASE64_STANDARD.encode(text)))),
@@ -84,9 +83,9 @@ pub(super) fn function(name: &str) -> Option<(Needs, Takes)> {
         "formatlist" => (Everything, Any(strings::format_list)),
         "join" => (Everything, Two(strings::join)),
         "lower" => (NoNulls, Text(|text| known(text.to_lowercase()))),
-        "regex" => (NoNulls, Texts(strings::regex)),
-        "regexall" => (Everything, Texts(strings::regex_all)),
-        "replace" => (NoNulls, Three(strings::replace)),
+        "regex" => (NoNulls, Pattern(PatternUse::First)),
+        "regexall" => (Everything, Pattern(PatternUse::All)),
+        "replace" => (NoNulls, Pattern(PatternUse::Replace)),
         "split" => (NoNulls, Texts(strings::split)),
         "startswith" => (
             Everything,
