@@ -10,7 +10,6 @@ use super::Takes::{
 };
 use super::{FileUse, Needs, PatternUse, Takes, collections, known, numbers, strings};
 
-#[expect(clippy::too_many_lines, reason = "a field table")]
 pub(super) fn function(name: &str) -> Option<(Needs, Takes)> {
     Some(match name {
         "coalesce" => (Nothing, Any(collections::coalesce)),
