@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.lab import codes, finding, fix_id
+from harness.proxy import Proxy
 
 WEB, API = 'module.service["web"]', 'module.service["api.v1"]'
 
@@ -19,6 +20,50 @@ def test_refreshing_stale_nodes(start, program):
     assert lab.writes() == []
     [backup] = lab.home.rglob("*.tfstate")
     assert backup.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_refresh_applies_no_edit_however_blank(start):
+    lab = start("stale-cache-nodes").init()
+    lab.edit("modules/memcached/main.tf", "  num_cache_nodes", '  tags = { Backup = "false" }\n  num_cache_nodes')
+    stale = finding(lab.audit(), "stale-output", "output.session_nodes")
+    lab.run("fix", fix_id(stale, "Refresh"), "--yes", status=(0, 1))
+    assert lab.writes() == []
+
+
+def test_a_refresh_stops_at_drift_that_its_preview_did_not_list(start):
+    lab = start("console-changes").init()
+    refresh = fix_id(finding(lab.audit(), "stale-output", "output.page_nodes"), "Refresh")
+    before = lab.state()
+    ec2, vpc = lab.client("ec2"), lab.id("aws_vpc.main")
+
+    def tag_late(call):
+        # Only Terraform runs while the state is locked.
+        if (lab.directory / ".terraform.tfstate.lock.info").exists() and call.action == "GetCallerIdentity":
+            ec2.create_tags(Resources=[vpc], Tags=[{"Key": "Late", "Value": "x"}])
+        return call.forward()
+
+    with Proxy(lab, tag_late):
+        assert "did not list, so it was not applied: aws_vpc.main (tags)" in lab.run("fix", refresh, "--yes", status=1).stderr
+    assert lab.state() == before
+    assert "tags.Late" in lab.run("fix", refresh, "--yes").stdout
+
+
+def test_what_is_gone_is_restored_before_its_hotfix_goes(start):
+    lab = start("clean").init()
+    ec2, group = lab.client("ec2"), lab.id("aws_security_group.cache")
+    rule = {"GroupId": group, "IpProtocol": "tcp", "FromPort": 11211, "ToPort": 11211}
+    for managed in lab.state()["aws_security_group_rule.memcached"]["cidr_blocks"]:
+        ec2.revoke_security_group_ingress(**rule, CidrIp=managed)
+    ec2.authorize_security_group_ingress(**rule, CidrIp="10.0.10.0/25")
+    ec2.delete_route(RouteTableId=lab.id("aws_route_table.private"), DestinationCidrBlock="0.0.0.0/0")
+    report = lab.audit()
+    lab.forget_calls()
+    lab.run("fix", finding(report, "stray-member", "aws_security_group.cache")["fixes"][0]["id"], "--yes")
+    lab.run("fix", fix_id(finding(report, "deleted-in-aws", "aws_route.nat"), "Restore"), "--yes")
+    calls = [call["action"] for call in lab.writes()]
+    assert calls == ["ec2:AuthorizeSecurityGroupIngress", "ec2:RevokeSecurityGroupIngress", "ec2:CreateRoute"]
+    assert codes(lab.audit()) == set()
+    lab.terraform("plan", "-detailed-exitcode")
 
 
 def test_reverting_everything_that_can_be_and_undoing_it(start):

@@ -152,40 +152,35 @@ impl PlannedChange {
         })
     }
 
+    /// Exact for an update in place. A new object leaves null what the old one had blank, and that is no change.
     pub fn changes(&self, attribute: &str) -> bool {
-        !self.before[attribute].same(&self.after[attribute])
+        let (before, after) = (&self.before[attribute], &self.after[attribute]);
+        if self.action == Action::Update {
+            after.has_unknown() || differs_where_known(before, after)
+        } else {
+            !before.same(after)
+        }
+    }
+
+    /// Whether it changes in more than a part that is not known yet.
+    pub fn edits(&self, attribute: &str) -> bool {
+        self.changes(attribute)
+            && differs_where_known(&self.before[attribute], &self.after[attribute])
+    }
+
+    /// The top-level attributes that get a new value, known or not.
+    pub fn touched_attributes(&self) -> impl Iterator<Item = &str> {
+        let after = self.after.entries();
+        let dropped = self.before.entries().keys();
+        let dropped = dropped.filter(|name| self.after.is_map() && !after.contains_key(*name));
+        let names = after.keys().chain(dropped).map(String::as_str);
+        names.filter(|name| self.changes(name))
     }
 
     /// The top-level attributes that get a new, known value.
     pub fn changed_attributes(&self) -> impl Iterator<Item = &str> {
-        self.after
-            .entries()
-            .iter()
-            .filter(|(name, value)| !value.is_unknown() && self.changes(name))
-            .map(|(name, _)| name.as_str())
-    }
-
-    /// Of those, the ones that differ in more than a part that is not known yet.
-    pub fn edited_attributes(&self) -> impl Iterator<Item = &str> {
-        fn differs(before: &Value, after: &Value) -> bool {
-            match after {
-                Value::Unknown(_) => false,
-                _ if !after.has_unknown() => !after.same(before),
-                Value::Map(map) => map
-                    .iter()
-                    .any(|(key, value)| differs(&before[key.as_str()], value)),
-                _ => {
-                    before.items().len() != after.items().len()
-                        || before
-                            .items()
-                            .iter()
-                            .zip(after.items())
-                            .any(|(before, after)| differs(before, after))
-                }
-            }
-        }
-        self.changed_attributes()
-            .filter(|name| differs(&self.before[*name], &self.after[*name]))
+        self.touched_attributes()
+            .filter(|name| !self.after[*name].is_unknown())
     }
 
     /// The top-level attributes that force the replacement.
@@ -199,6 +194,30 @@ impl PlannedChange {
         names.sort_unstable();
         names.dedup();
         names
+    }
+}
+
+/// Order counts, and so do `false`, `0` and `""`. Only a collection with no members is the same as null.
+fn differs_where_known(before: &Value, after: &Value) -> bool {
+    let is_empty = |value: &Value| {
+        value.is_null() || (value.is_list() || value.is_map()) && value.children().next().is_none()
+    };
+    if after.is_unknown() || is_empty(before) && is_empty(after) {
+        false
+    } else if before.is_map() && after.is_map() {
+        let keys: BTreeSet<_> = before
+            .entries()
+            .keys()
+            .chain(after.entries().keys())
+            .collect();
+        keys.into_iter()
+            .any(|key| differs_where_known(&before[key.as_str()], &after[key.as_str()]))
+    } else if before.is_list() && after.is_list() {
+        let mut pairs = before.items().iter().zip(after.items());
+        before.items().len() != after.items().len()
+            || pairs.any(|(before, after)| differs_where_known(before, after))
+    } else {
+        before != after
     }
 }
 

@@ -52,6 +52,8 @@ fn hashed(content: &str) -> String {
 fn spelled_remedy(remedy: &Remedy) -> String {
     match remedy {
         Remedy::Revert => "Revert".to_owned(),
+        Remedy::Restore => "Restore".to_owned(),
+        Remedy::RestoreAndRevert(addresses) => format!("RestoreAndRevert({})", texts(addresses)),
         Remedy::AdoptValues => "AdoptValues".to_owned(),
         Remedy::IgnoreChanges(paths) => format!("IgnoreChanges({})", texts(paths)),
         Remedy::ImportMember => "ImportMember".to_owned(),
@@ -143,6 +145,11 @@ mod tests {
         };
         let spellings = [
             (Remedy::Revert, "Revert"),
+            (Remedy::Restore, "Restore"),
+            (
+                Remedy::RestoreAndRevert(vec!["a.b".into()]),
+                r#"RestoreAndRevert(["a.b"])"#,
+            ),
             (Remedy::AdoptValues, "AdoptValues"),
             (
                 Remedy::IgnoreChanges(vec!["ami".into(), "tags[\"Owner\"]".into()]),

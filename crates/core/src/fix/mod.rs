@@ -1,5 +1,6 @@
 //! Fixes as lists of steps. Planning is pure and rehearses each write on a copy of the inventory.
 
+pub mod absorbed;
 pub mod aws_cli;
 pub mod change;
 mod code;
@@ -11,14 +12,16 @@ mod inspection;
 pub mod journal;
 pub mod migrate;
 mod offers;
-mod refresh;
+pub mod refresh;
 mod regroup;
 pub mod rehearsal;
+mod restore;
 mod revert;
 pub mod rotate;
 pub mod step;
 #[cfg(test)]
 mod tests;
+mod unknown_config;
 mod writes;
 
 use anyhow::{Context as _, Result};
@@ -32,6 +35,13 @@ use crate::rules::{Context, Finding, Remedy};
 fn title(remedy: &Remedy) -> String {
     match remedy {
         Remedy::Revert => "Revert AWS to the config".to_owned(),
+        Remedy::Restore => "Restore it with a targeted apply".to_owned(),
+        Remedy::RestoreAndRevert(addresses) => {
+            format!(
+                "Restore {}, then remove this hotfix",
+                text::listed(addresses)
+            )
+        }
         Remedy::AdoptValues => "Adopt AWS's value into the code".to_owned(),
         Remedy::IgnoreChanges(paths) => format!("Add {} to ignore_changes", text::listed(paths)),
         Remedy::ImportMember => "Adopt it with an import block".to_owned(),
@@ -56,9 +66,18 @@ fn draft_remedy(draft: &mut Draft, finding: &Finding, remedy: &Remedy) -> Result
             .resource(&finding.address)
             .context("the finding is not about a resource")
     };
+    unknown_config::check(stack, finding, remedy)?;
     match remedy {
         Remedy::Revert => revert::draft(draft, resource()?, finding),
-        Remedy::Refresh(addresses) => refresh::draft(draft, addresses),
+        Remedy::Restore => restore::draft(draft, std::slice::from_ref(&finding.address)),
+        Remedy::RestoreAndRevert(addresses) => {
+            restore::draft(draft, addresses)?;
+            revert::draft(draft, resource()?, finding)
+        }
+        Remedy::Refresh(addresses) => {
+            refresh::draft(draft, addresses);
+            Ok(())
+        }
         Remedy::Rotate { from, to } => rotate::draft(
             draft,
             &rotate::Rotation {

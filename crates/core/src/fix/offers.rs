@@ -7,7 +7,7 @@ use driftscope_model::Gap;
 
 use super::code::index::CodeIndex;
 use super::code::proof::{self, Candidate};
-use super::{Draft, draft_remedy, id, revert, title};
+use super::{Draft, draft_remedy, id, restore, revert, title, unknown_config};
 use crate::rules::{Context, Finding, Offer, Remedy};
 
 enum Prospect {
@@ -15,6 +15,8 @@ enum Prospect {
     Impossible,
     /// The edit cannot be made, and the finding says why.
     Refused(String),
+    /// It would act on what is not known, and the finding says why.
+    Withheld(String),
     /// The edit can be made if the candidates at these positions are proved.
     Unproved(Range<usize>),
 }
@@ -23,6 +25,7 @@ enum Prospect {
 ///
 /// It takes all of a stack's findings at once, since their edits share the evaluations that prove them.
 pub fn add_offers(context: &Context, findings: &mut [Finding]) {
+    restore::put_before_hotfixes(context, findings);
     let code = Rc::new(CodeIndex::new(context.stack));
     let mut candidates = Vec::new();
     let mut prospects = Vec::new();
@@ -39,6 +42,7 @@ pub fn add_offers(context: &Context, findings: &mut [Finding]) {
             Prospect::Possible => offer(finding, remedy),
             Prospect::Impossible => {}
             Prospect::Refused(why) => refuse(finding, &why),
+            Prospect::Withheld(why) => explain(finding, format!("no automatic fix: {why}")),
             Prospect::Unproved(range) => match refusals[range].iter().flatten().next() {
                 Some(why) => refuse(finding, why),
                 None => offer(finding, remedy),
@@ -54,10 +58,25 @@ fn prospect<'a>(
     remedy: &Remedy,
     candidates: &mut Vec<Candidate>,
 ) -> Prospect {
+    let resource = context.stack.resource(&finding.address);
+    if *remedy == Remedy::Restore && !resource.is_some_and(restore::is_link) {
+        return Prospect::Impossible;
+    }
+    if let Err(why) = unknown_config::check(context.stack, finding, remedy) {
+        return Prospect::Withheld(why.to_string());
+    }
     match remedy {
-        Remedy::Revert => match context.stack.resource(&finding.address) {
+        Remedy::Revert | Remedy::RestoreAndRevert(_) => match resource {
             Some(resource) if revert::is_possible(context, resource, finding) => Prospect::Possible,
             Some(_) | None => Prospect::Impossible,
+        },
+        Remedy::Restore => match resource.filter(|gone| gone.declared.is_some()) {
+            Some(gone) => match restore::check(context, gone) {
+                Ok(()) => Prospect::Possible,
+                Err(why) if why.is::<Gap>() => Prospect::Impossible,
+                Err(why) => Prospect::Withheld(why.to_string()),
+            },
+            None => Prospect::Impossible,
         },
         Remedy::Refresh(_) | Remedy::Rotate { .. } | Remedy::ImportRules => Prospect::Possible,
         Remedy::AdoptValues
@@ -97,7 +116,10 @@ fn offer(finding: &mut Finding, remedy: Remedy) {
 }
 
 fn refuse(finding: &mut Finding, why: &str) {
-    let line = format!("no automatic edit: {why}");
+    explain(finding, format!("no automatic edit: {why}"));
+}
+
+fn explain(finding: &mut Finding, line: String) {
     if !finding.evidence.contains(&line) {
         finding.evidence.push(line);
     }

@@ -1,67 +1,170 @@
 //! Refreshes stale values through Terraform, from a plan that changes no infrastructure.
 
-use anyhow::Result;
+use std::collections::BTreeMap;
+
 use driftscope_model::text::listed;
-use driftscope_terraform::Resource;
 use driftscope_terraform::graph::closure;
+use driftscope_terraform::{Action, Resource};
 
 use super::Draft;
+use super::absorbed::{self, Absorbed, PlanReading, Sighting};
 use super::step::Stage;
-use crate::compare::{Comparison, Status, Verdict};
+use crate::compare::{Status, Verdict};
+use crate::resources::{self, Lookup};
+use crate::rules::Context;
+
+#[cfg(test)]
+mod tests;
+
+/// What an apply takes into state.
+#[derive(Default)]
+pub(super) struct Intake {
+    pub by_label: BTreeMap<String, Absorbed>,
+    lines: Vec<String>,
+}
 
 pub fn target(resource: &Resource) -> String {
     format!("-target={}", resource.address)
 }
 
-/// What a refresh of the resource would take into state.
-fn drift_of(resource: &Resource, comparison: &Comparison) -> Vec<String> {
-    let label = &resource.label;
-    let mut drift = Vec::new();
-    for row in &comparison.rows {
-        if let Some(live) = &row.reality
-            && row.verdict < Verdict::InSync
-            && !live.same(&row.state)
+impl Intake {
+    /// For an apply that refreshes these resources.
+    pub fn of(context: &Context, resources: &[&Resource]) -> Self {
+        let mut intake = Self::default();
+        for resource in resources
+            .iter()
+            .filter(|resource| resource.stored.is_some())
         {
-            drift.push(format!(
-                "{label} {}: {} → {}",
-                row.label(),
-                row.state,
-                row.actual()
-            ));
+            let absorbed = intake.list(context, resource);
+            intake.by_label.insert(resource.label.clone(), absorbed);
+        }
+        intake.list_from_plan(context);
+        intake
+    }
+
+    pub fn note_in(&self, draft: &mut Draft) {
+        for line in &self.lines {
+            draft.note(format!("State absorbs: {line}."));
         }
     }
-    if comparison.status == Status::Missing {
-        drift.push(format!("{label} is gone"));
+
+    fn list(&mut self, context: &Context, resource: &Resource) -> Absorbed {
+        let label = &resource.label;
+        let comparison = context.comparison(resource);
+        let mut seen = Sighting {
+            attributes: Some(resource.state().entries().keys().cloned().collect()),
+            ..Sighting::default()
+        };
+        for path in &comparison.live.outdated {
+            seen.values.insert(path.join("."), None);
+        }
+        for row in &comparison.rows {
+            if let Some(live) = &row.reality
+                && row.verdict < Verdict::InSync
+                && row.has_moved()
+            {
+                let (name, state) = (row.label(), &row.state);
+                self.lines.push(format!("{label} {name}: {state} → {live}"));
+                if row.member.is_none() {
+                    let value = (!row.has_secret()).then(|| live.canonical());
+                    seen.values.insert(row.path.join("."), value);
+                }
+            }
+        }
+        if comparison.status == Status::Missing {
+            self.lines.push(format!("{label} is gone"));
+            return Absorbed::Gone;
+        }
+        if comparison.gap.is_some() {
+            let line = format!("whatever has changed in {label}, which was not checked");
+            self.lines.push(line);
+            return Absorbed::Anything;
+        }
+        let lookup = Lookup {
+            stack: context.stack,
+            resource,
+            reader: context.reader(resource),
+            deep: false,
+        };
+        let known = resources::type_named(resource.type_name());
+        for collection in known.iter().flat_map(|known| known.collections) {
+            if collection.inline.is_some()
+                && let Ok(members) = (collection.live)(&lookup)
+            {
+                seen.see_members(collection.name, members);
+            }
+        }
+        Absorbed::Listed(seen)
     }
-    if comparison.gap.is_some() {
-        drift.push(format!(
-            "whatever has changed in {label}, which was not checked"
-        ));
+
+    /// The provider reads attributes that no reader here does. A plan that was given shows their drift.
+    fn list_from_plan(&mut self, context: &Context) {
+        let Some(plan) = &context.stack.inputs.plan else {
+            return;
+        };
+        let reading = PlanReading::new(plan);
+        for drift in &plan.drift {
+            let label = absorbed::label(drift);
+            let Some(absorbed) = self.by_label.get_mut(&label) else {
+                continue;
+            };
+            let Absorbed::Listed(seen) = absorbed else {
+                continue;
+            };
+            if drift.action == Action::Delete {
+                self.lines
+                    .push(format!("{label}, which the plan saw as gone"));
+                *absorbed = Absorbed::Gone;
+                continue;
+            }
+            for name in reading.unseen(drift, seen) {
+                // The plan may be old, so it does not overrule what was read just now.
+                let is_read = seen.members.contains_key(&name)
+                    || name == "tags" && resources::has_reader(&drift.address.type_name);
+                if !is_read {
+                    self.lines
+                        .push(format!("{label} {name}, which the plan saw change"));
+                    seen.values.insert(name, None);
+                }
+            }
+        }
     }
-    drift
 }
 
-pub fn draft(draft: &mut Draft, addresses: &[String]) -> Result<()> {
+pub fn draft(draft: &mut Draft, addresses: &[String]) {
+    draft_after(draft, addresses, |_| false);
+}
+
+/// A refresh that follows other steps. `is_changed` tells the resources that those change, in ways not known yet.
+pub(super) fn draft_after(
+    draft: &mut Draft,
+    addresses: &[String],
+    is_changed: impl Fn(&Resource) -> bool,
+) {
     let context = draft.context;
     let targets: Vec<_> = addresses
         .iter()
         .filter_map(|address| context.stack.resource(address))
         .collect();
-    let mut absorbed = Vec::new();
-    for resource in closure(context.stack, targets.iter().copied()) {
-        absorbed.extend(drift_of(resource, context.comparison(resource)));
+    let refreshed = closure(context.stack, targets.iter().copied());
+    let mut intake = Intake::of(context, &refreshed);
+    for resource in refreshed
+        .into_iter()
+        .filter(|resource| is_changed(resource))
+    {
+        intake
+            .by_label
+            .insert(resource.label.clone(), Absorbed::Anything);
     }
     // On Terraform 1.8, `-refresh-only` cannot apply a plan in which only outputs change. A targeted plan with no changes can.
     let plain: Vec<_> = targets.iter().map(|resource| target(resource)).collect();
     let refresh_only = [vec!["-refresh-only".to_owned()], plain.clone()].concat();
-    let attempts = if absorbed.is_empty() {
+    let attempts = if intake.lines.is_empty() {
         vec![plain, refresh_only]
     } else {
         vec![refresh_only, plain]
     };
-    for drift in absorbed {
-        draft.note(format!("State absorbs: {drift}."));
-    }
+    intake.note_in(draft);
     draft.note("The state is backed up first. Nothing in AWS changes.");
     let title = format!("Refresh {} and the outputs that read it", listed(addresses));
     draft.terraform(
@@ -69,8 +172,8 @@ pub fn draft(draft: &mut Draft, addresses: &[String]) -> Result<()> {
         "A refresh erases the evidence of drift, so it is targeted.",
         Stage {
             attempts,
+            absorbs: Some(intake.by_label),
             ..Stage::default()
         },
     );
-    Ok(())
 }

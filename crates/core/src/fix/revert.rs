@@ -223,7 +223,12 @@ impl Drifted<'_> {
                 other.label != resource.label && context.comparison(other).status == Status::Missing
             })
         };
-        if state.has_secret() || state.children().any(is_gone) {
+        // What state has is not the config once the code has moved on.
+        let is_edited = context.comparison(resource).rows.iter().any(|row| {
+            row.wanted()
+                .is_some_and(|wanted| !row.defaulted && !wanted.same(&row.state))
+        });
+        if is_edited || state.has_secret() || state.children().any(is_gone) {
             return None;
         }
         match resource.type_name() {
@@ -421,7 +426,13 @@ pub fn draft(draft: &mut Draft, resource: &Resource, finding: &Finding) -> Resul
             change,
             "The config does not have it this way.",
         )? {
-            step.risks = risks;
+            // The gate goes by who holds a group now. A rule that is open to the world counts even with no holder.
+            let judged: Vec<_> = step.risks.iter().map(Risk::flag).collect();
+            step.risks.extend(
+                risks
+                    .into_iter()
+                    .filter(|risk| !judged.contains(&risk.flag())),
+            );
             step.cuts = stopped.is_some();
             step.traffic = stopped.map_or_else(
                 || "Nothing is lost.".to_owned(),

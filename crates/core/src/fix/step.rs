@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use driftscope_model::{Holder, Scope, Target};
+use driftscope_model::network::canonical_protocol;
+use driftscope_model::text::listed;
+use driftscope_model::{Holder, Map, Scope, Target, Value};
 use driftscope_terraform::{Action, Plan, PlannedChange};
 
+use super::absorbed::{self, Absorbed};
 use super::change::Change;
 use super::consent::Risk;
 
@@ -84,8 +87,10 @@ pub struct Stage {
     pub expected: BTreeMap<String, Expected>,
     /// The symbols of the groups that it creates, with their addresses.
     pub binds: BTreeMap<String, String>,
-    /// The next plan must then be empty.
+    /// The same plan, made again, must then be empty.
     pub settles: bool,
+    /// The drift that its preview listed, by address. With a list, nothing else may go into state.
+    pub absorbs: Option<BTreeMap<String, Absorbed>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -94,6 +99,10 @@ pub struct Expected {
     pub destroys: bool,
     /// The attributes that an update in place may change.
     pub updates: BTreeSet<String>,
+    /// The arguments that the code sets. The provider may compute any other attribute anew along with an update.
+    pub arguments: Option<BTreeSet<String>>,
+    /// The values that the preview showed for what is created.
+    pub values: Map,
 }
 
 impl Step {
@@ -211,13 +220,8 @@ impl Edit {
 
 impl Expected {
     pub fn of(change: &PlannedChange) -> Self {
-        let touched = change
-            .after
-            .entries()
-            .iter()
-            .filter(|(name, value)| value.has_unknown() || change.changes(name));
         let updates = if change.action == Action::Update {
-            touched.map(|(name, _)| name.clone()).collect()
+            change.touched_attributes().map(str::to_owned).collect()
         } else {
             BTreeSet::new()
         };
@@ -225,6 +229,7 @@ impl Expected {
             creates: change.action.creates(),
             destroys: change.action.destroys(),
             updates,
+            ..Self::default()
         }
     }
 
@@ -236,15 +241,44 @@ impl Expected {
     }
 
     fn admits(&self, change: &PlannedChange) -> bool {
-        let is_listed = |name: &str| {
-            self.updates.contains(name) || name == "tags_all" && self.updates.contains("tags")
-        };
         match change.action {
-            Action::Update => change.changed_attributes().all(is_listed),
+            Action::Update => self.admits_update(change),
+            _ if self.other_values(change).next().is_some() => false,
             // An apply that was stopped leaves what it was creating tainted.
             _ if self.creates && change.reason == "replace_because_tainted" => true,
             action => (self.creates || !action.creates()) && (self.destroys || !action.destroys()),
         }
+    }
+
+    fn admits_update(&self, change: &PlannedChange) -> bool {
+        let is_listed = |name: &&str| {
+            self.updates.contains(*name) || *name == "tags_all" && self.updates.contains("tags")
+        };
+        let is_recomputed = |name: &str| {
+            let is_unset = |arguments: &BTreeSet<String>| !arguments.contains(name);
+            name != "tags_all"
+                && !change.edits(name)
+                && self.arguments.as_ref().is_some_and(is_unset)
+        };
+        let (listed, others): (Vec<_>, Vec<_>) = change.touched_attributes().partition(is_listed);
+        others.is_empty() || !listed.is_empty() && others.into_iter().all(is_recomputed)
+    }
+
+    /// The arguments to which the plan gives another value than the preview did.
+    fn other_values<'a>(&'a self, change: &'a PlannedChange) -> impl Iterator<Item = &'a str> {
+        let differs = |name: &str, shown: &Value| {
+            let planned = &change.after[name];
+            // The provider respells a protocol as it plans.
+            if name == "protocol" {
+                canonical_protocol(&planned.to_string()) != canonical_protocol(&shown.to_string())
+            } else {
+                !planned.same(shown)
+            }
+        };
+        let values = self.values.iter();
+        values
+            .filter(move |(name, shown)| differs(name, shown))
+            .map(|(name, _)| name.as_str())
     }
 
     pub fn verb(&self) -> &'static str {
@@ -258,30 +292,162 @@ impl Expected {
 }
 
 impl Stage {
-    /// The changes in the plan that this stage does not expect.
+    /// What applying the plan would do that this stage does not expect.
     pub fn surprises(&self, plan: &Plan) -> Vec<String> {
-        let unexpected = |change: &&PlannedChange| {
-            !self
-                .expected
-                .get(&change.address.to_string())
-                .unwrap_or(&Expected::default())
-                .admits(change)
+        let changes = plan.changes.iter();
+        changes.filter_map(|change| self.surprise(change)).collect()
+    }
+
+    /// The drift that applying the plan would take into state, although the preview did not list it.
+    pub fn unlisted_drift(&self, plan: &Plan) -> Vec<String> {
+        match &self.absorbs {
+            Some(shown) => absorbed::unlisted(shown, plan),
+            None => Vec::new(),
+        }
+    }
+
+    fn surprise(&self, change: &PlannedChange) -> Option<String> {
+        let address = change.address.to_string();
+        let expected = self.expected.get(&address);
+        if !change.action.writes() {
+            // These change only state, so they count where the preview has listed what state takes in.
+            return match (&self.absorbs, &change.importing) {
+                (Some(_), Some(_)) => Some(format!("import {address}")),
+                (Some(_), None) if change.action == Action::Forget => {
+                    Some(format!("forget {address}"))
+                }
+                _ => None,
+            };
+        }
+        if expected.is_some_and(|expected| expected.admits(change)) {
+            return None;
+        }
+        let names = match expected {
+            _ if change.action == Action::Update => listed(change.touched_attributes()),
+            Some(expected) => listed(expected.other_values(change)),
+            None => String::new(),
         };
-        let describe = |change: &PlannedChange| match change.action {
-            Action::Update => {
-                format!(
-                    "update {} ({})",
-                    change.address,
-                    driftscope_model::text::listed(change.changed_attributes())
-                )
-            }
-            action => format!("{action} {}", change.address),
+        Some(if names.is_empty() {
+            format!("{} {address}", change.action)
+        } else {
+            format!("{} {address} ({names})", change.action)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
+
+    use super::*;
+
+    const ADDRESS: &str = "aws_thing.a";
+
+    fn plan(change: &Json) -> Plan {
+        let document = json!({ "resource_changes": [{ "address": ADDRESS, "change": change }] });
+        Plan::parse(document.to_string().as_bytes()).unwrap()
+    }
+
+    fn update(before: &Json, after: &Json, unknown: &Json) -> Plan {
+        plan(
+            &json!({ "actions": ["update"], "before": before, "after": after, "after_unknown": unknown }),
+        )
+    }
+
+    fn expecting(expected: Expected) -> Stage {
+        Stage {
+            expected: [(ADDRESS.to_owned(), expected)].into(),
+            ..Stage::default()
+        }
+    }
+
+    #[test]
+    fn no_change_hides_behind_an_expected_one() {
+        let known = json!(false);
+        for (before, after, unknown) in [
+            (json!(["a", "b"]), json!(["b", "a"]), &known),
+            (json!({}), json!({ "Backup": "false" }), &known),
+            (json!({ "Backup": "" }), json!({}), &known),
+            (json!(null), json!(false), &known),
+            (json!(0), json!(null), &known),
+            (json!(""), json!("0"), &known),
+            (json!([]), json!([{ "on": false }]), &known),
+            (json!("old"), json!(null), &json!(true)),
+        ] {
+            let plan = update(
+                &json!({ "size": 1, "x": before }),
+                &json!({ "size": 2, "x": after }),
+                &json!({ "x": unknown }),
+            );
+            let surprises = expecting(Expected::updating(["size"])).surprises(&plan);
+            assert_eq!(
+                surprises,
+                ["update aws_thing.a (size and x)"],
+                "{before} to {after}"
+            );
+            assert!(
+                expecting(Expected::of(&plan.changes[0]))
+                    .surprises(&plan)
+                    .is_empty()
+            );
+        }
+    }
+
+    #[test]
+    fn an_address_that_is_not_expected_is_always_a_surprise() {
+        let plan = update(&json!({ "tags": null }), &json!({ "tags": {} }), &json!({}));
+        assert_eq!(Stage::default().surprises(&plan), ["update aws_thing.a"]);
+        assert!(expecting(Expected::default()).surprises(&plan).is_empty());
+    }
+
+    #[test]
+    fn the_provider_may_recompute_what_the_code_does_not_set() {
+        let stage = expecting(Expected {
+            arguments: Some(["size", "key"].map(str::to_owned).into()),
+            ..Expected::updating(["size"])
+        });
+        let is_admitted = |size: u8, unknown: &str| {
+            let before = json!({ "size": 1, "key": "k", "ip": "10.0.0.1" });
+            let after = json!({ "size": size, "key": "k", "ip": "10.0.0.1" });
+            stage
+                .surprises(&update(&before, &after, &json!({ unknown: true })))
+                .is_empty()
         };
-        plan.changes
-            .iter()
-            .filter(|change| change.action.writes())
-            .filter(unexpected)
-            .map(describe)
-            .collect()
+        assert!(is_admitted(2, "ip"));
+        assert!(!is_admitted(2, "key"));
+        assert!(!is_admitted(1, "ip"));
+    }
+
+    #[test]
+    fn what_is_created_has_the_values_that_were_shown() {
+        let stage = expecting(Expected {
+            creates: true,
+            values: [("cidr", "10.0.0.0/8"), ("protocol", "all")]
+                .map(|(name, value)| (name.to_owned(), value.into()))
+                .into(),
+            ..Expected::default()
+        });
+        let surprises = |cidr: &str| {
+            let after = json!({ "cidr": cidr, "protocol": "-1" });
+            stage.surprises(&plan(&json!({ "actions": ["create"], "after": after })))
+        };
+        assert!(surprises("10.0.0.0/8").is_empty());
+        assert_eq!(surprises("0.0.0.0/0"), ["create aws_thing.a (cidr)"]);
+    }
+
+    #[test]
+    fn a_refresh_neither_imports_nor_forgets() {
+        let refresh = Stage {
+            absorbs: Some(BTreeMap::new()),
+            ..Stage::default()
+        };
+        let surprises = |change: Json| refresh.surprises(&plan(&change));
+        assert!(surprises(json!({ "actions": ["no-op"] })).is_empty());
+        assert_eq!(
+            surprises(json!({ "actions": ["forget"] })),
+            ["forget aws_thing.a"]
+        );
+        let import = json!({ "actions": ["no-op"], "importing": { "id": "x" } });
+        assert_eq!(surprises(import), ["import aws_thing.a"]);
     }
 }

@@ -20,6 +20,10 @@ pub enum Severity {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Remedy {
     Revert,
+    /// Has Terraform create a rule, route or attachment that is gone.
+    Restore,
+    /// Restores the resources at these addresses, and then reverts the hotfix that stood in for them.
+    RestoreAndRevert(Vec<String>),
     AdoptValues,
     IgnoreChanges(Vec<String>),
     /// Writes a resource and an `import` block for a stray member.

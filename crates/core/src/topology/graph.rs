@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use driftscope_model::inventory::all_of;
-use driftscope_model::{By, Read, Reader};
+use driftscope_model::{By, Read, Reader, secrets};
 use driftscope_terraform::{Resource, Stack};
 
 use super::holders::holdings;
 use super::{behind_target, forwarders, live_rules, named, routing_of, rules_naming, with_names};
-use crate::resources::{actions, security_group};
-use crate::views::{InAws, LiveRule, LiveTarget};
+use crate::resources::{actions, conventions, security_group};
+use crate::views::{InAws, LiveRule, LiveTarget, Object};
 
 #[derive(Clone, Debug)]
 pub struct Line {
@@ -44,6 +44,49 @@ pub fn around(stacks: &[Stack], stack: usize, resource: &Resource, reader: Reade
     }
     outline.in_state(stack, resource);
     outline.lines
+}
+
+/// Whether the user's state refers to the other resource. A tag, or a name that they merely share, does not.
+fn uses(stack: &Stack, user: &Resource, used: &Resource) -> bool {
+    let ids = [used.id(), Object(used.state()).arn()];
+    let mut is_found = false;
+    for (argument, value) in user.state().entries() {
+        if conventions::holds_tags(argument.trim_end_matches("_all"))
+            || conventions::is_free_text(argument)
+        {
+            continue;
+        }
+        value.each_leaf(argument, &mut |key, leaf| {
+            let Some(id) = leaf.some_text().filter(|text| ids.contains(text)) else {
+                return;
+            };
+            is_found |= if secrets::is_aws_name(id) {
+                stack
+                    .owner_of(id)
+                    .is_some_and(|owner| owner.label == used.label)
+            } else {
+                user.origin(argument)
+                    .is_some_and(|origin| origin.reads(&used.address))
+                    || asks_for_type(user, key, used)
+            };
+        });
+    }
+    is_found
+}
+
+/// Whether an attribute of this name holds the name of such a resource, as a cache's `subnet_group_name` does.
+fn asks_for_type(user: &Resource, attribute: &str, used: &Resource) -> bool {
+    let endings = ["_name", "_names", "_id", "_ids", "_identifier"];
+    let noun = endings
+        .iter()
+        .find_map(|ending| attribute.strip_suffix(ending));
+    let ending = format!("_{}", noun.unwrap_or(attribute));
+    // Services have namesakes of each other's types, so across them it takes Terraform's word too.
+    let is_same_service = user.type_name().split('_').nth(1) == used.type_name().split('_').nth(1);
+    let mut recorded = user.stored.iter().flat_map(|stored| &stored.dependencies);
+    used.type_name().ends_with(&ending)
+        && !user.type_name().ends_with(&ending)
+        && (is_same_service || recorded.any(|block| *block == used.address.block()))
 }
 
 impl<'a> Outline<'a> {
@@ -92,16 +135,15 @@ impl<'a> Outline<'a> {
 
     fn in_state(&mut self, stack: usize, resource: &Resource) {
         let own = &self.stacks[stack];
-        let mut used = BTreeSet::new();
-        resource.state().each_leaf("", &mut |_, value| {
-            used.extend(own.owner_of(value.text()).map(|other| &other.label));
-        });
-        let id = resource.id();
-        let users = own
-            .resources
-            .iter()
-            .filter(|other| !id.is_empty() && other.state().any(&|value| value.text() == id));
-        let users = users.map(|other| &other.label).collect();
+        let (mut used, mut users) = (BTreeSet::new(), BTreeSet::new());
+        for other in &own.resources {
+            if uses(own, resource, other) {
+                used.insert(&other.label);
+            }
+            if uses(own, other, resource) {
+                users.insert(&other.label);
+            }
+        }
         for (title, labels) in [("Uses, in state", used), ("Used by, in state", users)] {
             self.section(title, |outline| {
                 for label in labels.into_iter().filter(|label| **label != resource.label) {
@@ -212,5 +254,55 @@ impl<'a> Outline<'a> {
             );
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::kit::Scenario;
+
+    #[test]
+    fn a_shared_name_or_a_tag_is_no_dependency() {
+        let vpc = "vpc-0123456789abcdef0";
+        let estate = Scenario::new("")
+            .stored(
+                "aws_elasticache_parameter_group.a",
+                json!({ "id": "acme", "name": "acme" }),
+            )
+            .stored(
+                "aws_elasticache_cluster.a",
+                json!({ "id": "acme", "cluster_id": "acme", "parameter_group_name": "acme" }),
+            )
+            .stored(
+                "aws_vpc.a",
+                json!({ "id": vpc, "tags": { "Name": "acme" } }),
+            )
+            .stored("aws_subnet.a", json!({ "id": "subnet-1", "vpc_id": vpc }))
+            .stored(
+                "aws_lb.a",
+                json!({ "id": "lb", "name": "acme", "tags_all": { "Vpc": vpc } }),
+            )
+            .stored(
+                "aws_db_instance.a",
+                json!({ "id": "db", "parameter_group_name": "acme" }),
+            )
+            .estate();
+        let stack = &estate.stacks[0];
+        let mut pairs = Vec::new();
+        for user in &stack.resources {
+            for used in &stack.resources {
+                if user.label != used.label && uses(stack, user, used) {
+                    pairs.push((user.type_name(), used.type_name()));
+                }
+            }
+        }
+        let expected = [
+            ("aws_elasticache_cluster", "aws_elasticache_parameter_group"),
+            ("aws_subnet", "aws_vpc"),
+        ];
+        assert_eq!(pairs, expected);
     }
 }

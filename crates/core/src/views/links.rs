@@ -29,3 +29,9 @@ view! {
         force_detach: bool,
     }
 }
+
+view! {
+    AddressAssociation {
+        allocation_id: &'a str,
+    }
+}

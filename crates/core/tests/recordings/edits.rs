@@ -57,7 +57,11 @@ fn offered(estate: &Estate) -> BTreeMap<String, Offered> {
             for offer in &finding.fixes {
                 if matches!(
                     offer.remedy,
-                    Remedy::Revert | Remedy::Refresh(_) | Remedy::Rotate { .. }
+                    Remedy::Revert
+                        | Remedy::Restore
+                        | Remedy::RestoreAndRevert(_)
+                        | Remedy::Refresh(_)
+                        | Remedy::Rotate { .. }
                 ) {
                     continue;
                 }

@@ -2,6 +2,7 @@
 
 mod damage;
 mod dependencies;
+mod drift;
 mod edits;
 mod format;
 mod mutation;

@@ -30,6 +30,17 @@ fn has_work(plan: &Plan, options: &[String]) -> bool {
         || is_refresh_only(options) && !plan.drift.is_empty()
 }
 
+fn check_drift(stage: &Stage, plan: &Plan) -> Result<()> {
+    let unlisted = stage.unlisted_drift(plan);
+    ensure!(
+        unlisted.is_empty(),
+        "the plan would take drift into state that the preview did not list, so it was not applied: {}. \
+         Audit again and choose the fix anew; with --plan, its preview lists all that Terraform sees",
+        unlisted.join("; ")
+    );
+    Ok(())
+}
+
 impl Runner {
     fn file(&self, name: &str) -> Result<PathBuf> {
         let folder = self.runs.directory(&self.journal.id);
@@ -119,11 +130,15 @@ impl Runner {
                     .drift
                     .iter()
                     .any(|drift| stage.expected.contains_key(&drift.address.to_string()));
-                chosen = Some(has_work(&plan, options) || stage.settles && is_unrecorded);
+                let is_needed = has_work(&plan, options) || stage.settles && is_unrecorded;
+                if is_needed {
+                    check_drift(stage, &plan)?;
+                }
+                chosen = Some((options, is_needed));
                 break;
             }
         }
-        let Some(has_work_to_do) = chosen else {
+        let Some((options, has_work_to_do)) = chosen else {
             bail!(
                 "the plan holds changes that this step does not expect, so it was not applied: {}",
                 surprises.join("; ")
@@ -160,14 +175,14 @@ impl Runner {
         }
         self.bind(stage).await?;
         if stage.settles && has_work_to_do {
-            let plan = self.plan(&[], file).await?;
+            let plan = self.plan(options, file).await?;
             let left = plan
                 .changes
                 .iter()
                 .filter(|change| change.action.writes())
                 .map(|change| format!("{} {}", change.action, change.address));
             ensure!(
-                !has_work(&plan, &[]),
+                !has_work(&plan, options),
                 "the apply succeeded, but the next plan is not empty: {}",
                 listed(left.chain(["see `driftscope audit`".to_owned()]))
             );

@@ -1,10 +1,10 @@
 //! A cache resize, followed through its maintenance window to fresh outputs. `apply_immediately` is never set.
 
-use anyhow::Result;
 use driftscope_terraform::{Action, Resource};
 
 use super::Migration;
 use crate::fix::{Operation, Step, refresh};
+use crate::resources::type_named;
 use crate::rules::{InMigration, Remedy};
 use crate::topology::holders;
 use crate::views::Cache;
@@ -80,7 +80,20 @@ pub(super) fn find<'a>(migration: &mut Migration<'a>) -> Vec<Resize<'a>> {
     found
 }
 
-pub(super) fn follow(migration: &mut Migration, resizes: &[Resize]) -> Result<()> {
+/// Refreshes the resources, which takes in what the steps before have done to them and to what they depend on.
+fn refresh(migration: &mut Migration, addresses: &[String]) {
+    let context = migration.context();
+    let has_acted = !migration.draft.steps.is_empty();
+    refresh::draft_after(&mut migration.draft, addresses, |resource| {
+        // A group or a table echoes the members that other resources have got meanwhile.
+        let has_members =
+            type_named(resource.type_name()).is_some_and(|known| !known.collections.is_empty());
+        migration.handled.contains(&resource.label)
+            || has_acted && (has_members || context.action(resource).writes())
+    });
+}
+
+pub(super) fn follow(migration: &mut Migration, resizes: &[Resize]) {
     let stale = migration
         .findings
         .iter()
@@ -92,7 +105,7 @@ pub(super) fn follow(migration: &mut Migration, resizes: &[Resize]) -> Result<()
                 .iter()
                 .all(|address| !migration.due.contains_key(address))
         {
-            refresh::draft(&mut migration.draft, addresses)?;
+            refresh(migration, addresses);
         }
     }
     for Resize {
@@ -128,8 +141,7 @@ pub(super) fn follow(migration: &mut Migration, resizes: &[Resize]) -> Result<()
                 },
             )
         });
-        refresh::draft(&mut migration.draft, std::slice::from_ref(&cache.label))?;
+        refresh(migration, std::slice::from_ref(&cache.label));
         migration.due.remove(&cache.label);
     }
-    Ok(())
 }

@@ -7,9 +7,10 @@ use driftscope_model::call::symbol_for;
 use driftscope_model::{By, GroupRule, Holder, Scope, Value};
 use driftscope_terraform::{Action, Resource, Stack};
 
-use super::Migration;
 use super::new_groups::{self, GROUP};
 use super::swap::{self, Route};
+use super::{Migration, updates};
+use crate::fix::consent::Risk;
 use crate::fix::step::Vacancy;
 use crate::resources::group_argument;
 use crate::resources::network_interface_sg_attachment::TYPE as ATTACHMENT;
@@ -17,7 +18,7 @@ use crate::resources::security_group::{group_id, rule_resources};
 use crate::rules::{InMigration, hidden_groups};
 use crate::topology;
 use crate::topology::holders::{self, GROUP_ARGUMENTS, Holding};
-use crate::views::{GroupPart, Object};
+use crate::views::{GroupPart, Object, SecurityGroup};
 
 /// A group that the plan destroys, with what must first let go of it.
 pub(super) struct Doomed<'a> {
@@ -195,18 +196,23 @@ impl<'a> Migration<'a> {
 
     /// Routes a holder whose groups the walkthrough changes. Any other change to it still needs consent.
     fn route_holder(&mut self, owner: &Resource) {
-        let change = self.context().change(owner);
-        let is_only_groups = change.is_none_or(|change| {
-            change
-                .changed_attributes()
-                .all(|name| name.contains("security_group"))
-        });
+        let is_only_groups = !self.context().action(owner).creates()
+            && updates::own_changes(self.context(), owner)
+                .iter()
+                .all(|name| name.contains("security_group"));
         let due = self.route(owner);
         due.expected
             .updates
             .extend(group_argument(owner).map(str::to_owned));
         due.routed = is_only_groups || due.expected.destroys;
     }
+}
+
+/// Whether rules go before the group does. AWS refuses to delete a group that is in use, but not its rules.
+fn loses_rules(migration: &Migration, group: &Resource, naming: &[GroupRule]) -> bool {
+    !naming.is_empty()
+        || SecurityGroup(group.state()).revoke_rules_on_delete()
+        || parts_of(migration.context().stack, group).any(|part| migration.action(part).destroys())
 }
 
 fn survey<'a>(migration: &mut Migration<'a>, group: &'a Resource) -> Result<Doomed<'a>> {
@@ -230,6 +236,15 @@ fn survey<'a>(migration: &mut Migration<'a>, group: &'a Resource) -> Result<Doom
             .filter(|(stack, _)| *stack == context.index);
         match owner {
             Some((_, owner)) if migration.lets_go(owner, &holding, group, &naming) => {
+                if holding.owner(context.stacks).is_none() && loses_rules(migration, group, &naming)
+                {
+                    let lost = format!(
+                        "the traffic of {}, unless that is {}'s: AWS does not say whose it is",
+                        holding.describe(),
+                        owner.label
+                    );
+                    migration.route(group).risks.push(Risk::Downtime(lost));
+                }
                 vacancy.except.insert(holding.holder);
             }
             Some((_, owner)) => {

@@ -5,8 +5,12 @@ mod edits;
 mod group_rules;
 mod groups;
 mod new_groups;
+mod obstacles;
 mod replacements;
 mod swap;
+#[cfg(test)]
+mod tests;
+mod updates;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,12 +20,12 @@ use driftscope_terraform::graph::closure;
 use driftscope_terraform::{Action, Resource};
 
 use super::consent::Risk;
-use super::refresh::target;
+use super::refresh::{Intake, target};
 use super::step::{Expected, Stage, Vacancy};
-use super::{Draft, Fix, Step};
+use super::{Draft, Fix, Step, unknown_config};
 use crate::compare::Status;
 use crate::resources::security_group::RULE_TYPES;
-use crate::rules::{Context, Finding, InMigration, Severity};
+use crate::rules::{Context, Finding, InMigration};
 
 /// A change that is still to be applied.
 #[derive(Clone, Default)]
@@ -52,6 +56,8 @@ struct Migration<'a> {
     spared: BTreeSet<String>,
     /// Blocks that an edit has renamed, and that can so no longer be targeted by their address in the plan.
     renamed: BTreeSet<String>,
+    /// The addresses whose changes no apply may take in.
+    left_out: BTreeSet<String>,
 }
 
 pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix> {
@@ -67,6 +73,7 @@ pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix
         is_current,
         "the walkthrough needs a complete plan of the present state; leave out --plan to have one made"
     );
+    unknown_config::check_all_parsed(stack)?;
     ensure!(
         stack.config.exists(),
         "the walkthrough needs the configuration; use --chdir"
@@ -91,32 +98,22 @@ pub fn plan<'a>(context: &'a Context<'a>, findings: &'a [Finding]) -> Result<Fix
         handled: BTreeSet::new(),
         spared: BTreeSet::new(),
         renamed: BTreeSet::new(),
+        left_out: BTreeSet::new(),
     };
     for resource in &stack.resources {
         migration.note_due(resource)?;
     }
 
     let moves = edits::route(&mut migration)?;
+    migration.expect_unknowns();
     replacements::route(&mut migration)?;
     if !moves.is_empty() {
-        let options = ["-refresh-only".to_owned()]
-            .into_iter()
-            .chain(moves.iter().map(|address| format!("-target={address}")))
-            .collect();
-        let why = "Terraform refuses a targeted plan while moves outside its targets are pending.";
-        migration.draft.terraform(
-            "Record the moves in state",
-            why,
-            Stage {
-                attempts: vec![options],
-                ..Stage::default()
-            },
-        );
+        migration.record_moves(&moves);
     }
     groups::route(&mut migration)?;
     let caches = caches::find(&mut migration);
-    migration.refuse_the_unrouted()?;
-    migration.finish(&caches)
+    obstacles::settle(&mut migration)?;
+    Ok(migration.finish(&caches))
 }
 
 impl<'a> Migration<'a> {
@@ -145,8 +142,9 @@ impl<'a> Migration<'a> {
             && forced_by
                 .iter()
                 .all(|name| change.after[*name].has_unknown());
-        let is_unedited =
-            change.action == Action::Update && change.edited_attributes().next().is_none();
+        let is_unedited = change.action == Action::Update
+            && change.touched_attributes().next().is_some()
+            && updates::own_changes(context, resource).is_empty();
         due.routed = is_unedited || is_link && follows;
 
         let restarts = self.findings.iter().any(|finding| {
@@ -159,6 +157,46 @@ impl<'a> Migration<'a> {
         due.risks
             .extend(group_rules::newly_open(context, resource)?);
         Ok(())
+    }
+
+    /// An edit accounts for known values. What else its resource's update makes unknown is still to come.
+    fn expect_unknowns(&mut self) {
+        let context = self.context();
+        for resource in &context.stack.resources {
+            if let Some(change) = context.change(resource)
+                && change.action == Action::Update
+                && let Some(due) = self.due.get_mut(&resource.label)
+            {
+                let own = updates::own_changes(context, resource);
+                for name in change.touched_attributes() {
+                    if due.expected.updates.insert(name.to_owned()) && own.contains(&name) {
+                        due.routed &= !resource.sets(name);
+                    }
+                }
+            }
+        }
+    }
+
+    /// `moves` are the addresses, old and new, of the objects, blocks and modules that move.
+    fn record_moves(&mut self, moves: &[String]) {
+        let context = self.context();
+        let within = |address| context.stack.indexes_within(address);
+        let moving: BTreeSet<_> = moves.iter().map(String::as_str).flat_map(within).collect();
+        let moving = moving
+            .into_iter()
+            .map(|index| &context.stack.resources[index]);
+        let intake = Intake::of(context, &closure(context.stack, moving));
+        intake.note_in(&mut self.draft);
+        let mut options = vec!["-refresh-only".to_owned()];
+        options.extend(moves.iter().map(|address| format!("-target={address}")));
+        let stage = Stage {
+            attempts: vec![options],
+            absorbs: Some(intake.by_label),
+            ..Stage::default()
+        };
+        let why = "Terraform refuses a targeted plan while moves outside its targets are pending.";
+        self.draft
+            .terraform("Record the moves in state", why, stage);
     }
 
     fn with_part(
@@ -194,15 +232,8 @@ impl<'a> Migration<'a> {
 
     /// Routes the resource for the sake of these attributes. A change to any other still needs consent.
     fn route_for(&mut self, resource: &Resource, explained: &[&str]) -> &mut Due {
-        let update = self
-            .context()
-            .change(resource)
-            .filter(|change| change.action == Action::Update);
-        let others: Vec<_> = update
-            .iter()
-            .flat_map(|change| change.edited_attributes())
-            .filter(|name| !explained.contains(name))
-            .collect();
+        let mut others = updates::own_changes(self.context(), resource);
+        others.retain(|name| !explained.contains(name));
         let due = self.route(resource);
         if !others.is_empty() {
             due.risks.push(Risk::Rest(format!(
@@ -212,46 +243,6 @@ impl<'a> Migration<'a> {
             )));
         }
         due
-    }
-
-    fn refuse_the_unrouted(&self) -> Result<()> {
-        let stops = |finding: &&Finding| {
-            let is_due =
-                self.due.contains_key(&finding.address) && !self.spared.contains(&finding.address);
-            let is_unrouted = is_due
-                && finding.severity > Severity::Note
-                && !self.handled.contains(&finding.address);
-            match finding.rule.in_migration {
-                InMigration::Blocks => true,
-                InMigration::BlocksItsChange => is_due,
-                InMigration::BlocksItsCreation => {
-                    is_unrouted && self.due[&finding.address].expected.creates
-                }
-                InMigration::BlocksUnlessRouted | InMigration::NeedsEdit => is_unrouted,
-                InMigration::TakesEdit
-                | InMigration::MovesHolder
-                | InMigration::NeedsDestroyConsent
-                | InMigration::RefreshesAfter
-                | InMigration::Informs => false,
-            }
-        };
-        let reasons: Vec<_> = self
-            .findings
-            .iter()
-            .filter(stops)
-            .map(|finding| {
-                format!(
-                    "\n  {} [{}]: {}. {}",
-                    finding.address, finding.rule.code, finding.summary, finding.advice
-                )
-            })
-            .collect();
-        ensure!(
-            reasons.is_empty(),
-            "there is no safe route, so nothing was changed:{}",
-            reasons.concat()
-        );
-        Ok(())
     }
 
     /// Adds an apply of these changes. They are then no longer due.
@@ -266,7 +257,7 @@ impl<'a> Migration<'a> {
         let mut changes = Vec::new();
         let mut vacancies = BTreeSet::new();
         for address in addresses {
-            let Some(due) = self.due.remove(&address) else {
+            let Some(mut due) = self.due.remove(&address) else {
                 continue;
             };
             let change = format!("{} {address}", due.expected.verb());
@@ -278,9 +269,18 @@ impl<'a> Migration<'a> {
                 creates,
                 destroys,
                 updates,
+                ..
             } = &due.expected;
             if *creates || *destroys || !updates.is_empty() || !due.routed {
                 changes.push(change);
+            }
+            if !updates.is_empty()
+                && let Some(resource) = self.context().stack.resource(&address)
+                && resource.declared.is_some()
+            {
+                let names = resource.arguments().entries().keys();
+                due.expected.arguments =
+                    Some(names.filter(|name| resource.sets(name)).cloned().collect());
             }
             vacancies.extend(due.vacancy);
             stage.expected.insert(address, due.expected);
@@ -321,7 +321,7 @@ impl<'a> Migration<'a> {
         )
     }
 
-    fn finish(mut self, caches: &[caches::Resize<'a>]) -> Result<Fix> {
+    fn finish(mut self, caches: &[caches::Resize<'a>]) -> Fix {
         let stack = self.context().stack;
         let is_queued = |resource: &Resource| {
             caches
@@ -347,20 +347,29 @@ impl<'a> Migration<'a> {
             )
             .traffic = traffic.clone();
         }
-        caches::follow(&mut self, caches)?;
+        caches::follow(&mut self, caches);
         let rest = self.due.values().filter(|due| !due.routed).count();
+        let plan = if self.left_out.is_empty() {
+            "the plan"
+        } else {
+            "its plan"
+        };
         let title = if rest == 0 {
-            "Apply what is left, and check that the plan is empty".to_owned()
+            format!("Apply what is left, and check that {plan} is empty")
         } else {
             format!(
-                "Apply {} that no finding concerns, and check that the plan is empty",
+                "Apply {} that no finding concerns, and check that {plan} is empty",
                 count(rest, "change")
             )
         };
-        if !self.due.is_empty() || !self.draft.steps.is_empty() {
-            let all = self.due.keys().cloned().collect();
+        if !self.due.is_empty() || !self.draft.steps.is_empty() && self.left_out.is_empty() {
+            let all: Vec<_> = self.due.keys().cloned().collect();
+            let mut options = Vec::new();
+            if !self.left_out.is_empty() {
+                options.extend(all.iter().map(|address| format!("-target={address}")));
+            }
             let stage = Stage {
-                attempts: vec![Vec::new()],
+                attempts: vec![options],
                 settles: true,
                 ..Stage::default()
             };
@@ -382,6 +391,6 @@ impl<'a> Migration<'a> {
                 listed(&self.spared)
             ));
         }
-        Ok(self.draft.finish(format!("Migrate {}", stack.inputs.name)))
+        self.draft.finish(format!("Migrate {}", stack.inputs.name))
     }
 }

@@ -68,7 +68,7 @@ pub(super) fn gone_from_aws(context: &Context, resource: &Resource) -> Option<Fi
         .find(|other| other.label != resource.label && is_gone(context, other));
     Some(match gone_parent {
         Some(parent) => finding.caused_by(Some(parent)),
-        None => finding.remedy(Remedy::Revert),
+        None => finding.remedy(Remedy::Revert).remedy(Remedy::Restore),
     })
 }
 

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use driftscope_model::Scope;
+use driftscope_model::{Map, Scope};
 use serde::{Deserialize, Serialize};
 
 use super::change::{StoredChange, StoredHolder, StoredTarget};
 use super::each;
 use super::gate::StoredHarm;
+use crate::fix::absorbed::{Absorbed, Sighting};
 use crate::fix::consent::Risk;
 use crate::fix::step::{Edit, Expected, Operation, Splice, Stage, Step, Vacancy};
 
@@ -295,19 +296,18 @@ struct StoredStage {
     expected: BTreeMap<String, StoredExpected>,
     binds: BTreeMap<String, String>,
     settles: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    absorbs: Option<BTreeMap<String, StoredAbsorbed>>,
 }
 
 impl From<Stage> for StoredStage {
     fn from(it: Stage) -> Self {
         Self {
             attempts: it.attempts,
-            expected: it
-                .expected
-                .into_iter()
-                .map(|(key, value)| (key, value.into()))
-                .collect(),
+            expected: each_value(it.expected),
             binds: it.binds,
             settles: it.settles,
+            absorbs: it.absorbs.map(each_value),
         }
     }
 }
@@ -316,13 +316,10 @@ impl From<StoredStage> for Stage {
     fn from(it: StoredStage) -> Self {
         Self {
             attempts: it.attempts,
-            expected: it
-                .expected
-                .into_iter()
-                .map(|(key, value)| (key, value.into()))
-                .collect(),
+            expected: each_value(it.expected),
             binds: it.binds,
             settles: it.settles,
+            absorbs: it.absorbs.map(each_value),
         }
     }
 }
@@ -333,6 +330,10 @@ struct StoredExpected {
     creates: bool,
     destroys: bool,
     updates: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arguments: Option<BTreeSet<String>>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    values: Map,
 }
 
 impl From<Expected> for StoredExpected {
@@ -341,6 +342,8 @@ impl From<Expected> for StoredExpected {
             creates: it.creates,
             destroys: it.destroys,
             updates: it.updates,
+            arguments: it.arguments,
+            values: it.values,
         }
     }
 }
@@ -351,6 +354,61 @@ impl From<StoredExpected> for Expected {
             creates: it.creates,
             destroys: it.destroys,
             updates: it.updates,
+            arguments: it.arguments,
+            values: it.values,
         }
     }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredAbsorbed {
+    Anything,
+    Gone,
+    Listed {
+        attributes: Option<BTreeSet<String>>,
+        values: BTreeMap<String, Option<String>>,
+        members: BTreeMap<String, BTreeSet<String>>,
+    },
+}
+
+impl From<Absorbed> for StoredAbsorbed {
+    fn from(it: Absorbed) -> Self {
+        match it {
+            Absorbed::Anything => Self::Anything,
+            Absorbed::Gone => Self::Gone,
+            Absorbed::Listed(Sighting {
+                attributes,
+                values,
+                members,
+            }) => Self::Listed {
+                attributes,
+                values,
+                members,
+            },
+        }
+    }
+}
+
+impl From<StoredAbsorbed> for Absorbed {
+    fn from(it: StoredAbsorbed) -> Self {
+        match it {
+            StoredAbsorbed::Anything => Self::Anything,
+            StoredAbsorbed::Gone => Self::Gone,
+            StoredAbsorbed::Listed {
+                attributes,
+                values,
+                members,
+            } => Self::Listed(Sighting {
+                attributes,
+                values,
+                members,
+            }),
+        }
+    }
+}
+
+fn each_value<A: Into<B>, B>(map: BTreeMap<String, A>) -> BTreeMap<String, B> {
+    let entries = map.into_iter();
+    entries.map(|(key, value)| (key, value.into())).collect()
 }
