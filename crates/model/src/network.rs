@@ -88,9 +88,13 @@ impl Peer {
         }
     }
 
+    /// Everyone, or a share of the internet larger than anyone's own network, such as `0.0.0.0/1`.
     pub fn is_world(&self) -> bool {
-        self.network()
-            .is_some_and(|network| network.prefix_len() == 0)
+        self.network().is_some_and(|network| match network {
+            // From 224 on, and from fc00 on, no address is a public source.
+            IpNet::V4(range) => range.prefix_len() < 8 && range.network().octets()[0] < 224,
+            IpNet::V6(range) => range.prefix_len() < 16 && range.network().segments()[0] < 0xfc00,
+        })
     }
 
     pub fn network(&self) -> Option<IpNet> {

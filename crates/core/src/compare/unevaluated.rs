@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use driftscope_model::address::{self, module_prefix};
+use driftscope_model::address;
 use driftscope_model::text::listed;
 use driftscope_model::{Address, Key, secrets};
 use driftscope_terraform::eval::{Derivation, Origin};
@@ -270,47 +270,11 @@ pub fn repetitions(stack: &Stack) -> Vec<Unevaluated> {
     if stack.inputs.plan.as_ref().is_some_and(|plan| !plan.errored) {
         return Vec::new();
     }
-    uncertain_blocks(stack)
+    stack
+        .uncertain
         .iter()
         .filter_map(|block| repetition(stack, block))
         .collect()
-}
-
-/// The addresses of the blocks whose resources show that their instances were not worked out.
-fn uncertain_blocks(stack: &Stack) -> BTreeSet<String> {
-    let mut blocks = BTreeSet::new();
-    for resource in &stack.resources {
-        let modules = &resource.address.modules;
-        if lacks_each_value(stack, resource) {
-            blocks.insert(resource.address.without_key());
-        } else if resource.declared.is_none() && !resource.dropped && !resource.is_deposed() {
-            let calls = modules.iter().enumerate().rev();
-            let mut repeated = calls.filter(|(_, (_, key))| *key != Key::None);
-            if let Some((depth, (name, _))) = repeated.next()
-                && !is_left_out(stack, resource)
-            {
-                blocks.insert(format!("{}module.{name}", module_prefix(&modules[..depth])));
-            }
-        }
-    }
-    blocks
-}
-
-/// An instance that only stands in for the unknown ones has an `each.value` that comes from nowhere.
-fn lacks_each_value(stack: &Stack, resource: &Resource) -> bool {
-    unknown_arguments(resource).any(|(name, origin)| {
-        let Some(body) = stack.block_of(resource).map(|block| &block.body) else {
-            return false;
-        };
-        let (Some(each), Some(expression)) = (body.expr("for_each"), body.expr(name)) else {
-            return false;
-        };
-        let parts = expression.descendants();
-        parts
-            .iter()
-            .any(|part| part.names().starts_with(&["each", "value"]))
-            && origin.all().iter().all(|part| part.span != each.span)
-    })
 }
 
 fn repetition(stack: &Stack, address: &str) -> Option<Unevaluated> {

@@ -1,19 +1,8 @@
 //! Whether a security group's rule lets the world in.
 
-use driftscope_model::{Direction, GroupRule, Value};
-use ipnet::IpNet;
+use driftscope_model::{GroupRule, Value};
 
 use crate::compare::Row;
-
-/// Whether the rule admits everyone, or a share of the internet larger than anyone's own network, such as `0.0.0.0/1`.
-pub fn admits_world(rule: &GroupRule) -> bool {
-    let is_vast = rule.peer.network().is_some_and(|network| match network {
-        // From 224 on, and from fc00 on, no address is a public source.
-        IpNet::V4(range) => range.prefix_len() < 8 && range.network().octets()[0] < 224,
-        IpNet::V6(range) => range.prefix_len() < 16 && range.network().segments()[0] < 0xfc00,
-    });
-    rule.opens_to_world() || rule.direction == Direction::Ingress && is_vast
-}
 
 impl Row {
     /// Like [`opens_to_world`](Self::opens_to_world), but not for the web's ports, which another stack may well have opened.
@@ -31,6 +20,6 @@ impl Row {
             .as_ref()
             .filter(|member| member.0.is_null())
             .and_then(|member| GroupRule::from_live(&member.1));
-        rule.is_some_and(|rule| admits_world(&rule))
+        rule.is_some_and(|rule| rule.opens_to_world())
     }
 }

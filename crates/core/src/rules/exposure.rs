@@ -11,7 +11,6 @@ use driftscope_terraform::{Action, Resource};
 use super::drift::{CHANGED, CONFLICT, NOT_APPLIED};
 use super::{Context, Finding, Remedy, Severity};
 use crate::compare::Row;
-use crate::resources::exposure::admits_world;
 use crate::resources::security_group::{RULE_TYPES, group_id, inline_rules, standalone_rules};
 use crate::resources::{network_interface_sg_attachment, type_named};
 use crate::topology::flows::covers;
@@ -203,7 +202,7 @@ impl<'a> Exposure<'a> {
         } else {
             Vec::new()
         };
-        rules.retain(admits_world);
+        rules.retain(GroupRule::opens_to_world);
         rules
     }
 
@@ -212,7 +211,7 @@ impl<'a> Exposure<'a> {
         let existing = groups.iter().filter(|group| !is_new(group));
         let live = all_of(existing.map(|group| live_rules(&reader, group)))?;
         let rules = live.into_iter().flatten().map(|live| live.rule);
-        Ok(rules.filter(admits_world).collect())
+        Ok(rules.filter(GroupRule::opens_to_world).collect())
     }
 
     /// The groups that an object of any type is in. A rule's groups are only its peers.

@@ -95,7 +95,7 @@ impl Snapshot {
         } else {
             Cow::Borrowed(bytes)
         };
-        let json = input::decode(&plain).context(NOT_A_SNAPSHOT)?;
+        let json = input::decode(&plain)?;
         let version = serde_json::from_str::<Header>(&json)
             .ok()
             .context(NOT_A_SNAPSHOT)?

@@ -32,6 +32,8 @@ pub struct Stack {
     /// Its secrets are starred out.
     pub config: Config,
     pub resources: Vec<Resource>,
+    /// Addresses under which instances may exist that could not be worked out.
+    pub uncertain: Vec<String>,
     pub secrets: Secrets,
     pub provider_version: Vec<u64>,
     /// The digest of each source file as it was on disk.
@@ -158,6 +160,7 @@ impl Stack {
             .collect();
         let instances = std::mem::take(&mut evaluation.instances);
         let placing = std::mem::take(&mut evaluation.placing);
+        let uncertain = evaluation.uncertain.clone();
         let resources = join::resources(&inputs, &config, evaluation, moves);
         let mut by_label = BTreeMap::new();
         let mut by_type: HashMap<String, Vec<usize>> = HashMap::new();
@@ -175,6 +178,7 @@ impl Stack {
             directory: None,
             config,
             resources,
+            uncertain,
             secrets: Secrets::default(),
             digests: BTreeMap::new(),
             program: "terraform".to_owned(),
