@@ -42,10 +42,6 @@ fn only_workspace(block: &Block) -> Option<&str> {
 }
 
 impl Moves {
-    pub fn new(config: &Config, evaluation: &Evaluation) -> Self {
-        Self::in_workspace(config, evaluation, None)
-    }
-
     /// Leaves out the imports that are kept to other workspaces.
     pub fn in_workspace(config: &Config, evaluation: &Evaluation, workspace: Option<&str>) -> Self {
         let mut moves = Self {

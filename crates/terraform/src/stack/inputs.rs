@@ -86,7 +86,7 @@ impl StackInputs {
             Evaluator::new(inputs, &self.world(moves)).run()
         };
         let evaluation = run(&Moves::default());
-        let moves = Moves::new(config, &evaluation);
+        let moves = Moves::in_workspace(config, &evaluation, Some(&self.workspace));
         // Which instances exist decides the moves, and the moves decide what references find.
         let moved = self
             .state
