@@ -42,7 +42,8 @@ struct Branch {
 fn rank(entry: &Entry) -> (Option<Severity>, bool) {
     (
         entry.severity,
-        entry.comparison.status != Status::InSync
+        entry.severity.is_none()
+            && entry.comparison.status != Status::InSync
             && entry.resource.is_some()
             && entry.comparison.gap.is_none(),
     )

@@ -330,9 +330,7 @@ fn migrated(code: &str, kept: usize) -> Fix {
         let plan = inputs.plan.as_mut().unwrap();
         plan.refreshed = inputs.state.objects.clone();
     });
-    scenario
-        .with_findings(|context, findings| fix::migrate::plan(context, findings))
-        .unwrap()
+    scenario.with_findings(fix::migrate::plan).unwrap()
 }
 
 #[test]

@@ -13,6 +13,9 @@ use crate::fix::journal::{Journal, JournalEntry};
 use crate::fix::{Operation, Step, rehearsal};
 use crate::topology::holders;
 
+/// The steps that bring a harm about, and the holders that it concerns.
+type StepsAndHolders = (Vec<usize>, BTreeSet<String>);
+
 /// The risks that nobody has accepted yet, by the position of their step in the run.
 #[derive(Debug, Default)]
 pub struct Foreseen(BTreeMap<usize, Vec<Risk>>);
@@ -94,7 +97,7 @@ impl<'a> Rest<'a> {
         all_of(reads)?;
 
         let mut played = inventory.clone();
-        let mut harms: BTreeMap<(&Scope, Harm), (Vec<usize>, BTreeSet<String>)> = BTreeMap::new();
+        let mut harms: BTreeMap<(&Scope, Harm), StepsAndHolders> = BTreeMap::new();
         for (index, scope, change) in &writes {
             let reader = Reader {
                 inventory: &played,
