@@ -36,7 +36,7 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadFlags,
     #[command(flatten)]
     pub global: Global,
 }
@@ -105,7 +105,7 @@ pub enum Command {
         #[arg(long, short, value_name = "FILE")]
         output: PathBuf,
         #[command(flatten)]
-        reading: Reading,
+        reading: ReadFlags,
     },
     /// Print the IAM policy that driftscope needs
     Policy {
@@ -120,7 +120,7 @@ pub enum Command {
 }
 
 #[derive(Args, Clone, Default)]
-pub struct Reading {
+pub struct ReadFlags {
     /// Terraform directories [default: the current one]
     #[arg(value_name = "DIR")]
     pub directories: Vec<PathBuf>,
@@ -144,7 +144,7 @@ pub struct Reading {
 #[derive(Args, Clone)]
 pub struct Audit {
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadFlags,
     #[arg(long, default_value = "text", value_parser = one_of(&Format::ALL, Format::name))]
     pub format: Format,
     /// The least severity that gives exit code 2
@@ -273,7 +273,7 @@ impl Cli {
     }
 }
 
-impl Reading {
+impl ReadFlags {
     pub fn read_options(&self) -> ReadOptions {
         ReadOptions {
             deep: self.deep,
@@ -299,7 +299,7 @@ impl Global {
             .map_or(Mode::ReadWrite, |(_, why)| Mode::ReadOnly(why))
     }
 
-    pub fn options(&self, reading: &Reading) -> Options {
+    pub fn options(&self, reading: &ReadFlags) -> Options {
         let profile = self.profile.clone();
         let region = self.region.clone();
         let share = if reading.watch.is_some() { 0.25 } else { 1.0 };

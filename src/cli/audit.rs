@@ -11,10 +11,10 @@ use driftscope_core::snapshot::{self, Snapshot};
 use driftscope_engine::{Options, Session};
 use driftscope_model::permit::Mode;
 
-use super::args::{Audit, Global, Reading};
+use super::args::{Audit, Global, ReadFlags};
 use super::{Exit, emit, say};
 
-fn read_only(global: &Global, reading: &Reading) -> Options {
+fn read_only(global: &Global, reading: &ReadFlags) -> Options {
     Options {
         mode: Mode::ReadOnly("the command"),
         ..global.options(reading)
@@ -114,7 +114,7 @@ pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
     }
 }
 
-pub async fn snapshot(global: &Global, reading: &Reading, file: &Path) -> Result<Exit> {
+pub async fn snapshot(global: &Global, reading: &ReadFlags, file: &Path) -> Result<Exit> {
     let mut session = read_only(global, reading).load().await?;
     let analysis = session.analyse(&reading.read_options()).await;
     session.settle(snapshot::survey, |(), _, _| {}).await;

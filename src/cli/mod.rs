@@ -18,7 +18,7 @@ use driftscope_engine::Options;
 use driftscope_engine::workflow::Request;
 use driftscope_model::text::printable_lines;
 
-use self::args::{Audit, Cli, Command, Reading};
+use self::args::{Audit, Cli, Command, ReadFlags};
 use crate::{demo, tui};
 
 /// The exit codes of `terraform plan -detailed-exitcode`, and one more.
@@ -105,7 +105,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
             explore(launch(tui::Start::Demo(name), here), theme).await
         }
         Some(Command::Demo { name: Some(name) }) => {
-            audit::report(demo::open(&name)?, &plain_audit(Reading::default()))
+            audit::report(demo::open(&name)?, &plain_audit(ReadFlags::default()))
                 .await
                 .map(|(exit, _)| exit)
         }

@@ -17,7 +17,7 @@ use crate::resources::{conventions, spelling};
 const KNOWN_AT_APPLY: [&str; 3] = ["timestamp", "uuid", "bcrypt"];
 const LONGEST_EXPRESSION: usize = 80;
 
-type ModulePath = [(String, Key)];
+type ModuleCalls = [(String, Key)];
 
 /// A value that a plan would know, and that is not known here.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -30,7 +30,7 @@ pub struct Unevaluated {
 }
 
 /// Why a value is unknown.
-enum Cause {
+enum Obstacle {
     /// It is made from something that the next apply creates.
     Awaited,
     /// The functions and references that gave nothing, where any is to blame.
@@ -50,7 +50,7 @@ fn is_unknown(stack: &Stack, origin: &Origin) -> bool {
     origin.unknown || read.any(|index| stack.resources[index].stored.is_none())
 }
 
-fn cause_of(stack: &Stack, origin: &Origin) -> Cause {
+fn cause_of(stack: &Stack, origin: &Origin) -> Obstacle {
     let is_first_unknown = |origin: &Origin| {
         origin.parts.iter().all(|part| !part.unknown)
             && origin
@@ -83,9 +83,9 @@ fn cause_of(stack: &Stack, origin: &Origin) -> Cause {
         }
     }
     if awaits && culprits.is_empty() {
-        Cause::Awaited
+        Obstacle::Awaited
     } else {
-        Cause::Unsupported(culprits)
+        Obstacle::Unsupported(culprits)
     }
 }
 
@@ -105,7 +105,7 @@ fn quoted(stack: &Stack, attribute: &Attribute) -> String {
 }
 
 /// The functions that an expression calls, itself or through locals and a module's inputs.
-fn functions_behind(stack: &Stack, path: &ModulePath, expression: &Expr) -> BTreeSet<String> {
+fn functions_behind(stack: &Stack, path: &ModuleCalls, expression: &Expr) -> BTreeSet<String> {
     let mut functions = BTreeSet::new();
     let mut seen = HashSet::new();
     let mut pending = vec![(path, expression)];
@@ -127,10 +127,10 @@ fn functions_behind(stack: &Stack, path: &ModulePath, expression: &Expr) -> BTre
 /// The expression that `local.x` or a module's `var.x` stands for, with the module that it is written in.
 fn definition<'a>(
     stack: &'a Stack,
-    path: &'a ModulePath,
+    path: &'a ModuleCalls,
     root: &str,
     name: &str,
-) -> Option<(&'a ModulePath, &'a Expr)> {
+) -> Option<(&'a ModuleCalls, &'a Expr)> {
     if root == "local" {
         return Some((path, &stack.config.module_of(path)?.locals.get(name)?.value));
     }
@@ -141,7 +141,7 @@ fn definition<'a>(
 }
 
 /// For an expression whose evaluation left no trail.
-fn traced(stack: &Stack, path: &ModulePath, attribute: &Attribute) -> String {
+fn traced(stack: &Stack, path: &ModuleCalls, attribute: &Attribute) -> String {
     let functions = functions_behind(stack, path, &attribute.value);
     let expression = quoted(stack, attribute);
     if functions.is_empty() {
@@ -184,7 +184,8 @@ fn unknown_arguments(resource: &Resource) -> impl Iterator<Item = (&str, &Origin
 
 /// Whether an argument is made from something that only the next apply can know.
 pub fn awaits_apply(stack: &Stack, resource: &Resource) -> bool {
-    unknown_arguments(resource).any(|(_, origin)| matches!(cause_of(stack, origin), Cause::Awaited))
+    unknown_arguments(resource)
+        .any(|(_, origin)| matches!(cause_of(stack, origin), Obstacle::Awaited))
 }
 
 pub fn arguments(stack: &Stack, resource: &Resource) -> Vec<Unevaluated> {
@@ -197,7 +198,7 @@ pub fn arguments(stack: &Stack, resource: &Resource) -> Vec<Unevaluated> {
         });
     };
     for (name, origin) in unknown_arguments(resource) {
-        if let Cause::Unsupported(culprits) = cause_of(stack, origin) {
+        if let Obstacle::Unsupported(culprits) = cause_of(stack, origin) {
             let block = stack.block_of(resource);
             let attribute = block.and_then(|block| block.body.attribute(name));
             add(name, blamed(stack, attribute, origin, culprits));
@@ -235,7 +236,7 @@ pub fn output(stack: &Stack, output: &Output) -> Option<Unevaluated> {
     }
     // The output's own step is no culprit.
     let origin = output.origin.as_ref()?.parts.first()?;
-    let Cause::Unsupported(culprits) = cause_of(stack, origin) else {
+    let Obstacle::Unsupported(culprits) = cause_of(stack, origin) else {
         return None;
     };
     let address = format!("output.{}", output.name);

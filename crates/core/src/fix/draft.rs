@@ -8,7 +8,7 @@ use driftscope_model::text::shell_word;
 use driftscope_model::{Inventory, Reader, Scope, secrets};
 use driftscope_terraform::Stack;
 
-use super::code::audience::Effect;
+use super::code::audience::EditReach;
 use super::code::index::CodeIndex;
 use super::code::proof::{self, Candidate, EditClaim};
 use super::code::variables_diff;
@@ -202,13 +202,13 @@ impl<'a> Draft<'a> {
 
     /// Adds an edit, unless an earlier step made it. The splices are at their places in the original text.
     pub fn edit(&mut self, file: &str, splices: Vec<Splice>, title: &str, why: &str) -> Result<()> {
-        self.edit_with(Effect::Changing, file, splices, title, why)
+        self.edit_with(EditReach::Changing, file, splices, title, why)
     }
 
     /// Like [`edit`](Self::edit), where it is known what the edit does to the others that run these lines.
     pub(super) fn edit_with(
         &mut self,
-        effect: Effect,
+        effect: EditReach,
         file: &str,
         mut splices: Vec<Splice>,
         title: &str,

@@ -63,12 +63,12 @@ pub const RULE: Rule = Rule {
 /// Something live that uses the doomed object, and the resource that manages it.
 struct User<'a> {
     what: String,
-    usage: Usage,
+    usage: Reliance,
     owner: Option<(usize, &'a Resource)>,
 }
 
 #[derive(PartialEq)]
-enum Usage {
+enum Reliance {
     /// It depends on the object for its traffic.
     Holds,
     /// Lambda lets go by itself, slowly.
@@ -97,9 +97,9 @@ fn holders<'a>(context: &Context<'a>, doomed: &Resource, by: By) -> Read<Vec<Use
         User {
             what: holding.describe(),
             usage: if holding.foreign == Some(Requester::Lambda) {
-                Usage::HoldsAsLambda
+                Reliance::HoldsAsLambda
             } else {
-                Usage::Holds
+                Reliance::Holds
             },
             owner: attachment
                 .map(|attachment| (context.index, attachment))
@@ -127,7 +127,7 @@ fn users_of_group<'a>(context: &Context<'a>, group: &Resource) -> Read<Vec<User<
                 rule.direction.name(),
                 rule.group
             ),
-            usage: Usage::Names,
+            usage: Reliance::Names,
             owner: standalone.or_else(|| owner_of(context.stacks, &rule.group)),
         });
     }
@@ -171,7 +171,7 @@ fn caches<'a>(
     }
     let user = |(name, type_name)| User {
         what: format!("cache {name}"),
-        usage: Usage::Holds,
+        usage: Reliance::Holds,
         owner: context
             .stack
             .owner_of_type(type_name, name)
@@ -184,7 +184,7 @@ fn forwarders<'a>(context: &Context<'a>, group: &Resource) -> Read<Vec<User<'a>>
     let all = topology::forwarders(&context.reader(group), group.id())?.into_iter();
     let users = all.map(|forwarder| User {
         what: forwarder.describe(),
-        usage: Usage::Names,
+        usage: Reliance::Names,
         owner: owner_of(context.stacks, forwarder.id()),
     });
     Ok(users.collect())
@@ -252,7 +252,10 @@ fn in_use(context: &Context, doomed: &Resource, users: Users) -> Read<Vec<Findin
     if !blocking.is_empty() {
         return Ok(vec![blocked(context, doomed, &blocking)]);
     }
-    if users.iter().any(|user| user.usage == Usage::HoldsAsLambda) {
+    if users
+        .iter()
+        .any(|user| user.usage == Reliance::HoldsAsLambda)
+    {
         let summary =
             "Lambda frees its interfaces slowly, so this delete can take 20 minutes or more";
         return Ok(vec![
@@ -310,7 +313,7 @@ fn note_cut_off(context: &Context, group: &Resource, users: &[&User], finding: &
     let deleted: Vec<_> = security_group::rule_resources(context.stack)
         .filter(is_deleted_with_it)
         .collect();
-    let holders = users.iter().filter(|user| user.usage != Usage::Names);
+    let holders = users.iter().filter(|user| user.usage != Reliance::Names);
     let cut_off: Vec<_> = holders.map(|user| user.familiar_name(context)).collect();
     if deleted.is_empty() || cut_off.is_empty() {
         return;

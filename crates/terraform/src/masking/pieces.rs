@@ -59,7 +59,7 @@ pub fn hide<'a>(source: &str, pieces: impl IntoIterator<Item = &'a Piece>) -> St
 }
 
 pub fn of(file: &str, source: &str) -> Vec<Piece> {
-    let mut scanner = Scanner {
+    let mut scanner = PieceScanner {
         source: source.as_bytes(),
         at: 0,
         open: Vec::new(),
@@ -85,7 +85,7 @@ enum Opened<'a> {
     Heredoc(&'a [u8]),
 }
 
-struct Scanner<'a> {
+struct PieceScanner<'a> {
     source: &'a [u8],
     at: usize,
     open: Vec<Opened<'a>>,
@@ -96,7 +96,7 @@ fn is_in_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-".contains(&byte) || !byte.is_ascii()
 }
 
-impl<'a> Scanner<'a> {
+impl<'a> PieceScanner<'a> {
     fn rest(&self) -> &'a [u8] {
         self.source.get(self.at..).unwrap_or_default()
     }

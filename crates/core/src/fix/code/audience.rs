@@ -10,7 +10,7 @@ use crate::fix::consent::Risk;
 
 /// What an edit does to the others that run its lines.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Effect {
+pub enum EditReach {
     /// It is written so that it applies to this workspace alone.
     Confined,
     /// It is as right for them as it is here.
@@ -114,16 +114,16 @@ impl Audience {
             .is_some_and(|name| name != "default" || !self.has_variable_files)
     }
 
-    pub fn others(&self, file: &str, effect: Effect) -> Vec<Others> {
+    pub fn others(&self, file: &str, effect: EditReach) -> Vec<Others> {
         let mut all = Vec::new();
         // `asking` are the effects that need consent.
-        let mut add = |note: String, whom: String, asking: &[Effect]| {
+        let mut add = |note: String, whom: String, asking: &[EditReach]| {
             let risk = asking
                 .contains(&effect)
                 .then(|| Risk::Rest(format!("affect {whom}")));
             all.push(Others { note, risk });
         };
-        if effect == Effect::Confined {
+        if effect == EditReach::Confined {
             let workspace = self.workspace().unwrap_or_default();
             let note = format!("The new blocks apply only in workspace {workspace}.");
             return vec![Others { note, risk: None }];
@@ -139,7 +139,7 @@ impl Audience {
             add(
                 format!("The edit to {file} holds for each call of its module: {calls}."),
                 format!("the other calls of {directory} (all of {calls})"),
-                &[Effect::Changing],
+                &[EditReach::Changing],
             );
         }
         if !calls.is_empty() && directory.starts_with("..") {
@@ -148,7 +148,7 @@ impl Audience {
                     "{file} is outside this stack's directory, so other stacks may call its module too."
                 ),
                 format!("any other stack that calls {directory}"),
-                &[Effect::Checked, Effect::Changing],
+                &[EditReach::Checked, EditReach::Changing],
             );
         }
         let mut environments = Vec::new();
@@ -163,7 +163,7 @@ impl Audience {
             add(
                 format!("The lines of {file} are also run by {whom}."),
                 whom,
-                &[Effect::Checked, Effect::Changing],
+                &[EditReach::Checked, EditReach::Changing],
             );
         }
         all

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use driftscope_model::{GroupRule, Map, Value, object, text};
 use driftscope_terraform::{Action, Resource};
 
-use super::audience::Effect;
+use super::audience::EditReach;
 use super::{append, block_text, literal, needs_terraform};
 use crate::compare::Row;
 use crate::fix::Draft;
@@ -65,18 +65,18 @@ impl Confinement {
         block_text("import", &arguments, &Value::Null)
     }
 
-    fn effect_of_resource(&self) -> Effect {
+    fn effect_of_resource(&self) -> EditReach {
         if self.workspace_suffices {
-            Effect::Confined
+            EditReach::Confined
         } else {
-            Effect::Changing
+            EditReach::Changing
         }
     }
 
     /// Where the import cannot be confined, the draft says what follows from that.
-    fn effect_of_import(&self, draft: &mut Draft) -> Effect {
+    fn effect_of_import(&self, draft: &mut Draft) -> EditReach {
         if self.workspace_suffices && self.can_guard_imports {
-            return Effect::Confined;
+            return EditReach::Confined;
         }
         if draft.code().audience().has_other_environments() {
             draft.note(
@@ -84,7 +84,7 @@ impl Confinement {
                  another is planned, which would fail, or take the object over and destroy it.",
             );
         }
-        Effect::Changing
+        EditReach::Changing
     }
 }
 
@@ -309,7 +309,7 @@ pub fn rules<'a>(draft: &mut Draft<'a>) -> Result<Vec<&'a Resource>> {
     let confinement = Confinement::of(draft);
     let mut effect = confinement.effect_of_import(draft);
     if !old_blocks.is_empty() && draft.code().audience().has_other_environments() {
-        effect = Effect::Changing;
+        effect = EditReach::Changing;
         draft.note(
             "A removed block holds in every environment, so each of the others must import its own rules before its next apply.",
         );

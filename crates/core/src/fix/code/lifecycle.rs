@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use driftscope_terraform::hcl::{Attribute, Block, Form};
 use driftscope_terraform::{Resource, Stack};
 
-use super::audience::Effect;
+use super::audience::EditReach;
 use super::{FileEdit, Source, editable, extend_block};
 use crate::fix::Draft;
 
@@ -27,19 +27,19 @@ pub fn ignore_changes(draft: &mut Draft, resource: &Resource, paths: &[String]) 
         ));
     }
     let why = "The next apply then leaves it as AWS has it.";
-    add_ignored(draft, resource, paths, Effect::Changing, why)
+    add_ignored(draft, resource, paths, EditReach::Changing, why)
 }
 
 /// For an edit that the same run takes back.
 pub fn ignore(draft: &mut Draft, resource: &Resource, paths: &[String], why: &str) -> Result<()> {
-    add_ignored(draft, resource, paths, Effect::Neutral, why)
+    add_ignored(draft, resource, paths, EditReach::Neutral, why)
 }
 
 fn add_ignored(
     draft: &mut Draft,
     resource: &Resource,
     paths: &[String],
-    effect: Effect,
+    effect: EditReach,
     why: &str,
 ) -> Result<()> {
     let stack = draft.context.stack;
@@ -84,5 +84,5 @@ pub fn create_before_destroy(draft: &mut Draft, resource: &Resource, why: &str) 
         "Create the new {} before destroying the old",
         resource.address.local_name()
     );
-    draft.edit_with(Effect::Neutral, &file, splices, &title, why)
+    draft.edit_with(EditReach::Neutral, &file, splices, &title, why)
 }

@@ -6,7 +6,7 @@ use driftscope_model::{Address, By, Key, Value};
 use driftscope_terraform::Resource;
 use driftscope_terraform::hcl::{Accessor, Attribute, Expr, Form, Place};
 
-use super::audience::Effect;
+use super::audience::EditReach;
 use super::proof::{EditClaim, Expectation, Region};
 use super::{Source, argument, editable};
 use crate::fix::Draft;
@@ -227,7 +227,7 @@ pub fn new_name(draft: &mut Draft, resource: &Resource, longest: usize) -> Resul
         );
     }
     draft.edit_with(
-        Effect::Checked,
+        EditReach::Checked,
         source.file,
         vec![with_suffix(source, &attribute.value)],
         &format!(
@@ -279,5 +279,5 @@ pub fn depend_on(
         resource.address.local_name(),
         others.join(", ")
     );
-    draft.edit_with(Effect::Neutral, source.file, splices, &title, why)
+    draft.edit_with(EditReach::Neutral, source.file, splices, &title, why)
 }

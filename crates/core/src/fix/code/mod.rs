@@ -21,7 +21,7 @@ use driftscope_terraform::hcl::config::is_override_file;
 use driftscope_terraform::hcl::{Attribute, Block, Expr, Span};
 use driftscope_terraform::{Resource, Stack};
 
-use self::audience::Effect;
+use self::audience::EditReach;
 use super::Draft;
 use super::step::Splice;
 
@@ -210,7 +210,7 @@ fn append(
     draft: &mut Draft,
     near: &Address,
     blocks: &str,
-    effect: Effect,
+    effect: EditReach,
     title: &str,
     why: &str,
 ) -> Result<()> {

@@ -8,7 +8,7 @@ use driftscope_model::{Address, Key, Value};
 use driftscope_terraform::Action;
 use driftscope_terraform::hcl::Block;
 
-use super::audience::Effect;
+use super::audience::EditReach;
 use super::relocation::Relocation;
 use super::{Source, append, block_text, editable, needs_terraform};
 use crate::fix::Draft;
@@ -40,14 +40,14 @@ fn write(draft: &mut Draft, relocation: &Relocation, title: &str) -> Result<()> 
         blocks.push(block_text("moved", &ends, &Value::Null));
     }
     let effect = if relocation.is_complete {
-        Effect::Neutral
+        EditReach::Neutral
     } else {
         if draft.code().audience().has_other_environments() {
             draft.note(
                 "The moved blocks cover the instances that this state has. Another environment may need more.",
             );
         }
-        Effect::Changing
+        EditReach::Changing
     };
     let why = "Terraform then keeps the object under its new address.";
     append(draft, near, &blocks.join("\n"), effect, title, why)

@@ -38,26 +38,30 @@ enum Extent {
 
 /// A block that would explain one object's move. The widest sorts first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Proposal {
+struct MoveCandidate {
     depth: usize,
     extent: Extent,
     from: String,
     to: String,
 }
 
-type Path = [(String, Key)];
+type AddressSteps = [(String, Key)];
 
 fn has_key(address: &str) -> bool {
     address.contains('[')
 }
 
-fn call_at<'c>(config: &'c Config, path: &Path) -> Option<&'c Block> {
+fn call_at<'c>(config: &'c Config, path: &AddressSteps) -> Option<&'c Block> {
     let ((name, _), parents) = path.split_last()?;
     config.module_of(parents)?.block(&format!("module.{name}"))
 }
 
 /// Terraform refuses a move from an address that is still declared, so only what is gone is proposed.
-fn module_proposal(config: &Config, from: &Path, to: &Path) -> Option<Proposal> {
+fn module_proposal(
+    config: &Config,
+    from: &AddressSteps,
+    to: &AddressSteps,
+) -> Option<MoveCandidate> {
     let ((old_name, old_key), old_parents) = from.split_last()?;
     let ((new_name, new_key), new_parents) = to.split_last()?;
     let old_call = format!("{}module.{old_name}", module_prefix(old_parents));
@@ -74,7 +78,7 @@ fn module_proposal(config: &Config, from: &Path, to: &Path) -> Option<Proposal> 
     } else {
         return None;
     };
-    Some(Proposal {
+    Some(MoveCandidate {
         depth: from.len(),
         extent,
         from: old,
@@ -82,13 +86,13 @@ fn module_proposal(config: &Config, from: &Path, to: &Path) -> Option<Proposal> 
     })
 }
 
-fn proposals(config: &Config, from: &Address, to: &Address) -> Vec<Proposal> {
+fn proposals(config: &Config, from: &Address, to: &Address) -> Vec<MoveCandidate> {
     let mut all = Vec::new();
     if from.key != to.key {
         return all;
     }
     if config.block_of(from).is_none() {
-        all.push(Proposal {
+        all.push(MoveCandidate {
             depth: from.modules.len() + 1,
             extent: Extent::Resource,
             from: from.without_key(),
@@ -108,7 +112,7 @@ fn proposals(config: &Config, from: &Address, to: &Address) -> Vec<Proposal> {
     all
 }
 
-impl Proposal {
+impl MoveCandidate {
     /// The resources under one of its ends, each with the rest of its label.
     fn under<'s>(&self, stack: &'s Stack, end: &'s str) -> Vec<(&'s Resource, &'s str)> {
         let resources = stack

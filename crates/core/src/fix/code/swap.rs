@@ -8,7 +8,7 @@ use driftscope_terraform::hcl::Expr;
 use driftscope_terraform::{Resource, Stack};
 
 use super::argument;
-use super::audience::Effect;
+use super::audience::EditReach;
 use crate::fix::Draft;
 
 /// The two ways in which code can name a group.
@@ -101,7 +101,7 @@ pub fn swap_group(
         "its block is shared with instances that do not move"
     );
     draft.edit_with(
-        Effect::Checked,
+        EditReach::Checked,
         source.file,
         splices,
         &format!("Point {} at the new group", holder.address.local_name()),

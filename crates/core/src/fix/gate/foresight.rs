@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftscope_model::inventory::{Misses, all_of};
 use driftscope_model::{By, Call, Inventory, Read, Reader, Scope};
 
-use super::{Bindings, Course, Harm, Licence, Way, change_of, judge};
+use super::{Course, Harm, Licence, SymbolIds, Way, change_of, judge};
 use crate::fix::change::{Change, Progress};
 use crate::fix::consent::Risk;
 use crate::fix::journal::{Journal, JournalEntry};
@@ -46,7 +46,7 @@ fn add_risks(step: &mut Step, risks: &[Risk]) {
 
 struct Rest<'a> {
     entries: &'a [JournalEntry],
-    bindings: &'a Bindings,
+    bindings: &'a SymbolIds,
     order: Vec<usize>,
     way: Way,
 }
@@ -158,7 +158,7 @@ pub fn review(inventory: &Inventory, misses: &RefCell<Misses>, steps: &mut [Step
     let entries: Vec<_> = steps.iter().cloned().map(JournalEntry::new).collect();
     let all = Rest {
         entries: &entries,
-        bindings: &Bindings::new(),
+        bindings: &SymbolIds::new(),
         order: (0..entries.len()).collect(),
         way: Way::Forward,
     };

@@ -20,7 +20,7 @@ use crate::topology::{live_rules, with_names};
 use crate::views::{InAws, LiveTarget};
 
 /// The ids that symbols have come to stand for.
-type Bindings = BTreeMap<String, String>;
+type SymbolIds = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Harm {
@@ -83,7 +83,7 @@ pub struct Licence {
 }
 
 impl Harm {
-    fn bound(&self, bindings: &Bindings) -> Self {
+    fn bound(&self, bindings: &SymbolIds) -> Self {
         let id = |id: &String| bindings.get(id).unwrap_or(id).clone();
         let mut bound = self.clone();
         match &mut bound {
@@ -142,7 +142,7 @@ impl Judgement {
     }
 }
 
-fn change_of(step: &Step, bindings: &Bindings) -> Option<Change> {
+fn change_of(step: &Step, bindings: &SymbolIds) -> Option<Change> {
     match &step.action {
         Operation::Write { change, .. } => change.bound(bindings),
         Operation::Watch { .. }
@@ -153,7 +153,7 @@ fn change_of(step: &Step, bindings: &Bindings) -> Option<Change> {
 }
 
 impl Course {
-    pub fn of(entries: &[JournalEntry], bindings: &Bindings) -> Self {
+    pub fn of(entries: &[JournalEntry], bindings: &SymbolIds) -> Self {
         let mut course = Self::default();
         for entry in entries {
             if let Operation::Write {
@@ -174,7 +174,7 @@ impl Course {
     }
 
     /// The first write to a thing tells how it was at the origin.
-    fn note(&mut self, step: &Step, bindings: &Bindings) {
+    fn note(&mut self, step: &Step, bindings: &SymbolIds) {
         if step.is_final() {
             self.origin = Moment::default();
         }
@@ -199,7 +199,7 @@ impl Course {
 
 impl Licence {
     /// Going forward, it is what the step's preview showed. Going back, it is to reverse what the step did.
-    pub fn of(entry: &JournalEntry, way: Way, bindings: &Bindings) -> Self {
+    pub fn of(entry: &JournalEntry, way: Way, bindings: &SymbolIds) -> Self {
         if way == Way::Back {
             return Self {
                 reverses: Some(entry.impact.clone()),

@@ -87,14 +87,14 @@ const SINKS: &[&str] = &[
 ];
 
 #[derive(Clone, Copy, Debug)]
-enum Way {
+enum Passage {
     Local,
     Module,
     Template,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Moment {
+enum Occasion {
     Unapplied,
     Planned,
     InSync,
@@ -106,7 +106,7 @@ enum Moment {
 fn flowing(
     canary: &str,
     source: usize,
-    steps: &[(&str, Way)],
+    steps: &[(&str, Passage)],
     sink: &str,
 ) -> (Scenario, Vec<String>) {
     let last = format!("local.v{}", steps.len());
@@ -121,8 +121,8 @@ fn flowing(
     for (index, (step, way)) in steps.iter().enumerate() {
         let (before, after) = (format!("local.v{index}"), format!("v{}", index + 1));
         let text = match way {
-            Way::Local => format!("locals {{ {after} = {} }}", step.replace('@', &before)),
-            Way::Module => {
+            Passage::Local => format!("locals {{ {after} = {} }}", step.replace('@', &before)),
+            Passage::Module => {
                 let body = format!(
                     "variable \"i\" {{ type = list(string) }}\noutput \"o\" {{ value = {} }}",
                     step.replace('@', "var.i[0]")
@@ -132,7 +132,7 @@ fn flowing(
                     "module \"{after}\" {{\n  source = \"./{after}\"\n  i = [{before}]\n}}\nlocals {{ {after} = module.{after}.o }}"
                 )
             }
-            Way::Template => {
+            Passage::Template => {
                 scenario = scenario.file(
                     &format!("{after}.tftpl"),
                     &format!("${{{}}}", step.replace('@', "i")),
@@ -161,23 +161,23 @@ proptest! {
     fn no_output_holds_the_canary_in_any_form(
         canary in "qz[0-9]{2}[jkqx]{8}",
         source in 0..SOURCES.len(),
-        steps in prop::collection::vec((select(STEPS), select(&[Way::Local, Way::Module, Way::Template][..])), 0..4),
+        steps in prop::collection::vec((select(STEPS), select(&[Passage::Local, Passage::Module, Passage::Template][..])), 0..4),
         sink in select(SINKS),
-        moment in select(&[Moment::Unapplied, Moment::Planned, Moment::InSync, Moment::NeighbourDrifted, Moment::SecretDrifted][..]),
+        moment in select(&[Occasion::Unapplied, Occasion::Planned, Occasion::InSync, Occasion::NeighbourDrifted, Occasion::SecretDrifted][..]),
     ) {
         let (scenario, mut forms) = flowing(&canary, source, &steps, sink);
         let secret = forms[steps.len()].clone();
         let object = |name: &str, extra: &str| json!({ "id": "vpc-0123456789", "tags": { "Name": name, "Extra": extra } });
         let applied = scenario.clone().applied("aws_vpc.main", object("shop", &secret));
         let (scenario, expected) = match moment {
-            Moment::Unapplied => (scenario, None),
-            Moment::Planned => {
+            Occasion::Unapplied => (scenario, None),
+            Occasion::Planned => {
                 let after = |change: &mut PlannedChange| change.after = value(object("shop", &secret));
                 (scenario.planned_with("aws_vpc.main", Action::Create, after), None)
             }
-            Moment::InSync => (applied, Some(vec![])),
-            Moment::NeighbourDrifted => (applied.aws(Kind::Vpc, object("renamed", &secret)), Some(vec!["tags.Name"])),
-            Moment::SecretDrifted => (applied.aws(Kind::Vpc, object("shop", "xjqz-new")), Some(vec!["tags.Extra"])),
+            Occasion::InSync => (applied, Some(vec![])),
+            Occasion::NeighbourDrifted => (applied.aws(Kind::Vpc, object("renamed", &secret)), Some(vec!["tags.Name"])),
+            Occasion::SecretDrifted => (applied.aws(Kind::Vpc, object("shop", "xjqz-new")), Some(vec!["tags.Extra"])),
         };
         if let Some(expected) = expected {
             let mut found = differing(&scenario);
