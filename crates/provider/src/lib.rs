@@ -1,0 +1,1 @@
+//! The stack's own AWS provider, asked over Terraform's plugin protocol.
