@@ -24,6 +24,8 @@ SCENARIOS = ROOT / "tests/lab/scenarios"
 BINARY = os.environ["DRIFTSCOPE"]
 PATIENCE = 900  # seconds; only so that a hang ends
 
+ROUGH = {"lag": 3, "unseen_group": 2, "throttle_writes": 5, "warm_up": 3, "drain": 3, "busy_cache": 2}
+
 Done = subprocess.CompletedProcess[str]
 
 
@@ -201,6 +203,16 @@ class Lab:
 
     def knobs(self, **values: Any) -> None:
         self.control("POST", "knobs", values)
+
+    def rough(self, seed: int = 0) -> Self:
+        """From now on driftscope meets lag, throttling, slow targets and busy caches. Terraform and the test do not."""
+        self.knobs(seed=seed, **ROUGH)
+        return self
+
+    def calm(self) -> Self:
+        """Ends that at once, so that an audit sees what is so."""
+        self.knobs(**dict.fromkeys(ROUGH, 0))
+        return self
 
     def forget_calls(self) -> None:
         self.control("DELETE", "calls")

@@ -28,6 +28,7 @@ class Call:
     body: bytes
     forward: Callable[..., Reply]  # with this body, or another
     hang: Callable[[], None]  # until the client gives up
+    method: str
 
     @property
     def name(self) -> str:
@@ -35,7 +36,7 @@ class Call:
 
     @property
     def mutates(self) -> bool:
-        return not self.action.startswith(("Describe", "List", "Get", "Lookup", "Head", "AssumeRole"))
+        return not (self.method in ("GET", "HEAD") or wire.is_read(self.action))
 
     def refusal(self, kind: str) -> Reply:
         status, ec2_code, code = {
@@ -73,13 +74,14 @@ class _Handler(BaseHTTPRequestHandler):
         user, region, service = re.search(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/", self.headers["authorization"]).groups()
         parameters = dict(parse_qsl(body.decode())) if "urlencoded" in self.headers.get("content-type", "") else {}
         action = parameters.get("Action") or self.headers.get("x-amz-target", "").rpartition(".")[2]
-        reply = self.server.hook(Call(user, region, service, action, parameters, body, forward, hang))
+        action = action or self.path.partition("/operation/")[2]
+        reply = self.server.hook(Call(user, region, service, action, parameters, body, forward, hang, self.command))
         if reply is None:
             self.close_connection = True
             return
         self.wfile.write(wire.encode(*reply))
 
-    do_GET = do_POST = serve
+    do_GET = do_POST = do_PUT = do_DELETE = serve
 
 
 class Proxy(ThreadingHTTPServer):
