@@ -13,11 +13,13 @@ import tempfile
 import threading
 import time
 import urllib.request
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 import boto3
 from botocore.config import Config
+from botocore.exceptions import ClientError
 
 ROOT = Path(__file__).parents[2]
 SCENARIOS = ROOT / "tests/lab/scenarios"
@@ -43,6 +45,15 @@ def fix_id(found: dict[str, Any], title: str) -> str:
     offers = [offer["id"] for offer in found["fixes"] if title in offer["title"]]
     assert offers, f"no fix {title!r} among {found['fixes']}; {found['evidence']}"
     return offers[0]
+
+
+def outcome(call: Callable, **parameters: Any) -> str:
+    """AWS's error code, or "ok"."""
+    try:
+        call(**parameters)
+    except ClientError as error:
+        return error.response["Error"]["Code"]
+    return "ok"
 
 
 def named_types() -> list[str]:
@@ -195,6 +206,11 @@ class Lab:
         keys = {"aws_access_key_id": user, "aws_secret_access_key": "lab"}
         with self.session_lock:
             return self.session.client(service, endpoint_url=self.url, region_name=region, config=config, **keys)
+
+    def assume(self, role: str, session: str) -> str:
+        """The key of a role's session, to be given to `client` as its user."""
+        assumed = self.client("sts").assume_role(RoleArn=f"arn:aws:iam::123456789012:role/{role}", RoleSessionName=session)
+        return assumed["Credentials"]["AccessKeyId"]
 
     def control(self, method: str, name: str, body: dict | None = None) -> Any:
         request = urllib.request.Request(f"{self.url}/_lab/{name}", json.dumps(body or {}).encode(), method=method)

@@ -2,19 +2,10 @@
 
 import jmespath
 import pytest
-from botocore.exceptions import ClientError
 
-from harness.lab import Lab
+from harness.lab import Lab, outcome
 
 PRIVATE_LINK = "EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic"
-
-
-def outcome(call, **parameters):
-    try:
-        call(**parameters)
-    except ClientError as error:
-        return error.response["Error"]["Code"]
-    return "ok"
 
 
 @pytest.fixture(scope="module")

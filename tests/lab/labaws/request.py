@@ -9,7 +9,9 @@ from typing import Any
 from urllib.parse import parse_qsl
 from xml.sax.saxutils import escape
 
+from botocore.awsrequest import HeadersDict
 from botocore.exceptions import UnknownServiceError
+from botocore.parsers import create_parser
 from moto.core import cbor
 from moto.core.model import OperationModel
 from moto.core.parse import PROTOCOL_PARSERS
@@ -107,6 +109,13 @@ class Request:
             return {}
         parts = {"method": self.method, "values": request.values, "headers": request.headers, "body": self.body}
         return PROTOCOL_PARSERS[self.protocol](operation).parse(parts | {"url_path": request.path, "url_params": in_path})
+
+    def output(self, reply: Reply) -> dict[str, Any]:
+        """The reply as a boto3 caller would have got it."""
+        if self.operation is None:
+            return {}
+        parts = {"status_code": reply[0], "headers": HeadersDict(reply[1]), "body": reply[2]}
+        return create_parser(self.protocol).parse(parts, self.operation.output_shape)
 
 
 def json_reply(status: int, value: Any) -> Reply:
