@@ -184,6 +184,11 @@ fn policy(needs: PolicyExtent) -> Result<String> {
         statement("Read", &guard::reads(), &["*"]),
         statement("ReadState", guard::STATE_READS, &state),
         statement(
+            "DecryptState",
+            guard::STATE_KEY_READS,
+            &["arn:aws:kms:*:*:key/STATE-KEY"],
+        ),
+        statement(
             "AssumeProviderRoles",
             guard::ROLE_READS,
             &["arn:aws:iam::*:role/PROVIDER-ROLE"],

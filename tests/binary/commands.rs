@@ -74,8 +74,13 @@ fn only_the_write_policy_can_write() {
     for action in &reading {
         let (_, name) = action.split_once(':').unwrap();
         let verbs = ["Describe", "Get", "List", "Lookup", "AssumeRole"];
-        assert!(verbs.iter().any(|verb| name.starts_with(verb)), "{action}");
+        let is_harmless = ["Decrypt", "SetSourceIdentity", "TagSession"].contains(&name);
+        assert!(
+            is_harmless || verbs.iter().any(|verb| name.starts_with(verb)),
+            "{action}"
+        );
     }
+    assert!(reading.contains("kms:Decrypt"));
     for kind in driftscope_model::Kind::ALL {
         assert!(reading.contains(kind.action()), "{kind:?}");
     }

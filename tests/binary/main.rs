@@ -4,5 +4,7 @@ mod audit;
 mod commands;
 mod input;
 mod limits;
+mod logins;
+mod scripted;
 mod stage;
 mod terminal;

@@ -1,7 +1,7 @@
 //! The clients for one account and region, and the one way in which calls are made: paced, timed and retried.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use aws_config::SdkConfig;
@@ -10,6 +10,7 @@ use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use driftscope_model::cloud::{Cause, Failure};
 
+use super::login::Login;
 use super::pace::Pacer;
 use super::{AwsSettings, failure, locked};
 
@@ -32,7 +33,7 @@ pub struct Connection {
     pub elb: aws_sdk_elasticloadbalancingv2::Client,
     pub trail: aws_sdk_cloudtrail::Client,
     pub sts: aws_sdk_sts::Client,
-    profile: Option<String>,
+    login: Arc<Login>,
     timeout: Duration,
     pacer: Pacer,
     /// Actions that have been given up on, so that a thousand more calls do not each wait in vain.
@@ -40,7 +41,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(config: SdkConfig, profile: Option<&str>, settings: &AwsSettings) -> Self {
+    pub fn new(config: SdkConfig, login: Arc<Login>, settings: &AwsSettings) -> Self {
         Self {
             ec2: guarded!(aws_sdk_ec2, "ec2", &config, None),
             cache: guarded!(aws_sdk_elasticache, "elasticache", &config, None),
@@ -53,9 +54,7 @@ impl Connection {
             trail: guarded!(aws_sdk_cloudtrail, "cloudtrail", &config, None),
             sts: guarded!(aws_sdk_sts, "sts", &config, None),
             config,
-            profile: profile
-                .map(str::to_owned)
-                .or_else(|| std::env::var("AWS_PROFILE").ok()),
+            login,
             timeout: settings.timeout,
             pacer: Pacer::new(settings.share),
             broken: Mutex::default(),
@@ -64,6 +63,7 @@ impl Connection {
 
     pub fn reset_breakers(&self) {
         locked(&self.broken).clear();
+        self.login.forget_failure();
     }
 
     /// One attempt. Writes get no more, because only the runner can tell whether one was carried out.
@@ -75,11 +75,12 @@ impl Connection {
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
     {
+        self.login.ensure().await?;
         tokio::time::sleep(self.pacer.reserve(action, Instant::now())).await;
         let started = Instant::now();
         let outcome = match tokio::time::timeout(self.timeout, send).await {
             Ok(reply) => {
-                reply.map_err(|error| failure::from_sdk(action, self.profile.as_deref(), &error))
+                reply.map_err(|error| failure::from_sdk(action, self.login.profile(), &error))
             }
             Err(_) => Err(Failure::timed_out(action)),
         };

@@ -78,6 +78,13 @@ fn unanswered<E: Error + 'static>(
     )
 }
 
+/// One call can need several permissions, and only IAM's message says which was denied.
+fn denied_action(message: &str) -> Option<&str> {
+    let (_, rest) = message.split_once("not authorized to perform: ")?;
+    let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != ':');
+    Some(&rest[..end.unwrap_or(rest.len())]).filter(|action| action.contains(':'))
+}
+
 pub fn from_sdk<E: ProvideErrorMetadata + Error + 'static>(
     action: &str,
     profile: Option<&str>,
@@ -89,7 +96,13 @@ pub fn from_sdk<E: ProvideErrorMetadata + Error + 'static>(
         .map_or(0, |response| response.status().as_u16());
     let (cause, message) = match code {
         "UnauthorizedOperation" | "AccessDenied" | "AccessDeniedException" => {
-            (Cause::Denied, format!("access denied: {action}"))
+            let missing = denied_action(error.message().unwrap_or("")).unwrap_or(action);
+            let purpose = if missing == action {
+                String::new()
+            } else {
+                format!(", for {action}")
+            };
+            (Cause::Denied, format!("access denied: {missing}{purpose}"))
         }
         "RequestLimitExceeded" | "APICallRateForCustomerExceeded" | "SlowDown" => {
             (Cause::Throttled, format!("throttled: {action}"))

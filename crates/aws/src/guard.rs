@@ -20,8 +20,14 @@ pub fn reads() -> Vec<&'static str> {
 /// Reads that belong on the state's own bucket and table only. Listing tells a missing lock from a forbidden one.
 pub const STATE_READS: &[&str] = &["dynamodb:GetItem", "s3:GetObject", "s3:ListBucket"];
 
-/// Made by the credential chain, for the roles that providers and backends name.
-pub const ROLE_READS: &[&str] = &["sts:AssumeRole"];
+/// S3 makes this call in the caller's name, where the state is encrypted with a key of the customer's in KMS.
+pub const STATE_KEY_READS: &[&str] = &["kms:Decrypt"];
+
+/// For the roles that providers and backends name, with session tags or a source identity.
+pub const ROLE_READS: &[&str] = &["sts:AssumeRole", "sts:SetSourceIdentity", "sts:TagSession"];
+
+/// The calls that log in.
+const LOGINS: &[&str] = &["sts:AssumeRole", "sts:AssumeRoleWithWebIdentity"];
 
 pub const WRITES: &[&str] = &[
     "ec2:AuthorizeSecurityGroupEgress",
@@ -81,7 +87,9 @@ impl Intercept for Guard {
             bag.load::<Metadata>().map_or("", Metadata::name)
         );
         let listed = |list: &[&str]| list.contains(&action.as_str());
-        if listed(Kind::ACTIONS) || listed(STATE_READS) || self.writes && listed(WRITES) {
+        if [Kind::ACTIONS, STATE_READS, LOGINS].into_iter().any(listed)
+            || self.writes && listed(WRITES)
+        {
             return Ok(());
         }
         Err(format!("{action} is not among the operations that driftscope may call here").into())

@@ -3,6 +3,7 @@
 mod connection;
 mod failure;
 pub mod guard;
+mod login;
 mod pace;
 // A kind that has no reader must not compile.
 #[deny(clippy::wildcard_enum_match_arm)]
@@ -10,14 +11,10 @@ mod read;
 mod state_bucket;
 mod write;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use aws_config::retry::RetryConfig;
-use aws_config::sts::AssumeRoleProvider;
-use aws_config::{BehaviorVersion, Region, SdkConfig};
-use aws_credential_types::provider::SharedCredentialsProvider;
 use driftscope_model::access::Access;
 use driftscope_model::cloud::{Bucket, Cloud, Failure, Reply};
 use driftscope_model::inventory::Answer;
@@ -26,6 +23,7 @@ use driftscope_model::{By, Call, Kind, Scope};
 use tokio::sync::OnceCell;
 
 use self::connection::Connection;
+use self::login::Login;
 
 #[derive(Clone, Debug)]
 pub struct AwsSettings {
@@ -36,13 +34,15 @@ pub struct AwsSettings {
     pub share: f64,
 }
 
-type Lazy<T> = Arc<OnceCell<T>>;
+type Lazy<T> = Arc<OnceCell<Arc<T>>>;
+type InRegion = (Arc<Access>, String);
 
 pub struct Aws {
     settings: AwsSettings,
-    accesses: Mutex<BTreeMap<String, Access>>,
-    configs: Mutex<HashMap<String, Lazy<SdkConfig>>>,
-    connections: Mutex<HashMap<Scope, Lazy<Arc<Connection>>>>,
+    /// By label.
+    accesses: Mutex<BTreeMap<String, Arc<Access>>>,
+    logins: Mutex<BTreeMap<Arc<Access>, Lazy<Login>>>,
+    connections: Mutex<BTreeMap<InRegion, Lazy<Connection>>>,
 }
 
 /// Nothing here leaves data half-written, so a lock that a panic poisoned is still good.
@@ -57,90 +57,48 @@ impl Aws {
         Self {
             settings,
             accesses: Mutex::default(),
-            configs: Mutex::default(),
+            logins: Mutex::default(),
             connections: Mutex::default(),
         }
     }
 
-    async fn config(&self, access: &Access, region: &str) -> SdkConfig {
-        let cell = locked(&self.configs)
-            .entry(access.label())
-            .or_default()
-            .clone();
-        let load = async || {
-            let mut loader = aws_config::defaults(BehaviorVersion::latest())
-                .retry_config(RetryConfig::disabled());
-            if let Some(profile) = self.profile(access) {
-                // As in Terraform, a profile that is named wins over keys in the environment.
-                let credentials = aws_config::profile::ProfileFileCredentialsProvider::builder()
-                    .profile_name(profile)
-                    .build();
-                loader = loader
-                    .profile_name(profile)
-                    .credentials_provider(credentials);
-            }
-            // With a region at hand, the SDK does not wait on the instance metadata service for one.
-            if let Some(region) = Some(region)
-                .filter(|region| !region.is_empty())
-                .or(self.settings.region.as_deref())
-            {
-                loader = loader.region(Region::new(region.to_owned()));
-            }
-            let mut config = loader.load().await;
-            for role in &access.roles {
-                let mut assumed = AssumeRoleProvider::builder(&role.arn)
-                    .session_name(role.session_name.as_deref().unwrap_or("driftscope"));
-                if let Some(external_id) = &role.external_id {
-                    assumed = assumed.external_id(external_id);
-                }
-                let credentials =
-                    SharedCredentialsProvider::new(assumed.configure(&config).build().await);
-                config = config
-                    .into_builder()
-                    .credentials_provider(credentials)
-                    .build();
-            }
-            config
-        };
-        let config = cell.get_or_init(load).await.clone();
-        if region.is_empty() {
-            config
-        } else {
-            config
-                .into_builder()
-                .region(Region::new(region.to_owned()))
-                .build()
+    /// A journal may hold a label from before a setting changed. The runner checks that the account is still the same.
+    fn access_labelled(&self, label: &str) -> Result<Arc<Access>, Failure> {
+        let accesses = locked(&self.accesses);
+        let alike = accesses.values().filter(|access| access.resembles(label));
+        match (accesses.get(label), &alike.collect::<Vec<_>>()[..]) {
+            (Some(access), _) | (None, &[access]) => Ok(access.clone()),
+            (None, []) if label.is_empty() => Ok(Arc::default()),
+            (None, _) if label.is_empty() => Err(Failure::local(
+                "the configuration no longer uses the default credentials",
+            )),
+            (None, _) => Err(Failure::local(format!(
+                "the configuration no longer names {label}"
+            ))),
         }
     }
 
-    fn profile<'a>(&'a self, access: &'a Access) -> Option<&'a str> {
-        access
-            .profile
-            .as_deref()
-            .or(self.settings.profile.as_deref())
+    async fn connect(&self, scope: &Scope) -> Result<Arc<Connection>, Failure> {
+        let access = self.access_labelled(&scope.access)?;
+        self.connect_as(access, &scope.region).await
     }
 
-    async fn connect(&self, scope: &Scope) -> Result<Arc<Connection>, Failure> {
-        let access = locked(&self.accesses)
-            .get(&*scope.access)
-            .cloned()
-            .or_else(|| scope.access.is_empty().then(Access::default));
-        let access = access.ok_or_else(|| {
-            Failure::local(format!(
-                "the configuration no longer names {}",
-                scope.access
-            ))
-        })?;
-        let cell = locked(&self.connections)
-            .entry(scope.clone())
-            .or_default()
-            .clone();
+    async fn connect_as(
+        &self,
+        access: Arc<Access>,
+        region: &str,
+    ) -> Result<Arc<Connection>, Failure> {
+        let shared = Arc::clone(locked(&self.logins).entry(access.clone()).or_default());
+        let prepare = async || {
+            let login = Box::pin(Login::new(access.clone(), region, &self.settings));
+            login.await.map(Arc::new)
+        };
+        let login = shared.get_or_try_init(prepare).await?;
+        let place = (access.clone(), region.to_owned());
+        let cell = Arc::clone(locked(&self.connections).entry(place).or_default());
         let open = async || {
-            Arc::new(Connection::new(
-                self.config(&access, &scope.region).await,
-                self.profile(&access),
-                &self.settings,
-            ))
+            let config = Box::pin(login.config(region)).await;
+            Arc::new(Connection::new(config, login.clone(), &self.settings))
         };
         Ok(cell.get_or_init(open).await.clone())
     }
@@ -179,9 +137,7 @@ impl Aws {
 
 impl Cloud for Aws {
     fn introduce(&self, access: &Access) {
-        locked(&self.accesses)
-            .entry(access.label())
-            .or_insert_with(|| access.clone());
+        locked(&self.accesses).insert(access.label(), Arc::new(access.clone()));
     }
 
     fn reset_breakers(&self) {

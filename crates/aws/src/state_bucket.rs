@@ -1,40 +1,52 @@
 //! Reads state from S3, and who holds its lock. It takes no lock itself.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use aws_sdk_dynamodb::types::AttributeValue;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use driftscope_model::cloud::Bucket;
+use md5::{Digest, Md5};
 
 use super::connection::Connection;
 use super::guard::Guard;
+use super::login::{variable, with_scheme};
 use super::{Aws, Failure};
 
 const LARGEST_LOCK_FILE: u64 = 1 << 20;
 
 impl Aws {
-    async fn bucket_connection(&self, bucket: &Bucket) -> Connection {
-        let config = self
-            .config(&bucket.access, bucket.region.as_deref().unwrap_or(""))
-            .await;
-        Connection::new(config, self.profile(&bucket.access), &self.settings)
+    async fn bucket_connection(&self, bucket: &Bucket) -> Result<Arc<Connection>, Failure> {
+        let region = bucket.region.as_deref().unwrap_or("");
+        self.connect_as(Arc::new(bucket.access.clone()), region)
+            .await
     }
 
     async fn object(&self, bucket: &Bucket, key: &str, limit: u64) -> Result<Option<Vec<u8>>> {
-        let connection = self.bucket_connection(bucket).await;
+        let connection = self.bucket_connection(bucket).await?;
         let mut config = aws_sdk_s3::config::Builder::from(&connection.config)
             .interceptor(Guard::new("s3", None));
         if let Some(endpoint) = &bucket.endpoint {
-            config = config.endpoint_url(if endpoint.contains("://") {
-                endpoint.clone()
-            } else {
-                format!("https://{endpoint}")
-            });
+            config = config.endpoint_url(with_scheme(endpoint));
         }
         let client =
             aws_sdk_s3::Client::from_conf(config.force_path_style(bucket.path_style).build());
+        let mut request = client.get_object().bucket(&bucket.name).key(key);
+        let own_key = bucket
+            .customer_key
+            .as_ref()
+            .map(|key| key.reveal().to_owned());
+        if let Some(key) = own_key.or_else(|| variable("AWS_SSE_CUSTOMER_KEY")) {
+            let Ok(bytes) = BASE64_STANDARD.decode(&key) else {
+                bail!("the customer key is not in base64");
+            };
+            request = request
+                .sse_customer_algorithm("AES256")
+                .sse_customer_key(key)
+                .sse_customer_key_md5(BASE64_STANDARD.encode(Md5::digest(bytes)));
+        }
         let reply = match connection
-            .call("s3:GetObject", || {
-                client.get_object().bucket(&bucket.name).key(key).send()
-            })
+            .call("s3:GetObject", || request.clone().send())
             .await
         {
             Err(failure) if failure.is_not_found() => return Ok(None),
@@ -82,11 +94,11 @@ impl Aws {
         else {
             return file;
         };
-        let connection = self.bucket_connection(bucket).await;
+        let connection = self.bucket_connection(bucket).await?;
         let mut config = aws_sdk_dynamodb::config::Builder::from(&connection.config)
             .interceptor(Guard::new("dynamodb", None));
         if let Some(endpoint) = &bucket.lock_endpoint {
-            config = config.endpoint_url(endpoint);
+            config = config.endpoint_url(with_scheme(endpoint));
         }
         let id = AttributeValue::S(format!("{}/{}", bucket.name, bucket.key));
         let request = aws_sdk_dynamodb::Client::from_conf(config.build())

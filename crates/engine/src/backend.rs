@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use driftscope_model::Value;
 use driftscope_model::cloud::Bucket;
 use driftscope_terraform::hcl::Config;
-use driftscope_terraform::{eval, input, provider};
+use driftscope_terraform::{eval, input, login};
 
 use crate::disk::{Disk, read_regular};
 
@@ -92,10 +92,8 @@ impl Backend {
                         .join("terraform.tfstate"),
                 )
             }
-            // Keys in the backend's own settings are left to Terraform.
-            ("s3", Some(name), Some(key))
-                if text("access_key").or(text("sse_customer_key")).is_none() =>
-            {
+            // OpenTofu takes variables here. What only it can evaluate is left to it.
+            ("s3", Some(name), Some(key)) if !settings.has_unknown() => {
                 let prefix = settings["workspace_key_prefix"]
                     .scalar()
                     .unwrap_or_else(|| "env:".to_owned());
@@ -109,11 +107,12 @@ impl Backend {
                             .to_owned()
                     },
                     region: text("region"),
-                    access: provider::access(&settings),
+                    access: login::access(&settings).run_in(&disk.root),
                     endpoint: endpoint("s3", "endpoint"),
                     path_style: settings["use_path_style"].is_true()
                         || settings["force_path_style"].is_true(),
                     uses_lock_file: settings["use_lockfile"].is_true(),
+                    customer_key: text("sse_customer_key").map(Into::into),
                     lock_table: text("dynamodb_table"),
                     lock_endpoint: endpoint("dynamodb", "dynamodb_endpoint"),
                 }))

@@ -3,6 +3,7 @@
 mod backend;
 pub mod disk;
 mod fetch;
+mod identity;
 pub mod ignore_file;
 mod load;
 pub mod runner;
@@ -13,6 +14,7 @@ mod terraform_cli;
 pub mod workflow;
 
 pub use fetch::ReadProgress;
+pub use identity::ChildIdentity;
 pub use load::Options;
 pub use runs::History;
 pub use session::{Session, Site};

@@ -12,7 +12,7 @@ use driftscope_terraform::hcl::config::LOCK_FILE;
 use driftscope_terraform::variables::Given;
 use tokio::process::Command;
 
-use crate::Options;
+use crate::{ChildIdentity, Options};
 
 #[derive(Clone)]
 pub struct Terraform {
@@ -20,7 +20,7 @@ pub struct Terraform {
     directory: PathBuf,
     workspace: Option<String>,
     given: Vec<Given>,
-    profile: Option<String>,
+    identity: ChildIdentity,
     environment: Environment,
 }
 
@@ -67,7 +67,7 @@ impl Terraform {
             directory: directory.to_owned(),
             workspace: options.workspace.clone(),
             given: given.to_vec(),
-            profile: options.profile.clone(),
+            identity: ChildIdentity::of(options.profile.as_deref(), options.region.as_deref()),
             environment,
         }
     }
@@ -108,8 +108,8 @@ impl Terraform {
             .env("TF_IN_AUTOMATION", "1")
             .env("TF_INPUT", "0");
         command
-            .envs(self.workspace.iter().map(|name| ("TF_WORKSPACE", name)))
-            .envs(self.profile.iter().map(|name| ("AWS_PROFILE", name)));
+            .envs(self.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
+        self.identity.apply(&mut command);
         command
     }
 

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::pin::Pin;
 
-use crate::access::Access;
+use crate::access::{Access, Hidden};
 use crate::inventory::Answer;
 use crate::permit::WritePermit;
 use crate::{By, Call, Kind, Scope};
@@ -45,6 +45,8 @@ pub struct Bucket {
     pub access: Access,
     pub endpoint: Option<String>,
     pub path_style: bool,
+    /// In base64, where S3 encrypts with the customer's own key.
+    pub customer_key: Option<Hidden>,
     pub uses_lock_file: bool,
     pub lock_table: Option<String>,
     pub lock_endpoint: Option<String>,

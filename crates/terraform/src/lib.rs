@@ -6,6 +6,7 @@ mod exact;
 pub mod graph;
 pub mod hcl;
 pub mod input;
+pub mod login;
 mod masking;
 mod moves;
 pub mod plan;

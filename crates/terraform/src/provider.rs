@@ -1,9 +1,10 @@
 //! The settings of an `aws` provider block that bear on reading and comparing.
 
-use driftscope_model::access::{Access, Role};
+use driftscope_model::access::Access;
 use driftscope_model::{Map, Value};
 
 use crate::Environment;
+use crate::login::{QUALIFIER, access, known_text};
 
 #[derive(Clone, Debug, Default)]
 pub struct Provider {
@@ -13,29 +14,6 @@ pub struct Provider {
     pub default_tags: Value,
     ignored_keys: Vec<String>,
     ignored_prefixes: Vec<String>,
-}
-
-fn known_text(value: &Value) -> Option<String> {
-    value.scalar().filter(|text| !text.is_empty())
-}
-
-/// From a provider's or an S3 backend's settings.
-pub fn access(settings: &Value) -> Access {
-    let blocks = settings["assume_role"].blocks().iter().chain([settings]);
-    let role = |block: &Value| {
-        Some(Role {
-            arn: known_text(&block["role_arn"])?,
-            external_id: known_text(&block["external_id"]),
-            session_name: known_text(&block["session_name"]),
-        })
-    };
-    let unknown = settings["profile"].is_unknown()
-        || blocks.clone().any(|block| block["role_arn"].is_unknown());
-    Access {
-        profile: known_text(&settings["profile"]),
-        roles: blocks.filter_map(role).collect(),
-        unknown,
-    }
 }
 
 /// The settings that tell where a resource is and how it is tagged. Any other may be a credential.
@@ -52,6 +30,7 @@ pub fn without_credentials(settings: &Value) -> Value {
         "assume_role",
         "default_tags",
         "ignore_tags",
+        QUALIFIER,
     ];
     let mut kept = only(settings, &names);
     kept.update("assume_role", |roles| {

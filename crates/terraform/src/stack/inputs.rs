@@ -6,12 +6,12 @@ use driftscope_model::{Address, Value, text};
 
 use crate::eval::{Evaluation, Evaluator, Inputs, Reading, Starring, World, marks};
 use crate::hcl::{Config, Files};
-use crate::masking;
 use crate::moves::Moves;
 use crate::plan::{Fit, Plan};
-use crate::provider::{self, AmbientTags};
+use crate::provider::AmbientTags;
 use crate::state::State;
 use crate::variables::Variables;
+use crate::{login, masking};
 
 /// What a stack is built from, apart from its source text. A snapshot stores this.
 #[derive(Clone, Debug, Default)]
@@ -105,6 +105,18 @@ impl StackInputs {
         self.starring.verbatim.retain(|text| left.contains(text));
     }
 
+    /// Labels each provider's login while its settings are in clear. The plan stands in for a block that is not at hand.
+    pub(super) fn qualify_logins(&mut self, evaluation: &mut Evaluation) {
+        for settings in evaluation.providers.values_mut() {
+            login::qualify(settings, &self.name);
+        }
+        for (key, settings) in self.plan.iter_mut().flat_map(|plan| &mut plan.providers) {
+            login::qualify(settings, &self.name);
+            let evaluated = evaluation.providers.entry(key.clone());
+            evaluated.or_insert_with(|| settings.clone());
+        }
+    }
+
     pub(super) fn check_plan(&mut self) {
         let Some(plan) = &self.plan else { return };
         if plan.errored {
@@ -166,13 +178,14 @@ pub(super) fn gaps_in(
                 .to_owned(),
         );
     }
-    if evaluation
-        .providers
-        .values()
-        .any(|settings| provider::access(settings).unknown)
-    {
-        notices
-            .push("A provider's profile or role could not be evaluated, so the default credentials stand in for it.".to_owned());
+    for (key, settings) in &evaluation.providers {
+        let names = login::unevaluated(settings);
+        if !names.is_empty() {
+            notices.push(format!(
+                "The {} of provider {key} could not be evaluated, so its resources are not checked.",
+                text::listed(names)
+            ));
+        }
     }
     notices
 }

@@ -5,9 +5,9 @@ mod join;
 mod owners;
 mod resource;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use driftscope_model::access::Access;
 use driftscope_model::{Key, Secrets, Value, address, text};
@@ -49,6 +49,7 @@ pub struct Stack {
     pub placing: Vec<Arc<Origin>>,
     by_label: BTreeMap<String, usize>,
     owners: Owners,
+    accesses: OnceLock<Vec<Access>>,
     by_type: HashMap<String, Vec<usize>>,
 }
 
@@ -83,6 +84,7 @@ impl Stack {
             (evaluation, moves) = clear(secrets);
             found = Discovery::new(&inputs, &config, &evaluation);
         }
+        inputs.qualify_logins(&mut evaluation);
         inputs.notices.extend(config.problems.iter().cloned());
         inputs
             .notices
@@ -174,6 +176,7 @@ impl Stack {
         Self {
             provider_version: text::version(&config.provider_version().unwrap_or_default()),
             owners: Owners::new(&resources),
+            accesses: OnceLock::new(),
             inputs,
             directory: None,
             config,
@@ -281,10 +284,16 @@ impl Stack {
         )
     }
 
+    /// Each login once. Its files are found from `directory`, so that must have been set.
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {
-        self.resources
-            .iter()
-            .map(|resource| &resource.provider.access)
+        let located = || {
+            let resources = self.resources.iter();
+            let used: BTreeSet<_> = resources.map(|it| &it.provider.access).collect();
+            let directory = self.directory.clone().unwrap_or_default();
+            let locate = |access: &Access| access.clone().run_in(&directory);
+            used.into_iter().map(locate).collect()
+        };
+        self.accesses.get_or_init(located).iter()
     }
 
     /// Evaluates the root outputs with each resource's attributes as `attributes` gives them.
