@@ -66,7 +66,11 @@ fn sources_rank_as_in_terraform() {
         (&web, &[], "ci"),
     ] {
         let aws = with_provider(settings);
-        assert_reads_as(&aws, audit(&aws, options).env("AWS_PROFILE", "bank"), signer);
+        assert_reads_as(
+            &aws,
+            audit(&aws, options).env("AWS_PROFILE", "bank"),
+            signer,
+        );
     }
 }
 

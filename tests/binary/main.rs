@@ -5,6 +5,7 @@ mod commands;
 mod input;
 mod limits;
 mod logins;
+mod readers;
 mod scripted;
 mod stage;
 mod terminal;

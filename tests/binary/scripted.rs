@@ -96,7 +96,8 @@ impl Call {
     /// IAM's refusal for want of this permission, in the shape of the service that was called.
     pub fn denial(&self, permission: &str) -> Reply {
         let message = format!("User: u is not authorized to perform: {permission} on resource: r");
-        let error = |code| format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
+        let error =
+            |code| format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
         let body = if self.fields.contains_key("x-amz-target") {
             json!({ "__type": "AccessDeniedException", "message": message }).to_string()
         } else if self.field("authorization").contains("/ec2/") {

@@ -47,7 +47,7 @@ fn question(request: &mut tiny_http::Request) -> String {
     request.as_reader().read_to_end(&mut body).unwrap();
     let parameters: BTreeMap<_, _> = form_urlencoded::parse(&body).collect();
     let varies = |key: &str| {
-        ["Filter.", "InstanceId.", "ResourceArns."]
+        ["Filter.", "IncludeManaged", "InstanceId.", "ResourceArns."]
             .iter()
             .any(|start| key.starts_with(start))
     };

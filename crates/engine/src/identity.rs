@@ -27,7 +27,9 @@ impl ChildIdentity {
         }
         if let Some(region) = region {
             let names = ["AWS_REGION", "AWS_DEFAULT_REGION"];
-            changes.set.extend(names.map(|name| (name, region.to_owned())));
+            changes
+                .set
+                .extend(names.map(|name| (name, region.to_owned())));
         }
         changes
     }

@@ -107,8 +107,7 @@ impl Terraform {
             .envs(self.environment.with_prefix(""))
             .env("TF_IN_AUTOMATION", "1")
             .env("TF_INPUT", "0");
-        command
-            .envs(self.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
+        command.envs(self.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
         self.identity.apply(&mut command);
         command
     }

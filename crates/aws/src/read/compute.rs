@@ -1,13 +1,15 @@
 //! Instances and volumes.
 
 use aws_sdk_ec2::types::{
-    Instance, InstanceAttributeName, InstanceCreditSpecification, Reservation, Volume,
-    VolumeModification,
+    Instance, InstanceAttributeName, InstanceCreditSpecification, InstanceNetworkInterface,
+    Reservation, Volume, VolumeModification,
 };
 use driftscope_model::kind::ComputeKind;
 use driftscope_model::{Value, object, secrets};
 
-use super::{Failure, Listed, Page, Question, block, grouped, list, names, one, some, word};
+use super::{
+    Failure, Listed, Page, Question, block, grouped, list, names, one, operator, some, word,
+};
 
 pub async fn read(kind: ComputeKind, question: Question<'_>) -> Listed {
     match kind {
@@ -24,6 +26,7 @@ async fn instances(question: Question<'_>) -> Listed {
         .connection
         .ec2
         .describe_instances()
+        .include_managed_resources(true)
         .set_filters(question.filters("instance-id"))
         .max_results(1000);
     let found = question.pages(
@@ -101,6 +104,7 @@ async fn volumes(question: Question<'_>) -> Listed {
         .connection
         .ec2
         .describe_volumes()
+        .include_managed_resources(true)
         .set_filters(question.filters("volume-id"))
         .max_results(500);
     let found = question.pages(
@@ -115,6 +119,7 @@ async fn volume_changes(question: Question<'_>) -> Listed {
         .connection
         .ec2
         .describe_volumes_modifications()
+        .include_managed_resources(true)
         .set_filters(question.filters("volume-id"));
     let found = question.pages(
         |token| request.clone().set_next_token(token).send(),
@@ -135,6 +140,16 @@ fn credits(credits: &InstanceCreditSpecification) -> Value {
 
 fn volume_change(change: &VolumeModification) -> Value {
     object! { "volume_id" => change.volume_id(), "state" => word(change.modification_state()) }
+}
+
+fn attached_interface(interface: &InstanceNetworkInterface) -> Value {
+    let attachment = interface.attachment();
+    object! {
+        "network_interface_id" => interface.network_interface_id(),
+        "device_index" => attachment.and_then(|attachment| attachment.device_index()),
+        "network_card_index" => attachment.and_then(|attachment| attachment.network_card_index()),
+        "delete_on_termination" => attachment.and_then(|attachment| attachment.delete_on_termination()),
+    }
 }
 
 fn instance(instance: &Instance) -> Value {
@@ -192,6 +207,8 @@ fn instance(instance: &Instance) -> Value {
         "enable_primary_ipv6" => primary.and_then(|nic| nic.ipv6_addresses().first()?.is_primary_ipv6()),
         "vpc_security_group_ids" => names(instance.security_groups(), |group| group.group_id()),
         "group_names" => names(instance.security_groups(), |group| group.group_name()),
+        "operator" => operator(instance.operator()),
+        "interfaces" => list(instance.network_interfaces(), attached_interface),
         "root_device_name" => instance.root_device_name(),
         "devices" => list(instance.block_device_mappings(), |device| object! {
             "device_name" => device.device_name(),
@@ -232,6 +249,7 @@ fn volume(volume: &Volume) -> Value {
     object! {
         "id" => volume.volume_id(),
         "state" => word(volume.state()),
+        "operator" => operator(volume.operator()),
         "availability_zone" => volume.availability_zone(),
         "size" => volume.size(),
         "type" => word(volume.volume_type()),

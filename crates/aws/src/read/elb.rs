@@ -9,6 +9,9 @@ use driftscope_model::{By, Map, Value, object};
 
 use super::{Failure, Listed, Listing, Page, Question, block, every, list, names, one, some, word};
 
+/// What the provider stores for the rule whose priority is the word "default".
+const DEFAULT_RULE_PRIORITY: i64 = 99_999;
+
 pub async fn read(kind: ElbKind, question: Question<'_>) -> Listed {
     match kind {
         ElbKind::Balancer => few_or_all(question, |arns| balancers(question, arns)).await,
@@ -105,10 +108,7 @@ async fn rules(question: Question<'_>) -> Listed {
         |token| request.clone().set_marker(token).send(),
         |reply| Page::of(reply.rules(), |it| rule(arn, it), reply.next_marker()),
     );
-    let mut rules = found.await?;
-    // The default rule has no number; it is the listener's own action.
-    rules.retain(|rule| !rule["priority"].is_null());
-    one(arn, rules)
+    one(arn, found.await?)
 }
 
 async fn target_groups(
@@ -252,7 +252,8 @@ fn rule(listener: &str, rule: &Rule) -> Value {
     object! {
         "id" => rule.rule_arn(),
         "listener_arn" => listener,
-        "priority" => rule.priority().and_then(|priority| priority.parse::<i64>().ok()),
+        "is_default" => rule.priority() == Some("default"),
+        "priority" => rule.priority().map(|priority| priority.parse().unwrap_or(DEFAULT_RULE_PRIORITY)),
         "action" => actions(rule.actions()),
         "condition" => list(rule.conditions(), condition),
         "transform" => list(rule.transforms(), transform),

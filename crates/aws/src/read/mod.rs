@@ -136,6 +136,14 @@ fn word<T: AsRef<str>>(value: Option<&T>) -> Value {
     value.map(AsRef::as_ref).into()
 }
 
+/// The service that manages an object, if one does. An account can hide such objects from a listing that does not ask for them.
+fn operator(operator: Option<&aws_sdk_ec2::types::OperatorResponse>) -> Value {
+    let managing = operator.filter(|operator| operator.managed() == Some(true));
+    managing
+        .map(|operator| operator.principal().unwrap_or("AWS"))
+        .into()
+}
+
 /// An optional structure as Terraform holds it: a list of one, or none.
 fn block<T>(structure: Option<&T>, convert: impl Fn(&T) -> Value) -> Value {
     structure.into_iter().map(convert).collect()

@@ -4,7 +4,7 @@ use aws_sdk_ec2::types::{Address, NetworkInterface, SecurityGroup, SecurityGroup
 use driftscope_model::kind::NetworkKind;
 use driftscope_model::{Value, object};
 
-use super::{Listed, Page, Question, grouped, names, some, word};
+use super::{Listed, Page, Question, grouped, names, operator, some, word};
 
 pub async fn read(kind: NetworkKind, question: Question<'_>) -> Listed {
     match kind {
@@ -48,6 +48,7 @@ async fn interfaces(question: Question<'_>) -> Listed {
         .connection
         .ec2
         .describe_network_interfaces()
+        .include_managed_resources(true)
         .set_filters(question.filters("network-interface-id"))
         .max_results(1000);
     let found = question.pages(
@@ -78,6 +79,7 @@ fn group(group: &SecurityGroup) -> Value {
         "name" => group.group_name(),
         "description" => group.description(),
         "vpc_id" => group.vpc_id(),
+        "owner_id" => group.owner_id(),
         "named_groups" => names(&pairs.collect::<Vec<_>>(), |pair| pair.group_id()),
         "tags" => pairs!(group.tags()),
     }
@@ -110,6 +112,8 @@ fn interface(interface: &NetworkInterface) -> Value {
         "subnet_id" => interface.subnet_id(),
         "description" => interface.description().unwrap_or(""),
         "interface_type" => word(interface.interface_type()),
+        "owner_id" => interface.owner_id(),
+        "operator" => operator(interface.operator()),
         "requester_id" => interface.requester_id(),
         "requester_managed" => interface.requester_managed(),
         "instance_id" => interface.attachment().and_then(|attachment| attachment.instance_id()),

@@ -21,6 +21,7 @@ async fn templates(question: Question<'_>) -> Listed {
         .connection
         .ec2
         .describe_launch_templates()
+        .include_managed_resources(true)
         .max_results(200);
     let found = question.pages(
         |token| request.clone().set_next_token(token).send(),
@@ -46,6 +47,7 @@ async fn version(question: Question<'_>) -> Listed {
         .connection
         .ec2
         .describe_launch_template_versions()
+        .include_managed_resources(true)
         .launch_template_id(id)
         .versions(number);
     let reply = question.call(|| request.clone().send()).await?;

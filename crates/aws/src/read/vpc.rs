@@ -1,8 +1,8 @@
 //! VPCs, and what shapes their traffic: subnets, gateways, routes and network ACLs.
 
 use aws_sdk_ec2::types::{
-    InternetGateway, NatGateway, NetworkAcl, NetworkAclEntry, Route, RouteTable, Subnet, Vpc,
-    VpcAttributeName,
+    AvailabilityMode, InternetGateway, NatGateway, NetworkAcl, NetworkAclEntry, Route, RouteTable,
+    Subnet, Vpc, VpcAttributeName,
 };
 use driftscope_model::kind::VpcKind;
 use driftscope_model::{Value, object};
@@ -176,6 +176,7 @@ fn subnet(subnet: &Subnet) -> Value {
     object! {
         "id" => subnet.subnet_id(),
         "vpc_id" => subnet.vpc_id(),
+        "owner_id" => subnet.owner_id(),
         "is_default" => subnet.default_for_az(),
         "cidr_block" => subnet.cidr_block(),
         "ipv6_cidr_block" => ipv6.and_then(|block| block.ipv6_cidr_block()).unwrap_or(""),
@@ -200,13 +201,20 @@ fn internet_gateway(gateway: &InternetGateway) -> Value {
     let attachment = gateway.attachments().first();
     object! {
         "id" => gateway.internet_gateway_id(),
+        "owner_id" => gateway.owner_id(),
         "vpc_id" => attachment.and_then(|attachment| attachment.vpc_id()).unwrap_or(""),
         "tags" => pairs!(gateway.tags()),
     }
 }
 
 fn nat_gateway(gateway: &NatGateway) -> Value {
-    let all = gateway.nat_gateway_addresses();
+    // A regional gateway has addresses in each zone, and none is its primary.
+    let is_regional = gateway.availability_mode() == Some(&AvailabilityMode::Regional);
+    let all = if is_regional {
+        &[]
+    } else {
+        gateway.nat_gateway_addresses()
+    };
     let (primary, others): (Vec<_>, Vec<_>) = all
         .iter()
         .partition(|address| address.is_primary() == Some(true) || all.len() == 1);
@@ -215,6 +223,7 @@ fn nat_gateway(gateway: &NatGateway) -> Value {
         "state" => word(gateway.state()),
         "vpc_id" => gateway.vpc_id(),
         "subnet_id" => gateway.subnet_id(),
+        "availability_mode" => word(gateway.availability_mode()),
         "connectivity_type" => word(gateway.connectivity_type()),
         "allocation_id" => primary.first().and_then(|address| address.allocation_id()),
         "network_interface_id" => primary.first().and_then(|address| address.network_interface_id()),

@@ -39,6 +39,8 @@ struct RowBuilder<'a> {
     is_whole: bool,
     /// For the value that the walk is at.
     equality: Equality,
+    /// Whether the code has the block that holds that value.
+    is_in_code: bool,
     path: Vec<String>,
     rows: Vec<Row>,
 }
@@ -69,6 +71,7 @@ pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceTy
         known,
         is_whole: *is_whole,
         equality: Equality::Loose,
+        is_in_code: false,
         path: Vec::new(),
         rows: Vec::new(),
     };
@@ -163,6 +166,7 @@ impl RowBuilder<'_> {
             }
             // What state does not have, this version of the provider does not know.
             if field.state.is_some() || field.config.is_some() || self.resource.stored.is_none() {
+                self.is_in_code = cursor.config.is_some_and(Value::is_map);
                 self.below(name, Equality::Exact, |walk| walk.value(field));
             }
         }
@@ -216,7 +220,11 @@ impl RowBuilder<'_> {
             .known
             .filter(|_| self.resource.declared.is_some())?
             .defaults;
-        let named = defaults.iter().find(|(name, _)| *name == self.path[0]);
+        let steps = self.path.iter().filter(|step| step.parse::<u32>().is_err());
+        let is_nested = |name: &str| self.is_in_code && name.split('.').eq(steps.clone());
+        let named = defaults
+            .iter()
+            .find(|(name, _)| *name == self.path[0] || is_nested(name));
         let text = named
             .or_else(|| defaults.iter().find(|(name, _)| *name == "*"))?
             .1;

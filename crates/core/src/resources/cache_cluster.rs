@@ -4,7 +4,9 @@ use driftscope_model::{Gap, Kind, Read, Value, text};
 use driftscope_terraform::Resource;
 
 use super::claims::{Claim, Claimant};
-use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls, key_by, respell, whole_block};
+use super::{
+    ConsolePage, Edit, Live, Lookup, ResourceType, TrailCalls, key_by, respell, whole_block,
+};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -15,7 +17,12 @@ pub const TYPE: ResourceType = ResourceType {
         "configuration_endpoint",
         "engine_version_actual",
     ],
-    defaults: &[("notification_topic_arn", "")],
+    defaults: &[
+        ("auto_minor_version_upgrade", "true"),
+        ("log_delivery_configuration", ""),
+        ("notification_topic_arn", ""),
+        ("snapshot_retention_limit", "0"),
+    ],
     replaces: &[
         "cluster_id",
         "engine",
@@ -24,7 +31,14 @@ pub const TYPE: ResourceType = ResourceType {
         "subnet_group_name",
         "replication_group_id",
         "network_type",
+        "preferred_outpost_arn",
+        "transit_encryption_enabled",
     ],
+    replaces_if: |edit| match edit.path[..] {
+        ["engine_version"] => is_downgrade(edit),
+        ["node_type"] => edit.object["engine"].text() == "memcached",
+        _ => false,
+    },
     group_argument: Some("security_group_ids"),
     trail: TrailCalls {
         deleted: &["DeleteCacheCluster"],
@@ -35,6 +49,15 @@ pub const TYPE: ResourceType = ResourceType {
     claims,
     ..ResourceType::plain("aws_elasticache_cluster", Kind::CacheCluster)
 };
+
+/// For an edit of `engine_version`.
+pub(super) fn is_downgrade(edit: &Edit) -> bool {
+    let version = |value: &Value| text::version(&value.to_string());
+    // Another engine counts its versions in its own way.
+    let engine = &edit.resource.arguments()["engine"];
+    (engine.is_null() || engine.same(&edit.resource.state()["engine"]))
+        && version(edit.wanted) < version(edit.present)
+}
 
 pub(super) fn is_going(cache: &Value) -> bool {
     cache["status"].text().starts_with("delet")

@@ -11,6 +11,7 @@ pub const TYPE: ResourceType = ResourceType {
             .filter(|volume| !volume["state"].text().starts_with("delet"))
             .map(Live::of))
     },
+    defaults: &[("multi_attach_enabled", "false"), ("outpost_arn", "")],
     replaces: &[
         "availability_zone",
         "encrypted",

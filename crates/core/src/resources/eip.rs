@@ -2,7 +2,7 @@
 
 use driftscope_model::Kind;
 
-use super::claims::Claim;
+use super::claims::{Claim, Claimant, Companion};
 use super::{ConsolePage, ResourceType, TrailCalls};
 
 pub const TYPE: ResourceType = ResourceType {
@@ -20,6 +20,17 @@ pub const TYPE: ResourceType = ResourceType {
         ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("ElasticIpDetails:AllocationId=", "id"),
+    claimed_through: &["public_ip"],
+    companions: &[
+        Companion {
+            names: &["aws_medialive_channel", "aws_transfer_server"],
+            claims: claims_within,
+        },
+        Companion {
+            names: &["aws_redshift_cluster"],
+            claims: |cluster| claims_of_user(cluster.text("elastic_ip")),
+        },
+    ],
     ..ResourceType::plain("aws_eip", Kind::ElasticIp)
 };
 
@@ -29,4 +40,15 @@ pub(super) fn claims_of_user(allocation: &str) -> Vec<Claim> {
         Claim::whole(allocation, "instance"),
         Claim::whole(allocation, "network_interface"),
     ]
+}
+
+/// For a resource that uses every address that it names, in whatever argument.
+pub(super) fn claims_within(user: &Claimant) -> Vec<Claim> {
+    let mut claims = Vec::new();
+    user.attributes.each_leaf("", &mut |_, leaf| {
+        if leaf.text().starts_with("eipalloc-") {
+            claims.extend(claims_of_user(leaf.text()));
+        }
+    });
+    claims
 }

@@ -4,7 +4,7 @@ use driftscope_model::inventory::all_of;
 use driftscope_model::{Kind, Map, Read, Value, object};
 use driftscope_terraform::Resource;
 
-use super::{ConsolePage, Live, Lookup, ResourceType, TrailCalls, key_by, whole_block};
+use super::{ConsolePage, Edit, Live, Lookup, ResourceType, TrailCalls, key_by, whole_block};
 
 pub const TYPE: ResourceType = ResourceType {
     live,
@@ -16,6 +16,7 @@ pub const TYPE: ResourceType = ResourceType {
         "public_dns",
         "public_ip",
         "primary_network_interface_id",
+        "primary_network_interface.delete_on_termination",
         "root_block_device.volume_id",
         "root_block_device.device_name",
     ],
@@ -25,8 +26,16 @@ pub const TYPE: ResourceType = ResourceType {
         "volume_tags",
         "cpu_core_count",
         "cpu_threads_per_core",
+        "network_interface",
     ],
-    defaults: &[("source_dest_check", "true")],
+    defaults: &[
+        ("hibernation", "false"),
+        ("metadata_options.http_endpoint", "enabled"),
+        ("metadata_options.http_protocol_ipv6", "disabled"),
+        ("network_interface.delete_on_termination", "false"),
+        ("root_block_device.delete_on_termination", "true"),
+        ("source_dest_check", "true"),
+    ],
     replaces: &[
         "ami",
         "availability_zone",
@@ -41,11 +50,18 @@ pub const TYPE: ResourceType = ResourceType {
         "host_id",
         "ipv6_addresses",
         "launch_template",
-        "ebs_block_device",
         "root_block_device.encrypted",
         "root_block_device.kms_key_id",
         "network_interface",
+        "primary_network_interface",
+        "cpu_core_count",
+        "cpu_threads_per_core",
+        "cpu_options.amd_sev_snp",
+        "enclave_options",
+        "hibernation",
+        "placement_partition_number",
     ],
+    replaces_if,
     group_argument: Some("vpc_security_group_ids"),
     trail: TrailCalls {
         deleted: &["TerminateInstances"],
@@ -78,6 +94,18 @@ pub const TYPE: ResourceType = ResourceType {
 };
 
 const DISK_ACTIONS: &[&str] = &["ModifyVolume", "AttachVolume", "DetachVolume"];
+
+fn replaces_if(edit: &Edit) -> bool {
+    match edit.path[..] {
+        // The provider sees a disk come or go, and no change within one.
+        ["ebs_block_device", _, "device_name"] => true,
+        ["enable_primary_ipv6"] => edit.present.is_true(),
+        ["user_data" | "user_data_base64"] => {
+            edit.resource.arguments()["user_data_replace_on_change"].is_true()
+        }
+        _ => false,
+    }
+}
 
 fn part_behind<'a>(instance: &'a Value, attribute: &str) -> Option<&'a str> {
     match attribute {
@@ -156,6 +184,8 @@ fn live(lookup: &Lookup) -> Read<Option<Live>> {
     if !resource.sets("ebs_block_device") {
         live.outdated = detached_disks(lookup, instance);
     }
+    settle_copy_of_root(&mut live, resource, &instance["root_device_name"]);
+    add_interfaces(&mut live, resource, instance["interfaces"].items());
     add_costly(&mut live, lookup);
     Ok(Some(live))
 }
@@ -188,6 +218,40 @@ fn add_disks(live: &mut Live, lookup: &Lookup, instance: &Value) {
                 .collect::<Map>(),
         );
     }
+}
+
+/// Where state has an `ebs_block_device` and the instance has only its root disk, a refresh copies that one there.
+fn settle_copy_of_root(live: &mut Live, resource: &Resource, root: &Value) {
+    const DISKS: &str = "ebs_block_device";
+    let has_root = |side: &Value| {
+        side[DISKS]
+            .blocks()
+            .iter()
+            .any(|disk| disk["device_name"] == *root)
+    };
+    if !has_root(resource.arguments()) {
+        if has_root(resource.state()) {
+            live.outdated.push(vec![DISKS.to_owned(), root.to_string()]);
+        }
+    } else if live.attributes[DISKS].is_list() && live.attributes[DISKS].is_blank() {
+        live.set(DISKS, live.attributes["root_block_device"].clone());
+    }
+}
+
+/// The provider reads back only the `network_interface` blocks that state has.
+fn add_interfaces(live: &mut Live, resource: &Resource, attached: &[Value]) {
+    let at = |index: &Value, card: &Value| {
+        let is_there =
+            |it: &&Value| it["device_index"].same(index) && it["network_card_index"].same(card);
+        attached.iter().find(is_there)
+    };
+    let Some(primary) = at(&0.into(), &0.into()) else {
+        return;
+    };
+    live.set("primary_network_interface", whole_block(primary));
+    let stored = resource.state()["network_interface"].blocks().iter();
+    let found = stored.filter_map(|block| at(&block["device_index"], &block["network_card_index"]));
+    live.set("network_interface", found.collect::<Value>());
 }
 
 /// A refresh copies an attached volume into state, where it stays after its attachment is destroyed.
@@ -289,6 +353,19 @@ fn normalise(instance: &mut Value, resource: &Resource) {
         }
         disk
     };
+    instance.update("network_interface", |interfaces| {
+        if interfaces.has_unknown() {
+            return Value::unknown("");
+        }
+        let mut sorted = interfaces.blocks().to_vec();
+        sorted.sort_by_key(|it| {
+            (
+                it["network_card_index"].int().unwrap_or(0),
+                it["device_index"].int(),
+            )
+        });
+        sorted.into()
+    });
     instance.update("volume_tags", own_tags);
     instance.update("root_block_device", |root| {
         root.blocks().iter().map(disk).collect()

@@ -3,9 +3,9 @@
 use driftscope_model::{Kind, Read, Value, object};
 use driftscope_terraform::Resource;
 
-use super::claims::{Claim, Claimant};
 use super::{
-    ConsolePage, Live, Lookup, ResourceType, TrailCalls, eip, elb_attributes, key_by, whole_block,
+    ConsolePage, Edit, Live, Lookup, ResourceType, TrailCalls, eip, elb_attributes, key_by,
+    whole_block,
 };
 
 pub const TYPE: ResourceType = ResourceType {
@@ -14,8 +14,12 @@ pub const TYPE: ResourceType = ResourceType {
     computed: &["dns_name", "zone_id", "vpc_id"],
     mirrors: &["subnet_mapping"],
     defaults: &[
+        ("access_logs.prefix", ""),
         ("client_keep_alive", "3600"),
+        ("connection_logs.prefix", ""),
+        ("customer_owned_ipv4_pool", ""),
         ("desync_mitigation_mode", "defensive"),
+        ("dns_record_client_routing_policy", "any_availability_zone"),
         ("drop_invalid_header_fields", "false"),
         ("enable_cross_zone_load_balancing", "false"),
         ("enable_deletion_protection", "false"),
@@ -24,11 +28,20 @@ pub const TYPE: ResourceType = ResourceType {
         ("enable_waf_fail_open", "false"),
         ("enable_xff_client_port", "false"),
         ("enable_zonal_shift", "false"),
+        ("health_check_logs.prefix", ""),
         ("idle_timeout", "60"),
+        ("load_balancer_type", "application"),
         ("preserve_host_header", "false"),
         ("xff_header_processing_mode", "append"),
     ],
-    replaces: &["name", "name_prefix", "internal", "load_balancer_type"],
+    replaces: &[
+        "name",
+        "name_prefix",
+        "internal",
+        "load_balancer_type",
+        "customer_owned_ipv4_pool",
+    ],
+    replaces_if,
     group_argument: Some("security_groups"),
     trail: TrailCalls {
         deleted: &["DeleteLoadBalancer"],
@@ -41,9 +54,38 @@ pub const TYPE: ResourceType = ResourceType {
         ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("LoadBalancer:loadBalancerArn=", "id"),
-    claims,
+    claims: eip::claims_within,
     ..ResourceType::plain("aws_lb", Kind::Balancer)
 };
+
+fn replaces_if(edit: &Edit) -> bool {
+    let (present, wanted) = (edit.present, edit.wanted);
+    let mappings = edit.object["subnet_mapping"].blocks();
+    let asked = &edit.resource.arguments()["subnet_mapping"];
+    let kept = || kept_mappings(mappings, asked.blocks());
+    match (edit.object["load_balancer_type"].text(), edit.path[0]) {
+        (_, "subnet_mapping") if asked.has_unknown() => false,
+        ("application", "subnet_mapping") => kept() < mappings.len().min(asked.blocks().len()),
+        ("network", "subnet_mapping") => kept() < mappings.len(),
+        ("network", "subnets") => wanted.items().len() <= present.items().len(),
+        ("network", "security_groups") => present.is_blank() || wanted.is_blank(),
+        ("network", "secondary_ips_auto_assigned_per_subnet") => wanted.int() < present.int(),
+        _ => false,
+    }
+}
+
+/// How many of the mappings stay just as they are.
+fn kept_mappings(present: &[Value], wanted: &[Value]) -> usize {
+    let fields = [
+        "subnet_id",
+        "allocation_id",
+        "private_ipv4_address",
+        "ipv6_address",
+    ];
+    let is_like = |a: &Value, b: &Value| fields.iter().all(|field| a[*field].same(&b[*field]));
+    let stays = |mapping: &&Value| wanted.iter().any(|other| is_like(mapping, other));
+    present.iter().filter(stays).count()
+}
 
 fn live(lookup: &Lookup) -> Read<Option<Live>> {
     let arn = lookup.resource.id();
@@ -74,12 +116,4 @@ fn normalise(balancer: &mut Value, _: &Resource) {
             }
         });
     }
-}
-
-fn claims(balancer: &Claimant) -> Vec<Claim> {
-    let mappings = balancer.attributes["subnet_mapping"].blocks();
-    mappings
-        .iter()
-        .flat_map(|mapping| eip::claims_of_user(mapping["allocation_id"].text()))
-        .collect()
 }

@@ -7,11 +7,26 @@ use super::{
     Collection, ConsolePage, Live, Lookup, Member, Members, ResourceType, TrailCalls, actions,
     elb_attributes, lb_listener_rule, respell,
 };
+use crate::views::Object;
 
 pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
     synonyms: actions::SYNONYMS,
+    defaults: &[
+        ("alpn_policy", ""),
+        ("certificate_arn", ""),
+        ("default_action.fixed_response.message_body", ""),
+        ("default_action.redirect.host", "#{host}"),
+        ("default_action.redirect.path", "/#{path}"),
+        ("default_action.redirect.port", "#{port}"),
+        ("default_action.redirect.protocol", "#{protocol}"),
+        ("default_action.redirect.query", "#{query}"),
+        (
+            "mutual_authentication.ignore_client_certificate_expiry",
+            "false",
+        ),
+    ],
     replaces: &["load_balancer_arn"],
     collections: &[Collection {
         name: "rule",
@@ -97,6 +112,7 @@ fn rules(lookup: &Lookup) -> Read<Members> {
         .reader
         .list(Kind::ListenerRules, lookup.resource.id())?
         .iter()
+        .filter(|rule| !Object(rule).is_default())
         .map(member)
         .collect())
 }

@@ -10,6 +10,27 @@ pub const TYPE: ResourceType = ResourceType {
     live,
     normalise,
     synonyms: actions::SYNONYMS,
+    defaults: &[
+        ("action.authenticate_cognito.scope", "openid"),
+        (
+            "action.authenticate_cognito.session_cookie_name",
+            "AWSELBAuthSessionCookie",
+        ),
+        ("action.authenticate_cognito.session_timeout", "604800"),
+        ("action.authenticate_oidc.scope", "openid"),
+        (
+            "action.authenticate_oidc.session_cookie_name",
+            "AWSELBAuthSessionCookie",
+        ),
+        ("action.authenticate_oidc.session_timeout", "604800"),
+        ("action.fixed_response.message_body", ""),
+        ("action.redirect.host", "#{host}"),
+        ("action.redirect.path", "/#{path}"),
+        ("action.redirect.port", "#{port}"),
+        ("action.redirect.protocol", "#{protocol}"),
+        ("action.redirect.query", "#{query}"),
+        ("transform", ""),
+    ],
     replaces: &["listener_arn"],
     trail: TrailCalls {
         deleted: &["DeleteRule"],

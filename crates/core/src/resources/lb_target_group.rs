@@ -18,6 +18,32 @@ pub const TYPE: ResourceType = ResourceType {
         ("slow_start", "0"),
         ("proxy_protocol_v2", "false"),
         ("lambda_multi_value_headers_enabled", "false"),
+        ("target_type", "instance"),
+        ("health_check.enabled", "true"),
+        ("health_check.healthy_threshold", "3"),
+        ("health_check.interval", "30"),
+        ("health_check.port", "traffic-port"),
+        ("health_check.protocol", "HTTP"),
+        ("health_check.unhealthy_threshold", "3"),
+        ("stickiness.cookie_duration", "86400"),
+        ("stickiness.enabled", "true"),
+        (
+            "target_group_health.dns_failover.minimum_healthy_targets_count",
+            "1",
+        ),
+        (
+            "target_group_health.dns_failover.minimum_healthy_targets_percentage",
+            "off",
+        ),
+        (
+            "target_group_health.unhealthy_state_routing.minimum_healthy_targets_count",
+            "1",
+        ),
+        (
+            "target_group_health.unhealthy_state_routing.minimum_healthy_targets_percentage",
+            "off",
+        ),
+        ("target_health_state.unhealthy_draining_interval", "0"),
     ],
     replaces: &[
         "name",

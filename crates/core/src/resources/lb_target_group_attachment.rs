@@ -24,8 +24,9 @@ pub fn key(id: &str, port: Option<i64>) -> String {
         .map_or_else(|| id.to_owned(), |port| format!("{id}:{port}"))
 }
 
+/// `unhealthy.draining` is a registered target that fails its checks.
 pub fn is_registered(target: &Value) -> bool {
-    !target["state"].text().ends_with("draining")
+    target["state"].text() != "draining"
         && !matches!(
             target["reason"].text(),
             "Target.NotRegistered" | "Target.DeregistrationInProgress"

@@ -98,10 +98,13 @@ pub struct ResourceType {
     pub computed: &'static [&'static str],
     /// Attributes that repeat another, or follow from other resources. They count only where the config sets them.
     pub mirrors: &'static [&'static str],
-    /// What the provider sets when the argument is unset. `*` stands for every other argument.
+    /// What the provider sets when the argument is unset. `*` stands for every other argument. One in a block, as in
+    /// `health_check.port`, is set only while the code has that block.
     pub defaults: &'static [(&'static str, &'static str)],
     /// Arguments whose change replaces the object. A plan's own word comes first.
     pub replaces: &'static [&'static str],
+    /// For the arguments that only some changes replace it through.
+    pub replaces_if: fn(&Edit) -> bool,
     /// Besides tags, the attributes in which `false` and `0` are not the same as nothing.
     pub exact: &'static [&'static str],
     /// Names for one thing. Where one is in `ignore_changes`, the others are ignored too unless the config sets them.
@@ -117,6 +120,16 @@ pub struct ResourceType {
     pub trail: TrailCalls,
     /// Its page, given its state.
     pub console: fn(&Value) -> ConsolePage,
+}
+
+/// One value that the next apply changes.
+pub struct Edit<'a> {
+    pub resource: &'a Resource,
+    pub path: Vec<&'a str>,
+    pub present: &'a Value,
+    pub wanted: &'a Value,
+    /// The whole object in AWS, or in state where it was not read.
+    pub object: &'a Value,
 }
 
 /// Members that the object has but need not own: rules, routes, targets.
@@ -201,6 +214,7 @@ impl ResourceType {
             mirrors: &[],
             defaults: &[],
             replaces: &[],
+            replaces_if: |_| false,
             exact: &[],
             synonyms: &[],
             collections: &[],

@@ -14,8 +14,10 @@ pub const TYPE: ResourceType = ResourceType {
     },
     computed: &["network_interface_id", "public_ip", "vpc_id"],
     mirrors: &["secondary_private_ip_address_count", "private_ip"],
+    defaults: &[("connectivity_type", "public")],
     replaces: &[
         "allocation_id",
+        "availability_mode",
         "connectivity_type",
         "private_ip",
         "subnet_id",
@@ -25,21 +27,13 @@ pub const TYPE: ResourceType = ResourceType {
         ..TrailCalls::NONE
     },
     console: |_| ConsolePage::vpc("NatGatewayDetails:natGatewayId=", "id"),
-    claims,
+    claims: eip::claims_within,
     companions: &[Companion {
         names: &["aws_nat_gateway_eip_association"],
         claims: association_claims,
     }],
     ..ResourceType::plain("aws_nat_gateway", Kind::NatGateway)
 };
-
-fn claims(gateway: &Claimant) -> Vec<Claim> {
-    let secondary = gateway.attributes["secondary_allocation_ids"].texts();
-    secondary
-        .chain([gateway.text("allocation_id")])
-        .flat_map(eip::claims_of_user)
-        .collect()
-}
 
 fn association_claims(association: &Claimant) -> Vec<Claim> {
     let mut claims = eip::claims_of_user(association.text("allocation_id"));

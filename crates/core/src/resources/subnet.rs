@@ -13,6 +13,11 @@ pub const TYPE: ResourceType = ResourceType {
         ("enable_resource_name_dns_a_record_on_launch", "false"),
         ("enable_resource_name_dns_aaaa_record_on_launch", "false"),
         ("map_public_ip_on_launch", "false"),
+        ("customer_owned_ipv4_pool", ""),
+        ("enable_lni_at_device_index", "0"),
+        ("ipv6_native", "false"),
+        ("map_customer_owned_ip_on_launch", "false"),
+        ("outpost_arn", ""),
     ],
     replaces: &[
         "availability_zone",

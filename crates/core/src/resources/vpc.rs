@@ -10,10 +10,12 @@ pub const TYPE: ResourceType = ResourceType {
     computed: &["dhcp_options_id", "ipv6_association_id"],
     mirrors: &["ipv6_cidr_block_network_border_group"],
     defaults: &[
+        ("assign_generated_ipv6_cidr_block", "false"),
         ("enable_dns_support", "true"),
         ("instance_tenancy", "default"),
     ],
     replaces: &["cidr_block"],
+    replaces_if: |edit| edit.path == ["instance_tenancy"] && edit.wanted.text() != "default",
     trail: TrailCalls {
         deleted: &["DeleteVpc"],
         changed: &["ModifyVpcAttribute"],

@@ -1,6 +1,6 @@
 //! What a plan would do to one resource, as far as the code and AWS tell. On call there is seldom a plan.
 
-use driftscope_model::{Value, text};
+use driftscope_model::Value;
 use driftscope_terraform::{Action, PlannedChange, Resource, Stack};
 
 use crate::compare::{Comparison, Row, Status, Verdict};
@@ -20,7 +20,7 @@ pub fn change(
         .collect();
     let mut replace_paths: Vec<_> = changed
         .iter()
-        .filter(|row| forces_replacement(resource, row))
+        .filter(|row| forces_replacement(resource, comparison, row))
         .map(|row| vec![row.attribute().to_owned()])
         .collect();
     replace_paths.dedup();
@@ -68,26 +68,21 @@ fn is_changed_by_apply(row: &Row) -> bool {
         && row.wanted().is_some_and(|wanted| !wanted.same(present))
 }
 
-fn forces_replacement(resource: &Resource, row: &Row) -> bool {
-    let fixed = resources::type_named(resource.type_name()).map_or(&[][..], |known| known.replaces);
-    fixed.contains(&row.attribute())
-        || fixed.contains(&row.label().as_str())
-        || row.attribute().starts_with("user_data")
-            && resource.arguments()["user_data_replace_on_change"].is_true()
-        || is_cache_downgrade(resource, row)
-}
-
-fn is_cache_downgrade(resource: &Resource, row: &Row) -> bool {
-    let version = |value: &Value| text::version(&value.to_string());
-    let present = row.reality.as_ref().unwrap_or(&row.state);
-    // Another engine counts its versions in its own way.
-    let engine = &resource.arguments()["engine"];
-    resource.type_name().starts_with("aws_elasticache")
-        && row.attribute() == "engine_version"
-        && (engine.is_null() || engine.same(&resource.state()["engine"]))
-        && row
-            .wanted()
-            .is_some_and(|wanted| version(wanted) < version(present))
+fn forces_replacement(resource: &Resource, comparison: &Comparison, row: &Row) -> bool {
+    let (Some(known), Some(wanted)) = (resources::type_named(resource.type_name()), row.wanted())
+    else {
+        return false;
+    };
+    let live = Some(&comparison.live.attributes).filter(|live| live.is_map());
+    known.replaces.contains(&row.attribute())
+        || known.replaces.contains(&row.label().as_str())
+        || (known.replaces_if)(&resources::Edit {
+            resource,
+            path: row.path.iter().map(String::as_str).collect(),
+            present: row.reality.as_ref().unwrap_or(&row.state),
+            wanted,
+            object: live.unwrap_or(resource.state()),
+        })
 }
 
 /// The order in which the resource is replaced.

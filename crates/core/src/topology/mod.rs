@@ -51,6 +51,8 @@ pub fn routing_of<'a>(reader: &Reader<'a>, balancer: &str) -> Read<Vec<Forwarder
                 reader
                     .list(Kind::ListenerRules, all[0].id())?
                     .iter()
+                    // The default rule is the listener's own action.
+                    .filter(|rule| !Object(rule).is_default())
                     .map(Forwarder),
             );
         }

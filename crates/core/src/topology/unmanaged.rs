@@ -1,15 +1,18 @@
-//! Objects in the stacks' VPCs that no loaded state owns, apart from defaults and what services keep.
+//! Objects in the stacks' VPCs that no loaded state owns, apart from defaults, what services keep and other accounts' own.
 
 use std::collections::BTreeSet;
 
+use driftscope_model::kind::Api;
 use driftscope_model::{By, Kind, Reader, Value, object};
 use driftscope_terraform::Stack;
 use serde::Serialize;
 
 use super::graph::owner_of;
 use super::holders::Requester;
+use crate::compare::caller;
+use crate::resources::type_named;
 use crate::views::{
-    CacheCluster, ElasticIp, InAws, Instance, Interface, NatGateway, Object, RouteTable,
+    CacheCluster, Caller, ElasticIp, InAws, Instance, Interface, NatGateway, Object, RouteTable,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -23,11 +26,14 @@ pub struct Unmanaged {
 }
 
 /// Tags by which a service marks what it manages.
-const SERVICE_TAGS: [&str; 6] = [
+const SERVICE_TAGS: [&str; 9] = [
     "aws:",
     "eks:",
     "elbv2.k8s.aws/",
+    "ingress.k8s.aws/",
+    "service.k8s.aws/",
     "karpenter.sh/",
+    "kubernetes.io/service-name",
     "kubernetes.io/created-for/",
     "GuardDutyManaged",
 ];
@@ -55,6 +61,11 @@ pub fn in_vpc(stacks: &[Stack], reader: &Reader, vpc: &str) -> BTreeSet<Unmanage
     sweep.found
 }
 
+/// ElastiCache refuses the tags of a cache that is busy.
+fn has_readable_tags(cache: &Value) -> bool {
+    !Object(cache).arn().is_empty() && matches!(cache["status"].text(), "" | "available")
+}
+
 impl<'a> Sweep<'a> {
     fn add(&mut self, type_name: &'static str, object: &Value) {
         if owner_of(self.stacks, Object(object).id()).is_none() {
@@ -74,9 +85,31 @@ impl<'a> Sweep<'a> {
         }
     }
 
+    /// Only EC2's listings carry tags.
+    fn is_a_services(&self, type_name: &str, object: Object) -> bool {
+        let apart = match type_named(type_name).map(|known| known.kind.api()) {
+            Some(Api::Elb) => self.reader.value(Kind::BalancerTags, object.id()).ok(),
+            Some(Api::ElastiCache) if has_readable_tags(object.0) => {
+                self.reader.value(Kind::CacheTags, object.arn()).ok()
+            }
+            _ => None,
+        };
+        let is_mark = |key: &String| SERVICE_TAGS.iter().any(|start| key.starts_with(start));
+        let mut keys = apart.unwrap_or(object.tags()).entries().keys();
+        object.operator().is_some() || keys.any(is_mark)
+    }
+
+    /// A shared VPC holds the objects of several accounts.
+    fn is_another_account_s(&self, object: Object) -> bool {
+        let is_other = |owner| caller(&self.reader).is_ok_and(|us| Caller(us).account() != owner);
+        object.owner_id().is_some_and(is_other)
+    }
+
     fn report(&mut self, type_name: &'static str, object: Object) {
-        let is_a_services = |key: &String| SERVICE_TAGS.iter().any(|start| key.starts_with(start));
-        if object.id().is_empty() || object.tags().entries().keys().any(is_a_services) {
+        if object.id().is_empty()
+            || self.is_another_account_s(object)
+            || self.is_a_services(type_name, object)
+        {
             return;
         }
         self.found.insert(Unmanaged {
@@ -204,10 +237,12 @@ impl<'a> Sweep<'a> {
                 .filter(|cluster| cluster.subnet_group_name() == name)
             {
                 match cluster.replication_group_id() {
-                    Some(group) => self.add_named(
-                        "aws_elasticache_replication_group",
-                        &object! { "id" => group },
-                    ),
+                    // A group's tags are on its members too.
+                    Some(group) => {
+                        let mut member = cluster.0.clone();
+                        member.set("id", group);
+                        self.add_named("aws_elasticache_replication_group", &member);
+                    }
                     None => self.add_named("aws_elasticache_cluster", cluster.0),
                 }
                 let parameters = cluster.parameter_group_name();
@@ -218,6 +253,70 @@ impl<'a> Sweep<'a> {
                     );
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use driftscope_model::Scope;
+    use serde_json::json;
+
+    use super::*;
+    use crate::kit::{ACCOUNT, Scenario};
+
+    fn unmanaged(scenario: &Scenario) -> Vec<String> {
+        scenario.with_findings(|context, _| {
+            let reader = Reader {
+                inventory: context.inventory,
+                scope: &Scope::default(),
+                misses: context.misses,
+            };
+            let found = in_vpc(context.stacks, &reader, "vpc-1").into_iter();
+            found.map(|object| object.id).collect()
+        })
+    }
+
+    #[test]
+    fn tags_that_no_listing_carries_still_mark_a_service_s_object() {
+        for (kind, tags) in [
+            (Kind::Balancer, Kind::BalancerTags),
+            (Kind::TargetGroup, Kind::BalancerTags),
+            (Kind::CacheSubnetGroup, Kind::CacheTags),
+        ] {
+            let with = |key: &str| {
+                let object = json!({ "id": "it", "arn": "it", "vpc_id": "vpc-1" });
+                let scenario = Scenario::new("").aws(kind, object);
+                unmanaged(&scenario.aws_at(tags, "it", json!({ key: "x" })))
+            };
+            assert_eq!(with("Team"), ["it"]);
+            for key in [
+                "elbv2.k8s.aws/cluster",
+                "kubernetes.io/service-name",
+                "aws:cloudformation:stack-id",
+            ] {
+                assert!(with(key).is_empty(), "{kind:?} {key}");
+            }
+        }
+    }
+
+    #[test]
+    fn what_another_account_owns_or_a_service_operates_is_left_out() {
+        for kind in [
+            Kind::Group,
+            Kind::Subnet,
+            Kind::RouteTable,
+            Kind::Interface,
+            Kind::InternetGateway,
+            Kind::Instance,
+        ] {
+            let with = |name: &str, value| {
+                let object = json!({ "id": "it", "vpc_id": "vpc-1", name: value });
+                unmanaged(&Scenario::new("").aws(kind, object))
+            };
+            assert_eq!(with("owner_id", ACCOUNT), ["it"]);
+            assert!(with("owner_id", "210987654321").is_empty(), "{kind:?}");
+            assert!(with("operator", "eks.amazonaws.com").is_empty(), "{kind:?}");
         }
     }
 }

@@ -83,6 +83,9 @@ view! {
         name: Option<&'a str>,
         vpc_id: &'a str,
         is_default: bool,
+        owner_id: Option<&'a str>,
+        /// The service that manages it.
+        operator: Option<&'a str>,
         tags: &'a Value,
     }
 }

@@ -12,6 +12,7 @@ view! {
         interface_type: &'a str,
         requester_id: Option<&'a str>,
         requester_managed: bool,
+        operator: Option<&'a str>,
         instance_id: Option<&'a str>,
         instance_owner_id: &'a str,
         device_index: Option<i64>,
@@ -94,6 +95,7 @@ view! {
 view! {
     /// Who the credentials are.
     Caller {
+        account: &'a str,
         arn: &'a str,
     }
 }

@@ -17,7 +17,7 @@ pub enum Requester {
     Ecs,
     Elb,
     ElastiCache,
-    /// By its requester's id, or else the interface's type.
+    /// By its operator, its requester's id, or else the interface's type.
     Other(String),
 }
 
@@ -53,14 +53,16 @@ impl Requester {
             .map(|(_, requester)| requester);
         let kind = interface.interface_type();
         let is_foreign = interface.requester_managed()
+            || interface.operator().is_some()
             || interface.instance_owner_id().starts_with("amazon")
             || !matches!(kind, "" | "interface" | "efa" | "efa-only" | "trunk")
             || marked.is_some() && interface.instance_id().is_none();
         if !is_foreign {
             return None;
         }
-        let name = match interface.requester_id() {
-            Some(requester) if matches!(kind, "" | "interface") => requester,
+        let name = match (interface.operator(), interface.requester_id()) {
+            (Some(operator), _) => operator,
+            (None, Some(requester)) if matches!(kind, "" | "interface") => requester,
             _ => kind,
         };
         Some(marked.unwrap_or_else(|| Self::Other(name.to_owned())))

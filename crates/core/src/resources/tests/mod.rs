@@ -1,5 +1,8 @@
 //! Spellings that real AWS and the provider have, and the lab does not.
 
+mod next_apply;
+mod shapes;
+
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
