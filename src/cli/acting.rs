@@ -15,6 +15,7 @@ use driftscope_engine::workflow::{self, Fate, Proposal, Request};
 use driftscope_engine::{Options, Session, Workflow};
 use driftscope_model::permit::Cancel;
 use driftscope_model::text::printable;
+use driftscope_terraform::stack::Flags;
 
 use super::args::Acting;
 use super::{Exit, emit, runs, say};
@@ -25,7 +26,7 @@ static INTERRUPT: LazyLock<Cancel> = LazyLock::new(Cancel::default);
 /// Refuses early what could never be carried out.
 pub fn check_may_act(options: &Options, acting: &Acting) -> Result<()> {
     if !acting.dry_run {
-        options.mode.permit()?;
+        options.permitted_mode()?.permit()?;
         ensure!(
             acting.yes || std::io::stdin().is_terminal(),
             "there is no terminal to ask on; use --dry-run to preview, or --yes to go ahead"
@@ -83,27 +84,28 @@ pub fn listener(steps: &[Step]) -> Listener {
     })
 }
 
-pub async fn drive(mut runner: Runner) -> Result<Exit> {
+pub async fn drive(mut runner: Runner, flags: &Flags) -> Result<Exit> {
     runner.journal.consented = true;
     runner.cancel = cancel_on_signals()?;
     let outcome = runner.run_all().await;
     let id = &runner.journal.id;
     match outcome {
         Ok(Outcome::Waiting) => emit(format!(
-            "Waiting for the maintenance window. Afterwards: driftscope resume {id}\n"
+            "Waiting for the maintenance window. Afterwards: {}\n",
+            flags.command(&format!("resume {id}"))
         ))
         .map(|_| Exit::Findings),
         Ok(outcome) => emit(format!("Run {id} is {}.\n", outcome.name())),
-        Err(error) => Err(with_advice(&runner, error)),
+        Err(error) => Err(with_advice(&runner, flags, error)),
     }
 }
 
-pub fn with_advice(runner: &Runner, error: anyhow::Error) -> anyhow::Error {
+pub fn with_advice(runner: &Runner, flags: &Flags, error: anyhow::Error) -> anyhow::Error {
+    let mut message = format!("{error:#}");
     if runner.is_unfinished() {
-        anyhow!("{error:#}\n{}", runner.journal.advice())
-    } else {
-        error
+        message += &format!("\n{}", runner.journal.advice());
     }
+    anyhow!(flags.complete(&message))
 }
 
 fn before_terraform() -> Result<Cancel> {
@@ -120,7 +122,7 @@ async fn carry_out(proposal: &Proposal, acting: &Acting) -> Result<Exit> {
     } else {
         preview::text
     };
-    emit(render(&fix.title, &fix.steps, &fix.notes))?;
+    emit(render(&fix.title, &fix.steps, &proposal.notes()))?;
     if fix.steps.is_empty() {
         return emit("There is nothing to do.\n");
     }
@@ -128,7 +130,7 @@ async fn carry_out(proposal: &Proposal, acting: &Acting) -> Result<Exit> {
         return Ok(Exit::Clean);
     }
     confirm(acting, &fix.steps, proposal.stack_name())?;
-    drive(proposal.open(listener(&fix.steps))?).await
+    drive(proposal.open(listener(&fix.steps))?, proposal.flags()).await
 }
 
 /// The finding that offers the fix, with how deep a read it took to find it.
@@ -144,6 +146,16 @@ async fn find_offer(session: &mut Session, id: &str) -> Result<(Finding, ReadOpt
         if let Some(finding) = analysis.findings.into_iter().find(offers_it) {
             return Ok((finding, read_options));
         }
+        let mut stacks = session.estate.stacks.iter();
+        if let Some(stack) = stacks.find(|stack| !stack.config.problems.is_empty()) {
+            let mut gaps = analysis.incomplete.iter();
+            let gap = gaps.find(|gap| gap.what == "configuration");
+            bail!(
+                "the fix {id} was not found, and the configuration of {} could not be loaded in full: {}",
+                stack.inputs.name,
+                gap.map_or("", |gap| &gap.why)
+            );
+        }
         if let Some(gap) = analysis.incomplete.first() {
             bail!(
                 "the fix {id} was not found, and AWS could not be read in full: {}",
@@ -152,7 +164,7 @@ async fn find_offer(session: &mut Session, id: &str) -> Result<(Finding, ReadOpt
         }
     }
     bail!(
-        "no finding offers the fix {id}: it is outdated, or the audit had other options, such as --plan. Run the audit again"
+        "no finding offers the fix {id}: it is outdated, or the audit had other options, such as --env or --plan. Run the audit again"
     )
 }
 

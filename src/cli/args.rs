@@ -11,8 +11,8 @@ use driftscope_aws::{Aws, AwsSettings};
 use driftscope_core::ReadOptions;
 use driftscope_core::report::Format;
 use driftscope_core::rules::Severity;
-use driftscope_engine::Options;
 use driftscope_engine::storage::StateDirectory;
+use driftscope_engine::{Options, ProviderUse, Selection};
 use driftscope_model::permit::Mode;
 use driftscope_terraform::variables::Given;
 
@@ -25,7 +25,8 @@ Examples:
   driftscope --plan plan.tfplan                   and see what that plan would break
   driftscope audit --format sarif                 a read-only report for CI
   driftscope rotate --from old --to new --dry-run preview a security group rotation
-  terragrunt state pull | driftscope --state -    take state from standard input
+  driftscope init && driftscope audit --all       every environment of a repository
+  terraform state pull | driftscope --state -     take state from standard input
 
 Exit codes: 0 nothing found, 1 error or refusal, 2 findings or waiting, 3 no findings but a read failed.";
 
@@ -107,6 +108,8 @@ pub enum Command {
         #[command(flatten)]
         reading: ReadFlags,
     },
+    /// Write driftscope.toml from the environments found here
+    Init,
     /// Print the IAM policy that driftscope needs
     Policy {
         /// Include what fixes need
@@ -127,6 +130,9 @@ pub struct ReadFlags {
     /// Load every root module beneath the directories
     #[arg(long, short)]
     pub recursive: bool,
+    /// Load every environment of driftscope.toml
+    #[arg(long, conflicts_with_all = ["directories", "recursive", "env", "snapshot"])]
+    pub all: bool,
     /// Also read the attributes that cost a call for each instance
     #[arg(long)]
     pub deep: bool,
@@ -153,6 +159,9 @@ pub struct Audit {
     /// Show the findings that the ignore file covers too
     #[arg(long)]
     pub show_ignored: bool,
+    /// Exit with 3 if anything at all was not checked
+    #[arg(long)]
+    pub require_all: bool,
 }
 
 #[derive(Args, Clone)]
@@ -183,6 +192,15 @@ pub struct Global {
     /// Open a snapshot, with no AWS, state or HCL
     #[arg(long, global = true, value_name = "FILE", conflicts_with_all = ["state", "plan"])]
     pub snapshot: Option<PathBuf>,
+    /// An environment of driftscope.toml
+    #[arg(long, global = true, value_name = "NAME", conflicts_with = "snapshot")]
+    pub env: Option<String>,
+    /// Backend settings, or one KEY=VALUE, as for `terraform init`
+    #[arg(long, value_name = "FILE")]
+    backend_config: Vec<String>,
+    /// Do not start the stack's provider
+    #[arg(long, global = true)]
+    pub no_provider: bool,
     /// The Terraform workspace [default: the selected one]
     #[arg(long, global = true, value_name = "NAME")]
     pub workspace: Option<String>,
@@ -249,25 +267,50 @@ fn variables(matches: &ArgMatches) -> Vec<Given> {
     in_order.into_values().collect()
 }
 
+/// Terraform writes these flags with one dash.
+fn respelled(argument: OsString) -> OsString {
+    const FLAGS: [&str; 5] = ["-backend-config", "-chdir", "-state", "-var", "-var-file"];
+    let text = argument.to_string_lossy();
+    if !FLAGS.contains(&text.split('=').next().unwrap_or_default()) {
+        return argument;
+    }
+    [OsString::from("-"), argument].into_iter().collect()
+}
+
 impl Cli {
-    /// Each command gets its own `--var` and `--var-file`. Of a global flag, clap would drop the uses before the
+    /// Each command gets its own copy of the flags that repeat. Of a global flag, clap would drop the uses before the
     /// command as soon as there is one after it.
     pub fn grammar() -> clap::Command {
         let root = Self::command();
         let flags: Vec<_> = root
             .get_arguments()
-            .filter(|flag| flag.get_id() == "var" || flag.get_id() == "var_file")
+            .filter(|flag| ["var", "var_file", "backend_config"].contains(&flag.get_id().as_str()))
             .cloned()
             .collect();
         root.mut_subcommands(|command| command.args(&flags))
     }
 
     pub fn read(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
-        let matches = Self::grammar().try_get_matches_from(arguments)?;
+        let matches = Self::grammar().try_get_matches_from(arguments.into_iter().map(respelled))?;
         let mut cli = Self::from_arg_matches(&matches)?;
         cli.global.given = variables(&matches);
         if let Some((_, after_command)) = matches.subcommand() {
             cli.global.given.extend(variables(after_command));
+            let settings = after_command.get_many::<String>("backend_config");
+            cli.global
+                .backend_config
+                .extend(settings.into_iter().flatten().cloned());
+        }
+        let reading = match &cli.command {
+            Some(Command::Audit(Audit { reading, .. }) | Command::Snapshot { reading, .. }) => {
+                reading
+            }
+            _ => &cli.reading,
+        };
+        // The grammar cannot see a conflict between the two sides of a command.
+        if reading.all && cli.global.env.is_some() || cli.reading.all && cli.command.is_some() {
+            let message = "--all goes after audit or snapshot, and without --env";
+            return Err(Self::grammar().error(clap::error::ErrorKind::ArgumentConflict, message));
         }
         Ok(cli)
     }
@@ -306,6 +349,18 @@ impl Global {
         Options {
             directories: reading.directories.clone(),
             recursive: reading.recursive,
+            selection: match &self.env {
+                Some(name) => Selection::Named(name.clone()),
+                None if reading.all => Selection::All,
+                None => Selection::Directories,
+            },
+            entered: self.chdir.clone(),
+            backend_config: self.backend_config.clone(),
+            provider: if self.no_provider {
+                ProviderUse::Off
+            } else {
+                ProviderUse::Allowed
+            },
             state: self.state.clone(),
             plan: self.plan.clone(),
             made_plan: None,
@@ -352,5 +407,17 @@ mod tests {
                 "-var-file=three"
             ]
         );
+    }
+
+    #[test]
+    fn terraforms_spellings_are_understood() {
+        let line = "driftscope -chdir=shop -backend-config=a audit -var-file=x -var b=2 -backend-config k=v";
+        let global = Cli::read(line.split(' ').map(OsString::from))
+            .unwrap()
+            .global;
+        let given: Vec<_> = global.given.iter().map(Given::as_argument).collect();
+        assert_eq!(given, ["-var-file=x", "-var=b=2"]);
+        assert_eq!(global.backend_config, ["a", "k=v"]);
+        assert_eq!(global.chdir.unwrap(), PathBuf::from("shop"));
     }
 }

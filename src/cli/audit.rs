@@ -27,18 +27,25 @@ fn colour() -> Colour {
     if is_wanted { Colour::On } else { Colour::Off }
 }
 
+fn warn_of_other_states(session: &Session) {
+    for gap in &session.estate.passed_over {
+        say(format!(
+            "warning: {} was not checked: {}",
+            gap.what, gap.why
+        ));
+    }
+}
+
 pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analysis)> {
     let analysis = session.analyse(&audit.reading.read_options()).await;
-    emit(
-        Report {
-            estate: &session.estate,
-            analysis: &analysis,
-            show_ignored: audit.show_ignored,
-            now: session.now(),
-            here: &std::env::current_dir().unwrap_or_default(),
-        }
-        .render(audit.format, colour()),
-    )?;
+    let report = Report {
+        estate: &session.estate,
+        analysis: &analysis,
+        show_ignored: audit.show_ignored,
+        now: session.now(),
+        here: &std::env::current_dir().unwrap_or_default(),
+    };
+    emit(report.render(audit.format, colour()))?;
     if audit.format != Format::Text {
         let reasons = analysis.incomplete.iter().map(|gap| &gap.why);
         let reasons: BTreeSet<_> = reasons
@@ -47,16 +54,17 @@ pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analys
         for line in analysis.notices.iter().chain(reasons) {
             say(format!("warning: {line}"));
         }
+        warn_of_other_states(&session);
     }
     let fails = analysis
         .open_findings()
         .any(|finding| finding.severity >= audit.fail_on);
     let exit = if fails {
         Exit::Findings
-    } else if analysis.incomplete.is_empty() {
-        Exit::Clean
-    } else {
+    } else if !analysis.incomplete.is_empty() || audit.require_all && report.has_gaps() {
         Exit::Incomplete
+    } else {
+        Exit::Clean
     };
     Ok((exit, analysis))
 }
@@ -126,6 +134,7 @@ pub async fn snapshot(global: &Global, reading: &ReadFlags, file: &Path) -> Resu
     for gap in &analysis.incomplete {
         say(format!("warning: {}: {}", gap.what, gap.why));
     }
+    warn_of_other_states(&session);
     say(format!(
         "Saved. Open it with: driftscope --snapshot {}",
         driftscope_model::text::shell_word(&file.display().to_string())

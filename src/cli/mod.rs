@@ -14,9 +14,9 @@ use anyhow::{Context, Result};
 use driftscope_aws::guard;
 use driftscope_core::report::{Format, explain};
 use driftscope_core::rules::{self, Severity};
-use driftscope_engine::Options;
 use driftscope_engine::workflow::Request;
-use driftscope_model::text::printable_lines;
+use driftscope_engine::{Options, environments};
+use driftscope_model::text::{count, printable_lines};
 
 use self::args::{Audit, Cli, Command, ReadFlags};
 use crate::{demo, tui};
@@ -65,9 +65,27 @@ pub async fn run() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-async fn explore(launch: tui::Launch, theme: Option<&str>) -> Result<Exit> {
+async fn explore(mut launch: tui::Launch, theme: Option<&str>) -> Result<Exit> {
+    if !matches!(launch.start, tui::Start::Demo(_)) {
+        launch.options.mode = launch.options.permitted_mode()?;
+    }
     tui::run(launch, tui::Settings::load(theme)?).await?;
     Ok(Exit::Clean)
+}
+
+async fn init(options: &Options) -> Result<Exit> {
+    let written = environments::init(options).await?;
+    let check = match written.guesses {
+        0 => "Next".to_owned(),
+        1 => "Check the line that is marked as a guess. Then".to_owned(),
+        many => format!("Check the {many} lines that are marked as guesses. Then"),
+    };
+    emit(format!(
+        "Wrote {} with {}: {}.\n{check}: driftscope audit --all\n",
+        environments::NAME,
+        count(written.environments.len(), "environment"),
+        written.environments.join(", ")
+    ))
 }
 
 async fn dispatch(cli: Cli) -> Result<Exit> {
@@ -88,6 +106,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         format: Format::Text,
         fail_on: Severity::Warning,
         show_ignored: false,
+        require_all: false,
     };
     let has_screen = std::io::stdout().is_terminal();
     let here = global.options(&reading);
@@ -152,6 +171,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Journal { run }) => runs::journal(here, run.as_deref()),
         Some(Command::Resume { run, acting }) => runs::resume(here, run.as_deref(), &acting).await,
         Some(Command::Undo { run, acting }) => runs::undo(here, run.as_deref(), &acting).await,
+        Some(Command::Init) => init(&here).await,
         Some(Command::Policy { write: false }) => emit(policy(PolicyExtent::Reads)?),
         Some(Command::Policy { write: true }) => emit(policy(PolicyExtent::ReadsAndFixes)?),
         Some(Command::Completions { shell }) => {

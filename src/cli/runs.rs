@@ -9,16 +9,19 @@ use driftscope_core::report::preview;
 use driftscope_engine::workflow::{foresee, steps_back, steps_left, steps_of};
 use driftscope_engine::{Options, Session, Workflow};
 use driftscope_model::text::{count, printable, printable_lines};
+use driftscope_terraform::stack::Flags;
 
 use super::acting::{cancel_on_signals, check_may_act, confirm, drive, listener, with_advice};
 use super::args::Acting;
 use super::{Exit, emit, say};
 
 pub fn journal(options: Options, run: Option<&str>) -> Result<Exit> {
-    let history = Workflow::new(options).history()?;
+    let workflow = Workflow::new(options);
+    let flags = workflow.flags()?;
     let journals = if run.is_some() {
-        vec![history.find(run)?.clone()]
+        vec![workflow.journal(run)?]
     } else {
+        let history = workflow.history()?;
         for warning in history.warnings() {
             say(warning);
         }
@@ -70,7 +73,7 @@ pub fn journal(options: Options, run: Option<&str>) -> Result<Exit> {
         }
         out += &journal
             .error
-            .map(|error| format!("  stopped: {error}\n\n"))
+            .map(|error| format!("  stopped: {}\n\n", flags.complete(&error)))
             .unwrap_or("\n".to_owned());
     }
     emit(printable_lines(&out))
@@ -80,13 +83,22 @@ fn notes_beside(workflow: &Workflow, journal: &Journal) -> Result<Vec<String>> {
     Ok(workflow.history()?.notes_beside(Some(&journal.id)))
 }
 
+fn flags_of(session: &Session) -> &Flags {
+    &session.estate.stacks[0].setting.flags
+}
+
+fn completed(session: &Session, notes: &[String]) -> Vec<String> {
+    let flags = flags_of(session);
+    notes.iter().map(|note| flags.complete(note)).collect()
+}
+
 pub async fn resume(options: Options, run: Option<&str>, acting: &Acting) -> Result<Exit> {
     check_may_act(&options, acting)?;
     let workflow = Workflow::new(options);
     let journal = workflow.journal(run)?;
     if !journal.outcome.is_open() {
         for note in notes_beside(&workflow, &journal)? {
-            say(printable(&note));
+            say(printable(&workflow.flags()?.complete(&note)));
         }
         return emit(format!(
             "Run {} is {}; there is nothing to resume.\n",
@@ -117,7 +129,7 @@ pub async fn go_on(
     emit(render(
         &format!("Resume {}: {}", journal.id, journal.title),
         &left,
-        &notes_beside(workflow, journal)?,
+        &completed(session, &notes_beside(workflow, journal)?),
     ))?;
     if acting.dry_run {
         return Ok(Exit::Clean);
@@ -125,7 +137,7 @@ pub async fn go_on(
     confirm(acting, &left, &session.estate.stacks[0].inputs.name)?;
     let mut runner = workflow.reopen(session, &journal.id, listener(&steps_of(journal)))?;
     runner.allow(foreseen.risks());
-    drive(runner).await
+    drive(runner, flags_of(session)).await
 }
 
 pub async fn undo(options: Options, run: Option<&str>, acting: &Acting) -> Result<Exit> {
@@ -134,7 +146,7 @@ pub async fn undo(options: Options, run: Option<&str>, acting: &Acting) -> Resul
     let journal = workflow.journal(run)?;
     if journal.outcome == Outcome::Undone {
         for note in notes_beside(&workflow, &journal)? {
-            say(printable(&note));
+            say(printable(&workflow.flags()?.complete(&note)));
         }
         return emit(format!("Run {} is undone already.\n", journal.id));
     }
@@ -152,7 +164,7 @@ async fn go_back(workflow: &Workflow, journal: &Journal, acting: &Acting) -> Res
     emit(preview::text(
         &format!("Undo {}: {}", journal.id, journal.title),
         &reversed,
-        &notes,
+        &completed(&session, &notes),
     ))?;
     if acting.dry_run {
         return Ok(Exit::Clean);
@@ -168,7 +180,7 @@ async fn go_back(workflow: &Workflow, journal: &Journal, acting: &Acting) -> Res
     runner
         .undo()
         .await
-        .map_err(|error| with_advice(&runner, error))?;
+        .map_err(|error| with_advice(&runner, flags_of(&session), error))?;
     emit(format!(
         "Run {} is {}: {} reversed.\n",
         journal.id,

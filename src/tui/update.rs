@@ -413,14 +413,11 @@ impl App {
                 Ok(_) => self.menu = Some(menus::ignorable(self)),
                 Err(off) => self.say(format!("Ignoring is off: {off}.")),
             },
-            KeyAction::Edit => match scene.session.estate.stacks[stack]
-                .directory
-                .as_ref()
-                .zip(self.place())
-            {
-                Some((directory, place)) => self
-                    .effects
-                    .push(Effect::Edit(directory.join(&*place.file), place.line)),
+            KeyAction::Edit => match self.place().and_then(|place| {
+                let path = scene.session.estate.stacks[stack].path_of(&place.file)?;
+                Some(Effect::Edit(path, place.line))
+            }) {
+                Some(effect) => self.effects.push(effect),
                 None => self.say("There is no file to open."),
             },
             KeyAction::Link => match self.resource().and_then(console::link) {

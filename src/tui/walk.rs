@@ -323,6 +323,8 @@ impl App {
     pub fn ran(&mut self, runner: Box<Runner>, outcome: Result<()>) {
         let Some(walk) = &mut self.walk else { return };
         let journal = &runner.journal;
+        let flags = walk.proposal.flags();
+        let outcome = outcome.map_err(|error| flags.complete_error(&error));
         walk.running = None;
         walk.active = None;
         walk.standings = journal.entries.iter().map(|entry| entry.standing).collect();

@@ -2,6 +2,7 @@
 
 mod audit;
 mod commands;
+mod environments;
 mod input;
 mod limits;
 mod logins;

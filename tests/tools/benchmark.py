@@ -1,8 +1,9 @@
 """Measures speed and how it grows. docs/performance.md has the method.
 
-lab       driftscope beside `terraform plan -refresh-only`, on the lab's `large`
-findings  an audit of N and of 10 N findings, for several kinds of finding
-rotation  `rotate --dry-run` of a group that admits itself, with N and with 10 N holders
+lab           driftscope beside `terraform plan -refresh-only`, on the lab's `large`
+findings      an audit of N and of 10 N findings, for several kinds of finding
+rotation      `rotate --dry-run` of a group that admits itself, with N and with 10 N holders
+environments  `audit --all` of 20 environments of 100 resources, beside one stack of the same 2,000
 """
 
 import argparse
@@ -21,10 +22,11 @@ from typing import Any
 
 from harness.lab import BINARY, Lab
 from harness.terminal import Terminal
-from tools import synthetic
+from tools import repository, synthetic
 
 RUNS = 5
 MOST_GROWTH = 12  # times the cost, for ten times the size
+MOST_OVERHEAD = 1.5  # times the cost, for the same resources in many environments
 AUDIT = [BINARY, "audit", "--format", "json"]
 IDS = re.compile(r"\b(?!ami-)([a-z]{1,8}-|[a-z0-9]/)[0-9a-f]([0-9a-f]{7,16})\b")
 NAMES = re.compile(r"\b(service(?=-)|main\b)")  # caches and their subnet group have names for ids
@@ -141,12 +143,14 @@ def beside_terraform(lab: Lab, options: argparse.Namespace) -> None:
         print(f"driftscope is {theirs[0] / seconds:.1f} times faster, in {memory / theirs[1]:.1%} of the memory")
 
 
+def spent() -> float:
+    """The CPU seconds of the child processes that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def on_snapshot(stack: synthetic.Stack, arguments: list[str], runs: int) -> tuple[float, str]:
     """The least CPU seconds that the command takes, and what it prints."""
-
-    def spent() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
 
     # A snapshot needs no AWS. The endpoint is a port of our own that refuses every call.
     with tempfile.TemporaryDirectory() as home, socket.socket() as closed:
@@ -191,19 +195,39 @@ def rotation(options: argparse.Namespace) -> None:
         print_growth(" ".join(["rotate", *flags]), options.holders, *times)
 
 
+def environments(options: argparse.Namespace) -> None:
+    with Lab("empty") as lab:
+        repository.build(lab, environments=20)
+        lab.knobs(latency_ms=30)
+        figures = []
+        for name, flags in (("one stack", ["--chdir", "whole"]), ("20 environments", ["--chdir", "split", "--all"])):
+            runs = []
+            for _ in range(options.runs + 1):  # the first fills the lab's reply cache
+                lab.forget_calls()
+                began, cpu = time.monotonic(), spent()
+                report = lab.audit(*flags, status=2)
+                runs.append((time.monotonic() - began, spent() - cpu))
+                assert (len(report["resources"]), len(report["findings"]), report["incomplete"]) == (2000, 20, [])
+            figures.append([min(column) for column in zip(*runs[1:], strict=True)])
+            print(f"{name}: {figures[-1][0]:.2f} s, {figures[-1][1]:.2f} CPU s, {len(lab.calls())} calls", flush=True)
+        wall, cpu = (split / whole for whole, split in zip(*figures, strict=True))
+        verdict = "" if max(wall, cpu) <= MOST_OVERHEAD else f", past the target of {MOST_OVERHEAD}"
+        print(f"environments: {wall:.2f} times the time, {cpu:.2f} times the CPU{verdict}")
+
+
 def large_lab(options: argparse.Namespace) -> None:
     with Lab("large") as lab:
         beside_terraform(lab, options)
 
 
 def main() -> None:
-    sections = {"lab": large_lab, "findings": findings, "rotation": rotation}
+    sections = {"lab": large_lab, "findings": findings, "rotation": rotation, "environments": environments}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
     parser.add_argument("--no-terraform", action="store_true", help="leave Terraform out of `lab`")
     parser.add_argument("--findings", type=int, default=200, metavar="N")
     parser.add_argument("--holders", type=int, default=100, metavar="N")
-    parser.add_argument("--runs", type=int, default=3, help="how often each generated snapshot is measured")
+    parser.add_argument("--runs", type=int, default=3, help="how often each generated input is measured")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")

@@ -17,7 +17,8 @@ pub fn reads() -> Vec<&'static str> {
     actions.into_iter().collect()
 }
 
-/// Reads that belong on the state's own bucket and table only. Listing tells a missing lock from a forbidden one.
+/// Reads that belong on the state's own bucket and table only. Listing finds workspaces, and tells a missing lock from
+/// a forbidden one.
 pub const STATE_READS: &[&str] = &["dynamodb:GetItem", "s3:GetObject", "s3:ListBucket"];
 
 /// S3 makes this call in the caller's name, where the state is encrypted with a key of the customer's in KMS.
@@ -86,6 +87,8 @@ impl Intercept for Guard {
             self.service,
             bag.load::<Metadata>().map_or("", Metadata::name)
         );
+        // IAM has another name for this operation.
+        let action = action.replace("s3:ListObjectsV2", "s3:ListBucket");
         let listed = |list: &[&str]| list.contains(&action.as_str());
         if [Kind::ACTIONS, STATE_READS, LOGINS].into_iter().any(listed)
             || self.writes && listed(WRITES)

@@ -172,4 +172,12 @@ impl Cloud for Aws {
     fn lock_in<'a>(&'a self, bucket: &'a Bucket) -> Reply<'a, anyhow::Result<Option<Vec<u8>>>> {
         Box::pin(self.lock_record(bucket))
     }
+
+    fn keys_in<'a>(
+        &'a self,
+        bucket: &'a Bucket,
+        prefix: &'a str,
+    ) -> Reply<'a, anyhow::Result<Vec<String>>> {
+        Box::pin(self.listed_keys(bucket, prefix))
+    }
 }

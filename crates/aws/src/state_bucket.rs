@@ -14,6 +14,16 @@ use super::login::{variable, with_scheme};
 use super::{Aws, Failure};
 
 const LARGEST_LOCK_FILE: u64 = 1 << 20;
+const MOST_PAGES: usize = 10;
+
+fn s3_client(connection: &Connection, bucket: &Bucket) -> aws_sdk_s3::Client {
+    let mut config =
+        aws_sdk_s3::config::Builder::from(&connection.config).interceptor(Guard::new("s3", None));
+    if let Some(endpoint) = &bucket.endpoint {
+        config = config.endpoint_url(with_scheme(endpoint));
+    }
+    aws_sdk_s3::Client::from_conf(config.force_path_style(bucket.path_style).build())
+}
 
 impl Aws {
     async fn bucket_connection(&self, bucket: &Bucket) -> Result<Arc<Connection>, Failure> {
@@ -22,15 +32,28 @@ impl Aws {
             .await
     }
 
+    pub(crate) async fn listed_keys(&self, bucket: &Bucket, prefix: &str) -> Result<Vec<String>> {
+        let connection = self.bucket_connection(bucket).await?;
+        let listing = s3_client(&connection, bucket).list_objects_v2();
+        let mut request = listing.bucket(&bucket.name).prefix(prefix);
+        let mut keys = Vec::new();
+        for _ in 0..MOST_PAGES {
+            let page = connection
+                .call("s3:ListBucket", || request.clone().send())
+                .await?;
+            let objects = page.contents().iter();
+            keys.extend(objects.filter_map(|object| object.key().map(str::to_owned)));
+            match page.next_continuation_token() {
+                Some(token) => request = request.continuation_token(token),
+                None => return Ok(keys),
+            }
+        }
+        bail!("the bucket has more than {MOST_PAGES} pages of keys under {prefix:?}")
+    }
+
     async fn object(&self, bucket: &Bucket, key: &str, limit: u64) -> Result<Option<Vec<u8>>> {
         let connection = self.bucket_connection(bucket).await?;
-        let mut config = aws_sdk_s3::config::Builder::from(&connection.config)
-            .interceptor(Guard::new("s3", None));
-        if let Some(endpoint) = &bucket.endpoint {
-            config = config.endpoint_url(with_scheme(endpoint));
-        }
-        let client =
-            aws_sdk_s3::Client::from_conf(config.force_path_style(bucket.path_style).build());
+        let client = s3_client(&connection, bucket);
         let mut request = client.get_object().bucket(&bucket.name).key(key);
         let own_key = bucket
             .customer_key

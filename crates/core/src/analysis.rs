@@ -20,7 +20,7 @@ use crate::rules::attribution::{self, Attribution};
 use crate::rules::{self, Context, Finding, Severity, Unfinished};
 use crate::topology::unmanaged::{self, Unmanaged};
 use crate::views::{Caller, Object};
-use crate::{fix, topology};
+use crate::{identity, topology};
 
 /// What to read beyond the basics.
 #[derive(Clone, Debug, Default)]
@@ -162,10 +162,7 @@ impl Run<'_> {
 
     fn diagnose(&self, context: &Context) -> (Vec<Finding>, Vec<Unfinished>) {
         let (mut findings, unfinished) = rules::findings(context);
-        for finding in &mut findings {
-            finding.id = fix::id::of_finding(context, finding);
-        }
-        fix::add_offers(context, &mut findings);
+        identity::identify(context, &mut findings);
         for finding in &mut findings {
             if let Some(resource) = context.stack.resource(&finding.address) {
                 let reader = context.reader(resource);

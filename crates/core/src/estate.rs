@@ -6,6 +6,7 @@ use driftscope_model::Inventory;
 use driftscope_terraform::Stack;
 use jiff::Timestamp;
 
+use crate::analysis::Incomplete;
 use crate::ignore::Ignores;
 use crate::snapshot::Snapshot;
 
@@ -16,6 +17,8 @@ pub struct Estate {
     pub ignores: Vec<Ignores>,
     /// The stacks that could not be loaded, and why.
     pub broken: Vec<(String, String)>,
+    /// The states that `--all` or `--recursive` came across and did not load. No read failed for these.
+    pub passed_over: Vec<Incomplete>,
     pub inventory: Inventory,
     pub read_at: Timestamp,
     /// The snapshot that it was opened from.

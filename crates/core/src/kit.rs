@@ -273,6 +273,7 @@ impl Scenario {
             stacks: Arc::new(stacks),
             ignores,
             broken: Vec::new(),
+            passed_over: Vec::new(),
             inventory,
             read_at,
             snapshot: None,

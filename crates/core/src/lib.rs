@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod compare;
 mod estate;
 pub mod fix;
+mod identity;
 pub mod ignore;
 #[cfg(test)]
 mod kit;

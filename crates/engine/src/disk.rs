@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use driftscope_terraform::Environment;
-use driftscope_terraform::hcl::Files;
 use driftscope_terraform::hcl::config::{LOCK_FILE, MANIFEST};
+use driftscope_terraform::hcl::{Files, Sources};
 use driftscope_terraform::input::{self, read_limited};
 
 const LARGEST_SOURCE: u64 = 32 << 20;
@@ -17,6 +17,8 @@ pub struct Disk {
     pub root: PathBuf,
     /// Terraform's working data, which `TF_DATA_DIR` moves.
     pub data: PathBuf,
+    /// Files that Terraform will find in the root, and that are not there yet.
+    pub added: Sources,
 }
 
 pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -45,17 +47,58 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         .into_owned())
 }
 
+/// The names of a directory's folders, sorted. Links are not followed.
+pub(crate) fn folders(directory: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
+    names.sort();
+    names
+}
+
+/// Absolute, and with the links among its directories followed. A file keeps its name, and need not exist.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) if !path.is_dir() => real_path(parent).join(name),
+        _ => path.canonicalize().unwrap_or(path),
+    }
+}
+
+/// The way from a directory to a path.
+pub(crate) fn relative(directory: &Path, path: &Path) -> PathBuf {
+    let (from, to) = (real_path(directory), real_path(path));
+    let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+    let up = from.iter().skip(shared).map(|_| "..".as_ref());
+    let way: PathBuf = up.chain(to.iter().skip(shared)).collect();
+    if way.as_os_str().is_empty() {
+        ".".into()
+    } else {
+        way
+    }
+}
+
+pub(crate) fn from_here(path: &Path) -> PathBuf {
+    relative(Path::new("."), path)
+}
+
 impl Disk {
     pub fn new(root: &Path, environment: &Environment) -> Self {
         Self {
             root: root.to_owned(),
             data: root.join(environment.get("TF_DATA_DIR").unwrap_or(".terraform")),
+            added: Sources::new(),
         }
     }
 }
 
 impl Files for Disk {
     fn read(&self, file: &str) -> Result<Arc<str>, String> {
+        if let Some(text) = self.added.get(file) {
+            return Ok(text.clone());
+        }
         let bytes = match file {
             MANIFEST => read_regular(&self.data.join("modules/modules.json")),
             LOCK_FILE => read_regular(&self.root.join(file)),
@@ -77,7 +120,9 @@ impl Files for Disk {
         let mut names: Vec<_> = files
             .filter_map(|entry| entry.file_name().into_string().ok())
             .collect();
+        names.extend(self.added.list(directory));
         names.sort();
+        names.dedup();
         names
     }
 }

@@ -1,21 +1,26 @@
 //! Loads stacks, fetches what the core asks for, and carries out fixes. Both front ends work through it.
 
 mod backend;
+mod backend_config;
 pub mod disk;
+pub mod environments;
 mod fetch;
 mod identity;
 pub mod ignore_file;
+mod launcher;
 mod load;
 pub mod runner;
 mod runs;
 mod session;
 pub mod storage;
+mod terraform_arguments;
 mod terraform_cli;
+mod terragrunt;
 pub mod workflow;
 
 pub use fetch::ReadProgress;
 pub use identity::ChildIdentity;
-pub use load::Options;
+pub use load::{Options, ProviderUse, Selection};
 pub use runs::History;
 pub use session::{Session, Site};
 pub use workflow::Workflow;

@@ -1,39 +1,75 @@
 //! Finds and loads stacks. One that is broken does not stop the others.
 
+mod around;
+mod code;
+pub(crate) mod flags;
+mod stored;
+pub(crate) mod survey;
+mod target;
+
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use driftscope_core::Estate;
 use driftscope_core::ignore::Ignores;
 use driftscope_core::snapshot::Snapshot;
 use driftscope_model::cloud::Cloud;
 use driftscope_model::permit::Mode;
 use driftscope_model::{Inventory, Secrets};
-use driftscope_terraform::hcl::{Config, Files};
+use driftscope_terraform::hcl::Config;
 use driftscope_terraform::stack::StackInputs;
-use driftscope_terraform::state::Encrypted;
 use driftscope_terraform::variables::Given;
-use driftscope_terraform::{Environment, Plan, Stack, State, input, plan};
+use driftscope_terraform::{Environment, Stack, input};
 use futures::StreamExt;
 
+use self::around::Workspaces;
+use self::code::Code;
+use self::target::Target;
 use super::{Session, Site};
-use crate::backend::{self, Backend};
+use crate::backend::Backend;
 use crate::disk::{self, Disk};
+use crate::environments::{self, Environments};
 use crate::ignore_file;
 use crate::runner::gate::GatedCloud;
+use crate::runs::Home;
 use crate::storage::StateDirectory;
-use crate::terraform_cli::Terraform;
+
+const STACKS_AT_ONCE: usize = 8;
+
+/// Where the stacks to load are named.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Selection {
+    #[default]
+    Directories,
+    /// One environment of `driftscope.toml`.
+    Named(String),
+    All,
+}
+
+/// Whether the stack's own provider may be started.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ProviderUse {
+    #[default]
+    Allowed,
+    Off,
+}
 
 #[derive(Clone)]
 pub struct Options {
     pub directories: Vec<PathBuf>,
     pub recursive: bool,
+    pub selection: Selection,
+    /// `--chdir`, which has been followed already. Printed commands repeat it.
+    pub entered: Option<PathBuf>,
+    /// Each a file or `KEY=VALUE`.
+    pub backend_config: Vec<String>,
+    pub provider: ProviderUse,
     pub state: Option<String>,
     pub plan: Option<PathBuf>,
-    /// A plan's JSON that was made just now, with its directory.
-    pub made_plan: Option<(PathBuf, Arc<[u8]>)>,
+    /// A plan's JSON that was made just now, with its stack.
+    pub made_plan: Option<(Home, Arc<[u8]>)>,
     pub snapshot: Option<PathBuf>,
     pub workspace: Option<String>,
     pub given: Vec<Given>,
@@ -49,65 +85,12 @@ pub struct Options {
     pub cloud: Arc<dyn Cloud>,
 }
 
-/// Standard input can be read once, and a refresh needs it again.
-fn standard_input() -> Result<Vec<u8>> {
-    static BYTES: OnceLock<Result<Vec<u8>, String>> = OnceLock::new();
-    BYTES
-        .get_or_init(|| {
-            input::read_limited(std::io::stdin(), input::LARGEST_FILE)
-                .map_err(|error| error.to_string())
-        })
-        .clone()
-        .map_err(anyhow::Error::msg)
-}
-
 /// A path as given, or else within the stack's directory.
 fn near(directory: &Path, path: &Path) -> PathBuf {
     if !path.exists() && directory.join(path).exists() {
         directory.join(path)
     } else {
         path.to_owned()
-    }
-}
-
-fn root_modules(options: &Options, directory: &Path, depth: usize, found: &mut Vec<PathBuf>) {
-    let files = options.disk(directory);
-    let has_terraform = files.list("").iter().any(|name| {
-        driftscope_terraform::hcl::config::is_config_file(name) || name == "terraform.tfstate"
-    });
-    if has_terraform && backend::is_root_module(&files, &Config::load(&files)) {
-        found.push(directory.to_owned());
-    }
-    let entries = std::fs::read_dir(directory)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    let is_skipped = |name: &str| {
-        name.starts_with('.') || matches!(name, "node_modules" | "terraform.tfstate.d")
-    };
-    let mut children: Vec<_> = entries
-        .filter(|entry| depth < 16 && !is_skipped(&entry.file_name().to_string_lossy()))
-        .map(|entry| entry.path())
-        .collect();
-    children.sort();
-    for child in &children {
-        root_modules(options, child, depth + 1, found);
-    }
-}
-
-/// As in Terraform, a variables file is looked for beside the configuration first.
-fn located(directory: &Path, given: &Given) -> Given {
-    match given {
-        Given::File(file) if !directory.join(file).exists() && Path::new(file).exists() => {
-            Given::File(
-                std::path::absolute(file)
-                    .unwrap_or_default()
-                    .display()
-                    .to_string(),
-            )
-        }
-        given => given.clone(),
     }
 }
 
@@ -118,7 +101,11 @@ enum Naming {
     Path,
 }
 
-fn stack_name(directory: &Path, workspace: &str, naming: Naming) -> String {
+/// How far one target got. Its code tells which states are beside it, even if its own cannot be read.
+type Attempt = (Option<Code>, Result<(Stack, Site, Ignores)>);
+
+fn stack_name(target: &Target, workspace: &str, naming: Naming) -> String {
+    let directory = &target.directory;
     let path = directory.strip_prefix(".").unwrap_or(directory);
     let name = if naming == Naming::Folder || path.as_os_str().is_empty() {
         let full = directory.canonicalize().unwrap_or_default();
@@ -136,12 +123,28 @@ fn stack_name(directory: &Path, workspace: &str, naming: Naming) -> String {
     }
 }
 
+/// For a directory that could not be loaded as it is, though it may be as one of the environments.
+fn with_hint(target: &Target, error: anyhow::Error) -> anyhow::Error {
+    match Environments::above(&target.directory) {
+        Ok(Some(file)) if target.environment.is_none() && !file.declared.is_empty() => anyhow!(
+            "{error:#}\nChoose with --env among the environments of {}: {}",
+            environments::NAME,
+            file.names()
+        ),
+        _ => error,
+    }
+}
+
 impl Options {
     /// The current directory, read-only, with an empty environment and nowhere to keep journals.
     pub fn new(cloud: Arc<dyn Cloud>) -> Self {
         Self {
             directories: Vec::new(),
             recursive: false,
+            selection: Selection::default(),
+            entered: None,
+            backend_config: Vec::new(),
+            provider: ProviderUse::default(),
             state: None,
             plan: None,
             made_plan: None,
@@ -164,54 +167,6 @@ impl Options {
         Disk::new(directory, &self.environment)
     }
 
-    pub(crate) fn asked_workspace(&self) -> Option<&str> {
-        self.workspace
-            .as_deref()
-            .or(self.environment.get("TF_WORKSPACE"))
-    }
-
-    /// Whether loading takes something from standard input, which then cannot wait for the screen.
-    pub fn read_standard_input(&self) -> Result<()> {
-        if self.state.as_deref() == Some("-") || self.plan.as_deref() == Some(Path::new("-")) {
-            standard_input().context("cannot read standard input")?;
-        }
-        Ok(())
-    }
-
-    fn stack_directories(&self) -> Result<Vec<PathBuf>> {
-        let mut found = Vec::new();
-        let here = [PathBuf::from(".")];
-        for directory in if self.directories.is_empty() {
-            &here[..]
-        } else {
-            &self.directories
-        } {
-            if self.recursive {
-                root_modules(self, directory, 0, &mut found)
-            } else {
-                found.push(directory.clone())
-            }
-        }
-        let mut seen = std::collections::HashSet::new();
-        found.retain(|directory| {
-            seen.insert(
-                directory
-                    .canonicalize()
-                    .unwrap_or_else(|_| directory.clone()),
-            )
-        });
-        ensure!(
-            !found.is_empty(),
-            "no directory here has Terraform state or a backend"
-        );
-        ensure!(
-            found.len() == 1 || self.state.is_none() && self.plan.is_none(),
-            "--state and --plan belong to one stack, and {} were named",
-            found.len()
-        );
-        Ok(found)
-    }
-
     pub async fn load(&self) -> Result<Session> {
         if let Some(file) = &self.snapshot {
             let snapshot = disk::read_file(file, input::LARGEST_FILE)
@@ -219,33 +174,51 @@ impl Options {
                 .with_context(|| format!("cannot open the snapshot {}", file.display()))?;
             return Ok(Session::recorded(Arc::new(snapshot).open(), self.mode));
         }
-        let directories = self.stack_directories()?;
-        let is_alone = directories.len() == 1;
+        let targets = self.targets()?;
+        let is_alone = targets.all.len() == 1;
         let naming = if is_alone {
             Naming::Folder
         } else {
             Naming::Path
         };
-        let loading: Vec<_> = directories
-            .iter()
-            .map(|directory| self.load_stack(directory, naming))
+        let loading: Vec<_> = (targets.all.iter())
+            .map(|target| self.attempt(target, naming))
             .collect();
-        let loaded: Vec<_> = futures::stream::iter(loading).buffered(4).collect().await;
+        let loading = futures::stream::iter(loading).buffered(STACKS_AT_ONCE);
+        let (codes, loaded): (Vec<_>, Vec<_>) = loading.unzip().await;
+        let opened: Vec<_> = (targets.all.iter().zip(&codes))
+            .filter_map(|(target, code)| Some((target, code.as_ref()?)))
+            .collect();
+        let workspaces = Workspaces::list(self, &opened).await;
+        let passed_over = if self.is_sweep() {
+            workspaces.unchecked(self, &opened, &targets.left_out)
+        } else {
+            Vec::new()
+        };
         let mut stacks = Vec::new();
         let mut sites = Vec::new();
         let mut ignores = Vec::new();
         let mut broken = Vec::new();
         let mut secrets = Secrets::default();
-        for (directory, outcome) in directories.iter().zip(loaded) {
+        for ((target, code), outcome) in targets.all.iter().zip(&codes).zip(loaded) {
             match outcome {
-                Ok((stack, site, own)) => {
+                Ok((mut stack, site, own)) => {
+                    if let Some(code) = code {
+                        workspaces.introduce(self, target, code, &mut stack);
+                    }
                     secrets.absorb(&stack.secrets);
                     stacks.push(stack);
                     sites.push(site);
                     ignores.push(own);
                 }
-                Err(error) if is_alone => return Err(error),
-                Err(error) => broken.push((directory.display().to_string(), format!("{error:#}"))),
+                Err(error) if is_alone && passed_over.is_empty() => {
+                    return Err(with_hint(target, error));
+                }
+                Err(error) => {
+                    let name = target.environment.clone();
+                    let name = name.unwrap_or_else(|| target.directory.display().to_string());
+                    broken.push((name, format!("{error:#}")));
+                }
             }
         }
         ensure!(
@@ -253,6 +226,8 @@ impl Options {
             "no stack could be loaded:{}",
             broken
                 .iter()
+                .map(|(name, why)| (name, why))
+                .chain(passed_over.iter().map(|gap| (&gap.what, &gap.why)))
                 .map(|(name, why)| format!("\n  {name}: {why}"))
                 .collect::<String>()
         );
@@ -274,6 +249,7 @@ impl Options {
             stacks: stacks.into(),
             ignores,
             broken,
+            passed_over,
             inventory: Inventory::default(),
             read_at: jiff::Timestamp::now(),
             snapshot: None,
@@ -281,30 +257,29 @@ impl Options {
         Ok(Session {
             estate,
             sites,
-            mode: self.mode,
+            mode: self.mode_for(&targets.all),
             who_budget: self.who_budget,
         })
     }
 
-    async fn load_stack(&self, directory: &Path, naming: Naming) -> Result<(Stack, Site, Ignores)> {
-        ensure!(
-            directory.is_dir(),
-            "{} is not a directory, nor a command; see `driftscope --help`",
-            directory.display()
-        );
-        let disk = self.disk(directory);
-        let config = Config::load(&disk);
-        let workspace = backend::workspace(&disk, self.asked_workspace());
-        let given: Vec<_> = self
-            .given
-            .iter()
-            .map(|given| located(directory, given))
-            .collect();
-        let terraform = Terraform::new(directory, &config, &given, self);
-        let own = Backend::discover(&disk, &config, &workspace);
+    async fn attempt(&self, target: &Target, naming: Naming) -> Attempt {
+        match Code::open(self, target).await {
+            Ok((code, config)) => {
+                let loaded = self.load_stack(target, &code, config, naming).await;
+                (Some(code), loaded)
+            }
+            Err(error) => (None, Err(error)),
+        }
+    }
+
+    /// The site, and where its state is to be read.
+    fn site(&self, target: &Target, code: &Code) -> Result<(Site, Backend)> {
+        let directory = &target.directory;
+        let own = code.backends.of(&code.workspace);
         let source = match self.state.as_deref().map(Backend::named) {
             Some(Backend::Local(file)) => Backend::Local(near(directory, &file)),
-            named => named.unwrap_or_else(|| own.clone()),
+            Some(named) => code.backends.with_access(named),
+            None => own.clone(),
         };
         let backend = if matches!(source, Backend::StandardInput) {
             own.clone()
@@ -312,10 +287,12 @@ impl Options {
             source.clone()
         };
         let site = Site {
-            directory: directory.to_owned(),
+            directory: code.directory(),
+            disk: code.disk.clone(),
+            home: target.home(self)?,
             backend,
             own_backend: self.state.is_some().then_some(own),
-            terraform,
+            terraform: code.terraform.clone(),
             cloud: GatedCloud::new(self.cloud.clone()),
             secrets: Arc::default(),
             ignore_file: self
@@ -324,16 +301,31 @@ impl Options {
                 .unwrap_or_else(|| directory.join(ignore_file::NAME)),
             soak: self.soak,
             state_directory: self.state_directory.clone(),
-            environment: self.environment.clone(),
+            environment: code.environment.clone(),
         };
+        Ok((site, source))
+    }
 
+    async fn load_stack(
+        &self,
+        target: &Target,
+        code: &Code,
+        config: Config,
+        naming: Naming,
+    ) -> Result<(Stack, Site, Ignores)> {
+        ensure!(
+            self.state.is_some() || !code.backends.is_partial(),
+            "the s3 backend does not say where its state is; give the rest with --backend-config, or run `terraform init`"
+        );
+        let (site, source) = self.site(target, code)?;
+        let workspace = code.workspace.clone();
         let (state, plan, lock) = tokio::join!(
             self.state(&site, &source, &config),
             self.plan(&site),
             site.lock_holder()
         );
         let state = state.with_context(|| format!("cannot read the state in {source}"))?;
-        let mut notices = Vec::new();
+        let mut notices = code.notices.clone();
         match &lock {
             Ok(None) => {}
             Ok(Some(holder)) => notices.push(format!(
@@ -349,7 +341,12 @@ impl Options {
             ));
         }
         let inputs = StackInputs {
-            name: stack_name(directory, &workspace, naming),
+            name: match (&target.environment, &self.workspace) {
+                (Some(name), None) => name.clone(),
+                (Some(name), Some(workspace)) => format!("{name}/{workspace}"),
+                (None, _) => stack_name(target, &workspace, naming),
+            },
+            ambient_access: code.backends.access.clone(),
             workspace,
             source: source.to_string(),
             state,
@@ -361,14 +358,16 @@ impl Options {
         };
         let mut stack = Stack::load(
             inputs,
-            &disk,
-            &self.environment,
+            &code.disk,
+            &code.environment,
             config,
-            &given,
+            &code.given,
             driftscope_core::resources::knows_secrets_of,
         )?;
-        stack.directory = Some(directory.to_owned());
-        stack.program = site.terraform.program().to_owned();
+        stack.directory = Some(site.directory.clone());
+        code.mark_copies(target, &mut stack);
+        stack.setting.flags = self.flags(target, Some(&stack));
+        stack.program = site.terraform.shown_program();
         stack.plan_options = site.terraform.shown_variables();
         let has_ignores = self.ignore_file.is_some() || site.ignore_file.exists();
         let ignores = if has_ignores {
@@ -377,68 +376,5 @@ impl Options {
             Ignores::default()
         };
         Ok((stack, site, ignores))
-    }
-
-    async fn state(&self, site: &Site, source: &Backend, config: &Config) -> Result<State> {
-        let bytes = match source {
-            Backend::Local(file) if !file.exists() && self.state.is_some() => {
-                bail!("there is no such file")
-            }
-            Backend::Local(file) if !file.exists() && !config.exists() => {
-                bail!(
-                    "there is no such file, and no Terraform configuration here. Go to a Terraform directory, use --state, or try `driftscope demo`"
-                )
-            }
-            Backend::Local(file) if !file.exists() => {
-                bail!(
-                    "there is no such file. Check the workspace, run `terraform init` if the state is remote, or use --state"
-                )
-            }
-            Backend::Local(file) => disk::read_file(file, input::LARGEST_FILE)?,
-            Backend::S3(bucket) => self.cloud.state_in(bucket, input::LARGEST_FILE).await?,
-            Backend::Pull(_) => site.terraform.pull_state().await?,
-            Backend::StandardInput => standard_input()?,
-        };
-        match State::parse(&bytes) {
-            Err(encrypted) if self.state.is_none() && encrypted.is::<Encrypted>() => State::parse(
-                &site
-                    .terraform
-                    .pull_state()
-                    .await
-                    .map_err(|failure| anyhow!("{encrypted}. Trying that gave: {failure}"))?,
-            ),
-            parsed => parsed,
-        }
-    }
-
-    async fn plan(&self, site: &Site) -> Result<Option<Plan>> {
-        if let Some((_, json)) = self
-            .made_plan
-            .as_ref()
-            .filter(|(directory, _)| *directory == site.directory)
-        {
-            return Plan::parse(json).map(Some);
-        }
-        let Some(file) = self.plan.as_ref().map(|file| near(&site.directory, file)) else {
-            return Ok(None);
-        };
-        let read = async {
-            let bytes = if file == Path::new("-") {
-                standard_input()?
-            } else {
-                disk::read_file(&file, input::LARGEST_FILE)?
-            };
-            if !plan::is_binary(&bytes) {
-                return Plan::parse(&bytes);
-            }
-            let json = site.terraform.show(&file).await.context("a binary plan needs the Terraform that made it and `terraform init`; or give the output of `terraform show -json`")?;
-            Ok(Plan {
-                made_from: plan::state_of_binary(&bytes),
-                ..Plan::parse(&json)?
-            })
-        };
-        read.await
-            .map(Some)
-            .with_context(|| format!("cannot use the plan {}", file.display()))
     }
 }

@@ -1,7 +1,7 @@
 //! Where journals are kept.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use driftscope_core::fix::journal::{Journal, Outcome};
@@ -13,6 +13,15 @@ use crate::storage::{self, StateDirectory};
 
 /// One stack's runs. Each has a directory for its journal, state backups and saved plans.
 pub struct Runs(PathBuf);
+
+/// What a stack's runs are filed under.
+#[derive(Clone, PartialEq)]
+pub struct Home {
+    pub directory: PathBuf,
+    pub workspace: String,
+    /// Where backend settings choose among several states of one workspace.
+    pub state: Option<String>,
+}
 
 #[derive(Default)]
 pub struct History {
@@ -81,11 +90,17 @@ impl History {
 }
 
 impl Runs {
-    pub fn of(kept_in: &StateDirectory, directory: &Path, workspace: &str) -> Result<Self> {
+    pub fn of(kept_in: &StateDirectory, home: &Home) -> Result<Self> {
+        let Home {
+            directory,
+            workspace,
+            state,
+        } = home;
         let directory = directory
             .canonicalize()
             .with_context(|| format!("cannot find {}", directory.display()))?;
-        let key = text::digest(format!("{}\0{workspace}", directory.display()));
+        let state: String = state.iter().map(|state| format!("\0{state}")).collect();
+        let key = text::digest(format!("{}\0{workspace}{state}", directory.display()));
         Ok(Self(kept_in.path()?.join("stacks").join(&key[..16])))
     }
 

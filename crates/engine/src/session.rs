@@ -1,8 +1,6 @@
 //! Ties Terraform's side to AWS's: loads stacks, and fetches whatever a pure computation turns out to need.
 
 use std::cell::RefCell;
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,12 +11,12 @@ use driftscope_core::{Analysis, Estate, ReadOptions, analysis};
 use driftscope_model::inventory::Misses;
 use driftscope_model::permit::{Cancel, Mode};
 use driftscope_model::{Inventory, Read, Reader, Scope, Secrets};
-use driftscope_terraform::{Environment, Stack};
+use driftscope_terraform::Environment;
 use jiff::Timestamp;
 
 use crate::backend::{self, Backend};
 use crate::runner::gate::GatedCloud;
-use crate::runs::Runs;
+use crate::runs::{Home, Runs};
 use crate::storage::StateDirectory;
 use crate::terraform_cli::Terraform;
 use crate::{Options, ReadProgress, fetch, ignore_file};
@@ -26,7 +24,11 @@ use crate::{Options, ReadProgress, fetch, ignore_file};
 /// Where a stack lives, and the means to act on it. A snapshot has none.
 #[derive(Clone)]
 pub struct Site {
+    /// Where its code is edited.
     pub directory: PathBuf,
+    /// Where Terraform runs and keeps its providers. For a Terragrunt unit, that is a copy.
+    pub disk: crate::disk::Disk,
+    pub(crate) home: Home,
     /// Where the state was read from.
     pub backend: Backend,
     /// Where Terraform keeps it, if `--state` has named another place.
@@ -51,12 +53,8 @@ pub struct Session {
 }
 
 impl Site {
-    pub(crate) fn runs(&self, stack: &Stack) -> Result<Runs> {
-        Runs::of(
-            &self.state_directory,
-            &self.directory,
-            &stack.inputs.workspace,
-        )
+    pub(crate) fn runs(&self) -> Result<Runs> {
+        Runs::of(&self.state_directory, &self.home)
     }
 
     /// Answers from a fresh read of AWS.
@@ -203,9 +201,7 @@ impl Session {
     ) -> Result<Session> {
         let site = self.site(stack)?;
         self.estate.stacks[stack].inputs.variables.ensure_chosen()?;
-        let folder = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir()?;
+        let folder = crate::storage::private_temporary_directory()?;
         let json = site
             .terraform
             .plan(&[], &folder.path().join("plan"), None, cancel)
@@ -213,7 +209,7 @@ impl Session {
             .map_err(|error| anyhow::anyhow!(site.secrets.scrub_text(&format!("{error:#}"))))?;
         Options {
             plan: None,
-            made_plan: Some((site.directory, json.into())),
+            made_plan: Some((site.home, json.into())),
             ..options.clone()
         }
         .load()

@@ -47,6 +47,11 @@ pub fn create_private_directory(path: &Path) -> Result<()> {
         .with_context(|| format!("cannot create {}", path.display()))
 }
 
+pub(crate) fn private_temporary_directory() -> Result<tempfile::TempDir> {
+    let private = Permissions::from_mode(0o700);
+    Ok(tempfile::Builder::new().permissions(private).tempdir()?)
+}
+
 pub fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.create(true).write(true).mode(0o600);

@@ -2,30 +2,50 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use driftscope_model::permit::{Cancel, WritePermit};
-use driftscope_terraform::Environment;
+use driftscope_model::text::shell_word;
+use driftscope_terraform::Stack;
 use driftscope_terraform::hcl::Config;
 use driftscope_terraform::hcl::config::LOCK_FILE;
 use driftscope_terraform::variables::Given;
+use tempfile::TempDir;
 use tokio::process::Command;
+use tokio::sync::OnceCell;
 
-use crate::{ChildIdentity, Options};
+use crate::backend_config::BackendSetting;
+use crate::launcher::Launcher;
+use crate::load::flags::{assignment_word, backend_word};
+use crate::terraform_arguments::Arguments;
+use crate::{disk, terragrunt};
 
 #[derive(Clone)]
 pub struct Terraform {
     programs: Vec<String>,
-    directory: PathBuf,
-    workspace: Option<String>,
+    launcher: Launcher,
     given: Vec<Given>,
-    identity: ChildIdentity,
-    environment: Environment,
+    setup: Setup,
+}
+
+/// Who connects the directory to its backend.
+#[derive(Clone)]
+enum Setup {
+    User,
+    Terragrunt,
+    Own(Arc<OwnInit>),
+}
+
+/// An `init` with backend settings, in a data directory of its own, so that the user's stays with its backend.
+struct OwnInit {
+    settings: Vec<BackendSetting>,
+    users_data: PathBuf,
+    data: OnceCell<TempDir>,
 }
 
 /// Terraform's diagnostics without their box.
-fn diagnostics(output: &[u8]) -> String {
+pub(crate) fn diagnostics(output: &[u8]) -> String {
     let text = String::from_utf8_lossy(output);
     let lines = text
         .lines()
@@ -36,16 +56,18 @@ fn diagnostics(output: &[u8]) -> String {
         line.split_once(':')
             .is_some_and(|(number, _)| number.parse::<u32>().is_ok())
     };
+    // Terragrunt repeats the command, with the values of its variables.
+    let is_command = |line: &&str| line.contains("Failed to execute");
     lines
-        .filter(|line| !is_source(line))
+        .filter(|line| !is_source(line) && !is_command(line))
         .take(30)
         .collect::<Vec<_>>()
         .join("\n")
 }
 
 impl Terraform {
-    pub fn new(directory: &Path, config: &Config, given: &[Given], options: &Options) -> Self {
-        let environment = options.environment.clone();
+    pub(crate) fn new(launcher: Launcher, config: &Config, given: &[Given]) -> Self {
+        let environment = &launcher.environment;
         let uses_tofu = config.sources.iter().any(|(file, text)| {
             file.contains(".tofu") || file == LOCK_FILE && text.contains("opentofu.org")
         });
@@ -64,24 +86,36 @@ impl Terraform {
         };
         Self {
             programs,
-            directory: directory.to_owned(),
-            workspace: options.workspace.clone(),
+            launcher,
             given: given.to_vec(),
-            identity: ChildIdentity::of(options.profile.as_deref(), options.region.as_deref()),
-            environment,
+            setup: Setup::User,
         }
     }
 
-    fn is_installed(&self, program: &str) -> bool {
-        let path = self.environment.get("PATH").unwrap_or_default();
-        program.contains('/')
-            || std::env::split_paths(path).any(|folder| folder.join(program).is_file())
+    pub(crate) fn through_terragrunt(launcher: Launcher, given: &[Given]) -> Self {
+        Self {
+            programs: vec![terragrunt::PROGRAM.to_owned()],
+            launcher,
+            given: given.to_vec(),
+            setup: Setup::Terragrunt,
+        }
+    }
+
+    pub(crate) fn with_backend(mut self, settings: &[BackendSetting], users_data: &Path) -> Self {
+        if !settings.is_empty() {
+            self.setup = Setup::Own(Arc::new(OwnInit {
+                settings: settings.to_vec(),
+                users_data: disk::real_path(users_data),
+                data: OnceCell::new(),
+            }));
+        }
+        self
     }
 
     pub fn program(&self) -> &str {
         self.programs
             .iter()
-            .find(|program| self.is_installed(program))
+            .find(|program| self.launcher.finds(program))
             .unwrap_or(&self.programs[0])
     }
 
@@ -97,19 +131,115 @@ impl Terraform {
         self.given.iter().map(shown).collect()
     }
 
-    fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        // Its own process group keeps Ctrl-C from reaching it twice, which would make it quit uncleanly.
+    /// All that comes before `plan` in a command that is shown.
+    pub(crate) fn shown_program(&self) -> String {
+        let mut words = self.launcher.shown_environment();
+        words.push(shell_word(self.program()));
+        let directory = disk::real_path(&self.launcher.directory)
+            .display()
+            .to_string();
+        if matches!(self.setup, Setup::Terragrunt) {
+            let directory = shell_word(&directory);
+            words.push(format!(
+                "run --working-dir {directory} --tf-forward-stdout --"
+            ));
+        } else if self.launcher.directory != Path::new(".") {
+            words.push(shell_word(&format!("-chdir={directory}")));
+        }
+        words.join(" ")
+    }
+
+    /// What must be run by hand before the commands that are shown.
+    pub(crate) fn shown_init(&self) -> Option<String> {
+        let Setup::Own(own) = &self.setup else {
+            return None;
+        };
+        let words = own
+            .settings
+            .iter()
+            .map(|setting| backend_word("-backend-config=", setting));
+        let words = words.collect::<Vec<_>>().join(" ");
+        Some(format!(
+            "{} init -reconfigure {words}",
+            self.shown_program()
+        ))
+    }
+
+    /// Gives the variables of a shown command their values again, or a stand-in for a secret.
+    pub(crate) fn with_values(&self, command: &str, stack: &Stack) -> String {
+        let mut command = command.to_owned();
+        for (given, shown) in self.given.iter().zip(self.shown_variables()) {
+            if let Given::Value(assignment) = given {
+                let word = assignment_word(Some(stack), "-var=", assignment);
+                command = command.replacen(&shell_word(&shown), &word, 1);
+            }
+        }
         command
-            .current_dir(&self.directory)
-            .stdin(Stdio::null())
-            .process_group(0)
-            .envs(self.environment.with_prefix(""))
-            .env("TF_IN_AUTOMATION", "1")
-            .env("TF_INPUT", "0");
-        command.envs(self.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
-        self.identity.apply(&mut command);
+    }
+
+    fn command(&self, program: &str, arguments: &[impl AsRef<str>]) -> Command {
+        let mut command = match &self.setup {
+            Setup::User => self.launcher.command(program),
+            Setup::Own(own) => {
+                let mut command = self.launcher.command(program);
+                command.envs(own.data.get().map(|data| ("TF_DATA_DIR", data.path())));
+                command
+            }
+            Setup::Terragrunt => {
+                let mut command = self.launcher.terragrunt();
+                command.args(["run", "--"]);
+                command
+            }
+        };
+        // Only a plan takes variables: other commands refuse them, and so may the apply of a saved plan.
+        if arguments[0].as_ref() != "plan" {
+            for name in ["TF_CLI_ARGS", "TF_CLI_ARGS_apply"] {
+                if let Ok(ambient) = Arguments::in_variable(&self.launcher.environment, name) {
+                    command.env(name, shell_words::join(ambient.rest));
+                }
+            }
+        }
+        command.args(arguments.iter().map(AsRef::as_ref));
         command
+    }
+
+    /// Runs `init` once, if backend settings were given. It shares the user's providers and modules.
+    async fn connect(&self) -> Result<()> {
+        let Setup::Own(own) = &self.setup else {
+            return Ok(());
+        };
+        let init = async || {
+            let data = crate::storage::private_temporary_directory()?;
+            let mut arguments = vec!["init".to_owned(), "-no-color".to_owned()];
+            for shared in ["providers", "modules"] {
+                if own.users_data.join(shared).is_dir() {
+                    std::os::unix::fs::symlink(
+                        own.users_data.join(shared),
+                        data.path().join(shared),
+                    )?;
+                    // It would record this directory's path in the user's list of modules.
+                    arguments.extend((shared == "modules").then(|| "-get=false".to_owned()));
+                }
+            }
+            let settings = own.settings.iter();
+            arguments.extend(settings.map(|setting| format!("-backend-config={}", setting.text())));
+            let program = self.program();
+            log::debug!("run {program} init");
+            let mut command = self.command(program, &arguments);
+            let output = command
+                .env("TF_DATA_DIR", data.path())
+                .kill_on_drop(true)
+                .output()
+                .await;
+            let output = output.with_context(|| format!("cannot run {program}"))?;
+            ensure!(
+                output.status.success(),
+                "`{program} init` failed:\n{}",
+                diagnostics(&output.stderr)
+            );
+            Ok(data)
+        };
+        own.data.get_or_try_init(init).await.map(drop)
     }
 
     /// Tries the other program too, since each reads only its own plans and encrypted state.
@@ -118,12 +248,11 @@ impl Terraform {
         for program in self
             .programs
             .iter()
-            .filter(|program| self.is_installed(program))
+            .filter(|program| self.launcher.finds(program))
         {
             log::debug!("run {program} {}", arguments.join(" "));
             let output = self
-                .command(program)
-                .args(arguments)
+                .command(program, arguments)
                 .kill_on_drop(true)
                 .output()
                 .await
@@ -141,7 +270,18 @@ impl Terraform {
     }
 
     pub async fn pull_state(&self) -> Result<Vec<u8>> {
+        self.connect().await?;
         self.output(&["state", "pull"]).await
+    }
+
+    pub(crate) async fn workspaces(&self) -> Result<Vec<String>> {
+        self.connect().await?;
+        let listed = self.output(&["workspace", "list"]).await?;
+        let listed = String::from_utf8_lossy(&listed);
+        let names = listed
+            .lines()
+            .filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
+        Ok(names.map(str::to_owned).collect())
     }
 
     pub async fn show(&self, plan: &Path) -> Result<Vec<u8>> {
@@ -209,6 +349,7 @@ impl Terraform {
         cancel: &Cancel,
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<()> {
+        self.connect().await?;
         ensure!(!cancel.is_set(), "interrupted");
         let program = self.program();
         log::debug!("run {program} {}", arguments[0]);
@@ -216,8 +357,7 @@ impl Terraform {
         let log = tempfile::NamedTempFile::new()?;
         let errors = tempfile::NamedTempFile::new()?;
         let child = self
-            .command(program)
-            .args(arguments)
+            .command(program, arguments)
             .stdout(log.reopen()?)
             .stderr(errors.reopen()?)
             .spawn();

@@ -1,6 +1,5 @@
 //! The way from a request to a finished run, which the command line and the explorer share.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -17,10 +16,11 @@ use driftscope_core::{Analysis, ReadOptions};
 use driftscope_model::Inventory;
 use driftscope_model::inventory::Gap;
 use driftscope_model::permit::Cancel;
+use driftscope_terraform::stack::Flags;
 
 use crate::runner::{Listener, Runner};
 use crate::runs::{History, Runs};
-use crate::{Options, Session, backend};
+use crate::{Options, Session};
 
 #[derive(Clone)]
 pub enum Request {
@@ -72,6 +72,14 @@ pub struct Workflow {
     plan_expiry: PlanExpiry,
 }
 
+impl Request {
+    fn stack(&self) -> usize {
+        let (Self::Offer { stack, .. } | Self::Rotate { stack, .. } | Self::Migrate { stack, .. }) =
+            self;
+        *stack
+    }
+}
+
 impl PlanExpiry {
     pub(crate) fn set(&self) {
         self.0.store(true, Ordering::SeqCst);
@@ -111,15 +119,25 @@ impl Workflow {
     /// gives the means to stop it.
     pub async fn propose(
         &self,
+        session: Session,
+        request: Request,
+        read_options: &ReadOptions,
+        before_terraform: impl FnOnce() -> Result<Cancel>,
+    ) -> Result<Proposal> {
+        let flags = session.estate.stacks[request.stack()].setting.flags.clone();
+        let planned = self.plan(session, request, read_options, before_terraform);
+        planned.await.map_err(|error| flags.complete_error(&error))
+    }
+
+    async fn plan(
+        &self,
         mut session: Session,
         request: Request,
         read_options: &ReadOptions,
         before_terraform: impl FnOnce() -> Result<Cancel>,
     ) -> Result<Proposal> {
         let mut resumed = None;
-        let (Request::Offer { stack, .. }
-        | Request::Rotate { stack, .. }
-        | Request::Migrate { stack, .. }) = request;
+        let stack = request.stack();
         let history = history_of(&session, stack);
         let (mut fix, vacates) = match &request {
             Request::Offer {
@@ -169,6 +187,9 @@ impl Workflow {
         };
         let own = resumed.as_ref().map(|journal| journal.id.as_str());
         fix.notes.extend(history.notes_beside(own));
+        if resumed.is_none() {
+            fit_to_site(&mut fix, &session)?;
+        }
         Ok(Proposal {
             session,
             fix,
@@ -191,17 +212,19 @@ impl Workflow {
 
     /// The first stack's run with this id, or its latest.
     pub fn journal(&self, run: Option<&str>) -> Result<Journal> {
-        self.history()?.find(run).cloned()
+        let flags = self.flags()?;
+        let found = self.history()?.find(run).cloned();
+        found.map_err(|error| flags.complete_error(&error))
+    }
+
+    /// The flags that lead to the first stack. It is not loaded, so each variable is taken for a secret.
+    pub fn flags(&self) -> Result<Flags> {
+        let targets = self.options.targets()?;
+        Ok(self.options.flags(&targets.all[0], None))
     }
 
     fn runs(&self) -> Result<Runs> {
-        let options = &self.options;
-        let directory = options
-            .directories
-            .first()
-            .map_or(Path::new("."), |first| first);
-        let workspace = backend::workspace(&options.disk(directory), options.asked_workspace());
-        Runs::of(&options.state_directory, directory, &workspace)
+        Runs::of(&self.options.state_directory, &self.options.home()?)
     }
 }
 
@@ -213,6 +236,16 @@ impl Proposal {
     /// What must be typed to confirm a grave run.
     pub fn stack_name(&self) -> &str {
         &self.session.estate.stacks[self.fix.stack].inputs.name
+    }
+
+    pub fn flags(&self) -> &Flags {
+        &self.session.estate.stacks[self.fix.stack].setting.flags
+    }
+
+    /// Its notes, with the commands in them complete.
+    pub fn notes(&self) -> Vec<String> {
+        let notes = self.fix.notes.iter();
+        notes.map(|note| self.flags().complete(note)).collect()
     }
 
     /// Starts its run, or takes up the unfinished one. No step is taken yet.
@@ -235,6 +268,26 @@ impl<'a> Fate<'a> {
             None => Self::Unknown,
         }
     }
+}
+
+/// Refuses an edit to a copy, and makes the Terraform commands ones that can be run as they are shown.
+fn fit_to_site(fix: &mut Fix, session: &Session) -> Result<()> {
+    let stack = &session.estate.stacks[fix.stack];
+    let Some(site) = session.sites.get(fix.stack) else {
+        return Ok(());
+    };
+    let mut init = site.terraform.shown_init();
+    for step in &mut fix.steps {
+        if let Operation::Edit(edit) = &step.action {
+            stack.setting.ensure_editable(&edit.file)?;
+        } else if matches!(step.action, Operation::Terraform(_)) {
+            for command in &mut step.commands {
+                *command = site.terraform.with_values(command, stack);
+            }
+            step.commands.splice(0..0, init.take());
+        }
+    }
+    Ok(())
 }
 
 fn plan_offer(
@@ -278,7 +331,7 @@ fn vacated_by(rotation: &Fix) -> Option<Vacancy> {
 /// A snapshot has none, and nor has a user with no home.
 fn history_of(session: &Session, stack: usize) -> History {
     let site = session.sites.get(stack);
-    let runs = site.and_then(|site| site.runs(&session.estate.stacks[stack]).ok());
+    let runs = site.and_then(|site| site.runs().ok());
     runs.map(|runs| runs.history()).unwrap_or_default()
 }
 

@@ -34,6 +34,13 @@ pub trait Cloud: Send + Sync {
 
     /// Terraform's lock record, from the lock file or the DynamoDB table.
     fn lock_in<'a>(&'a self, bucket: &'a Bucket) -> Reply<'a, anyhow::Result<Option<Vec<u8>>>>;
+
+    /// The keys in a state's bucket that start with the prefix.
+    fn keys_in<'a>(
+        &'a self,
+        bucket: &'a Bucket,
+        prefix: &'a str,
+    ) -> Reply<'a, anyhow::Result<Vec<String>>>;
 }
 
 /// Where an S3 backend keeps one state and its lock.

@@ -2,6 +2,33 @@
 
 use std::collections::BTreeMap;
 
+use driftscope_model::access::{Access, Role};
+
+/// The credentials that one stack's Terraform starts with, where they are not driftscope's own: the profile of an
+/// environment, and the role that Terragrunt assumes.
+#[derive(Clone, Debug, Default)]
+pub struct AmbientAccess {
+    pub profile: Option<String>,
+    pub role: Option<String>,
+}
+
+impl AmbientAccess {
+    /// A provider or backend that names a profile, keys or a web identity takes nothing from its environment.
+    pub fn put_beneath(&self, access: &mut Access) {
+        if access.profile.is_some() || access.keys.is_some() || access.web_identity.is_some() {
+            return;
+        }
+        access.profile.clone_from(&self.profile);
+        if let Some(arn) = self.role.clone() {
+            let role = Role {
+                arn,
+                ..Role::default()
+            };
+            access.roles.insert(0, role);
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Environment(BTreeMap<String, String>);
 

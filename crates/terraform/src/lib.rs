@@ -15,7 +15,7 @@ pub mod stack;
 pub mod state;
 pub mod variables;
 
-pub use environment::Environment;
+pub use environment::{AmbientAccess, Environment};
 pub use plan::{Action, Plan, PlannedChange};
 pub use stack::{Resource, Stack};
 pub use state::State;

@@ -26,6 +26,18 @@ pub struct Variables {
 }
 
 impl Given {
+    /// The choice of no file.
+    pub fn none() -> Self {
+        Self::File("/dev/null".to_owned())
+    }
+
+    pub fn file(&self) -> Option<&str> {
+        match self {
+            Self::File(file) => Some(file),
+            Self::Value(_) => None,
+        }
+    }
+
     pub fn as_argument(&self) -> String {
         match self {
             Self::Value(assignment) => format!("-var={assignment}"),
@@ -34,7 +46,7 @@ impl Given {
     }
 }
 
-fn is_variables_file(name: &str) -> bool {
+pub fn is_variables_file(name: &str) -> bool {
     name.trim_end_matches(".json").ends_with(".tfvars")
 }
 
@@ -51,7 +63,7 @@ pub(crate) fn assignments(config: &Config) -> Vec<Attribute> {
     bodies.flat_map(|body| body.attributes).collect()
 }
 
-fn loads_by_itself(name: &str) -> bool {
+pub fn loads_by_itself(name: &str) -> bool {
     let name = name.trim_end_matches(".json");
     name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
 }
@@ -76,7 +88,7 @@ fn from_text(config: &Config, name: &str, text: &str) -> Value {
 }
 
 /// `*.tfvars` beside the configuration, or in a folder of the kind that teams keep them in.
-fn candidates(files: &dyn Files) -> Vec<String> {
+pub fn candidates(files: &dyn Files) -> Vec<String> {
     let folders = [
         "env",
         "envs",

@@ -89,7 +89,8 @@ fn details(ink: Ink, walk: &Walk, width: usize) -> Vec<Line<'static>> {
             line,
         ));
     }
-    lines.extend(fix.notes.iter().flat_map(|note| item("note", "dim", note)));
+    let notes = walk.proposal.notes();
+    lines.extend(notes.iter().flat_map(|note| item("note", "dim", note)));
     lines
 }
 

@@ -22,7 +22,10 @@ fn finding_lines(app: &App, finding: &Finding, now: Timestamp, width: usize) -> 
     );
     let title = format!("{}. [{}]", finding.summary, finding.rule.code);
     let mut lines = ink.labelled(mark, "title", &title, width);
-    let mut details = details(finding, now);
+    let stack =
+        (app.scene.as_ref()).and_then(|scene| scene.session.estate.stacks.get(finding.stack));
+    let flags = stack.map(|stack| stack.setting.flags.clone());
+    let mut details = details(finding, &flags.unwrap_or_default(), now);
     if !finding.fixes.is_empty() {
         let key = app.settings.keys.first(KeyAction::Fix);
         let titles: Vec<_> = finding.fixes.iter().map(|offer| &*offer.title).collect();

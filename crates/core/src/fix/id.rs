@@ -5,22 +5,12 @@
 
 use driftscope_model::{Address, Key, secrets, text};
 
-use crate::rules::{Context, Finding, Remedy};
+use crate::rules::{Finding, Remedy};
 
 const LENGTH: usize = 10;
 
-/// It stays the same while the finding does.
-pub fn of_finding(context: &Context, finding: &Finding) -> String {
-    let object = context
-        .stack
-        .resource(&finding.address)
-        .map_or("", |resource| resource.id());
-    // With no object to tell them apart, two stacks' findings differ by the stack's name.
-    let owner = if object.is_empty() && context.stacks.len() > 1 {
-        &context.stack.inputs.name
-    } else {
-        object
-    };
+/// It stays the same while the finding does. `owner` tells it from the like finding in another stack.
+pub fn of_finding(finding: &Finding, owner: &str) -> String {
     hashed(&format!(
         "{} {} {owner} {}",
         finding.rule.code, finding.address, finding.case

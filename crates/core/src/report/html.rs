@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use driftscope_model::text::printable;
 
-use super::{Report, cells, details, status_name};
+use super::{Report, cells, status_name};
 use crate::analysis::Entry;
 use crate::compare::{Row, Verdict};
 
@@ -72,15 +72,7 @@ fn entry(report: &Report, entry: &Entry) -> String {
         .map(|index| &report.analysis.findings[*index])
         .filter(|finding| report.show_ignored || finding.ignored.is_none())
     {
-        let fixes = finding.fixes.iter().map(|offer| {
-            (
-                "fix",
-                format!("{}: driftscope fix {}", offer.title, offer.id),
-            )
-        });
-        let lines: String = details(finding, report.now)
-            .into_iter()
-            .chain(fixes)
+        let lines: String = (report.lines(finding).into_iter())
             .map(|(label, line)| format!("<dt>{label}</dt><dd>{}</dd>", escape(&line)))
             .collect();
         let _ = write!(

@@ -27,6 +27,18 @@ struct Document<'a> {
     unevaluated: Vec<UnevaluatedJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unfinished: Vec<UnfinishedJson<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unchecked_states: &'a [Incomplete],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stacks: Vec<StackJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct StackJson<'a> {
+    name: &'a str,
+    workspace: &'a str,
+    state: &'a str,
+    flags: String,
 }
 
 #[derive(Serialize)]
@@ -197,12 +209,25 @@ pub fn render<'a>(report: &'a Report) -> String {
             .collect(),
         unevaluated: unevaluated(report),
         unfinished: unfinished(report),
+        unchecked_states: &report.estate.passed_over,
+        stacks: stacks(report),
     })
+}
+
+fn stacks<'a>(report: &'a Report) -> Vec<StackJson<'a>> {
+    let all = report.estate.stacks.iter().filter(|_| report.has_several());
+    all.map(|stack| StackJson {
+        name: &stack.inputs.name,
+        workspace: &stack.inputs.workspace,
+        state: &stack.inputs.source,
+        flags: stack.setting.flags.0.join(" "),
+    })
+    .collect()
 }
 
 /// The stack's name, where there are several.
 fn stack_of<'a>(report: &'a Report, index: usize) -> Option<&'a str> {
-    (report.estate.stacks.len() > 1).then(|| report.stack_name(index))
+    report.has_several().then(|| report.stack_name(index))
 }
 
 fn unevaluated<'a>(report: &'a Report) -> Vec<UnevaluatedJson<'a>> {

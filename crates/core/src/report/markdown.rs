@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use driftscope_model::text::printable;
 
-use super::{Report, cells, details};
+use super::{Report, cells};
 
 /// Text in which nothing is markup, a link or a mention. An underscore within a word is none already.
 pub fn escape(text: &str) -> String {
@@ -39,17 +39,20 @@ pub fn escape(text: &str) -> String {
     escaped.collect()
 }
 
+fn longest_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
 /// A code block whose fence is longer than any in its text.
 pub fn fenced(language: &str, text: &str) -> String {
-    let fence = "`".repeat(
-        text.split(|c| c != '`')
-            .map(str::len)
-            .max()
-            .unwrap_or(0)
-            .max(2)
-            + 1,
-    );
+    let fence = "`".repeat(longest_backticks(text).max(2) + 1);
     format!("{fence}{language}\n{text}\n{fence}\n")
+}
+
+/// A code span, for a command that neither starts nor ends with a backtick.
+fn code(command: &str) -> String {
+    let fence = "`".repeat(longest_backticks(command) + 1);
+    format!("{fence}{}{fence}", printable(command))
 }
 
 pub fn render(report: &Report) -> String {
@@ -84,15 +87,11 @@ pub fn render(report: &Report) -> String {
                 rows.collect::<String>()
             );
         }
-        for (label, line) in &details(finding, report.now) {
+        for (label, line) in &report.details(finding) {
             out += &format!("- **{label}** {}\n", escape(line));
         }
-        for offer in &finding.fixes {
-            out += &format!(
-                "- **fix** {}: `driftscope fix {}`\n",
-                escape(&offer.title),
-                offer.id
-            )
+        for (title, command) in report.fixes(finding) {
+            out += &format!("- **fix** {}: {}\n", escape(title), code(&command));
         }
     }
     for (title, lines) in report.sections() {

@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftscope_model::text::{age, count, listed};
 use driftscope_model::{Value, secrets};
 use driftscope_terraform::Resource;
+use driftscope_terraform::stack::Flags;
 
 use crate::analysis::Entry;
 use crate::compare::{Row, Status};
@@ -75,7 +76,11 @@ pub fn cells(row: &Row) -> [String; 3] {
 }
 
 /// The lines under a finding's summary, each with its label.
-pub fn details(finding: &Finding, now: jiff::Timestamp) -> Vec<(&'static str, String)> {
+pub fn details(
+    finding: &Finding,
+    flags: &Flags,
+    now: jiff::Timestamp,
+) -> Vec<(&'static str, String)> {
     let who = finding
         .changed_by
         .iter()
@@ -95,7 +100,7 @@ pub fn details(finding: &Finding, now: jiff::Timestamp) -> Vec<(&'static str, St
         .chain(chain)
         .chain(cause)
         .chain(evidence)
-        .chain([("do", finding.advice.clone())])
+        .chain([("do", flags.complete(&finding.advice))])
         .chain(ignored)
         .collect()
 }
@@ -160,7 +165,7 @@ impl Report<'_> {
 
     /// An address, with its stack when there are several.
     fn name(&self, stack: usize, address: &str) -> String {
-        if self.estate.stacks.len() > 1 {
+        if self.has_several() {
             format!("{}: {address}", self.stack_name(stack))
         } else {
             address.to_owned()
@@ -170,19 +175,56 @@ impl Report<'_> {
     /// A finding's file, relative to where driftscope was run.
     fn file(&self, finding: &Finding) -> Option<String> {
         let file = &*finding.place.as_ref()?.file;
-        let directory = self.estate.stacks[finding.stack]
-            .directory
-            .clone()
-            .unwrap_or_default();
-        Some(
-            directory
-                .strip_prefix(".")
-                .or_else(|_| directory.strip_prefix(self.here))
-                .unwrap_or(&directory)
-                .join(file)
-                .display()
-                .to_string(),
-        )
+        let path = self.estate.stacks[finding.stack].path_of(file);
+        let path = path.unwrap_or_else(|| file.into());
+        let shown = path
+            .strip_prefix(".")
+            .or_else(|_| path.strip_prefix(self.here));
+        Some(shown.unwrap_or(&path).display().to_string())
+    }
+
+    fn flags(&self, stack: usize) -> &Flags {
+        &self.estate.stacks[stack].setting.flags
+    }
+
+    /// A finding's details, with the commands in its advice complete.
+    fn details(&self, finding: &Finding) -> Vec<(&'static str, String)> {
+        details(finding, self.flags(finding.stack), self.now)
+    }
+
+    /// The title and the command of each of a finding's fixes.
+    fn fixes<'f>(&self, finding: &'f Finding) -> impl Iterator<Item = (&'f str, String)> {
+        let flags = self.flags(finding.stack);
+        (finding.fixes.iter()).map(|offer| {
+            (
+                offer.title.as_str(),
+                flags.command(&format!("fix {}", offer.id)),
+            )
+        })
+    }
+
+    /// The details and then the fixes, each with its label.
+    fn lines(&self, finding: &Finding) -> Vec<(&'static str, String)> {
+        let mut lines = self.details(finding);
+        let fixes = self.fixes(finding);
+        lines.extend(fixes.map(|(title, command)| ("fix", format!("{title}: {command}"))));
+        lines
+    }
+
+    /// Whether several stacks were asked for, so that each must be named.
+    fn has_several(&self) -> bool {
+        self.estate.stacks.len() + self.estate.broken.len() > 1
+    }
+
+    /// Whether anything at all was not checked, be it for no failed read.
+    pub fn has_gaps(&self) -> bool {
+        let analysis = self.analysis;
+        let mut entries = analysis.entries.iter();
+        entries.any(|entry| entry.comparison.status == Status::NotChecked)
+            || !analysis.incomplete.is_empty()
+            || !analysis.unevaluated.is_empty()
+            || !analysis.unfinished.is_empty()
+            || !self.estate.passed_over.is_empty()
     }
 
     fn ignored(&self) -> usize {
@@ -209,7 +251,15 @@ impl Report<'_> {
             0 => String::new(),
             number => format!(". {} could not be evaluated", count(number, "value")),
         };
-        format!("{}{ignored}{unevaluated}{incomplete}.", counts.join(", "))
+        let passed_over = if self.estate.passed_over.is_empty() {
+            ""
+        } else {
+            ". Not every state was checked"
+        };
+        format!(
+            "{}{ignored}{unevaluated}{passed_over}{incomplete}.",
+            counts.join(", ")
+        )
     }
 
     /// What was checked, and as whom.
@@ -263,6 +313,7 @@ impl Report<'_> {
             .analysis
             .incomplete
             .iter()
+            .chain(&self.estate.passed_over)
             .map(|gap| format!("{}: {}", gap.what, gap.why))
             .collect();
         lines.extend(self.unfinished());

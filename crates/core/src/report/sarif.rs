@@ -3,7 +3,7 @@
 use driftscope_model::text::printable;
 use serde_json::json;
 
-use super::{Report, details};
+use super::Report;
 use crate::rules::{Finding, RULES};
 
 /// In a SARIF message, brackets make a link and braces a placeholder.
@@ -26,7 +26,7 @@ fn uri(file: &str) -> String {
 
 fn result(report: &Report, finding: &Finding) -> serde_json::Value {
     let name = report.name(finding.stack, &finding.address);
-    let lines = details(finding, report.now);
+    let lines = report.details(finding);
     let prose = lines
         .into_iter()
         .filter(|(label, _)| *label != "see")

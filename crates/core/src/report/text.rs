@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 use driftscope_model::text::printable;
 
-use super::{Colour, Report, cells, details};
+use super::{Colour, Report, cells};
 use crate::rules::{Finding, Severity};
 
 pub fn finding(report: &Report, finding: &Finding, colour: Colour) -> String {
@@ -46,13 +46,7 @@ pub fn finding(report: &Report, finding: &Finding, colour: Colour) -> String {
             ))
         );
     }
-    let fixes = finding.fixes.iter().map(|offer| {
-        (
-            "fix",
-            format!("{}: driftscope fix {}", offer.title, offer.id),
-        )
-    });
-    for (label, line) in details(finding, report.now).into_iter().chain(fixes) {
+    for (label, line) in report.lines(finding) {
         out += &format!("  {label:>5}  {}\n", printable(&line));
     }
     out + "\n"

@@ -19,6 +19,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::{Saved, Snapshot};
+use crate::analysis::Incomplete;
 use crate::ignore::{IgnoreEntry, Ignores};
 
 pub const VERSION: i64 = 1;
@@ -29,6 +30,9 @@ pub fn write(snapshot: &Snapshot) -> serde_json::Result<Vec<u8>> {
         taken: snapshot.taken,
         stacks: each(snapshot.stacks.clone()),
         broken: snapshot.broken.clone(),
+        passed_over: (snapshot.passed_over.iter())
+            .map(|gap| (gap.what.clone(), gap.why.clone()))
+            .collect(),
         inventory: Cow::Borrowed(&snapshot.inventory),
     })
 }
@@ -39,6 +43,9 @@ pub fn read(json: &str) -> serde_json::Result<Snapshot> {
         taken: stored.taken,
         stacks: each(stored.stacks),
         broken: stored.broken,
+        passed_over: (stored.passed_over.into_iter())
+            .map(|(what, why)| Incomplete { what, why })
+            .collect(),
         inventory: stored.inventory.into_owned(),
     })
 }
@@ -60,6 +67,8 @@ struct SnapshotV1<'a> {
     stacks: Vec<StackV1>,
     #[serde(default)]
     broken: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    passed_over: Vec<(String, String)>,
     inventory: Cow<'a, Inventory>,
 }
 
@@ -105,6 +114,10 @@ struct InputsV1 {
     variables: VariablesV1,
     #[serde(skip_serializing_if = "AmbientTagsV1::is_empty")]
     ambient_tags: AmbientTagsV1,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ambient_profile: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ambient_role: Option<String>,
     region: Option<String>,
     lock: Option<String>,
     notices: Vec<String>,
@@ -135,6 +148,8 @@ impl From<StackInputs> for InputsV1 {
             plan: working.plan.map(Into::into),
             variables: working.variables.into(),
             ambient_tags: working.ambient_tags.into(),
+            ambient_profile: working.ambient_access.profile,
+            ambient_role: working.ambient_access.role,
             region: working.region,
             lock: working.lock,
             notices: working.notices,
@@ -157,6 +172,10 @@ impl From<InputsV1> for StackInputs {
             plan: stored.plan.map(Into::into),
             variables: stored.variables.into(),
             ambient_tags: stored.ambient_tags.into(),
+            ambient_access: driftscope_terraform::AmbientAccess {
+                profile: stored.ambient_profile,
+                role: stored.ambient_role,
+            },
             region: stored.region,
             lock: stored.lock,
             notices: stored.notices,

@@ -21,6 +21,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 pub use self::survey::survey;
+use crate::analysis::Incomplete;
 use crate::ignore::Ignores;
 use crate::{Analysis, Estate};
 
@@ -34,6 +35,7 @@ pub struct Snapshot {
     pub taken: Timestamp,
     pub stacks: Vec<Saved>,
     broken: Vec<(String, String)>,
+    passed_over: Vec<Incomplete>,
     pub inventory: Inventory,
 }
 
@@ -79,6 +81,7 @@ impl Snapshot {
             taken: estate.read_at,
             stacks,
             broken: estate.broken.clone(),
+            passed_over: estate.passed_over.clone(),
             inventory: masking::inventory(estate, analysis),
         }
     }
@@ -132,6 +135,7 @@ impl Snapshot {
                 .map(|saved| saved.ignores.clone())
                 .collect(),
             broken: self.broken.clone(),
+            passed_over: self.passed_over.clone(),
             inventory: self.inventory.clone(),
             read_at: self.taken,
             snapshot: Some(self),

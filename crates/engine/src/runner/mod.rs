@@ -133,7 +133,7 @@ impl Runner {
             journal,
             cancel: Cancel::default(),
             listener,
-            runs: site.runs(stack)?,
+            runs: site.runs()?,
             _lock: lock(stack, &site)?,
             site,
             permit,
@@ -156,7 +156,7 @@ impl Runner {
         let permit = session.mode.permit()?;
         let stack = &session.estate.stacks[stack];
         let _lock = lock(stack, &site)?;
-        let runs = site.runs(stack)?;
+        let runs = site.runs()?;
         let journal = runs.history().find(Some(run))?.clone();
         ensure!(
             journal.lineage == stack.inputs.state.lineage,

@@ -287,4 +287,12 @@ impl Cloud for FakeCloud {
     fn lock_in<'a>(&'a self, bucket: &'a Bucket) -> Reply<'a, anyhow::Result<Option<Vec<u8>>>> {
         Box::pin(async move { bail!("there is no bucket {}", bucket.name) })
     }
+
+    fn keys_in<'a>(
+        &'a self,
+        bucket: &'a Bucket,
+        _: &'a str,
+    ) -> Reply<'a, anyhow::Result<Vec<String>>> {
+        Box::pin(async move { bail!("there is no bucket {}", bucket.name) })
+    }
 }

@@ -24,6 +24,7 @@ pub struct StackInputs {
     pub plan: Option<Plan>,
     pub variables: Variables,
     pub ambient_tags: AmbientTags,
+    pub ambient_access: crate::AmbientAccess,
     /// `--region`, for resources that name none.
     pub region: Option<String>,
     /// Who holds the state lock.

@@ -57,8 +57,11 @@ impl Providers {
         evaluated: &BTreeMap<String, Value>,
         parts: &BTreeMap<Slot, Parts>,
     ) -> Self {
-        let provider =
-            |settings: &Value| Arc::new(Provider::from_settings(settings, &inputs.ambient_tags));
+        let provider = |settings: &Value| {
+            let mut provider = Provider::from_settings(settings, &inputs.ambient_tags);
+            inputs.ambient_access.put_beneath(&mut provider.access);
+            Arc::new(provider)
+        };
         let planned = inputs.plan.iter().flat_map(|plan| &plan.providers);
         let declared = planned
             .chain(evaluated)

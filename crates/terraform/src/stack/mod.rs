@@ -4,6 +4,7 @@ mod inputs;
 mod join;
 mod owners;
 mod resource;
+mod setting;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ pub use self::inputs::StackInputs;
 use self::inputs::{gaps_in, place_in};
 use self::owners::Owners;
 pub use self::resource::{Resource, canonical_type};
+pub use self::setting::{Flags, OtherEnvironment, Setting};
 use crate::eval::{Evaluation, Evaluator, Inputs, Origin, Reading, World};
 use crate::hcl::{Block, Config, Files, Place, Sources};
 use crate::masking::Discovery;
@@ -41,6 +43,7 @@ pub struct Stack {
     /// `terraform` or `tofu`, and the variable options that it needs, for the commands that are shown.
     pub program: String,
     pub plan_options: Vec<String>,
+    pub setting: Setting,
     /// Each provider's settings but its credentials, under the name that `restore` takes them by.
     pub providers: BTreeMap<String, Value>,
     /// The keys of the instances of each resource and module call, where they are known.
@@ -186,6 +189,7 @@ impl Stack {
             digests: BTreeMap::new(),
             program: "terraform".to_owned(),
             plan_options: Vec::new(),
+            setting: Setting::default(),
             providers,
             instances,
             placing,
@@ -249,6 +253,12 @@ impl Stack {
             .into_iter()
             .flatten()
             .map(|index| &self.resources[*index])
+    }
+
+    /// Where one of its files can be opened. A snapshot's cannot.
+    pub fn path_of(&self, file: &str) -> Option<PathBuf> {
+        let copy = self.setting.copies.get(file).cloned();
+        copy.or_else(|| Some(self.directory.as_ref()?.join(file)))
     }
 
     pub fn block_of(&self, resource: &Resource) -> Option<&Block> {

@@ -1,10 +1,11 @@
 //! Who else runs the lines that an edit changes: other calls of a module, other workspaces and other variable files.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use driftscope_model::text::listed;
 use driftscope_terraform::Stack;
 use driftscope_terraform::hcl::{Config, Module};
+use driftscope_terraform::stack::OtherEnvironment;
 
 use crate::fix::consent::Risk;
 
@@ -36,6 +37,11 @@ pub struct Audience {
     chosen: BTreeSet<String>,
     /// Whether such files were chosen or passed over.
     has_variable_files: bool,
+    /// The other states that are known to be made from this root module.
+    known: Vec<OtherEnvironment>,
+    /// Whether one of them has this workspace's name.
+    has_namesake: bool,
+    shared_files: BTreeMap<String, Vec<String>>,
 }
 
 fn directory_of(file: &str) -> &str {
@@ -69,8 +75,11 @@ impl Audience {
     pub fn of(stack: &Stack) -> Self {
         let mut calls = HashMap::new();
         add_calls(&stack.config.root, "", &mut calls);
+        let known = stack.setting.others.clone();
+        let is_namesake = |other: &OtherEnvironment| other.workspace == stack.inputs.workspace;
+        let has_workspaces = || !known.iter().all(is_namesake) || reads_workspace(&stack.config);
         let workspace = match stack.inputs.workspace.as_str() {
-            "" | "default" => reads_workspace(&stack.config).then_some("default"),
+            "" | "default" => has_workspaces().then_some("default"),
             named => Some(named),
         };
         let variables = &stack.inputs.variables;
@@ -86,6 +95,9 @@ impl Audience {
             workspace: workspace.map(str::to_owned),
             chosen,
             has_variable_files,
+            has_namesake: known.iter().any(is_namesake),
+            known,
+            shared_files: stack.setting.shared_files.clone(),
         }
     }
 
@@ -105,13 +117,13 @@ impl Audience {
     }
 
     pub fn has_other_environments(&self) -> bool {
-        self.workspace.is_some() || self.has_variable_files
+        self.workspace.is_some() || self.has_variable_files || !self.known.is_empty()
     }
 
     /// Environments that have a variable file and a backend each are all in the default workspace.
     pub fn is_told_apart_by_workspace(&self) -> bool {
-        self.workspace()
-            .is_some_and(|name| name != "default" || !self.has_variable_files)
+        let suffices = |name| name != "default" || !self.has_variable_files;
+        !self.has_namesake && self.workspace().is_some_and(suffices)
     }
 
     pub fn others(&self, file: &str, effect: EditReach) -> Vec<Others> {
@@ -127,6 +139,15 @@ impl Audience {
             let workspace = self.workspace().unwrap_or_default();
             let note = format!("The new blocks apply only in workspace {workspace}.");
             return vec![Others { note, risk: None }];
+        }
+        if let Some(sharers) = self.shared_files.get(file) {
+            let whom = listed(sharers);
+            add(
+                format!("{file} is also loaded by {whom}."),
+                whom,
+                &[EditReach::Checked, EditReach::Changing],
+            );
+            return all;
         }
         // Of several chosen files, some may be common to all environments.
         if self.chosen.len() == 1 && self.chosen.contains(file) {
@@ -151,7 +172,7 @@ impl Audience {
                 &[EditReach::Checked, EditReach::Changing],
             );
         }
-        let mut environments = Vec::new();
+        let mut environments: Vec<_> = self.known.iter().map(|other| other.name.clone()).collect();
         if let Some(workspace) = &self.workspace {
             environments.push(format!("workspaces other than {workspace}"));
         }
