@@ -201,6 +201,7 @@ fn what_count_multiplies_stops_at_the_limit() {
         "{ (local.large) = 1 }".to_owned(),
         "regex(\"(a{50}){50}${count.index}\", \"a\")".to_owned(),
         "regexall(\"x\", local.large)".to_owned(),
+        "format(\"%60000000s%z\", count.index)".to_owned(),
     ] {
         let stage = with_config(&format!(
             "locals {{\nlarge = \"{large}\"\n}}\nresource \"aws_vpc\" \"a\" {{\ncount = 50000\nx = {value}\n}}\n"

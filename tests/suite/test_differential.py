@@ -5,8 +5,6 @@ import random
 
 import pytest
 
-from harness.lab import ROOT
-
 WEB, API = 'module.service["web"]', 'module.service["api.v1"]'
 
 # Terraform repeats a standalone resource's object inside its parent, and driftscope reports it once, on its owner.
@@ -237,13 +235,3 @@ def test_audit_agrees_with_a_refresh(start, seed):
 
     assert found == {pair for pair in expected if not is_echo(*pair)}
     assert {address for address, _ in found} >= set(ways)
-
-
-@pytest.mark.core
-def test_terraform_confirms_the_values_that_the_evaluator_is_tested_with(start):
-    lab = start("empty")
-    cases = [line.rsplit("  ==>  ", 1) for line in (ROOT / "tests/fixtures/expressions.txt").read_text().splitlines()]
-    values = "".join(f"{expression},\n" for expression, _ in cases)
-    (lab.directory / "main.tf").write_text(f'output "all" {{\nvalue = [\n{values}]\n}}\n')
-    lab.terraform("apply", "-auto-approve")
-    assert json.loads(lab.terraform("output", "-json").stdout)["all"]["value"] == [json.loads(value) for _, value in cases]

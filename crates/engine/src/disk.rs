@@ -6,10 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use driftscope_terraform::Environment;
 use driftscope_terraform::hcl::config::{LOCK_FILE, MANIFEST};
-use driftscope_terraform::hcl::{Files, Sources};
+use driftscope_terraform::hcl::{Files, Node, Sources, Whereabouts};
 use driftscope_terraform::input::{self, read_limited};
 
 const LARGEST_SOURCE: u64 = 32 << 20;
+/// Of a file that is only hashed or encoded, such as a function's code.
+const LARGEST_ARTIFACT: u64 = 256 << 20;
 
 /// The files of a root module.
 #[derive(Clone)]
@@ -19,6 +21,7 @@ pub struct Disk {
     pub data: PathBuf,
     /// Files that Terraform will find in the root, and that are not there yet.
     pub added: Sources,
+    home: Option<String>,
 }
 
 pub fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -90,6 +93,7 @@ impl Disk {
             root: root.to_owned(),
             data: root.join(environment.get("TF_DATA_DIR").unwrap_or(".terraform")),
             added: Sources::new(),
+            home: environment.get("HOME").map(str::to_owned),
         }
     }
 }
@@ -124,5 +128,35 @@ impl Files for Disk {
         names.sort();
         names.dedup();
         names
+    }
+
+    fn bytes(&self, file: &str) -> Result<Arc<[u8]>, String> {
+        let bytes = read_file(&self.root.join(file), LARGEST_ARTIFACT);
+        bytes.map(Arc::from).map_err(|error| format!("{error:#}"))
+    }
+
+    fn look(&self, path: &str) -> Option<Node> {
+        let path = self.root.join(path);
+        Some(match path.metadata() {
+            Ok(found) if found.is_file() => Node::File,
+            Ok(found) if found.is_dir() => {
+                let names = path
+                    .read_dir()
+                    .ok()?
+                    .map(|entry| entry.ok()?.file_name().into_string().ok());
+                Node::Folder(names.collect::<Option<_>>()?)
+            }
+            Ok(_) => Node::Special,
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Node::Missing,
+            Err(_) => return None,
+        })
+    }
+
+    fn whereabouts(&self) -> Whereabouts {
+        let root = self.root.join(".").canonicalize().ok();
+        Whereabouts {
+            root: root.and_then(|root| root.into_os_string().into_string().ok()),
+            home: self.home.clone(),
+        }
     }
 }

@@ -95,7 +95,7 @@ pub fn conceal(value: &Value) -> Value {
         Value::String(_) | Value::Number(_) if !leaf.is_blank() && !leaf.is_true() => {
             Some(token(&leaf.to_string()))
         }
-        Value::Unknown(_) => Some(Value::unknown("")),
+        Value::Unknown(text) if !text.is_empty() => Some(Value::unknown("sensitive")),
         _ => None,
     })
 }

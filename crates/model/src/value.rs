@@ -234,6 +234,10 @@ impl Value {
                         .join("\0")
                 )
             }
+            // A fraction too long for a float is kept as text, and a provider rounds it.
+            Self::String(text) if text.len() > 17 && text.contains('.') => self
+                .number()
+                .map_or_else(|| text.to_string(), |number| number.to_string()),
             _ => self.to_string(),
         }
     }

@@ -74,10 +74,20 @@ pub(crate) fn check_values(text: &str, limit: usize) -> Result<()> {
     Ok(())
 }
 
-/// Puts quotes around each whole number that parsing would round, so that it keeps its digits.
-fn quote_long_numbers(text: &str) -> Cow<'_, str> {
+/// Puts quotes around each number that parsing would round, so that it keeps its digits.
+pub(crate) fn quote_long_numbers(text: &str) -> Cow<'_, str> {
+    respell_numbers(text, |digits| {
+        exact::is_rounded(digits).then(|| format!("\"{digits}\""))
+    })
+}
+
+/// Replaces each of JSON's numbers for which `change` has an answer.
+pub(crate) fn respell_numbers<'a>(
+    text: &'a str,
+    mut change: impl FnMut(&'a str) -> Option<String>,
+) -> Cow<'a, str> {
     let bytes = text.as_bytes();
-    let mut quoted = String::new();
+    let mut respelled = String::new();
     let mut copied = 0;
     let mut at = 0;
     while at < bytes.len() {
@@ -89,11 +99,8 @@ fn quote_long_numbers(text: &str) -> Cow<'_, str> {
                 while let Some(b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-') = bytes.get(at) {
                     at += 1;
                 }
-                let number = &text[start..at];
-                if !number.contains(['.', 'e', 'E'])
-                    && number.parse().is_ok_and(exact::may_be_rounded)
-                {
-                    quoted.extend([&text[copied..start], "\"", number, "\""]);
+                if let Some(changed) = change(&text[start..at]) {
+                    respelled.extend([&text[copied..start], &changed]);
                     copied = at;
                 }
             }
@@ -103,7 +110,7 @@ fn quote_long_numbers(text: &str) -> Cow<'_, str> {
     if copied == 0 {
         text.into()
     } else {
-        (quoted + &text[copied..]).into()
+        (respelled + &text[copied..]).into()
     }
 }
 
@@ -181,9 +188,9 @@ mod tests {
     }
 
     #[test]
-    fn long_whole_numbers_keep_their_digits() {
+    fn long_numbers_keep_their_digits() {
         let text = r#"{"a": [-12345678901234567891, 9007199254740991, 0.12345678901234567891, "x 12345678901234567891"]}"#;
-        let expected = r#"["-12345678901234567891", 9007199254740991, 0.12345678901234568, "x 12345678901234567891"]"#;
+        let expected = r#"["-12345678901234567891", 9007199254740991, "0.12345678901234567891", "x 12345678901234567891"]"#;
         assert_eq!(
             find_json(text, |_| true).unwrap()["a"],
             driftscope_testkit::json(expected)

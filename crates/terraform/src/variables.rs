@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, anyhow};
 use driftscope_model::{Map, Value};
 
-use super::eval;
+use super::eval::Constants;
 use super::hcl::config::{LOCK_FILE, MANIFEST, is_config_file};
 use super::hcl::{self, Attribute, Config, Files, Form};
 
@@ -69,12 +69,17 @@ pub fn loads_by_itself(name: &str) -> bool {
 }
 
 /// Text on the command line is a string, unless the variable's type says otherwise.
-fn from_text(config: &Config, name: &str, text: &str) -> Value {
+fn from_text(config: &Config, name: &str, text: &str, constants: &mut Constants) -> Value {
     let wanted = config
         .root
         .block(&format!("variable.{name}"))
         .and_then(|variable| variable.body.expr("type"));
     let is_structured = wanted.is_some_and(|wanted| {
+        // JSON quotes its types.
+        let unquoted = wanted
+            .literal()
+            .and_then(|text| hcl::parse_expression(text.text()));
+        let wanted = unquoted.as_ref().unwrap_or(wanted);
         matches!(wanted.form, Form::Call { .. })
             || matches!(wanted.names()[..], ["list" | "map" | "any"])
     });
@@ -82,7 +87,7 @@ fn from_text(config: &Config, name: &str, text: &str) -> Value {
         return text.into();
     }
     match hcl::parse_expression(text) {
-        Some(expression) => eval::constant(&expression),
+        Some(expression) => constants.value(&expression),
         None => Value::unknown(&format!("var.{name}")),
     }
 }
@@ -126,10 +131,12 @@ impl Variables {
         planned: Option<&Map>,
     ) -> Result<Self> {
         let mut variables = Self::default();
+        let mut constants = Constants::default();
         for (name, text) in environment.with_prefix("TF_VAR_") {
-            variables
-                .values
-                .insert(name.to_owned(), from_text(config, name, text));
+            variables.values.insert(
+                name.to_owned(),
+                from_text(config, name, text, &mut constants),
+            );
         }
         let mut automatic: Vec<_> = files
             .list("")
@@ -138,7 +145,7 @@ impl Variables {
             .collect();
         automatic.sort_by_key(|name| name.contains(".auto."));
         for file in automatic {
-            if let Err(error) = variables.read(config, files, &file) {
+            if let Err(error) = variables.read(config, files, &file, &mut constants) {
                 config
                     .problems
                     .push(format!("{error}; no variable is taken as known"));
@@ -158,14 +165,15 @@ impl Variables {
             .extend(planned.cloned().unwrap_or_default());
         for given in given {
             match given {
-                Given::File(file) => variables.read(config, files, file)?,
+                Given::File(file) => variables.read(config, files, file, &mut constants)?,
                 Given::Value(assignment) => {
                     let (name, text) = assignment
                         .split_once('=')
                         .ok_or_else(|| anyhow!("--var takes NAME=VALUE"))?;
-                    variables
-                        .values
-                        .insert(name.to_owned(), from_text(config, name, text));
+                    variables.values.insert(
+                        name.to_owned(),
+                        from_text(config, name, text, &mut constants),
+                    );
                     variables.files.remove(name);
                 }
             }
@@ -173,6 +181,9 @@ impl Variables {
         let is_declared = |name: &String| config.root.block(&format!("variable.{name}")).is_some();
         variables.values.retain(|name, _| is_declared(name));
         variables.files.retain(|name, _| is_declared(name));
+        for limit in constants.passed() {
+            config.problems.push(format!("The variables' values are past the limit of {limit}; what lies beyond it is unknown."));
+        }
         Ok(variables)
     }
 
@@ -213,14 +224,20 @@ impl Variables {
         );
     }
 
-    fn read(&mut self, config: &mut Config, files: &dyn Files, file: &str) -> Result<()> {
+    fn read(
+        &mut self,
+        config: &mut Config,
+        files: &dyn Files,
+        file: &str,
+        constants: &mut Constants,
+    ) -> Result<()> {
         let text = files.read(file).map_err(anyhow::Error::msg)?;
         for attribute in hcl::parse(file, &text)
             .map_err(|why| anyhow!("cannot read {file}: {why}"))?
             .attributes
         {
             self.values
-                .insert(attribute.name.clone(), eval::constant(&attribute.value));
+                .insert(attribute.name.clone(), constants.value(&attribute.value));
             self.files.insert(attribute.name, file.to_owned());
         }
         config.sources.insert(file.to_owned(), text);

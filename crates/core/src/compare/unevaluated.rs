@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use driftscope_model::address;
 use driftscope_model::text::listed;
 use driftscope_model::{Address, Key, secrets};
-use driftscope_terraform::eval::{Derivation, Origin};
+use driftscope_terraform::eval::{Derivation, Origin, is_known_at_apply};
 use driftscope_terraform::hcl::{Attribute, Expr, Form};
 use driftscope_terraform::{Resource, Stack};
 use serde::Serialize;
@@ -13,8 +13,6 @@ use serde::Serialize;
 use super::outputs::Output;
 use crate::resources::{conventions, spelling};
 
-/// Terraform's own plan does not know what these give.
-const KNOWN_AT_APPLY: [&str; 3] = ["timestamp", "uuid", "bcrypt"];
 const LONGEST_EXPRESSION: usize = 80;
 
 type ModuleCalls = [(String, Key)];
@@ -66,7 +64,7 @@ fn cause_of(stack: &Stack, origin: &Origin) -> Obstacle {
             continue;
         }
         let is_awaited = match &part.step {
-            Derivation::Call(name) => KNOWN_AT_APPLY.contains(&name.as_str()),
+            Derivation::Call(name) => is_known_at_apply(name),
             Derivation::Read { resource, .. } => {
                 Address::parse(resource).is_some_and(|address| !address.is_data)
             }

@@ -1,183 +1,161 @@
-//! Operators, templates, traversals and `for`.
+//! Literals, templates, traversals and `for`.
 
-use driftscope_model::{Map, Value};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::budget::{ENTRY, MAP, MEMBER, ORIGIN};
+use driftscope_model::Value;
+
+use super::Failure::{self, Invalid, Past};
+use super::budget::{ENTRY, MAP, MEMBER, ORIGIN, STEPS_IN_A_FRACTION};
+use super::convert::entry;
+use super::datum::{Datum, Fields, Keying, Listing, NULL, Source};
 use super::functions::CallArguments;
-use super::marks::{self, Secrecy};
+use super::marks::Secrecy;
+use super::types::Type;
 use super::{
-    DEEPEST_EVALUATION, Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Reading, Trail,
+    Computed, DEEPEST_EVALUATION, Derivation, Evaluator, Frame, Limit, Origin, Reading, Trail,
+    operators,
 };
-use crate::exact;
-use crate::hcl::ast::{BinaryOperator, For, UnaryOperator};
+use crate::hcl::ast::For;
 use crate::hcl::{Accessor, Expr, Form};
 
-/// The key under which an object that does not exist yet keeps its address. Its other attributes are unknown.
-pub const PLANNED: &str = "\0address";
 const LONGEST_STRING: usize = 8 << 20;
 const LONGEST_TRAIL: usize = 4096;
 
-pub fn unknown() -> Evaluated {
-    Ok(Value::unknown(""))
-}
-
-/// Whether nothing can be computed from the value. Secrets are masked by the time outputs are evaluated.
-pub fn is_opaque(value: &Value) -> bool {
-    value.is_unknown() || value.is_secret()
-}
-
 /// The keys and values that `for` and `for_each` go through.
-pub fn pairs(collection: &Value) -> Option<Vec<(Value, Value)>> {
-    match collection {
-        Value::List(items) => Some(
-            items
-                .iter()
-                .enumerate()
-                .map(|(index, item)| (index.into(), item.clone()))
-                .collect(),
-        ),
-        Value::Set(items) if !items.iter().any(Value::has_unknown) => Some(
-            items
-                .iter()
-                .map(|item| (item.clone(), item.clone()))
-                .collect(),
-        ),
-        Value::Map(map) if !map.contains_key(PLANNED) => Some(
-            map.iter()
-                .map(|(key, value)| (key.into(), value.clone()))
-                .collect(),
-        ),
-        _ => None,
-    }
+pub fn pairs(collection: &Datum) -> Result<Vec<(Datum, Datum)>, Failure> {
+    Ok(match collection {
+        _ if collection.is_unsettled_set() || collection.is_planned() => {
+            return Err(Failure::Unknown);
+        }
+        Datum::Items(Listing::Set(_), items) => items
+            .iter()
+            .map(|item| (item.into(), item.into()))
+            .collect(),
+        Datum::Items(_, items) => {
+            let indexed = items.iter().enumerate();
+            indexed
+                .map(|(index, item)| (index.into(), item.into()))
+                .collect()
+        }
+        Datum::Entries(_, entries) => entries
+            .iter()
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect(),
+        _ => return Err(collection.failure()),
+    })
 }
 
-pub fn member(collection: &Value, key: &Value) -> Evaluated {
+pub fn member(collection: &Datum, key: &Datum) -> Computed {
     let mut secrecy = Secrecy::Plain;
     let found = bare_member(&secrecy.open(collection), &secrecy.open(key))?;
     // What is unknown names its key.
-    if secrecy == Secrecy::Sensitive && found.is_unknown() && marks::has_mark(key) {
-        return unknown();
+    if found.is_unknown() && matches!(key, Datum::Marked(..)) {
+        return Err(Failure::Unknown);
     }
     Ok(secrecy.close(found))
 }
 
-fn bare_member(collection: &Value, key: &Value) -> Evaluated {
+fn bare_member(collection: &Datum, key: &Datum) -> Computed {
     match collection {
-        Value::Unknown(text) if !text.is_empty() => Ok(Value::unknown(&format!("{text}.{key}"))),
-        _ if is_opaque(collection) || is_opaque(key) => unknown(),
-        Value::List(items) | Value::Set(items) => items
-            .get(usize::try_from(key.int().ok_or(Invalid)?).or(Err(Invalid))?)
-            .cloned()
-            .ok_or(Invalid),
-        Value::Map(map) => match (map.get(&key.scalar().ok_or(Invalid)?), map.get(PLANNED)) {
-            (Some(value), _) => Ok(value.clone()),
-            (None, Some(address)) => Ok(Value::unknown(&format!("{address}.{key}"))),
-            (None, None) => Err(Invalid),
-        },
-        _ => Err(Invalid),
+        Datum::Unknown(text) if !text.is_empty() => {
+            Ok(Datum::unknown(&format!("{text}.{}", key.string()?)))
+        }
+        Datum::Items(Listing::Set(_), _) => Err(Invalid),
+        Datum::Items(_, items) => items.get(key.count()?).cloned().ok_or(Invalid),
+        Datum::Entries(..) => entry(collection, &key.string()?),
+        _ => Err(collection.failure()),
     }
 }
 
-fn literal(value: &Value, whole: &Expr, frame: &Frame, trail: &mut Trail) -> Value {
-    let can_tell =
-        value.some_text().is_some() || matches!(value, Value::Number(_) | Value::Unknown(_));
-    if can_tell && trail.len() < LONGEST_TRAIL {
-        trail.push(Origin::new(
-            Derivation::Literal,
-            &frame.file,
-            &whole.span,
-            value,
-            Trail::new(),
-        ));
+fn field(object: &Datum, name: &str) -> Computed {
+    match Secrecy::Plain.open(object) {
+        Datum::Items(..) => Err(Invalid),
+        _ => member(object, &name.into()),
     }
-    value.clone()
 }
 
-fn unary(operator: UnaryOperator, operand: &Value) -> Evaluated {
-    if is_opaque(operand) {
-        return unknown();
-    }
-    Ok(match operator {
-        UnaryOperator::Not => (!operand.boolean().ok_or(Invalid)?).into(),
-        UnaryOperator::Neg => (0.0 - operand.number().ok_or(Invalid)?).into(),
-    })
-}
-
-fn binary(operator: BinaryOperator, left: &Value, right: &Value) -> Evaluated {
-    use BinaryOperator::*;
-    let flags = [left.boolean(), right.boolean()];
-    let (a, b) = match operator {
-        And if flags.contains(&Some(false)) => return Ok(false.into()),
-        Or if flags.contains(&Some(true)) => return Ok(true.into()),
-        _ if left.any(&is_opaque) || right.any(&is_opaque) => return unknown(),
-        And | Or => return flags[0].and(flags[1]).map(Value::from).ok_or(Invalid),
-        // Whether two collections are equal depends on types that are not tracked here.
-        Eq | NotEq if left == right && (left.is_list() || left.is_map()) => return unknown(),
-        Eq | NotEq => return Ok(((left == right) == (operator == Eq)).into()),
-        _ => left.number().zip(right.number()).ok_or(Invalid)?,
+/// The type of what a splat takes from each member of a list of this type.
+fn type_within(own: &Type, accesses: &[Accessor]) -> Result<Type, Failure> {
+    let step = |own: Type, access: &Accessor| match (&own, access) {
+        (Type::Dynamic | Type::Unsure, _) => Ok(own),
+        (Type::Object(fields), Accessor::Field(name)) => {
+            fields.get(name.as_str()).cloned().ok_or(Invalid)
+        }
+        (Type::Map(member), Accessor::Field(_) | Accessor::Index(_))
+        | (Type::List(member), Accessor::Index(_)) => Ok((**member).clone()),
+        (_, Accessor::Field(_)) => Err(Invalid),
+        _ => Ok(Type::Unsure),
     };
-    if exact::may_be_rounded(a) || exact::may_be_rounded(b) {
-        return Ok(exact::too_large());
-    }
-    Ok(match operator {
-        Less => (a < b).into(),
-        LessEq => (a <= b).into(),
-        Greater => (a > b).into(),
-        GreaterEq => (a >= b).into(),
-        Plus => (a + b).into(),
-        Minus => (a - b).into(),
-        Mul => (a * b).into(),
-        _ if b == 0.0 => return Err(Invalid),
-        Div => (a / b).into(),
-        _ => (a % b).into(),
-    })
+    accesses.iter().try_fold(own.clone(), step)
 }
 
 impl Evaluator<'_> {
+    /// The only failure that it gives is `Invalid`. The others become unknown values here.
     pub(super) fn evaluate(
         &mut self,
         expression: &Expr,
         frame: &Frame,
         trail: &mut Trail,
-    ) -> Evaluated {
-        if self.depth >= DEEPEST_EVALUATION || self.budget.spend(4).is_none() {
-            return unknown();
+    ) -> Computed {
+        let outcome = self.deeper(|this| this.evaluate_and_pay(expression, frame, trail));
+        self.settle(outcome)
+    }
+
+    pub(super) fn settle(&mut self, outcome: Computed) -> Computed {
+        match outcome {
+            Ok(_) | Err(Invalid) => return outcome,
+            Err(Past(limit)) => self.budget.pass(limit),
+            Err(Failure::Unknown) => Failure::Unknown,
+        };
+        Ok(Datum::unknown(""))
+    }
+
+    fn deeper(&mut self, compute: impl FnOnce(&mut Self) -> Computed) -> Computed {
+        if self.depth >= DEEPEST_EVALUATION {
+            return Err(Past(Limit::Depth));
         }
+        self.budget.spend(4)?;
         self.depth += 1;
+        let outcome = compute(self);
+        self.depth -= 1;
+        outcome
+    }
+
+    fn evaluate_and_pay(
+        &mut self,
+        expression: &Expr,
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Computed {
         let traced = trail.len();
         let outcome = self.evaluate_form(expression, frame, trail);
-        self.depth -= 1;
         self.budget.make(match &expression.form {
             Form::List(items) => MEMBER * (2 + items.len()),
             Form::Object(_) => MAP,
             Form::Literal(_) | Form::Call { .. } => ORIGIN * (trail.len() - traced),
             _ => 0,
-        });
+        })?;
         let value = outcome?;
         match Secrecy::Plain.open(&value) {
-            Value::Number(number) if !number.is_finite() => unknown(),
-            Value::Number(number) if exact::may_be_rounded(number) => Ok(exact::too_large()),
-            Value::String(text) | Value::Unknown(text)
-                if self.budget.read(text.len()).is_none() =>
-            {
-                unknown()
+            Datum::Number(number) if !number.is_small() => {
+                self.budget.spend(STEPS_IN_A_FRACTION)?
             }
-            _ => Ok(value),
+            Datum::String(text) | Datum::Unknown(text) => self.budget.read(text.len())?,
+            _ => {}
         }
+        Ok(value)
     }
 
-    fn evaluate_form(&mut self, expression: &Expr, frame: &Frame, trail: &mut Trail) -> Evaluated {
+    fn evaluate_form(&mut self, expression: &Expr, frame: &Frame, trail: &mut Trail) -> Computed {
         match &expression.form {
-            Form::Literal(value) => Ok(match self.inputs.reading {
-                Reading::Masked(starring) if starring.hides(value.text()) => {
-                    Value::unknown("sensitive")
-                }
-                Reading::Masked(_) | Reading::Clear(_) => literal(value, expression, frame, trail),
-            }),
-            Form::List(items) => items
-                .iter()
-                .map(|item| self.evaluate(item, frame, trail))
-                .collect(),
+            Form::Literal(value) => Ok(self.literal(value, expression, frame, trail)),
+            Form::List(items) => {
+                let items = items
+                    .iter()
+                    .map(|item| self.evaluate_member(item, frame, trail));
+                Ok(Datum::tuple(items.collect::<Result<Vec<_>, _>>()?))
+            }
             Form::Object(entries) => self.object(entries, frame, trail),
             Form::Template(parts) => self.template(parts, frame, trail),
             Form::Name(name) => self.reference(name, &[], expression, frame, trail),
@@ -201,187 +179,160 @@ impl Evaluator<'_> {
             }
             Form::Conditional(parts) => self.conditional(parts, frame, trail),
             Form::Unary(operator, operand) => {
-                let mut secrecy = Secrecy::Plain;
-                let operand = secrecy.open(&self.evaluate(operand, frame, trail)?);
-                Ok(secrecy.close(unary(*operator, &operand)?))
+                operators::unary(*operator, &self.evaluate(operand, frame, trail)?)
             }
             Form::Binary(operator, operands) => self.operation(*operator, operands, frame, trail),
             Form::For(each) => self.comprehend(each, expression, frame, trail),
         }
     }
 
-    fn object(&mut self, entries: &[(Expr, Expr)], frame: &Frame, trail: &mut Trail) -> Evaluated {
-        let mut map = Map::new();
-        let mut keys_are_known = true;
+    fn literal(&self, value: &Value, whole: &Expr, frame: &Frame, trail: &mut Trail) -> Datum {
+        if matches!(self.inputs.reading, Reading::Masked(starring) if starring.hides(value.text()))
+        {
+            return Datum::unknown("sensitive");
+        }
+        let datum = Datum::import(value, Source::Written);
+        let can_tell =
+            value.some_text().is_some() || matches!(value, Value::Number(_) | Value::Unknown(_));
+        if can_tell && trail.len() < LONGEST_TRAIL {
+            let step = Derivation::Literal;
+            trail.push(Origin::new(
+                step,
+                &frame.file,
+                &whole.span,
+                &datum,
+                Trail::new(),
+            ));
+        }
+        datum
+    }
+
+    /// A member of a collection. If it is unknown, it says which expression it stands for.
+    fn evaluate_member(&mut self, expression: &Expr, frame: &Frame, trail: &mut Trail) -> Computed {
+        match self.evaluate(expression, frame, trail)? {
+            Datum::Unknown(text) if text.is_empty() => Ok(self.quote(expression, frame)),
+            value => Ok(value),
+        }
+    }
+
+    fn object(&mut self, entries: &[(Expr, Expr)], frame: &Frame, trail: &mut Trail) -> Computed {
+        let mut pairs = Vec::new();
         let mut secrecy = Secrecy::Plain;
         for (key, value) in entries {
             let key = self.evaluate(key, frame, &mut Trail::new())?;
             let key = self.open_key(&key, &mut secrecy);
-            keys_are_known &= !is_opaque(&key);
-            if key.is_list() || key.is_map() {
-                return Err(Invalid);
-            }
-            self.budget.make(ENTRY + key.text().len());
-            map.insert(key.to_string(), self.evaluate(value, frame, trail)?);
+            pairs.push((key, self.evaluate_member(value, frame, trail)?));
         }
-        if keys_are_known {
-            Ok(secrecy.close(map.into()))
-        } else {
-            unknown()
+        let mut fields = Fields::new();
+        for (key, value) in pairs {
+            fields.insert(key?, value);
         }
+        Ok(secrecy.close(Datum::Entries(Keying::Object, fields.into())))
     }
 
     /// A key cannot carry a mark, so its map does, and its text is noted.
-    fn open_key(&mut self, key: &Value, secrecy: &mut Secrecy) -> Value {
-        if let Value::Marked(text) = key {
-            self.noted.marked_keys.push((**text).clone());
+    fn open_key(&mut self, key: &Datum, secrecy: &mut Secrecy) -> Result<Arc<str>, Failure> {
+        let text = secrecy.open(key).string()?;
+        if let Datum::Marked(..) = key {
+            self.noted.marked_keys.push(Value::String(text.clone()));
         }
-        secrecy.open(key)
+        self.budget.make(ENTRY + text.len())?;
+        Ok(text)
     }
 
-    fn template(&mut self, parts: &[Expr], frame: &Frame, trail: &mut Trail) -> Evaluated {
-        let parts = parts
-            .iter()
-            .map(|part| self.evaluate(part, frame, trail))
-            .collect::<Evaluated>()?;
-        if self.budget.weigh([&parts]).is_none() || parts.any(&is_opaque) {
-            return unknown();
-        }
+    fn template(&mut self, parts: &[Expr], frame: &Frame, trail: &mut Trail) -> Computed {
         let mut secrecy = Secrecy::Plain;
-        let parts = secrecy.open_all(&parts);
-        let mut text = String::new();
-        for part in parts.items() {
-            // A `for` directive gives a list of pieces.
-            let pieces = if part.is_list() {
-                part.items()
-            } else {
-                std::slice::from_ref(part)
-            };
-            for piece in pieces {
-                text += &piece.scalar().ok_or(Invalid)?;
+        let mut pieces = Vec::new();
+        for part in parts {
+            let value = secrecy.open(&self.evaluate(part, frame, trail)?);
+            match (&part.form, &value) {
+                (Form::For(each), Datum::Items(_, items)) if each.is_directive => {
+                    pieces.extend(items.iter().map(|item| secrecy.open(item).string()));
+                }
+                _ => pieces.push(value.string()),
             }
         }
-        if self.budget.make(text.len()).is_none() || text.len() > LONGEST_STRING {
-            return unknown();
+        if pieces.contains(&Err(Invalid)) {
+            return Err(Invalid);
         }
-        Ok(secrecy.close(exact::value(text.into())))
-    }
-
-    fn conditional(
-        &mut self,
-        [condition, then, otherwise]: &[Expr; 3],
-        frame: &Frame,
-        trail: &mut Trail,
-    ) -> Evaluated {
-        let mut secrecy = Secrecy::Plain;
-        let condition = secrecy.open(&self.evaluate(condition, frame, trail)?);
-        if is_opaque(&condition) {
-            // Either branch may be taken, so the trail gets both.
-            for branch in [then, otherwise] {
-                let _ = self.evaluate(branch, frame, trail);
-            }
-            return unknown();
+        let pieces: Vec<_> = pieces.into_iter().collect::<Result<_, _>>()?;
+        let length = pieces.iter().map(|piece| piece.len()).sum();
+        if length > LONGEST_STRING {
+            return Err(Past(Limit::Template));
         }
-        let taken = if condition.boolean().ok_or(Invalid)? {
-            then
-        } else {
-            otherwise
-        };
-        Ok(secrecy.close(self.evaluate(taken, frame, trail)?))
-    }
-
-    fn operation(
-        &mut self,
-        operator: BinaryOperator,
-        [left, right]: &[Expr; 2],
-        frame: &Frame,
-        trail: &mut Trail,
-    ) -> Evaluated {
-        let mut secrecy = Secrecy::Plain;
-        let left = secrecy.open(&self.evaluate(left, frame, trail)?);
-        let right = self.evaluate(right, frame, trail);
-        // An error on the right does not count when the left decides.
-        if let (BinaryOperator::And, Some(false)) | (BinaryOperator::Or, Some(true)) =
-            (operator, left.boolean())
-        {
-            return Ok(secrecy.close(left));
-        }
-        let right = right?;
-        if self.budget.weigh([&left, &right]).is_none() {
-            return unknown();
-        }
-        let operands = [secrecy.open_all(&left), secrecy.open_all(&right)];
-        let result = binary(operator, &operands[0], &operands[1])?;
-        // That a secret is set at all is plain to see, and decides much that is no secret.
-        let is_absent = |operand: &Value| operand.is_null() || *operand == "".into();
-        if operands.iter().any(is_absent) {
-            return Ok(result);
-        }
-        Ok(secrecy.close(result))
+        self.budget.make(length)?;
+        Ok(secrecy.close(pieces.concat().into()))
     }
 
     pub(super) fn traverse(
         &mut self,
-        mut value: Value,
+        mut value: Datum,
         accesses: &[Accessor],
         frame: &Frame,
         trail: &mut Trail,
-    ) -> Evaluated {
+    ) -> Computed {
         for (position, access) in accesses.iter().enumerate() {
-            value = match access {
+            let found = match access {
                 Accessor::Field(name) => {
-                    if !trail.iter().rev().take(4).any(
-                        |origin| matches!(&origin.step, Derivation::Field(seen) if seen == name),
-                    ) {
-                        self.budget.make(ORIGIN + name.len());
-                        trail.push(Origin::new(
-                            Derivation::Field(name.clone()),
-                            &frame.file,
-                            &(0..0),
-                            &Value::Null,
-                            Trail::new(),
-                        ));
+                    let step = Derivation::Field(name.clone());
+                    if !trail.iter().rev().take(4).any(|origin| origin.step == step) {
+                        self.budget.make(ORIGIN + name.len())?;
+                        trail.push(Origin::new(step, &frame.file, &(0..0), &NULL, Trail::new()));
                     }
-                    member(&value, &name.into())?
+                    field(&value, name)
                 }
-                Accessor::Index(index) => member(&value, &self.evaluate(index, frame, trail)?)?,
-                _ if is_opaque(&value) => return unknown(),
-                splat => {
-                    let mut secrecy = Secrecy::Plain;
-                    let value = secrecy.open(&value);
+                Accessor::Index(index) => member(&value, &self.evaluate(index, frame, trail)?),
+                Accessor::Splat | Accessor::FieldSplat => {
                     let rest = &accesses[position + 1..];
-                    let fields = rest
-                        .iter()
-                        .take_while(|access| matches!(access, Accessor::Field(_)))
-                        .count();
-                    let (each, after) = rest.split_at(if matches!(splat, Accessor::Splat) {
-                        rest.len()
-                    } else {
-                        fields
-                    });
-                    let items = if value.is_list() || value.is_null() {
-                        value.items()
-                    } else {
-                        std::slice::from_ref(&value)
+                    let is_taken = |next: &&Accessor| {
+                        matches!(access, Accessor::Splat) || matches!(next, Accessor::Field(_))
                     };
-                    self.budget.make(MEMBER * (2 + items.len()));
-                    let steps = items.len() * (1 + each.len());
-                    if self.depth >= DEEPEST_EVALUATION || self.budget.spend(steps).is_none() {
-                        return unknown();
-                    }
-                    self.depth += 1;
-                    let list = items
-                        .iter()
-                        .map(|item| self.traverse(item.clone(), each, frame, trail))
-                        .collect::<Evaluated>();
-                    let outcome = list
-                        .and_then(|list| self.traverse(secrecy.close(list), after, frame, trail));
-                    self.depth -= 1;
-                    return outcome;
+                    let (each, after) = rest.split_at(rest.iter().take_while(is_taken).count());
+                    let outcome = self.deeper(|this| {
+                        let all = this.splat(&value, each, frame, trail)?;
+                        this.traverse(all, after, frame, trail)
+                    });
+                    return self.settle(outcome);
                 }
             };
+            value = self.settle(found)?;
         }
         Ok(value)
+    }
+
+    fn splat(
+        &mut self,
+        value: &Datum,
+        each: &[Accessor],
+        frame: &Frame,
+        trail: &mut Trail,
+    ) -> Computed {
+        let mut secrecy = Secrecy::Plain;
+        let value = secrecy.open(value);
+        let (listing, items) = match &value {
+            Datum::Null(Type::List(_) | Type::Set(_) | Type::Tuple(_)) => return Err(Invalid),
+            Datum::Null(_) => (&Listing::Tuple, &[][..]),
+            _ if value.is_opaque() => return Err(Failure::Unknown),
+            Datum::Items(listing, items) => (listing, &items[..]),
+            _ => (&Listing::Tuple, std::slice::from_ref(&value)),
+        };
+        self.budget.make(MEMBER * (2 + items.len()))?;
+        self.budget.spend(items.len() * (1 + each.len()))?;
+        let taken = items
+            .iter()
+            .map(|item| self.traverse(item.clone(), each, frame, trail));
+        let taken: Vec<_> = taken.collect::<Result<_, _>>()?;
+        let listing = match listing {
+            Listing::Tuple | Listing::Untyped => listing.clone(),
+            Listing::List(own) | Listing::Set(own) => Listing::List(match taken.first() {
+                Some(first) if !own.has_unsure() => {
+                    self.budget.weigh([first]).map(|_| Type::of(first))?
+                }
+                Some(_) => Type::Unsure,
+                None => type_within(own, each)?,
+            }),
+        };
+        Ok(secrecy.close(Datum::Items(listing, taken.into())))
     }
 
     fn comprehend(
@@ -390,67 +341,78 @@ impl Evaluator<'_> {
         whole: &Expr,
         frame: &Frame,
         trail: &mut Trail,
-    ) -> Evaluated {
+    ) -> Computed {
         let mut source = Trail::new();
         let mut secrecy = Secrecy::Plain;
         let collection = secrecy.open(&self.evaluate(&each.collection, frame, &mut source)?);
         // The members of a marked list are marked, in case they become keys. A map's keys are names.
         let of_members = secrecy;
-        trail.extend(source.clone());
-        let Some(pairs) = pairs(&collection) else {
-            return if collection.is_null() || collection.scalar().is_some() {
-                Err(Invalid)
-            } else {
-                unknown()
-            };
+        let of_keys = match collection {
+            Datum::Items(Listing::Set(_), _) => secrecy,
+            _ => Secrecy::Plain,
         };
-        self.budget.spend(pairs.len());
-        let mut list = Vec::new();
-        let mut map = Map::new();
-        for (key, value) in pairs {
-            if self.budget.spend(20).is_none() {
-                return unknown();
+        trail.extend(source.clone());
+        let pairs = pairs(&collection)?;
+        self.budget.spend(pairs.len())?;
+        if let (Some(condition), true) = (&each.condition, pairs.is_empty()) {
+            // Terraform checks the condition even so.
+            let names = each.key_name.iter().chain([&each.value_name]);
+            let frame = names.fold(frame.clone(), |frame, name| {
+                frame.with(name, Datum::unknown(""), &Trail::new())
+            });
+            let condition = self.evaluate(condition, &frame, &mut Trail::new())?;
+            if condition.boolean() == Err(Invalid) {
+                return Err(Invalid);
             }
+        }
+        let mut list = Vec::new();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (key, value) in pairs {
+            self.budget.spend(20)?;
             let mut frame = frame.with(&each.value_name, of_members.close(value), &Trail::new());
             if let Some(name) = &each.key_name {
-                frame.bindings.push((name.clone(), key, Trail::new()));
+                frame
+                    .bindings
+                    .push((name.clone(), of_keys.close(key), Trail::new()));
             }
             if let Some(condition) = &each.condition {
                 let condition = secrecy.open(&self.evaluate(condition, &frame, trail)?);
-                if is_opaque(&condition) {
-                    let value = Value::unknown("");
+                if condition.is_opaque() {
+                    let value = Datum::unknown("");
                     let filter =
                         Origin::new(Derivation::Filter, &frame.file, &whole.span, &value, source);
                     trail.insert(0, filter);
                     return Ok(value);
                 }
-                if !condition.boolean().ok_or(Invalid)? {
+                if !condition.boolean()? {
                     continue;
                 }
             }
-            let value = self.evaluate(&each.value, &frame, trail)?;
+            let value = self.evaluate_member(&each.value, &frame, trail)?;
+            self.budget.make(MEMBER)?;
             let Some(key) = &each.key else {
                 list.push(value);
                 continue;
             };
             let key = self.evaluate(key, &frame, trail)?;
-            let key = self.open_key(&key, &mut secrecy);
-            if is_opaque(&key) {
-                return unknown();
+            let group = groups
+                .entry(self.open_key(&key, &mut secrecy)?)
+                .or_default();
+            if !each.grouped && !group.is_empty() {
+                return Err(Invalid);
             }
-            self.budget.make(ENTRY + key.text().len());
-            let slot = map.entry(key.scalar().ok_or(Invalid)?).or_default();
-            self.budget.spend(slot.items().len());
-            *slot = if each.grouped {
-                slot.items().iter().cloned().chain([value]).collect()
-            } else {
-                value
-            };
+            group.push(value);
         }
-        Ok(secrecy.close(if each.key.is_some() {
-            map.into()
-        } else {
-            list.into()
-        }))
+        if each.key.is_none() {
+            return Ok(secrecy.close(Datum::tuple(list)));
+        }
+        let gathered = |mut group: Vec<Datum>| match group.pop_if(|_| !each.grouped) {
+            Some(only) => only,
+            None => Datum::tuple(group),
+        };
+        let entries = groups
+            .into_iter()
+            .map(|(key, group)| (key, gathered(group)));
+        Ok(secrecy.close(Datum::object(entries)))
     }
 }

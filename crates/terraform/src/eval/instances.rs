@@ -3,35 +3,40 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use driftscope_model::Key;
 use driftscope_model::address::module_prefix;
-use driftscope_model::{Key, Value, object};
 
-use super::marks::{self, Secrecy};
-use super::{Evaluator, Frame, LARGEST_COUNT, Namespace, Reading, Trail, budget, expression};
+use super::datum::Datum;
+use super::marks::Secrecy;
+use super::{
+    Evaluator, Frame, LARGEST_COUNT, Limit, Namespace, Reading, Trail, budget, expression,
+};
 use crate::hcl::Block;
 
 /// The frame of an instance of which only the key is known.
 fn frame_of(frame: &Frame, key: &Key) -> Frame {
     match key {
         Key::None => frame.clone(),
-        Key::Index(index) => {
-            frame.with("count", object! { "index" => *index as f64 }, &Trail::new())
-        }
-        Key::Name(name) => frame.with(
-            "each",
-            object! { "key" => name, "value" => Value::unknown("") },
+        Key::Index(index) => frame.with(
+            "count",
+            Datum::object([("index", (*index as usize).into())]),
             &Trail::new(),
         ),
+        Key::Name(name) => frame.with("each", each(name, Datum::unknown("")), &Trail::new()),
     }
+}
+
+fn each(key: &str, value: Datum) -> Datum {
+    Datum::object([("key", key.into()), ("value", value)])
 }
 
 impl Evaluator<'_> {
     fn pay_for_instances(&mut self, count: usize) -> Option<()> {
         if count > LARGEST_COUNT {
-            self.noted.exhausted = true;
+            self.budget.pass(Limit::Count);
             return None;
         }
-        self.budget.spend(count * 100)
+        self.budget.spend(count * 100).ok()
     }
 
     /// The keys of `count` or `for_each`, each with its frame; `None` when they are not known.
@@ -49,7 +54,7 @@ impl Evaluator<'_> {
         };
         let instances: Vec<_> = match saved {
             Some(keys) => {
-                self.budget.spend(keys.len() * 100)?;
+                self.budget.spend(keys.len() * 100).ok()?;
                 let instance = |key: &Key| (key.clone(), frame_of(&frame, key));
                 keys.iter().map(instance).collect()
             }
@@ -64,37 +69,33 @@ impl Evaluator<'_> {
         if let Some(count) = block.body.attribute("count") {
             let (count, origin) = self.attribute(count, &frame);
             self.noted.placing.push(origin);
-            let count = usize::try_from(marks::bare(&count).int()?).ok()?;
+            let count = Secrecy::Plain.open(&count).count().ok()?;
             self.pay_for_instances(count)?;
-            let counted = |index| frame.with("count", object! { "index" => index }, &Trail::new());
-            return Some(
-                (0..count)
-                    .map(|index| (Key::Index(index as u64), counted(index)))
-                    .collect(),
-            );
+            let instance = |key| {
+                let frame = frame_of(&frame, &key);
+                (key, frame)
+            };
+            return Some((0..count as u64).map(Key::Index).map(instance).collect());
         }
-        if let Some(each) = block.body.attribute("for_each") {
-            let (collection, origin) = self.attribute(each, &frame);
+        if let Some(collection) = block.body.attribute("for_each") {
+            let (collection, origin) = self.attribute(collection, &frame);
             self.noted.placing.push(origin.clone());
             let mut secrecy = Secrecy::Plain;
             let collection = secrecy.open(&collection);
-            let pairs = expression::pairs(&collection)?;
+            let pairs = expression::pairs(&collection).ok()?;
             self.pay_for_instances(pairs.len())?;
-            let instance = |(key, value): (Value, Value)| {
-                let key = if collection.is_map() {
-                    key
-                } else {
-                    marks::bare(&value)
-                }
-                .scalar()?;
-                Some((
-                    Key::Name(key.clone()),
-                    frame.with(
-                        "each",
-                        object! { "key" => key, "value" => secrecy.close(value) },
-                        &vec![origin.clone()],
-                    ),
-                ))
+            let instance = |(key, value): (Datum, Datum)| {
+                let key = match collection {
+                    Datum::Entries(..) => key,
+                    _ => Secrecy::Plain.open(&value),
+                };
+                let key = key.string().ok()?;
+                let frame = frame.with(
+                    "each",
+                    each(&key, secrecy.close(value)),
+                    &vec![origin.clone()],
+                );
+                Some((Key::Name(key.to_string()), frame))
             };
             return pairs.into_iter().map(instance).collect();
         }
@@ -104,7 +105,12 @@ impl Evaluator<'_> {
             .block("lifecycle")
             .and_then(|lifecycle| lifecycle.body.attribute("enabled"))
         {
-            Some(enabled) if !marks::bare(&self.attribute(enabled, &frame).0).boolean()? => {
+            Some(enabled)
+                if !Secrecy::Plain
+                    .open(&self.attribute(enabled, &frame).0)
+                    .boolean()
+                    .ok()? =>
+            {
                 Some(Vec::new())
             }
             _ => Some(vec![(Key::None, frame)]),
@@ -149,14 +155,16 @@ impl Evaluator<'_> {
         let mut instances = BTreeMap::new();
         for (key, frame) in self.repetitions(scope, call)? {
             self.budget
-                .spend(200 + 100 * self.scopes[scope].path.len())?;
+                .spend(200 + 100 * self.scopes[scope].path.len())
+                .ok()?;
             let path = [
                 self.scopes[scope].path.clone(),
                 vec![(name.to_owned(), key.clone())],
             ]
             .concat();
             self.budget
-                .make(2 * budget::MAP + module_prefix(&path).len())?;
+                .make(2 * budget::MAP + module_prefix(&path).len())
+                .ok()?;
             instances.insert(key, self.scopes.len());
             self.scopes.push(Namespace {
                 module: module.clone(),

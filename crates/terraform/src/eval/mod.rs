@@ -1,31 +1,42 @@
 //! Evaluates configuration without Terraform. What cannot be evaluated is unknown, never a guess.
 
 mod budget;
+mod constants;
+mod constraint;
+mod convert;
+mod datum;
+mod decimal;
 mod expression;
 mod functions;
 mod instances;
 pub(crate) mod marks;
+mod number;
+mod operators;
 pub mod origin;
 mod references;
 #[cfg(test)]
 mod tests;
 mod types;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+pub use budget::Limit;
+pub use constants::{Constants, constant, constants};
 use driftscope_model::address::module_prefix;
 use driftscope_model::{Address, Key, Map, Secrets, Value, secrets};
+pub use functions::is_known_at_apply;
+pub(crate) use marks::is_sensitive;
 pub use origin::{Derivation, Origin};
-pub(crate) use types::is_sensitive;
 
 use self::budget::Budget;
+use self::datum::{Datum, Fields};
 use self::functions::{FileCache, Patterns};
 use self::marks::Secrecy;
 use super::hcl::{Attribute, Block, Body, Config, Expr, Files, Module};
 use super::state::{MOST_INSTANCES, Path};
 
-/// The most instances of one block, and members of one `range()`.
+/// The most instances of one block.
 const LARGEST_COUNT: usize = 100_000;
 const DEEPEST_EVALUATION: usize = 400;
 /// How much of an expression is looked at, to quote it in place of its value.
@@ -43,14 +54,19 @@ const META_ARGUMENTS: &[&str] = &[
 /// The objects that references resolve to, by address without key, then key.
 pub type World = HashMap<String, BTreeMap<Key, Value>>;
 
-/// An error that Terraform would raise too, and so one that `try()` catches.
-#[derive(Debug)]
-pub struct Invalid;
+/// Why an expression has no value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Failure {
+    /// An error that Terraform would raise too, and so one that `try()` catches.
+    Invalid,
+    Unknown,
+    Past(Limit),
+}
 
-type Evaluated = Result<Value, Invalid>;
+type Computed = Result<Datum, Failure>;
 type Trail = Vec<Arc<Origin>>;
-type Traced = (Value, Arc<Origin>);
-type Bindings = Vec<(String, Value, Trail)>;
+type Traced = (Datum, Arc<Origin>);
+type Bindings = Vec<(String, Datum, Trail)>;
 
 /// One instance of a resource block.
 #[derive(Clone, Debug)]
@@ -72,7 +88,7 @@ pub struct Evaluation {
     /// Each module instance's path.
     pub modules: Vec<Vec<(String, Key)>>,
     /// The values of sensitive variables and provider credentials, with where they came from.
-    pub sensitive: Vec<Traced>,
+    pub sensitive: Vec<(Value, Arc<Origin>)>,
     /// The paths of the marked arguments of each resource.
     pub marked: BTreeMap<Address, Vec<Path>>,
     /// The paths of the marked settings of each provider.
@@ -81,13 +97,14 @@ pub struct Evaluation {
     pub marked_outputs: BTreeMap<String, Vec<Path>>,
     /// The texts made from sensitive values that became keys of maps.
     pub marked_keys: Vec<Value>,
-    /// The values of variables, locals and outputs, as far as they have no mark.
-    pub named: Vec<Value>,
+    /// The texts in variables and locals that have no mark.
+    pub named: HashSet<Arc<str>>,
     /// The keys of the instances of each resource and module call, by its address.
     pub instances: BTreeMap<String, Vec<Key>>,
     /// Where each `count` and `for_each` came from.
     pub placing: Vec<Arc<Origin>>,
-    pub exhausted: bool,
+    /// The limits that left something unknown.
+    pub passed: BTreeSet<Limit>,
 }
 
 /// What masking has done to source text, and so what evaluating it must make up for.
@@ -155,42 +172,6 @@ pub struct Evaluator<'a> {
     file_cache: FileCache,
 }
 
-/// The value of an expression that refers to nothing, as in a `.tfvars` file.
-pub fn constant(expression: &Expr) -> Value {
-    let config = Config::default();
-    let files = crate::hcl::Sources::new();
-    let variables = Map::new();
-    let world = World::new();
-    let secrets = Secrets::default();
-    let mut evaluator = Evaluator::new(
-        Inputs {
-            config: &config,
-            files: &files,
-            variables: &variables,
-            workspace: "",
-            reading: Reading::Clear(&secrets),
-        },
-        &world,
-    );
-    evaluator
-        .evaluate(expression, &Frame::of(0, "".into()), &mut Trail::new())
-        .map_or_else(|Invalid| Value::unknown(""), |value| marks::bare(&value))
-}
-
-/// A block's literal settings, as `backend` has them.
-pub fn constants(body: &Body) -> Value {
-    let blocks = body
-        .blocks
-        .iter()
-        .map(|block| (block.kind.clone(), constants(&block.body)));
-    body.attributes
-        .iter()
-        .map(|attribute| (attribute.name.clone(), constant(&attribute.value)))
-        .chain(blocks)
-        .collect::<Map>()
-        .into()
-}
-
 impl Frame {
     fn of(scope: usize, file: Arc<str>) -> Self {
         Self {
@@ -200,7 +181,7 @@ impl Frame {
         }
     }
 
-    fn with(&self, name: &str, value: Value, trail: &Trail) -> Self {
+    fn with(&self, name: &str, value: Datum, trail: &Trail) -> Self {
         let mut frame = self.clone();
         frame.bindings.push((name.to_owned(), value, trail.clone()));
         frame
@@ -229,9 +210,9 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub fn root_output(&mut self, name: &str) -> Traced {
+    pub fn root_output(&mut self, name: &str) -> (Value, Arc<Origin>) {
         let (value, origin) = self.output(0, name);
-        (marks::bare(&value), origin)
+        (value.export_bare(), origin)
     }
 
     /// Evaluates every resource and provider.
@@ -243,7 +224,7 @@ impl<'a> Evaluator<'a> {
             let path = self.scopes[scope].path.clone();
             let prefix = module_prefix(&path);
             // The root module is still gone through, for the secrets and providers that it declares.
-            let is_skipped = self.budget.spend(module.blocks.len()).is_none() && scope != 0;
+            let is_skipped = self.budget.spend(module.blocks.len()).is_err() && scope != 0;
             if !module.complete || is_skipped {
                 evaluation
                     .uncertain
@@ -252,11 +233,11 @@ impl<'a> Evaluator<'a> {
             for block in module.blocks.iter().filter(|_| !is_skipped) {
                 match block.kind.as_str() {
                     "resource" => self.declare(scope, block, &mut evaluation),
-                    "variable" if types::is_sensitive(block) => {
+                    "variable" if is_sensitive(block) => {
                         // Evaluating it records its value as a secret, whether or not anything reads it.
                         self.variable(scope, block.label(0));
                     }
-                    "output" if scope == 0 || types::is_sensitive(block) => {
+                    "output" if scope == 0 || is_sensitive(block) => {
                         self.note_output(scope, block.label(0));
                     }
                     "provider" if block.label(0) == "aws" => {
@@ -284,7 +265,7 @@ impl<'a> Evaluator<'a> {
             providers: evaluation.providers,
             uncertain: evaluation.uncertain,
             modules: evaluation.modules,
-            exhausted: self.budget.left().is_none() || self.noted.exhausted,
+            passed: self.budget.passed,
             ..self.noted
         }
     }
@@ -294,7 +275,7 @@ impl<'a> Evaluator<'a> {
         if let Reading::Clear(_) = self.inputs.reading {
             let (value, _) = self.output(scope, name);
             if scope == 0 {
-                let (_, paths) = marks::split(&value);
+                let (_, paths) = marks::split(&value.export());
                 self.noted.marked_outputs.insert(name.to_owned(), paths);
             }
         }
@@ -303,6 +284,7 @@ impl<'a> Evaluator<'a> {
     fn provider_settings(&mut self, scope: usize, block: &Block) -> Value {
         let frame = Frame::of(scope, block.place.file.clone());
         let (settings, origins) = self.body(&block.body, &frame, &["for_each"]);
+        let settings = self.exported(&settings);
         for (name, origin) in origins {
             if secrets::is_secret_name(&name) {
                 let value = marks::bare(&settings[name.as_str()]);
@@ -310,6 +292,32 @@ impl<'a> Evaluator<'a> {
             }
         }
         settings
+    }
+
+    /// A block's arguments with their marks. If together they are past a limit, each is unknown.
+    fn exported(&mut self, arguments: &Datum) -> Value {
+        let size = self.budget.weigh([arguments]);
+        if size.and_then(|size| self.budget.declare(size)).is_ok() {
+            return arguments.export();
+        }
+        let unknown = |name: &Arc<str>| {
+            (
+                name.to_string(),
+                Value::unknown("past the limit of what is evaluated"),
+            )
+        };
+        Map::from_iter(arguments.entries().keys().map(unknown)).into()
+    }
+
+    fn note_sensitive(&mut self, value: &Datum, origin: &Arc<Origin>) {
+        self.noted
+            .sensitive
+            .push((value.export_bare(), origin.clone()));
+        // A secret is noted whether or not that can be paid for. If not, nothing further is evaluated.
+        let _ = self
+            .budget
+            .weigh([value])
+            .and_then(|size| self.budget.make(size));
     }
 
     fn address_of(&self, scope: usize, block: &Block) -> Address {
@@ -330,7 +338,7 @@ impl<'a> Evaluator<'a> {
             evaluation.uncertain.push(address.without_key());
         }
         if !fits {
-            self.noted.exhausted = true;
+            self.budget.pass(Limit::Instances);
             return;
         }
         let provider = self.provider_of(scope, block);
@@ -340,21 +348,12 @@ impl<'a> Evaluator<'a> {
             .and_then(|lifecycle| lifecycle.body.expr("ignore_changes"))
             .map(ignored_paths);
         for (key, frame) in instances {
-            let (mut arguments, origins) = self.body(&block.body, &frame, META_ARGUMENTS);
-            let size = self.budget.weigh([&arguments]);
+            let (arguments, origins) = self.body(&block.body, &frame, META_ARGUMENTS);
+            let arguments = self.exported(&arguments);
             let label = address.to_string().len() + key.to_string().len();
-            if size
-                .and_then(|size| self.budget.declare(size + label))
-                .is_none()
-            {
-                self.noted.exhausted = true;
-                if key != Key::None {
-                    evaluation.uncertain.push(address.without_key());
-                    return;
-                }
-                for value in arguments.entries_mut().values_mut() {
-                    *value = Value::unknown("past the limit of what is evaluated");
-                }
+            if self.budget.declare(label).is_err() && key != Key::None {
+                evaluation.uncertain.push(address.without_key());
+                return;
             }
             let (arguments, paths) = marks::split(&arguments);
             let address = Address {
@@ -427,19 +426,11 @@ impl<'a> Evaluator<'a> {
         };
         let mut trail = Trail::new();
         let value = match self.evaluate(&attribute.value, &frame, &mut trail) {
-            Ok(Value::Unknown(text)) if !text.is_empty() => Value::Unknown(text),
-            Ok(value) if !value.is_unknown() && self.budget.weigh([&value]).is_some() => value,
-            _ => {
-                let source = self.inputs.config.text(&frame.file, &attribute.value.span);
-                quoted(source)
-            }
+            Ok(Datum::Unknown(text)) if !text.is_empty() => Datum::Unknown(text),
+            Ok(value) if !value.is_unknown() && self.budget.weigh([&value]).is_ok() => value,
+            _ => self.quote(&attribute.value, &frame),
         };
-        let quote = if let Value::Unknown(text) = &value {
-            text.len()
-        } else {
-            0
-        };
-        self.budget.make(budget::ORIGIN + 3 * budget::ENTRY + quote);
+        let _ = self.budget.make(budget::ORIGIN + 3 * budget::ENTRY);
         let origin = Origin::new(
             Derivation::Argument,
             &frame.file,
@@ -450,14 +441,28 @@ impl<'a> Evaluator<'a> {
         (value, origin)
     }
 
+    /// An unknown that quotes its expression. No word is cut, since a part of a secret could not be found and masked.
+    fn quote(&mut self, expression: &Expr, frame: &Frame) -> Datum {
+        let source = self.inputs.config.text(&frame.file, &expression.span);
+        let mut start = &source[..source.floor_char_boundary(LONGEST_QUOTE)];
+        if start.len() < source.len() {
+            start = start
+                .rsplit_once(char::is_whitespace)
+                .map_or("…", |(whole, _)| whole);
+        }
+        let words: Vec<_> = start.split_whitespace().take(40).collect();
+        let _ = self.budget.make(start.len());
+        Datum::unknown(&words.join(" "))
+    }
+
     /// A block's arguments, in the shape that state has: nested blocks are lists. Null is the same as unset.
     fn body(
         &mut self,
         body: &Body,
         frame: &Frame,
         skipped: &[&str],
-    ) -> (Value, BTreeMap<String, Arc<Origin>>) {
-        let mut values = Map::new();
+    ) -> (Datum, BTreeMap<String, Arc<Origin>>) {
+        let mut values = Fields::new();
         let mut origins = BTreeMap::new();
         for attribute in body
             .attributes
@@ -466,7 +471,7 @@ impl<'a> Evaluator<'a> {
         {
             let (value, origin) = self.attribute(attribute, frame);
             if !value.is_null() {
-                values.insert(attribute.name.clone(), value);
+                values.insert(attribute.name.as_str().into(), value);
                 origins.insert(attribute.name.clone(), origin);
             }
         }
@@ -477,12 +482,12 @@ impl<'a> Evaluator<'a> {
         {
             let mut trail: Trail = origins.get(block.sets()).cloned().into_iter().collect();
             let contents = self.nested(block, frame, &mut trail);
-            let value = match (values.remove(block.sets()).unwrap_or_default(), contents) {
+            let value = match (values.remove(block.sets()).unwrap_or(datum::NULL), contents) {
                 (earlier, Some(contents)) if !earlier.is_unknown() => {
-                    self.budget.read(budget::MEMBER * earlier.items().len());
-                    earlier.items().iter().cloned().chain(contents).collect()
+                    let _ = self.budget.read(budget::MEMBER * earlier.items().len());
+                    Datum::tuple(earlier.items().iter().cloned().chain(contents))
                 }
-                _ => Value::unknown(&format!("dynamic \"{}\"", block.sets())),
+                _ => Datum::unknown(&format!("dynamic \"{}\"", block.sets())),
             };
             if value.is_unknown() || !value.items().is_empty() {
                 origins.insert(
@@ -495,13 +500,13 @@ impl<'a> Evaluator<'a> {
                         trail,
                     ),
                 );
-                values.insert(block.sets().to_owned(), value);
+                values.insert(block.sets().into(), value);
             }
         }
-        (values.into(), origins)
+        (Datum::object(values), origins)
     }
 
-    fn nested(&mut self, block: &Block, frame: &Frame, trail: &mut Trail) -> Option<Vec<Value>> {
+    fn nested(&mut self, block: &Block, frame: &Frame, trail: &mut Trail) -> Option<Vec<Datum>> {
         let (content, frames) = if block.kind == "dynamic" {
             let (collection, origin) = self.attribute(block.body.attribute("for_each")?, frame);
             let mut secrecy = Secrecy::Plain;
@@ -513,16 +518,17 @@ impl<'a> Evaluator<'a> {
                 .unwrap_or_else(|| block.label(0).to_owned());
             let source = vec![origin];
             trail.extend(source.clone());
-            let bind = |(key, value): (Value, Value)| {
+            let bind = |(key, value): (Datum, Datum)| {
                 frame.with(
                     &name,
-                    driftscope_model::object! { "key" => secrecy.close(key), "value" => secrecy.close(value) },
+                    Datum::object([("key", secrecy.close(key)), ("value", secrecy.close(value))]),
                     &source,
                 )
             };
             (
                 block.body.block("content")?,
-                expression::pairs(&collection)?
+                expression::pairs(&collection)
+                    .ok()?
                     .into_iter()
                     .map(bind)
                     .collect(),
@@ -530,27 +536,15 @@ impl<'a> Evaluator<'a> {
         } else {
             (block, vec![frame.clone()])
         };
-        self.budget.spend(frames.len() * 20)?;
+        self.budget.spend(frames.len() * 20).ok()?;
         let evaluate = |frame: &Frame| {
-            self.budget.make(budget::MAP)?;
+            self.budget.make(budget::MAP).ok()?;
             let (value, origins) = self.body(&content.body, frame, &[]);
             trail.extend(origins.into_values());
             Some(value)
         };
         frames.iter().map(evaluate).collect()
     }
-}
-
-/// An unknown that quotes its expression. No word is cut, since a part of a secret could not be found and masked.
-fn quoted(source: &str) -> Value {
-    let mut start = &source[..source.floor_char_boundary(LONGEST_QUOTE)];
-    if start.len() < source.len() {
-        start = start
-            .rsplit_once(char::is_whitespace)
-            .map_or("…", |(whole, _)| whole);
-    }
-    let words: Vec<_> = start.split_whitespace().take(40).collect();
-    Value::unknown(&words.join(" "))
 }
 
 fn ignored_paths(list: &Expr) -> Vec<Vec<String>> {

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use driftscope_model::{Address, Value, address};
+use driftscope_model::{Address, address};
 
+use super::datum::Datum;
 use crate::hcl::Span;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +44,7 @@ impl Origin {
         step: Derivation,
         file: &Arc<str>,
         span: &Span,
-        value: &Value,
+        value: &Datum,
         mut parts: Vec<Arc<Origin>>,
     ) -> Arc<Self> {
         let mut seen = HashSet::new();

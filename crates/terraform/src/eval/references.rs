@@ -2,30 +2,26 @@
 
 use std::sync::Arc;
 
-use driftscope_model::{Address, Key, Map, Value};
+use driftscope_model::{Address, Key, Value};
 
-use super::expression::{PLANNED, unknown};
-use super::marks::{self, Secrecy};
+use super::Failure::{self, Invalid};
+use super::datum::{Datum, Keying, NULL, Source};
+use super::marks::{self, Secrecy, is_sensitive};
 use super::{
-    Derivation, Evaluated, Evaluator, Frame, Invalid, META_ARGUMENTS, Origin, Reading, Traced,
-    Trail, types,
+    Computed, Derivation, Evaluator, Frame, META_ARGUMENTS, Origin, Reading, Traced, Trail, budget,
 };
-use crate::exact;
 use crate::hcl::{Accessor, Block, Expr};
 
 /// The value of a variable or an output, with the marks that its declaration gives it.
-fn as_declared(block: &Block, value: Value) -> Value {
-    if types::is_declared_sensitive(block) {
-        marks::mark(value)
-    } else if types::is_sensitive(block) {
-        marks::mark_leaves(&value, |_, leaf| leaf.some_text().is_some())
-    } else {
-        value
+fn as_declared(block: &Block, value: Datum) -> Datum {
+    match Secrecy::declared_by(block) {
+        Secrecy::Plain if is_sensitive(block) => marks::mark_texts(value, |_| true),
+        secrecy => secrecy.close(value),
     }
 }
 
 fn secrecy_of(block: Option<&Block>) -> Secrecy {
-    if block.is_some_and(types::is_sensitive) {
+    if block.is_some_and(is_sensitive) {
         Secrecy::Sensitive
     } else {
         Secrecy::Plain
@@ -33,7 +29,7 @@ fn secrecy_of(block: Option<&Block>) -> Secrecy {
 }
 
 /// A value that no expression stands behind.
-fn untraced(value: Value, file: &Arc<str>) -> Traced {
+fn untraced(value: Datum, file: &Arc<str>) -> Traced {
     let origin = Origin::new(Derivation::Argument, file, &(0..0), &value, Trail::new());
     (value, origin)
 }
@@ -46,9 +42,9 @@ fn field(access: Option<&Accessor>) -> Option<&str> {
 }
 
 /// Instances as one value: the object itself, a list for `count`, a map for `for_each`.
-fn gathered(block: &Block, instances: Vec<(Key, Value)>) -> Value {
+fn gathered(block: &Block, instances: Vec<(Key, Datum)>) -> Datum {
     if block.body.attribute("count").is_some() {
-        instances.into_iter().map(|(_, value)| value).collect()
+        Datum::tuple(instances.into_iter().map(|(_, value)| value))
     } else if block.body.attribute("for_each").is_some() {
         let named = instances.into_iter().filter_map(|(key, value)| {
             if let Key::Name(name) = key {
@@ -57,13 +53,12 @@ fn gathered(block: &Block, instances: Vec<(Key, Value)>) -> Value {
                 None
             }
         });
-        named.collect::<Map>().into()
+        Datum::object(named)
     } else {
         instances
             .into_iter()
             .next()
-            .map(|(_, value)| value)
-            .unwrap_or_default()
+            .map_or(NULL, |(_, value)| value)
     }
 }
 
@@ -75,7 +70,7 @@ impl Evaluator<'_> {
         whole: &Expr,
         frame: &Frame,
         trail: &mut Trail,
-    ) -> Evaluated {
+    ) -> Computed {
         if let Some((_, value, source)) =
             frame.bindings.iter().rev().find(|(name, ..)| name == root)
         {
@@ -83,7 +78,7 @@ impl Evaluator<'_> {
             return self.traverse(value.clone(), accesses, frame, trail);
         }
         let Some(name) = field(accesses.first()) else {
-            return unknown();
+            return Err(Failure::Unknown);
         };
         let rest = &accesses[1..];
         let (value, origin) = match (root, name) {
@@ -91,6 +86,7 @@ impl Evaluator<'_> {
             ("local", _) => self.local(frame.scope, name),
             ("module", _) => return self.module(name, rest, frame, trail),
             ("terraform" | "tofu", "workspace" | "env") => return Ok(self.inputs.workspace.into()),
+            ("path", "cwd") => return Ok(self.root_directory()?.into()),
             ("path", "root") => return Ok(".".into()),
             ("path", "module") => {
                 let directory = &self.scopes[frame.scope].module.directory;
@@ -106,7 +102,7 @@ impl Evaluator<'_> {
                         trail,
                     );
                 }
-                None => return unknown(),
+                None => return Err(Failure::Unknown),
             },
             _ => {
                 return self.resource(
@@ -139,7 +135,7 @@ impl Evaluator<'_> {
             }
         };
         let (value, parts) = computed.map_or_else(
-            || (Value::unknown(&name), Trail::new()),
+            || (Datum::unknown(&name), Trail::new()),
             |(value, origin)| (value, vec![origin]),
         );
         let origin = Origin::new(
@@ -153,8 +149,7 @@ impl Evaluator<'_> {
             parts,
         );
         if sensitive {
-            let secret = (marks::bare(&value), origin.clone());
-            self.noted.sensitive.push(secret);
+            self.note_sensitive(&value, &origin);
         }
         self.scopes[scope]
             .values
@@ -163,13 +158,17 @@ impl Evaluator<'_> {
     }
 
     /// Marks the parts of a named value that are known to be used as secrets elsewhere.
-    fn with_known_secrets(&mut self, value: Value) -> Value {
+    fn with_known_secrets(&mut self, value: Datum) -> Datum {
         let Reading::Clear(secrets) = self.inputs.reading else {
             return value;
         };
-        let value = marks::mark_leaves(&value, |_, leaf| secrets.contains(leaf.text()));
-        self.noted.named.push(value.clone());
-        value
+        marks::mark_texts(value, |text| {
+            let is_secret = secrets.contains(text);
+            if !is_secret {
+                self.noted.named.insert(text.clone());
+            }
+            is_secret
+        })
     }
 
     pub(super) fn variable(&mut self, scope: usize, name: &str) -> Traced {
@@ -183,9 +182,12 @@ impl Evaluator<'_> {
                 Some((value, origin)) if nullable || !value.is_null() => (value, origin),
                 _ => this.attribute(body.attribute("default")?, &Frame::of(scope, "".into())),
             };
-            let value = match body.expr("type") {
-                Some(wanted) => types::convert(&value, wanted),
-                None => value,
+            let value = match body.expr("type").and_then(|wanted| this.constraint(wanted)) {
+                Some(constraint) if !value.is_opaque() => {
+                    let converted = constraint.apply(&value, &mut this.budget);
+                    converted.unwrap_or_else(|_| Datum::unknown(&format!("var.{name}")))
+                }
+                Some(_) | None => value,
             };
             let value = this.with_known_secrets(as_declared(declaration?, value));
             Some((value, origin))
@@ -196,7 +198,7 @@ impl Evaluator<'_> {
     fn given(&mut self, scope: usize, name: &str) -> Option<Traced> {
         let Some(caller) = self.scopes[scope].caller.clone() else {
             let value = self.inputs.variables.get(name)?;
-            return Some(untraced(exact::value(value.clone()), &"".into()));
+            return Some(untraced(Datum::import(value, Source::Written), &"".into()));
         };
         let (call, _) = self.scopes[scope].path.last()?;
         let parent = self.scopes[caller.scope].module.clone();
@@ -239,15 +241,15 @@ impl Evaluator<'_> {
         let key = match accesses.first() {
             _ if !counted && !keyed => return Some((Key::None, accesses)),
             Some(Accessor::Index(index)) => self.evaluate(index, frame, &mut Trail::new()).ok()?,
-            Some(Accessor::Field(name)) if keyed => name.into(),
+            Some(Accessor::Field(name)) if keyed => name.as_str().into(),
             _ => return None,
         };
         let key = Secrecy::Plain.open(&key);
         Some((
             if counted {
-                Key::Index(key.int()?.try_into().ok()?)
+                Key::Index(key.count().ok()? as u64)
             } else {
-                Key::Name(key.scalar()?)
+                Key::Name(key.string().ok()?.to_string())
             },
             &accesses[1..],
         ))
@@ -260,13 +262,13 @@ impl Evaluator<'_> {
         accesses: &[Accessor],
         frame: &Frame,
         trail: &mut Trail,
-    ) -> Evaluated {
+    ) -> Computed {
         let parent = self.scopes[frame.scope].module.clone();
         let (Some(call), Some(instances)) = (
             parent.block(&format!("module.{name}")),
             self.module_instances(frame.scope, name),
         ) else {
-            return unknown();
+            return Err(Failure::Unknown);
         };
         let Some((key, rest)) = self.take_key(call, accesses, frame) else {
             let all = instances
@@ -285,15 +287,15 @@ impl Evaluator<'_> {
         self.traverse(value, &rest[1..], frame, trail)
     }
 
-    fn all_outputs(&mut self, scope: usize, trail: &mut Trail) -> Value {
+    fn all_outputs(&mut self, scope: usize, trail: &mut Trail) -> Datum {
         let module = self.scopes[scope].module.clone();
         let outputs = module.blocks_of("output").map(|block| {
             let (value, origin) = self.output(scope, block.label(0));
-            self.budget.spend(4);
+            let _ = self.budget.spend(4);
             trail.push(origin);
             (block.label(0).to_owned(), value)
         });
-        outputs.collect::<Map>().into()
+        Datum::object(outputs)
     }
 
     fn resource(
@@ -303,10 +305,10 @@ impl Evaluator<'_> {
         whole: &Expr,
         frame: &Frame,
         trail: &mut Trail,
-    ) -> Evaluated {
+    ) -> Computed {
         let module = self.scopes[frame.scope].module.clone();
         let Some(block) = module.block(name) else {
-            return unknown();
+            return Err(Failure::Unknown);
         };
         let address = self.address_of(frame.scope, block);
         let (all, _) = self.cached(frame.scope, name.to_owned(), Secrecy::Plain, |this| {
@@ -323,7 +325,7 @@ impl Evaluator<'_> {
         };
         let unknown = outcome
             .as_ref()
-            .is_ok_and(|value| value.is_unknown() || value.children().any(Value::is_unknown));
+            .is_ok_and(|value| value.is_unknown() || value.children().any(Datum::is_unknown));
         trail.push(Arc::new(Origin {
             step,
             file: frame.file.clone(),
@@ -335,30 +337,51 @@ impl Evaluator<'_> {
     }
 
     /// Each instance as the world has it; one that does not exist yet has its arguments and nothing else.
-    fn objects(&mut self, scope: usize, block: &Block, address: &Address) -> Value {
+    fn objects(&mut self, scope: usize, block: &Block, address: &Address) -> Datum {
         let (instances, certain) = self.resource_instances(scope, block);
         if !certain && instances.is_empty() {
-            return Value::unknown(&address.to_string());
+            return Datum::unknown(&address.to_string());
         }
         let existing = self.world.get(&address.without_key());
         let object = |(key, frame): (Key, Frame)| {
-            let value = existing
-                .and_then(|existing| existing.get(&key))
-                .cloned()
-                .unwrap_or_else(|| {
-                    if self.budget.make(super::budget::MAP).is_none() {
-                        return Value::unknown("");
-                    }
-                    let (mut arguments, _) = self.body(&block.body, &frame, META_ARGUMENTS);
-                    // The provider fills in nested blocks, so their settings alone would mislead.
-                    for nested in &block.body.blocks {
-                        arguments.remove(nested.sets());
-                    }
-                    arguments.set(PLANNED, format!("{address}{key}"));
-                    arguments
-                });
-            (key, marks::mark_attributes(&address.type_name, &value))
+            let label = format!("{address}{key}");
+            let value = match existing.and_then(|existing| existing.get(&key)) {
+                Some(value) => stored(address, &label, value),
+                None => self
+                    .planned(block, &frame, address, &label)
+                    .unwrap_or_else(|_| Datum::unknown(&label)),
+            };
+            (key, value)
         };
         gathered(block, instances.into_iter().map(object).collect())
     }
+
+    fn planned(
+        &mut self,
+        block: &Block,
+        frame: &Frame,
+        address: &Address,
+        label: &str,
+    ) -> Computed {
+        let (arguments, _) = self.body(&block.body, frame, META_ARGUMENTS);
+        let size = self.budget.weigh([&arguments])?;
+        self.budget.make(budget::MAP + size)?;
+        let mut arguments = arguments.export();
+        // The provider fills in nested blocks, so their settings alone would mislead.
+        for nested in &block.body.blocks {
+            arguments.remove(nested.sets());
+        }
+        let known = stored(address, label, &arguments).entries().clone();
+        Ok(Datum::keyed(Keying::Planned(label.into()), known))
+    }
+}
+
+/// An object as a provider holds it. What is unknown deep within it says whose it is.
+fn stored(address: &Address, label: &str, object: &Value) -> Datum {
+    let is_nameless = |leaf: &Value| matches!(leaf, Value::Unknown(text) if text.is_empty());
+    let named = object.map_leaves(&|_, leaf| is_nameless(leaf).then(|| Value::unknown(label)));
+    Datum::import(
+        &marks::mark_attributes(&address.type_name, &named),
+        Source::Stored,
+    )
 }

@@ -48,7 +48,7 @@ pub enum Form {
     Literal(Value),
     List(Vec<Expr>),
     Object(Vec<(Expr, Expr)>),
-    /// Parts that are joined into a string; a part that is a list is joined too.
+    /// Parts that are joined into a string.
     Template(Vec<Expr>),
     Name(String),
     Traversal(Box<Expr>, Vec<Accessor>),
@@ -72,6 +72,8 @@ pub struct For {
     pub value: Expr,
     pub condition: Option<Expr>,
     pub grouped: bool,
+    /// A template's `%{ for }`, whose results are joined.
+    pub is_directive: bool,
 }
 
 #[derive(Clone, Debug)]

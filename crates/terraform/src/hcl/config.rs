@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use driftscope_model::{Address, Value};
 
 use super::ast::Lines;
-use super::{Attribute, Block, Body, Form, Place, Span};
+use super::{Attribute, Block, Body, Files, Form, Place, Sources, Span};
 
 const DEEPEST_MODULE: usize = 32;
 const MOST_MODULES: usize = 10_000;
@@ -14,35 +14,7 @@ const MOST_PROBLEMS: usize = 50;
 pub const MANIFEST: &str = ".terraform/modules/modules.json";
 pub const LOCK_FILE: &str = ".terraform.lock.hcl";
 
-pub type Sources = BTreeMap<String, Arc<str>>;
-
-/// Where configuration is read from. Paths are relative to the root module.
-pub trait Files {
-    fn read(&self, file: &str) -> Result<Arc<str>, String>;
-
-    /// The names of the files in a directory, sorted.
-    fn list(&self, directory: &str) -> Vec<String>;
-}
-
-impl Files for Sources {
-    fn read(&self, file: &str) -> Result<Arc<str>, String> {
-        self.get(file)
-            .cloned()
-            .ok_or_else(|| format!("{file} is not at hand"))
-    }
-
-    fn list(&self, directory: &str) -> Vec<String> {
-        let split = self
-            .keys()
-            .map(|file| file.rsplit_once('/').unwrap_or(("", file)));
-        split
-            .filter(|(parent, _)| *parent == directory)
-            .map(|(_, name)| name.to_owned())
-            .collect()
-    }
-}
-
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Module {
     pub directory: String,
     /// Fetched by `terraform init`, and so never edited.
@@ -64,6 +36,8 @@ pub struct Config {
     /// Files that could not be parsed, so that their secrets cannot be told from the rest.
     pub broken: Vec<String>,
     loaded: usize,
+    /// While loading, the module from each directory and whether it was downloaded. Its calls share it.
+    parsed: BTreeMap<(String, bool), Arc<Module>>,
     /// Made on first use, since loading a stack still adds to the sources.
     lines: OnceLock<BTreeMap<String, Lines>>,
 }
@@ -247,6 +221,7 @@ impl Config {
             downloaded: false,
         };
         config.root = config.load_module(files, &manifest, &root);
+        config.parsed.clear();
         config
     }
 
@@ -262,7 +237,11 @@ impl Config {
         site: &ModuleSite,
     ) -> Arc<Module> {
         self.loaded += 1;
-        let mut module = self.read_module(files, site);
+        let identity = (site.directory.clone(), site.downloaded);
+        let mut module = match self.parsed.remove(&identity) {
+            Some(known) => known,
+            None => Arc::new(self.read_module(files, site)),
+        };
         let mut children = BTreeMap::new();
         for call in module.blocks_of("module") {
             let name = call.label(0);
@@ -282,8 +261,19 @@ impl Config {
                 Err(_) => {}
             }
         }
-        module.children = children;
-        Arc::new(module)
+        // The manifest can give each call other modules below it.
+        let below = |children: &BTreeMap<String, Arc<Module>>| {
+            Vec::from_iter(
+                children
+                    .iter()
+                    .map(|(name, child)| (name.clone(), Arc::as_ptr(child))),
+            )
+        };
+        if below(&module.children) != below(&children) {
+            Arc::make_mut(&mut module).children = children;
+        }
+        self.parsed.insert(identity, module.clone());
+        module
     }
 
     /// Parses the module's own files. A `.tofu` file hides its `.tf` twin, and overrides come last.
@@ -497,6 +487,21 @@ mod tests {
             lifecycle("ignore_changes = all", TAGS),
             ["main.tf: ignore_changes = all"]
         );
+    }
+
+    #[test]
+    fn calls_share_a_module_unless_what_it_calls_differs() {
+        let calls = |name| format!("module \"{name}\" {{ source = \"./m\" }}\n");
+        let manifest = r#"{"Modules": [{"Key": "c.far", "Dir": "far"}]}"#;
+        let config = load(&[
+            ("main.tf", &["a", "b", "c"].map(calls).concat()),
+            ("m/main.tf", r#"module "far" { source = "x/y/aws" }"#),
+            ("far/main.tf", ""),
+            (MANIFEST, manifest),
+        ]);
+        let [a, b, c] = ["a", "b", "c"].map(|name| &config.root.children[name]);
+        assert!(Arc::ptr_eq(a, b));
+        assert_eq!([a.children.len(), c.children.len()], [0, 1]);
     }
 
     #[test]

@@ -13,6 +13,8 @@ use crate::{exact, input};
 enum Level {
     Top,
     Nested,
+    /// Within a block whose arguments are named by the user, and so can have any name.
+    Named,
 }
 
 /// JSON does not tell blocks from maps. Only these need to be blocks; comparison treats the rest alike.
@@ -28,6 +30,10 @@ fn labels_of(kind: &str, level: Level) -> Option<usize> {
     }
 }
 
+fn has_dynamic_block(value: &Value) -> bool {
+    value.any(&|part| part["dynamic"].any(&|block| block.entries().contains_key("for_each")))
+}
+
 struct JsonSource<'a> {
     lines: &'a Lines,
     /// Where each key stands in the text, in order.
@@ -37,7 +43,7 @@ struct JsonSource<'a> {
 
 fn document(text: &str) -> Result<Value, String> {
     input::check_values(text, 2 * MOST_TERMS).map_err(|error| error.to_string())?;
-    serde_json::from_str(text)
+    serde_json::from_str(&input::quote_long_numbers(text))
         .map(exact::value)
         .map_err(|error| format!("line {}: {error}", error.line()))
 }
@@ -107,7 +113,8 @@ impl<'a> JsonSource<'a> {
         for (name, value) in object.entries().iter().filter(|(name, _)| *name != "//") {
             let span = self.key_after(name, from);
             let may_be_block = value.is_map() || value.is_list();
-            match labels_of(name, level) {
+            let is_nested_block = matches!(level, Level::Nested) && has_dynamic_block(value);
+            match labels_of(name, level).or(is_nested_block.then_some(0)) {
                 Some(labels) if may_be_block => {
                     self.blocks(name, &[], labels, value, span.start, &mut body.blocks)
                 }
@@ -132,10 +139,24 @@ impl<'a> JsonSource<'a> {
     ) {
         for object in value.blocks() {
             if missing == 0 {
+                let level = match kind {
+                    "locals" | "module" | "variable" => Level::Named,
+                    _ => Level::Nested,
+                };
+                let mut body = self.body(object, from, level);
+                // A variable's default is no template.
+                for default in body
+                    .attributes
+                    .iter_mut()
+                    .filter(|it| kind == "variable" && it.name == "default")
+                {
+                    default.value.form =
+                        written(&object["default"], &mut |text| Form::Literal(text.clone()));
+                }
                 into.push(Block {
                     kind: kind.to_owned(),
                     labels: labels.to_vec(),
-                    body: self.body(object, from, Level::Nested),
+                    body,
                     place: self.lines.place(from..from),
                 });
                 continue;
@@ -156,25 +177,31 @@ impl<'a> JsonSource<'a> {
 }
 
 fn expression(value: &Value, usage: &mut Usage) -> Expr {
-    let form = match value {
+    spanless(written(value, &mut |leaf| match leaf {
         Value::String(text) if text.contains("${") || text.contains("%{") => {
-            match native::parse_template(text, usage) {
-                Some(template) => template.form,
-                None => Form::Literal(Value::unknown("")),
-            }
+            let template = native::parse_template(text, usage);
+            template.map_or(Form::Literal(Value::unknown("")), |template| template.form)
         }
-        Value::List(items) => {
-            Form::List(items.iter().map(|item| expression(item, usage)).collect())
-        }
-        Value::Map(map) => Form::Object(
-            map.iter()
-                .map(|(key, value)| (expression(&key.into(), usage), expression(value, usage)))
-                .collect(),
-        ),
-        literal => Form::Literal(literal.clone()),
-    };
+        _ => Form::Literal(leaf.clone()),
+    }))
+}
+
+fn spanless(form: Form) -> Expr {
     Expr {
         form,
         span: Span::default(),
+    }
+}
+
+fn written(value: &Value, leaf: &mut impl FnMut(&Value) -> Form) -> Form {
+    let mut part = |part: &Value| spanless(written(part, leaf));
+    match value {
+        Value::List(items) => Form::List(items.iter().map(part).collect()),
+        Value::Map(map) => Form::Object(
+            map.iter()
+                .map(|(key, value)| (part(&key.into()), part(value)))
+                .collect(),
+        ),
+        _ => leaf(value),
     }
 }

@@ -2,14 +2,17 @@
 
 pub mod ast;
 pub mod config;
+mod files;
 mod json;
 mod native;
 mod scan;
+mod template;
 #[cfg(test)]
 mod tests;
 
 pub use ast::{Accessor, Attribute, Block, Body, Expr, Form, Place, Span};
-pub use config::{Config, Files, Module, Sources};
+pub use config::{Config, Module};
+pub use files::{Files, Node, Sources, Whereabouts};
 
 /// Parses a `.tf`, `.tofu` or `.tfvars` file, or its JSON twin. The error gives the line.
 pub fn parse(file: &str, text: &str) -> Result<Body, String> {

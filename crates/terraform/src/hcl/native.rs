@@ -4,10 +4,10 @@ use driftscope_model::Value;
 use hcl_edit::Span as _;
 use hcl_edit::expr::{Expression, ObjectKey, TraversalOperator};
 use hcl_edit::structure::Structure;
-use hcl_edit::template::{Directive, Element, Strip, Template};
 
 use super::ast::{Accessor, Attribute, Block, Body, Expr, For, Form, Lines, Span};
 use super::scan::{Scanned, Syntax, Usage, scan};
+use super::template::Style;
 use crate::exact;
 
 pub fn parse(lines: &Lines, text: &str) -> Result<Body, String> {
@@ -28,10 +28,10 @@ pub fn parse_expression(text: &str) -> Option<Expr> {
 pub fn parse_template(text: &str, usage: &mut Usage) -> Option<Expr> {
     let scanned = scan(text, Syntax::Template, usage).ok()?;
     let template = hcl_edit::parser::parse_template(&scanned.text).ok()?;
-    Some(scanned.lower_template(&template, 0..0))
+    Some(scanned.lower_template(&template, Style::Lines, 0..0))
 }
 
-fn literal(value: impl Into<Value>, span: Span) -> Expr {
+pub(super) fn literal(value: impl Into<Value>, span: Span) -> Expr {
     Expr {
         form: Form::Literal(exact::value(value.into())),
         span,
@@ -66,13 +66,11 @@ impl Scanned<'_> {
         lowered
     }
 
-    fn lower(&self, expression: &Expression) -> Expr {
+    pub(super) fn lower(&self, expression: &Expression) -> Expr {
         let form = match expression {
             Expression::Null(_) => Form::Literal(Value::Null),
             Expression::Bool(flag) => Form::Literal((*flag.value()).into()),
-            Expression::Number(number) => {
-                Form::Literal(exact::value(number.value().as_f64().into()))
-            }
+            Expression::Number(_) => return self.number(self.span(expression.span())),
             Expression::String(text) => Form::Literal(exact::value(text.value().into())),
             Expression::Array(items) => {
                 Form::List(items.iter().map(|inner| self.lower(inner)).collect())
@@ -90,11 +88,17 @@ impl Scanned<'_> {
                 )
             }
             Expression::StringTemplate(template) => {
-                return self.lower_template(template, self.span(expression.span()));
+                return self.lower_template(template, Style::Quoted, self.span(expression.span()));
             }
             Expression::HeredocTemplate(heredoc) => {
-                let indent = self.indent_of(&self.span(expression.span()));
-                Form::Template(self.parts(&heredoc.template, Some(indent)))
+                let span = self.span(expression.span());
+                let is_indented = self.original[span.start..].starts_with("<<-");
+                let style = if is_indented {
+                    Style::Indented
+                } else {
+                    Style::Lines
+                };
+                return self.lower_template(&heredoc.template, style, span);
             }
             Expression::Parenthesis(inner) => return self.lower(inner.inner()),
             Expression::Variable(name) => Form::Name(name.as_str().to_owned()),
@@ -153,6 +157,7 @@ impl Scanned<'_> {
                     .as_ref()
                     .map(|condition| self.lower(&condition.expr)),
                 grouped: each.grouping,
+                is_directive: false,
             })),
         };
         Expr {
@@ -161,100 +166,18 @@ impl Scanned<'_> {
         }
     }
 
-    /// `"${x}"` alone is `x`, of whatever type.
-    fn lower_template(&self, template: &Template, span: Span) -> Expr {
-        match template.as_single_element() {
-            Some(Element::Interpolation(only)) => self.lower(&only.expr),
-            Some(Element::Literal(text)) => literal(text.value(), span),
-            _ => Expr {
-                form: Form::Template(self.parts(template, None)),
-                span,
-            },
+    /// A number that a float would round keeps its digits, as the argument of `tonumber`.
+    fn number(&self, span: Span) -> Expr {
+        let digits = self.original[span.clone()].replace([' ', '\t'], "");
+        let written = literal(exact::number(&digits), span.clone());
+        if let Form::Literal(Value::Number(_)) = written.form {
+            return written;
         }
-    }
-
-    /// `indent` is that of the heredoc that the template is, or is within.
-    fn parts(&self, template: &Template, indent: Option<usize>) -> Vec<Expr> {
-        let nested = |template: &Template| Expr {
-            form: Form::Template(self.parts(template, indent)),
-            span: Span::default(),
+        let form = Form::Call {
+            name: "tonumber".to_owned(),
+            arguments: vec![written],
+            expand: false,
         };
-        let mut lowered = Vec::new();
-        for element in template.iter() {
-            let (form, strips) = match element {
-                Element::Literal(text) => {
-                    let text = match indent {
-                        Some(indent) => self.heredoc_text(self.span(element.span()), indent).into(),
-                        None => text.value().into(),
-                    };
-                    (Form::Literal(exact::value(text)), Vec::new())
-                }
-                Element::Interpolation(part) => {
-                    lowered.push(self.lower(&part.expr));
-                    (Form::Template(Vec::new()), vec![part.strip])
-                }
-                Element::Directive(directive) => match &**directive {
-                    Directive::If(branch) => {
-                        let otherwise = branch.else_expr.as_ref();
-                        let last = otherwise.map_or_else(
-                            || literal("", 0..0),
-                            |otherwise| nested(&otherwise.template),
-                        );
-                        let form = Form::Conditional(Box::new([
-                            self.lower(&branch.if_expr.cond_expr),
-                            nested(&branch.if_expr.template),
-                            last,
-                        ]));
-                        (
-                            form,
-                            [branch.if_expr.strip, branch.endif_expr.strip]
-                                .into_iter()
-                                .chain(otherwise.map(|part| part.strip))
-                                .collect(),
-                        )
-                    }
-                    Directive::For(each) => {
-                        let form = Form::For(Box::new(For {
-                            key_name: each
-                                .for_expr
-                                .key_var
-                                .as_ref()
-                                .map(|name| name.as_str().to_owned()),
-                            value_name: each.for_expr.value_var.as_str().to_owned(),
-                            collection: self.lower(&each.for_expr.collection_expr),
-                            key: None,
-                            value: nested(&each.for_expr.template),
-                            condition: None,
-                            grouped: false,
-                        }));
-                        (form, vec![each.for_expr.strip, each.endfor_expr.strip])
-                    }
-                },
-            };
-            lowered.push(Expr {
-                form,
-                span: self.span(element.span()),
-            });
-            // A script that is wrong by one space would be a false alarm, so `~` is not imitated.
-            if strips.iter().any(|strip| *strip != Strip::None) {
-                lowered.push(literal(Value::unknown(""), 0..0));
-            }
-        }
-        lowered
-    }
-
-    /// Taken from the source, since the parser's own text has lost its carriage returns and the wrong blanks.
-    fn heredoc_text(&self, span: Span, indent: usize) -> String {
-        let starts_line = self.original[..span.start].ends_with('\n');
-        let mut text = String::new();
-        for (index, line) in self.original[span].split_inclusive('\n').enumerate() {
-            let is_blank = line.ends_with('\n') && line.trim_start().is_empty();
-            if is_blank || index == 0 && !starts_line {
-                text += line;
-            } else {
-                text.extend(line.chars().skip(indent));
-            }
-        }
-        text.replace("$${", "${").replace("%%{", "%{")
+        Expr { form, span }
     }
 }

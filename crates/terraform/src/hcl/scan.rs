@@ -2,7 +2,6 @@
 //! inserts the few characters without which that parser reads valid text otherwise than Terraform does.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use super::ast::Span;
 
@@ -37,8 +36,6 @@ pub struct Scanned<'a> {
     pub text: Cow<'a, str>,
     /// The offsets in `text` of the inserted characters.
     inserted: Vec<usize>,
-    /// How many characters each line of a `<<-` heredoc loses, by where the heredoc starts.
-    indents: BTreeMap<usize, usize>,
 }
 
 impl Scanned<'_> {
@@ -46,10 +43,6 @@ impl Scanned<'_> {
     pub fn span(&self, span: Option<Span>) -> Span {
         let back = |offset| offset - self.inserted.partition_point(|at| *at < offset);
         span.map_or(0..0, |span| back(span.start)..back(span.end))
-    }
-
-    pub fn indent_of(&self, heredoc: &Span) -> usize {
-        self.indents.get(&heredoc.start).copied().unwrap_or(0)
     }
 }
 
@@ -92,7 +85,6 @@ struct Scanner<'a> {
     depth: usize,
     usage: &'a mut Usage,
     insertions: Vec<(usize, char)>,
-    indents: BTreeMap<usize, usize>,
 }
 
 /// Bad syntax is passed over, since the parser has the better words for it.
@@ -103,7 +95,6 @@ pub fn scan<'a>(text: &'a str, syntax: Syntax, usage: &mut Usage) -> Result<Scan
         depth: 0,
         usage,
         insertions: Vec::new(),
-        indents: BTreeMap::new(),
     };
     while scanner.at < text.len() {
         let outcome = match syntax {
@@ -134,7 +125,6 @@ pub fn scan<'a>(text: &'a str, syntax: Syntax, usage: &mut Usage) -> Result<Scan
             (respelled + &text[copied..]).into()
         },
         inserted,
-        indents: scanner.indents,
     })
 }
 
@@ -222,7 +212,7 @@ impl<'a> Scanner<'a> {
                     }
                 }
                 [b'"', ..] => self.quoted()?,
-                [b'<', b'<', ..] => self.heredoc(start)?,
+                [b'<', b'<', ..] => self.heredoc()?,
                 [b'0'..=b'9', ..] => self.number()?,
                 [b'-' | b'!', ..] => {
                     self.count_term()?;
@@ -339,7 +329,7 @@ impl<'a> Scanner<'a> {
         self.count_term()
     }
 
-    fn heredoc(&mut self, start: usize) -> Result<(), String> {
+    fn heredoc(&mut self) -> Result<(), String> {
         let is_indented = self.rest().starts_with(b"<-");
         self.at += 1 + usize::from(is_indented);
         let name = self.at;
@@ -350,7 +340,6 @@ impl<'a> Scanner<'a> {
         }
         self.template_line()?;
         let first_line = self.at;
-        let mut indent = usize::MAX;
         while let Some(line) = self
             .text
             .get(self.at..)
@@ -371,13 +360,7 @@ impl<'a> Scanner<'a> {
                 self.insertions
                     .push((self.at + blanks + delimiter.len(), '_'));
             }
-            if !content.is_empty() {
-                indent = indent.min(line[..blanks].chars().count());
-            }
             self.template_line()?;
-        }
-        if is_indented {
-            self.indents.insert(start, indent);
         }
         self.count_term()
     }

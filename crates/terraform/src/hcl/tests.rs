@@ -79,7 +79,7 @@ fn literals_are_composed() {
 }
 
 #[test]
-fn a_long_whole_number_is_unknown_rather_than_rounded() {
+fn a_long_whole_number_keeps_its_digits() {
     for digits in [
         "9007199254740993",
         "-12345678901234567890",
@@ -87,7 +87,7 @@ fn a_long_whole_number_is_unknown_rather_than_rounded() {
     ] {
         let in_json = value_in("a.tfvars.json", &format!(r#"{{"x": {digits}}}"#));
         for found in [value_of(digits), in_json] {
-            assert_eq!(found, crate::exact::too_large(), "{digits}");
+            assert_eq!(found, digits.into(), "{digits}");
         }
     }
     assert_eq!(value_of("9007199254740991").to_string(), "9007199254740991");

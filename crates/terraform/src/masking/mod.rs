@@ -131,12 +131,7 @@ impl Discovery {
 
     /// The secrets, if a variable or a local that has no mark holds one. What is made from that needs the mark too.
     pub fn unmarked(&self, evaluation: &Evaluation) -> Option<&Secrets> {
-        let mut is_found = false;
-        for value in &evaluation.named {
-            value.each_leaf("", &mut |_, leaf| {
-                is_found |= self.used.contains(leaf.text())
-            });
-        }
+        let is_found = evaluation.named.iter().any(|text| self.used.contains(text));
         is_found.then_some(&self.used)
     }
 

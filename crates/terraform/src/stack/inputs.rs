@@ -173,11 +173,10 @@ pub(super) fn gaps_in(
             text::listed(missing.iter().map(|name| format!("var.{name}")))
         ));
     }
-    if evaluation.exhausted {
-        notices.push(
-            "The configuration is past the limit of what is evaluated; the rest of it is unknown."
-                .to_owned(),
-        );
+    for limit in &evaluation.passed {
+        notices.push(format!(
+            "The configuration is past the limit of {limit}; what lies beyond it is unknown."
+        ));
     }
     for (key, settings) in &evaluation.providers {
         let names = login::unevaluated(settings);

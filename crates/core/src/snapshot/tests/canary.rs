@@ -38,6 +38,22 @@ const STEPS: &[&str] = &[
     "keys({ for v in [@] : v => 1 })[0]",
     "keys(zipmap([@], [1]))[0]",
     "([{ k = @ }][*].k)[0]",
+    "md5(@)",
+    "base64sha512(@)",
+    "base64gzip(@)",
+    "strrev(@)",
+    "urlencode(@)",
+    r#"uuidv5("dns", @)"#,
+    r#"textencodebase64(@, "UTF-16LE")"#,
+    "yamlencode({ k = [@] })",
+    "yamldecode(yamlencode([@]))[0]",
+    r#"templatestring("$${v}!", { v = @ })"#,
+    r#"formatlist("%[1]q", [@])[0]"#,
+    "convert({ k = @ }, object({ k = string, o = optional(number, 1) })).k",
+    "keys(transpose({ k = [@] }))[0]",
+    "matchkeys([@], [1], [1])[0]",
+    "tolist(setproduct(toset([1]), [@]))[0][1]",
+    r#"provider::aws::user_agent("a", @, "")"#,
 ];
 /// Ways to make `local.v0` a secret: the text of `source.tf`, and a second file. `@` is the canary.
 const SOURCES: &[(&str, (&str, &str))] = &[
@@ -156,7 +172,7 @@ fn flowing(
 }
 
 proptest! {
-    #![proptest_config(seeded(120))]
+    #![proptest_config(seeded(200))]
     #[test]
     fn no_output_holds_the_canary_in_any_form(
         canary in "qz[0-9]{2}[jkqx]{8}",

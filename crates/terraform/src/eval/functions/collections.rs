@@ -1,257 +1,422 @@
-//! Functions on lists, sets and maps.
+//! Functions on lists and maps.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, HashSet};
 
-use driftscope_model::{Map, Value};
+use super::{all_of, exactly, known, strings};
+use crate::eval::Computed;
+use crate::eval::Failure::{self, Invalid};
+use crate::eval::budget::Budget;
+use crate::eval::convert::{convert, equal, identity};
+use crate::eval::datum::{Datum, Fields, Keying, Listing, NULL};
+use crate::eval::expression::member;
+use crate::eval::marks::Secrecy;
+use crate::eval::types::{Type, unify};
 
-use super::{Computed, MOST_MEMBERS, is_planned, known, valid};
-use crate::eval::Invalid;
-use crate::eval::expression::{is_opaque, member};
-use crate::eval::types::set_of;
-
-/// The members of a list or a set.
-fn items(value: &Value) -> Option<&[Value]> {
-    value.is_list().then(|| value.items())
-}
-
-fn is_filled(value: &Value) -> bool {
-    !value.is_null() && *value != "".into()
-}
-
-/// A text that is equal for equal values, which have no order of their own.
-fn identity(value: &Value) -> String {
-    format!("{value:?}")
-}
-
-pub fn coalesce(values: &[Value]) -> Computed {
-    valid(values.iter().find(|value| is_filled(value)))
-}
-
-pub fn coalesce_list(lists: &[Value]) -> Computed {
-    valid(
-        lists
-            .iter()
-            .find(|list| is_opaque(list) || !list.items().is_empty()),
-    )
-}
-
-pub fn element(list: &Value, index: &Value) -> Computed {
-    let items = items(list)?;
-    if is_opaque(index) {
-        return None;
-    }
-    let wrapped = index
-        .int()
-        .and_then(|index| index.checked_rem_euclid(items.len() as i64));
-    valid(wrapped.map(|index| &items[index as usize]))
-}
-
-pub fn lookup(arguments: &[Value]) -> Computed {
-    match arguments {
-        [Value::Null, ..] => Some(Err(Invalid)),
-        [map, key] => Some(member(map, key)),
-        [map, key, default] => known(member(map, key).unwrap_or_else(|Invalid| default.clone())),
-        _ => None,
-    }
-}
-
-pub fn one(list: &Value) -> Computed {
-    match items(list)? {
-        [] => known(Value::Null),
-        [only] => known(only),
-        _ => None,
-    }
-}
-
-pub fn length(value: &Value) -> Computed {
+/// The members of a list, tuple or set, if it is known how many they are and in which order.
+pub fn settled(value: &Datum) -> Result<&[Datum], Failure> {
     match value {
-        Value::Null => Some(Err(Invalid)),
-        Value::List(items) | Value::Set(items) => known(items.len()),
-        Value::Map(map) if !is_planned(value) => known(map.len()),
-        _ => known(value.scalar()?.chars().count()),
+        Datum::Items(_, items) if items.len() > 1 && value.is_unsettled_set() => {
+            Err(Failure::Unknown)
+        }
+        Datum::Items(_, items) => Ok(items),
+        _ => Err(value.failure()),
     }
 }
 
-pub fn chunks(list: &Value, size: &Value) -> Computed {
-    let size = size.int().filter(|size| *size > 0)?;
-    let chunks = list.items().chunks(size as usize).map(Value::from_iter);
-    known(Value::from_iter(chunks))
-}
-
-fn members_of_all(lists: &[Value]) -> Option<Vec<Value>> {
-    let mut members = Vec::new();
-    for list in lists {
-        members.extend_from_slice(items(list)?);
+/// A list or a tuple.
+fn indexed(value: &Datum) -> Result<(&Listing, &[Datum]), Failure> {
+    match value {
+        Datum::Items(Listing::Set(_), _) => Err(Invalid),
+        Datum::Items(listing, items) => Ok((listing, items)),
+        _ => Err(value.failure()),
     }
-    Some(members)
 }
 
-pub fn concat(lists: &[Value]) -> Computed {
-    known(members_of_all(lists)?)
+fn keyed(value: &Datum) -> Result<(&Keying, &Fields), Failure> {
+    match value {
+        Datum::Entries(keying, entries) if !value.is_planned() => Ok((keying, entries)),
+        _ => Err(value.failure()),
+    }
 }
 
-pub fn union(sets: &[Value]) -> Computed {
-    known(set_of(members_of_all(sets)?))
+/// The value converted to a list: the type of its members, and those.
+pub fn list_of(value: &Datum, member: Type) -> Result<(Type, Vec<Datum>), Failure> {
+    match convert(value, &Type::list(member))? {
+        Datum::Items(Listing::List(member), items) => {
+            Ok((member, std::sync::Arc::unwrap_or_clone(items)))
+        }
+        other => Err(other.failure()),
+    }
 }
 
-pub fn flatten(items: &[Value]) -> Value {
-    fn collect(items: &[Value], into: &mut Vec<Value>) {
-        for item in items {
-            if item.is_list() {
-                collect(item.items(), into);
-            } else {
-                into.push(item.clone());
-            }
+/// Whether any member is the one that decides. Null counts as false.
+fn has_flag(list: &Datum, deciding: &Datum) -> Result<bool, Failure> {
+    let (_, flags) = list_of(list, Type::Bool)?;
+    let flags = flags.iter().map(|flag| {
+        if flag.is_null() {
+            Ok(false)
+        } else {
+            flag.boolean()
+        }
+    });
+    any_holds(flags.map(|flag| Ok(flag? == deciding.boolean()?)))
+}
+
+fn any_holds(tests: impl Iterator<Item = Result<bool, Failure>>) -> Result<bool, Failure> {
+    let mut outcome = Ok(false);
+    for test in tests {
+        if test == Ok(true) {
+            return test;
+        }
+        outcome = outcome.and(test);
+    }
+    outcome
+}
+
+pub fn all_true(list: &Datum) -> Computed {
+    known(!has_flag(list, &false.into())?)
+}
+
+pub fn any_true(list: &Datum) -> Computed {
+    known(has_flag(list, &true.into())?)
+}
+
+pub fn chunks(list: &Datum, size: &Datum) -> Computed {
+    let (member, items) = list_of(list, Type::Dynamic)?;
+    let size = Some(size.count()?)
+        .filter(|size| *size > 0)
+        .unwrap_or(usize::MAX);
+    let chunks = items
+        .chunks(size)
+        .map(|chunk| Datum::listed(Listing::List(member.clone()), chunk));
+    Ok(Datum::listed(
+        Listing::List(Type::list(member.clone())),
+        chunks,
+    ))
+}
+
+pub fn coalesce(values: &[Datum]) -> Computed {
+    let types: Vec<_> = values.iter().map(Type::of).collect();
+    let shared = unify(&types).ok_or(Invalid)?;
+    let is_empty =
+        |value: &&Datum| value.is_null() || matches!(value, Datum::String(text) if text.is_empty());
+    let first = values
+        .iter()
+        .find(|value| !is_empty(value))
+        .ok_or(Invalid)?;
+    match convert(first, &shared) {
+        Err(_) if types.iter().any(Type::has_unsure) => known(first),
+        converted => converted,
+    }
+}
+
+pub fn coalesce_list(lists: &[Datum]) -> Computed {
+    for list in lists.iter().take_while(|list| !list.is_opaque()) {
+        if !matches!(
+            list,
+            Datum::Null(Type::List(_) | Type::Tuple(_) | Type::Unsure)
+        ) {
+            indexed(list)?;
         }
     }
-    let mut flat = Vec::new();
-    collect(items, &mut flat);
-    // An unknown member may be a list itself, unless it is plainly an id.
-    let may_be_list = |item: &Value| match item {
-        Value::Unknown(text) => !text.ends_with(".id") && !text.ends_with(".arn"),
-        _ => false,
+    let first = lists
+        .iter()
+        .find(|list| list.is_opaque() || !list.items().is_empty());
+    first.cloned().ok_or(Invalid)
+}
+
+pub fn compact(list: &Datum) -> Computed {
+    let (_, texts) = list_of(list, Type::String)?;
+    Ok(Datum::strings(
+        texts.iter().filter(|text| !text.text().is_empty()),
+    ))
+}
+
+pub fn concat(lists: &[Datum]) -> Computed {
+    let listings = all_of(lists, |list| Ok(indexed(list)?.0.clone()))?;
+    let joined =
+        |listing, lists: &[Datum]| Ok(Datum::listed(listing, lists.iter().flat_map(Datum::items)));
+    if lists.is_empty() {
+        return Err(Invalid);
+    }
+    if listings.contains(&Listing::Tuple) {
+        return joined(Listing::Tuple, lists);
+    }
+    let types: Vec<_> = lists.iter().map(Type::of).collect();
+    match &unify(&types) {
+        _ if listings.contains(&Listing::Untyped) => joined(Listing::Untyped, lists),
+        Some(shared @ Type::List(member)) => {
+            let converted = all_of(lists, |list| convert(list, shared))?;
+            convert(
+                &joined(Listing::Tuple, &converted)?,
+                &Type::List(member.clone()),
+            )
+        }
+        Some(_) => joined(Listing::Untyped, lists),
+        None => joined(Listing::Tuple, lists),
+    }
+}
+
+/// Whether each member equals the wanted value.
+fn matches<'a>(
+    items: &'a [Datum],
+    wanted: &'a Datum,
+    budget: &mut Budget,
+) -> Result<impl Iterator<Item = Result<bool, Failure>> + use<'a>, Failure> {
+    if wanted.is_null() {
+        return Err(Invalid);
+    }
+    let size = budget.weigh([wanted])?;
+    budget.read(size.saturating_mul(items.len()))?;
+    Ok(items.iter().map(move |item| equal(item, wanted)))
+}
+
+pub fn contains(arguments: &[Datum], budget: &mut Budget) -> Computed {
+    match exactly(arguments)? {
+        [Datum::Items(_, items), wanted] => known(any_holds(matches(items, wanted, budget)?)?),
+        [other, _] => Err(other.failure()),
+    }
+}
+
+pub fn index(arguments: &[Datum], budget: &mut Budget) -> Computed {
+    let [list, wanted] = exactly(arguments)?;
+    for (index, is_equal) in matches(indexed(list)?.1, wanted, budget)?.enumerate() {
+        if is_equal? {
+            return known(index);
+        }
+    }
+    Err(Invalid)
+}
+
+pub fn distinct(list: &Datum) -> Computed {
+    let (member, mut items) = list_of(list, Type::Dynamic)?;
+    let mut seen = HashSet::new();
+    items.retain(|item| seen.insert(identity(item)));
+    Ok(Datum::listed(Listing::List(member), items))
+}
+
+pub fn element(list: &Datum, index: &Datum) -> Computed {
+    let (_, items) = indexed(list)?;
+    let wrapped = index.int()?.checked_rem_euclid(items.len() as i64);
+    known(&items[wrapped.ok_or(Invalid)? as usize])
+}
+
+pub fn flatten(list: &Datum) -> Computed {
+    fn collect(list: &Datum, secrecy: &mut Secrecy, into: &mut Vec<Datum>) -> Result<(), Failure> {
+        let are_flat = matches!(list, Datum::Items(Listing::List(own) | Listing::Set(own), _) if own.is_primitive());
+        for item in settled(list)? {
+            match Secrecy::Plain.open(item) {
+                Datum::Items(..) => collect(&secrecy.open(item), secrecy, into)?,
+                // An unknown member may be a list itself, unless it is plainly an id.
+                Datum::Unknown(text)
+                    if !are_flat && !text.ends_with(".id") && !text.ends_with(".arn") =>
+                {
+                    return Err(Failure::Unknown);
+                }
+                _ => into.push(item.clone()),
+            }
+        }
+        Ok(())
+    }
+    let (mut secrecy, mut flat) = (Secrecy::Plain, Vec::new());
+    collect(list, &mut secrecy, &mut flat)?;
+    Ok(secrecy.close(Datum::tuple(flat)))
+}
+
+pub fn keys(map: &Datum) -> Computed {
+    let (keying, entries) = keyed(map)?;
+    Ok(match keying {
+        Keying::Object => Datum::tuple(entries.keys()),
+        Keying::Map(_) | Keying::Untyped | Keying::Planned(_) => Datum::strings(entries.keys()),
+    })
+}
+
+pub fn values(map: &Datum) -> Computed {
+    let (keying, entries) = keyed(map)?;
+    let listing = match keying {
+        Keying::Object => Listing::Tuple,
+        Keying::Map(member) => Listing::List(member.clone()),
+        Keying::Untyped | Keying::Planned(_) => Listing::Untyped,
     };
-    if flat.iter().any(may_be_list) {
-        Value::unknown("")
-    } else {
-        flat.into()
-    }
+    Ok(Datum::listed(listing, entries.values()))
 }
 
-pub fn keys(map: &Value) -> Computed {
-    let Value::Map(map) = map else { return None };
-    known(Value::from_iter(map.keys()))
-}
-
-pub fn values(map: &Value) -> Computed {
-    let Value::Map(map) = map else { return None };
-    known(Value::from_iter(map.values()))
-}
-
-pub fn merge(maps: &[Value]) -> Computed {
-    let mut merged = Map::new();
-    for map in maps {
-        merged.extend(to_map(map)?.ok()?.entries().clone());
-    }
-    known(merged)
-}
-
-pub fn product(lists: &[Value]) -> Computed {
-    let mut size = lists.len();
-    for list in lists {
-        size = size.checked_mul(items(list)?.len().max(1))?;
-    }
-    if size > MOST_MEMBERS {
-        return None;
-    }
-    let mut rows: Vec<Vec<Value>> = vec![Vec::new()];
-    for list in lists {
-        let mut longer = Vec::new();
-        for row in &rows {
-            for item in list.items() {
-                longer.push([&row[..], std::slice::from_ref(item)].concat());
-            }
+pub fn length(arguments: &[Datum], budget: &mut Budget) -> Computed {
+    match exactly(arguments)? {
+        [Datum::String(text)] => {
+            budget.read(4 * text.len())?;
+            known(strings::letters(text).count())
         }
-        rows = longer;
+        [map @ Datum::Entries(..)] => known(keyed(map)?.1.len()),
+        [list] => {
+            if let Datum::Items(Listing::Set(_), _) = list {
+                budget.weigh([list])?;
+            }
+            known(settled(list)?.len())
+        }
     }
-    known(Value::from_iter(rows))
 }
 
-pub fn slice(list: &Value, start: &Value, end: &Value) -> Computed {
-    let start = usize::try_from(start.int()?).ok()?;
-    let end = usize::try_from(end.int()?).ok()?;
-    valid(list.items().get(start..end).map(Value::from_iter))
+pub fn lookup(arguments: &[Datum], budget: &mut Budget) -> Computed {
+    let ([map, key] | [map, key, _]) = arguments else {
+        return Err(Invalid);
+    };
+    if !matches!(map, Datum::Entries(..) | Datum::Unknown(_)) {
+        return Err(map.failure());
+    }
+    let key = Datum::String(key.string()?);
+    let default = match (map, arguments.get(2)) {
+        (Datum::Entries(Keying::Map(member), _), Some(default)) => {
+            budget.weigh([default])?;
+            Some(convert(default, member)?)
+        }
+        (_, default) => default.cloned(),
+    };
+    match member(map, &key) {
+        Err(Invalid) => default.ok_or(Invalid),
+        found => found,
+    }
+}
+
+pub fn match_keys(values: &Datum, keys: &Datum, wanted: &Datum) -> Computed {
+    let (member, values) = list_of(values, Type::Dynamic)?;
+    let types = [
+        list_of(keys, Type::Dynamic)?.0,
+        list_of(wanted, Type::Dynamic)?.0,
+    ];
+    let shared = unify(&types).ok_or(Invalid)?;
+    let (_, keys) = list_of(keys, shared.clone())?;
+    let wanted: HashSet<_> = list_of(wanted, shared)?.1.iter().map(identity).collect();
+    if keys.len() != values.len() {
+        return Err(Invalid);
+    }
+    let kept = values
+        .into_iter()
+        .zip(keys)
+        .filter(|(_, key)| wanted.contains(&identity(key)));
+    Ok(Datum::listed(
+        Listing::List(member),
+        kept.map(|(value, _)| value),
+    ))
+}
+
+pub fn merge(maps: &[Datum]) -> Computed {
+    let mut merged = Fields::new();
+    let mut keyings = Vec::new();
+    // Terraform checks no type after a bare null.
+    let mut is_checked = true;
+    for map in maps {
+        keyings.push(match map {
+            Datum::Null(Type::Map(member)) => Keying::Map((**member).clone()),
+            Datum::Null(Type::Unsure) => Keying::Untyped,
+            Datum::Null(Type::Object(_) | Type::Dynamic) => Keying::Object,
+            Datum::Null(_) | Datum::Items(..) if !is_checked && map.items().is_empty() => {
+                Keying::Object
+            }
+            _ => keyed(map)?.0.clone(),
+        });
+        is_checked &= !matches!(map, Datum::Null(Type::Dynamic));
+        merged.extend(
+            map.entries()
+                .iter()
+                .map(|(key, value)| (key.clone(), value.clone())),
+        );
+    }
+    keyings.dedup();
+    let keying = match &keyings[..] {
+        [shared] => shared.clone(),
+        _ if keyings.contains(&Keying::Untyped) && !keyings.contains(&Keying::Object) => {
+            Keying::Untyped
+        }
+        _ => Keying::Object,
+    };
+    Ok(Datum::Entries(keying, merged.into()))
+}
+
+pub fn one(list: &Datum) -> Computed {
+    match (settled(list)?, list) {
+        ([], Datum::Items(Listing::List(member) | Listing::Set(member), _)) => {
+            Ok(Datum::Null(member.clone()))
+        }
+        ([], _) => Ok(NULL),
+        ([only], _) => known(only),
+        _ => Err(Invalid),
+    }
+}
+
+pub fn reverse(list: &Datum) -> Computed {
+    let listing = match list {
+        Datum::Items(Listing::Set(member), _) => Listing::List(member.clone()),
+        _ => indexed(list)?.0.clone(),
+    };
+    Ok(Datum::listed(listing, settled(list)?.iter().rev()))
+}
+
+pub fn slice(list: &Datum, start: &Datum, end: &Datum) -> Computed {
+    let (listing, items) = indexed(list)?;
+    let taken = items.get(start.count()?..end.count()?).ok_or(Invalid)?;
+    Ok(Datum::listed(listing.clone(), taken))
 }
 
 /// One unknown member could stand anywhere, so it leaves only the length known.
-pub fn sort(items: &[Value]) -> Value {
-    if items.len() > 1 && items.iter().any(is_opaque) {
-        return vec![Value::unknown(""); items.len()].into();
+pub fn sort(list: &Datum) -> Computed {
+    let (_, mut texts) = list_of(list, Type::String)?;
+    if texts.iter().any(Datum::is_null) {
+        return Err(Invalid);
     }
-    let mut items = items.to_vec();
-    items.sort_by_cached_key(Value::to_string);
-    items.into()
+    if texts.len() > 1 && texts.iter().any(Datum::is_opaque) {
+        texts.fill(Datum::unknown(""));
+    }
+    texts.sort_by(|a, b| a.text().cmp(b.text()));
+    Ok(Datum::strings(texts))
 }
 
-pub fn to_list(value: &Value) -> Computed {
-    if value.is_null() {
-        return known(value);
+pub fn transpose(map: &Datum) -> Computed {
+    let lists = Type::list(Type::String);
+    let map = convert(map, &Type::map(lists.clone()))?;
+    let mut turned = BTreeMap::<_, Vec<_>>::new();
+    for (key, list) in keyed(&map)?.1 {
+        for text in settled(list)? {
+            turned.entry(text.string()?).or_default().push(key);
+        }
     }
-    known(items(value)?.to_vec())
+    let entries = turned
+        .into_iter()
+        .map(|(text, keys)| (text, Datum::strings(keys)));
+    Ok(Datum::keyed(Keying::Map(lists), entries))
 }
 
-pub fn to_set(value: &Value) -> Computed {
-    if value.is_null() {
-        return known(value);
-    }
-    known(set_of(items(value)?.to_vec()))
-}
-
-pub fn to_map(value: &Value) -> Computed {
-    if value.is_null() || value.is_map() {
-        known(value)
-    } else {
-        None
-    }
-}
-
-pub fn zip(keys: &Value, values: &Value) -> Computed {
-    let keys = items(keys)?;
-    let values = items(values)?;
+pub fn zip(keys: &Datum, values: &Datum) -> Computed {
+    let mut secrecy = Secrecy::Plain;
+    let keys = all_of(
+        &list_of(&secrecy.open_all(keys), Type::String)?.1,
+        Datum::string,
+    )?;
+    let (listing, values) = indexed(values)?;
     if keys.len() != values.len() {
-        return None;
+        return Err(Invalid);
     }
-    let mut map = Map::new();
-    for (key, value) in keys.iter().zip(values) {
-        map.insert(key.scalar()?, value.clone());
-    }
-    known(map)
+    let keying = match listing {
+        Listing::Tuple => Keying::Object,
+        Listing::List(member) | Listing::Set(member) => Keying::Map(member.clone()),
+        Listing::Untyped => Keying::Untyped,
+    };
+    Ok(secrecy.close(Datum::keyed(
+        keying,
+        keys.into_iter().zip(values.iter().cloned()),
+    )))
 }
 
-pub fn compact(items: &[Value]) -> Value {
-    items.iter().filter(|item| is_filled(item)).collect()
+pub fn list(items: &[Datum]) -> Computed {
+    convert(&Datum::tuple(items), &Type::list(Type::Dynamic))
 }
 
-pub fn contains(list: &Value, wanted: &Value) -> Computed {
-    known(items(list)?.contains(wanted))
-}
-
-pub fn distinct(items: &[Value]) -> Value {
-    let mut seen = BTreeSet::new();
-    items
-        .iter()
-        .filter(|item| seen.insert(identity(item)))
-        .collect()
-}
-
-pub fn index(list: &Value, wanted: &Value) -> Computed {
-    valid(items(list)?.iter().position(|item| item == wanted))
-}
-
-/// Keys and values by turns, as Terraform took them before 0.15.
-pub fn map(arguments: &[Value]) -> Computed {
-    let mut map = Map::new();
+/// Keys and values by turns.
+pub fn map(arguments: &[Datum]) -> Computed {
+    let mut entries = Fields::new();
     for pair in arguments.chunks(2) {
-        map.insert(pair[0].scalar()?, pair.get(1)?.clone());
+        let [key, value] = exactly(pair)?;
+        entries.insert(key.string()?, value.clone());
     }
-    known(map)
-}
-
-/// The members of the first set that pass the test against each of the others.
-fn select(sets: &[Value], test: fn(&BTreeSet<String>, &String) -> bool) -> Computed {
-    let (first, others) = sets.split_first()?;
-    let mut kept = items(first)?.to_vec();
-    for other in others {
-        let other = other.items().iter().map(identity).collect();
-        kept.retain(|item| test(&other, &identity(item)));
-    }
-    known(set_of(kept))
-}
-
-pub fn intersection(sets: &[Value]) -> Computed {
-    select(sets, |other, item| other.contains(item))
-}
-
-pub fn difference(sets: &[Value]) -> Computed {
-    select(sets, |other, item| !other.contains(item))
+    convert(&Datum::object(entries), &Type::map(Type::Dynamic))
 }

@@ -1,71 +1,75 @@
 //! Function calls. A function that is not in the table gives an unknown.
 
 mod collections;
+mod dates;
+mod encodings;
 mod files;
+mod format;
+mod gzip;
+mod json;
+mod networks;
 mod numbers;
+mod paths;
 mod patterns;
+mod providers;
+mod sets;
 mod strings;
 mod table;
-
-use driftscope_model::Value;
-use ipnet::IpNet;
+mod yaml_decode;
+mod yaml_encode;
 
 pub(super) use self::files::FileCache;
-use self::files::FileUse;
-use self::patterns::PatternUse;
 pub(super) use self::patterns::Patterns;
-use super::expression::{PLANNED, is_opaque, unknown};
-use super::marks::{self, Secrecy};
-use super::{Derivation, Evaluated, Evaluator, Frame, Invalid, Origin, Trail, budget};
-use crate::exact;
+use super::Failure::{self, Invalid};
+use super::budget::{self, Budget};
+use super::datum::{Datum, NULL};
+use super::marks::Secrecy;
+use super::{Computed, Derivation, Evaluator, Frame, Origin, Trail};
 use crate::hcl::Expr;
 
 /// Of the result of a function that makes many members out of few.
 const MOST_MEMBERS: usize = 1_000_000;
 
-/// `None` when the result cannot be worked out here, and so is unknown.
-type Computed = Option<Evaluated>;
-
-fn known(value: impl Into<Value>) -> Computed {
-    Some(Ok(value.into()))
-}
-
-/// The value, or the error that Terraform raises when there is none.
-fn valid(value: Option<impl Into<Value>>) -> Computed {
-    Some(value.map(Into::into).ok_or(Invalid))
-}
-
-/// How much of its input a function must know.
+/// How much of its input a function looks at, which decides what unknown and marked members do to it.
 #[derive(Clone, Copy, PartialEq)]
 enum Needs {
     /// It takes one part of its input and never walks the rest.
-    Nothing,
-    /// Nothing of a list or a map. Of a set everything, since unknown members may turn out equal.
-    Size,
-    /// It moves members about, so an unknown member leaves the others known.
-    Arguments,
+    Part,
+    /// It moves members about, and they keep their marks.
+    Members,
+    /// It gives one of its arguments or members. Terraform marks that for a mark on any other.
+    Choice,
+    /// It reads every member, and does what it can with those that are unknown.
+    Contents,
     /// One unknown member makes the whole result unknown, which is how changes hide.
     Everything,
-    /// Everything, and a null argument is an error.
-    NoNulls,
+    /// It is about the marks themselves.
+    Marks,
 }
 
-/// A function's code, by the arguments that it takes. With any others, its result is unknown.
+/// A function's code, by the arguments that it takes.
 #[derive(Clone, Copy)]
 enum Takes {
-    One(fn(&Value) -> Computed),
-    Two(fn(&Value, &Value) -> Computed),
-    Three(fn(&Value, &Value, &Value) -> Computed),
-    Any(fn(&[Value]) -> Computed),
-    List(fn(&[Value]) -> Value),
+    One(fn(&Datum) -> Computed),
+    Two(fn(&Datum, &Datum) -> Computed),
+    Three(fn(&Datum, &Datum, &Datum) -> Computed),
+    Any(fn(&[Datum]) -> Computed),
     Text(fn(&str) -> Computed),
     Texts(fn(&str, &str) -> Computed),
-    Number(fn(f64) -> f64),
-    Numbers(fn(&[f64]) -> Computed),
-    /// A CIDR block, then whole numbers.
-    Network(fn(IpNet, &[i64]) -> Computed),
-    File(FileUse),
-    Pattern(PatternUse),
+    /// The bytes of a text.
+    Bytes(fn(&[u8]) -> String),
+    /// The bytes of the file at a path.
+    File(fn(&[u8]) -> String),
+    /// Its work can be far more than its arguments' size, so it pays as it goes.
+    Paid(fn(&[Datum], &mut Budget) -> Computed),
+    /// It needs files, patterns or templates.
+    Within(fn(&mut Evaluator, &[Datum], &mut Trail) -> Computed),
+    /// Its arguments unevaluated.
+    Written(fn(&mut Evaluator, &[Expr], &Frame, &mut Trail) -> Computed),
+    /// Impure: each apply has another result, which its plan does not know.
+    AtApply,
+    /// Impure: each plan has another result.
+    AtPlan,
 }
 
 #[derive(Clone, Copy)]
@@ -75,13 +79,92 @@ pub(super) struct CallArguments<'a> {
     pub expand: bool,
 }
 
-/// An object that does not exist yet, so that not even its keys are known.
-fn is_planned(value: &Value) -> bool {
-    value.entries().contains_key(PLANNED)
+/// Whether not even a plan knows what the function gives.
+pub fn is_known_at_apply(function: &str) -> bool {
+    matches!(table::function(function), Some((_, Takes::AtApply)))
 }
 
-fn all_of<T>(values: &[Value], read: fn(&Value) -> Option<T>) -> Option<Vec<T>> {
+fn known(value: impl Into<Datum>) -> Computed {
+    Ok(value.into())
+}
+
+fn exactly<const N: usize>(arguments: &[Datum]) -> Result<&[Datum; N], Failure> {
+    arguments.try_into().or(Err(Invalid))
+}
+
+fn all_of<T>(
+    values: &[Datum],
+    read: impl Fn(&Datum) -> Result<T, Failure>,
+) -> Result<Vec<T>, Failure> {
     values.iter().map(read).collect()
+}
+
+fn first_valid(
+    evaluator: &mut Evaluator,
+    choices: &[Expr],
+    frame: &Frame,
+    trail: &mut Trail,
+) -> Computed {
+    let mut outcomes = choices
+        .iter()
+        .map(|choice| evaluator.evaluate(choice, frame, trail));
+    outcomes.find_map(Result::ok).ok_or(Invalid)
+}
+
+fn is_valid(
+    evaluator: &mut Evaluator,
+    arguments: &[Expr],
+    frame: &Frame,
+    trail: &mut Trail,
+) -> Computed {
+    let [only] = arguments else {
+        return Err(Invalid);
+    };
+    match evaluator.evaluate(only, frame, trail) {
+        Ok(value) if value.is_unknown() => Err(Failure::Unknown),
+        outcome => known(outcome.is_ok()),
+    }
+}
+
+fn converted(
+    evaluator: &mut Evaluator,
+    arguments: &[Expr],
+    frame: &Frame,
+    trail: &mut Trail,
+) -> Computed {
+    let [value, wanted] = arguments else {
+        return Err(Invalid);
+    };
+    let value = evaluator.evaluate(value, frame, trail)?;
+    let constraint = evaluator.constraint(wanted).ok_or(Failure::Unknown)?;
+    constraint.apply(&value, &mut evaluator.budget)
+}
+
+fn is_sensitive(_: &mut Evaluator, arguments: &[Datum], trail: &mut Trail) -> Computed {
+    let came_from_secret = || trail.iter().any(|origin| origin.is_sensitive());
+    match exactly(arguments)? {
+        [Datum::Marked(Secrecy::Sensitive, _)] => known(true),
+        [Datum::Marked(..) | Datum::Unknown(_) | Datum::Secret(_)] => Err(Failure::Unknown),
+        // These have a mark in Terraform, and may have lost it here.
+        [Datum::Null(_) | Datum::Bool(_)] if came_from_secret() => Err(Failure::Unknown),
+        _ => known(false),
+    }
+}
+
+fn not_sensitive(value: &Datum) -> Computed {
+    match value {
+        Datum::Marked(Secrecy::Ephemeral, _) => known(value),
+        _ => known(Secrecy::Plain.open(value)),
+    }
+}
+
+fn ephemeral_as_null(value: &Datum) -> Computed {
+    let changed = value.rewritten(&mut |part| match part {
+        Datum::Marked(Secrecy::Ephemeral, _) => Some(Datum::Null(super::types::Type::of(part))),
+        Datum::Marked(secrecy, inner) => Some(secrecy.close(ephemeral_as_null(inner).ok()?)),
+        _ => None,
+    });
+    Ok(changed.unwrap_or_else(|| value.clone()))
 }
 
 impl Evaluator<'_> {
@@ -93,15 +176,16 @@ impl Evaluator<'_> {
         whole: &Expr,
         frame: &Frame,
         trail: &mut Trail,
-    ) -> Evaluated {
+    ) -> Computed {
+        let name = name.strip_prefix("core::").unwrap_or(name);
         let mut parts = Trail::new();
         let outcome = self.call_untraced(name, arguments, frame, &mut parts);
-        let value = outcome.as_ref().unwrap_or(&Value::Null);
+        let outcome = self.settle(outcome);
+        let value = outcome.as_ref().unwrap_or(&NULL);
         let step = Derivation::Call(name.to_owned());
         let origin = Origin::new(step, &frame.file, &whole.span, value, parts);
         if name == "sensitive" {
-            let secret = (marks::bare(value), origin.clone());
-            self.noted.sensitive.push(secret);
+            self.note_sensitive(value, &origin);
         }
         trail.push(origin);
         outcome
@@ -113,154 +197,111 @@ impl Evaluator<'_> {
         given: CallArguments,
         frame: &Frame,
         trail: &mut Trail,
-    ) -> Evaluated {
-        let mut outcomes = given
+    ) -> Computed {
+        let function = table::function(name);
+        if let (Some((_, Takes::Written(code))), false) = (function, given.expand) {
+            return code(self, given.expressions, frame, trail);
+        }
+        let outcomes = given
             .expressions
             .iter()
-            .map(|expression| self.evaluate(expression, frame, trail));
-        // These two catch their arguments' errors, so they are not in the table.
-        if name == "try" {
-            return outcomes.find_map(Result::ok).ok_or(Invalid);
-        }
-        if name == "can" {
-            return Ok(match outcomes.find_map(Result::ok) {
-                Some(value) if value.is_unknown() => value,
-                first => first.is_some().into(),
-            });
-        }
+            .map(|it| self.evaluate(it, frame, trail));
         let mut arguments = outcomes.collect::<Result<Vec<_>, _>>()?;
         if given.expand {
             let mut secrecy = Secrecy::Plain;
-            match arguments.pop().map(|last| secrecy.open(&last)) {
-                Some(last) if last.is_list() && self.budget.spend(last.items().len()).is_some() => {
-                    arguments.extend(last.items().iter().map(|item| secrecy.close(item.clone())));
-                }
-                _ => return unknown(),
-            }
+            let last = secrecy.open(&arguments.pop().ok_or(Invalid)?);
+            let items = collections::settled(&last)?;
+            self.budget.spend(items.len())?;
+            arguments.extend(items.iter().map(|item| secrecy.close(item.clone())));
         }
-        self.apply_marked(name, &arguments, frame, trail)
-            .unwrap_or_else(unknown)
+        let (needs, takes) = function.ok_or(Failure::Unknown)?;
+        if let ("zipmap" | "transpose", [keys, ..]) = (name, &arguments[..]) {
+            self.budget.weigh([keys])?;
+            self.note_marked_keys(keys, Secrecy::Plain);
+        }
+        self.apply(needs, takes, &arguments, trail)
+    }
+
+    /// These texts become the keys of a map, which cannot carry marks.
+    fn note_marked_keys(&mut self, keys: &Datum, mut secrecy: Secrecy) {
+        let keys = secrecy.open(keys);
+        if let (Ok(text), true) = (keys.string(), secrecy != Secrecy::Plain) {
+            self.noted
+                .marked_keys
+                .push(driftscope_model::Value::String(text));
+        }
+        for member in keys.children() {
+            self.note_marked_keys(member, secrecy);
+        }
     }
 
     /// A result has the mark of any argument. Members keep their own only where a function just moves them about.
-    fn apply_marked(
-        &mut self,
-        name: &str,
-        arguments: &[Value],
-        frame: &Frame,
-        trail: &mut Trail,
-    ) -> Computed {
-        match (name, arguments) {
-            ("sensitive", [value]) => return known(marks::mark(value.clone())),
-            ("nonsensitive", [value]) => return known(Secrecy::Plain.open(value)),
-            ("zipmap", [keys, _])
-                if self.budget.weigh([keys]).is_some() && marks::has_mark(keys) =>
-            {
-                let (keys, paths) = marks::split(keys);
-                let marked = paths.iter().map(|path| keys.at(path).clone());
-                self.noted.marked_keys.extend(marked);
-            }
-            _ => {}
-        }
-        let (needs, _) = table::function(name)?;
-        let mut secrecy = Secrecy::Plain;
-        let opened: Vec<_> = arguments.iter().map(|value| secrecy.open(value)).collect();
-        let mut of_members = Secrecy::Plain;
-        let mut bare = opened.clone();
-        if !matches!(needs, Needs::Nothing | Needs::Size) {
-            self.budget.weigh(&bare)?;
-            for argument in &mut bare {
-                *argument = of_members.open_all(argument);
-            }
-        }
-        let Ok(mut result) = self.apply(name, &bare, frame, trail)? else {
-            return Some(Err(Invalid));
-        };
-        if of_members == Secrecy::Sensitive {
-            // No function can see through a mark, so one that gives the same with them has only moved them.
-            let moved = if needs == Needs::Arguments {
-                self.apply(name, &opened, frame, trail)
-            } else {
-                None
-            };
-            result = match moved {
-                Some(Ok(moved @ (Value::List(_) | Value::Map(_))))
-                    if marks::bare(&moved) == result =>
-                {
-                    moved
-                }
-                Some(_) | None => marks::mark(result),
-            };
-        }
-        known(secrecy.close(result))
-    }
-
     fn apply(
         &mut self,
-        name: &str,
-        arguments: &[Value],
-        frame: &Frame,
+        needs: Needs,
+        takes: Takes,
+        arguments: &[Datum],
         trail: &mut Trail,
     ) -> Computed {
-        let (needs, takes) = table::function(name)?;
-        let is_sized = matches!(arguments, [Value::List(_) | Value::Map(_)]);
-        if needs == Needs::Nothing || needs == Needs::Size && is_sized {
-            return self.run_function(takes, arguments, frame, trail);
-        }
-        self.budget.weigh(arguments)?;
-        for argument in arguments {
-            let is_lacking = if needs == Needs::Arguments {
-                is_opaque(argument)
-            } else {
-                argument.any(&is_opaque)
-            };
-            if is_lacking || is_planned(argument) {
-                return None;
+        if needs != Needs::Part {
+            let size = self.budget.weigh(arguments)?;
+            if let Needs::Contents | Needs::Everything = needs {
+                self.budget.read(3 * size)?;
             }
         }
-        if needs == Needs::NoNulls && arguments.contains(&Value::Null) {
-            return Some(Err(Invalid));
-        }
-        let Ok(value) = self.run_function(takes, arguments, frame, trail)? else {
-            return Some(Err(Invalid));
+        let mut secrecy = Secrecy::Plain;
+        let open = |argument| match needs {
+            Needs::Part | Needs::Members => secrecy.open(argument),
+            Needs::Choice => {
+                secrecy.inherit_from_any(argument);
+                secrecy.open(argument)
+            }
+            Needs::Contents | Needs::Everything => secrecy.open_all(argument),
+            Needs::Marks => argument.clone(),
         };
-        let size = self.budget.weigh([&value])?;
-        if needs == Needs::Arguments {
-            // It shares its members with its arguments.
-            self.budget.make(budget::ENTRY * value.children().count())?;
-            return known(value);
+        let arguments: Vec<_> = arguments.iter().map(open).collect();
+        if needs == Needs::Everything && !arguments.iter().all(Datum::is_wholly_known) {
+            return Err(Failure::Unknown);
         }
-        self.budget.make(size)?;
-        known(exact::value(value))
+        let result = self.run_function(takes, &arguments, trail)?;
+        match needs {
+            Needs::Part | Needs::Marks => {}
+            // The result shares its members with the arguments.
+            Needs::Members | Needs::Choice => {
+                self.budget
+                    .make(budget::ENTRY * result.children().count())?;
+            }
+            Needs::Contents | Needs::Everything => {
+                let size = self.budget.weigh([&result])?;
+                self.budget.make(size)?;
+            }
+        }
+        Ok(secrecy.close(result))
     }
 
-    fn run_function(
-        &mut self,
-        takes: Takes,
-        arguments: &[Value],
-        frame: &Frame,
-        trail: &mut Trail,
-    ) -> Computed {
+    fn run_function(&mut self, takes: Takes, arguments: &[Datum], trail: &mut Trail) -> Computed {
         match (takes, arguments) {
             (Takes::One(code), [a]) => code(a),
             (Takes::Two(code), [a, b]) => code(a, b),
             (Takes::Three(code), [a, b, c]) => code(a, b, c),
             (Takes::Any(code), _) => code(arguments),
-            (Takes::List(code), [list]) if list.is_list() => known(code(list.items())),
-            (Takes::Text(code), [a]) => code(&a.scalar()?),
-            (Takes::Texts(code), [a, b]) => code(&a.scalar()?, &b.scalar()?),
-            (Takes::Number(code), [a]) => known(code(a.number()?)),
-            (Takes::Numbers(code), _) => code(&all_of(arguments, Value::number)?),
-            (Takes::Network(code), [block, rest @ ..]) => {
-                let network: IpNet = block.text().parse().ok()?;
-                code(network.trunc(), &all_of(rest, Value::int)?)
-            }
-            (Takes::Pattern(usage), _) => {
-                let texts = all_of(arguments, Value::scalar)?;
-                self.patterns.run(usage, &texts, &mut self.budget)
-            }
-            (Takes::File(usage), _) => self.read_file(usage, arguments, frame, trail),
-            _ => None,
+            (Takes::Text(code), [a]) => code(&a.string()?),
+            (Takes::Texts(code), [a, b]) => code(&a.string()?, &b.string()?),
+            (Takes::Bytes(code), [a]) => known(code(a.string()?.as_bytes())),
+            (Takes::File(code), [path]) => known(code(&self.bytes_of(&path.string()?)?)),
+            (Takes::Paid(code), _) => code(arguments, &mut self.budget),
+            (Takes::Within(code), _) => code(self, arguments, trail),
+            (Takes::AtApply | Takes::AtPlan | Takes::Written(_), _) => Err(Failure::Unknown),
+            (
+                Takes::One(_)
+                | Takes::Two(_)
+                | Takes::Three(_)
+                | Takes::Text(_)
+                | Takes::Texts(_)
+                | Takes::Bytes(_)
+                | Takes::File(_),
+                _,
+            ) => Err(Invalid),
         }
     }
 }
