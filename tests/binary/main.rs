@@ -3,6 +3,7 @@
 mod audit;
 mod commands;
 mod environments;
+mod filters;
 mod input;
 mod limits;
 mod logins;

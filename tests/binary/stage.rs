@@ -34,18 +34,14 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
-/// The key that `tests/tools/record.py` files a reply under.
-fn question(request: &mut tiny_http::Request) -> String {
-    let signature = request
-        .headers()
-        .iter()
-        .find(|header| header.field.equiv("authorization"))
-        .unwrap()
-        .value
-        .to_string();
+/// The recorded reply, cut down to what the request's filters ask for.
+fn answer(replies: &BTreeMap<String, String>, request: &mut tiny_http::Request) -> Option<String> {
+    let mut headers = request.headers().iter();
+    let signature = headers.find(|header| header.field.equiv("authorization"))?;
+    let region = signature.value.as_str().split('/').nth(2)?.to_owned();
     let mut body = Vec::new();
-    request.as_reader().read_to_end(&mut body).unwrap();
-    let parameters: BTreeMap<_, _> = form_urlencoded::parse(&body).collect();
+    request.as_reader().read_to_end(&mut body).ok()?;
+    let parameters: BTreeMap<_, _> = form_urlencoded::parse(&body).into_owned().collect();
     let varies = |key: &str| {
         ["Filter.", "IncludeManaged", "InstanceId.", "ResourceArns."]
             .iter()
@@ -56,11 +52,9 @@ fn question(request: &mut tiny_http::Request) -> String {
         .filter(|(key, _)| !varies(key))
         .map(|(key, value)| format!("{key}={value}"))
         .collect();
-    format!(
-        "{} {}",
-        signature.split('/').nth(2).unwrap(),
-        fixed.join("&")
-    )
+    // The key that `tests/tools/record.py` files a reply under.
+    let reply = replies.get(&format!("{region} {}", fixed.join("&")))?;
+    Some(crate::filters::apply(reply, &parameters))
 }
 
 impl Stage {
@@ -96,9 +90,9 @@ impl Stage {
         std::fs::create_dir(&directory).unwrap();
         std::thread::spawn(move || {
             for mut request in listener.incoming_requests() {
-                let reply = replies.get(&question(&mut request));
+                let reply = answer(&replies, &mut request);
                 let response =
-                    tiny_http::Response::from_string(reply.map_or("not recorded", String::as_str));
+                    tiny_http::Response::from_string(reply.as_deref().unwrap_or("not recorded"));
                 let _ = request.respond(response.with_status_code(if reply.is_some() {
                     200
                 } else {

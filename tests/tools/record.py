@@ -33,7 +33,9 @@ def record_replies(name: str) -> None:
 
     def keep(call: Call) -> Reply:
         batch = [key for key in call.parameters if key.startswith(BATCHED)]
-        asked = {key: value for key, value in call.parameters.items() if not key.startswith(("Filter.", "IncludeManaged", *BATCHED))}
+        asked = {
+            key: value for key, value in call.parameters.items() if not key.startswith(("Filter.", "IncludeManaged", *BATCHED))
+        }
         question = f"{call.region} " + "&".join(f"{key}={value}" for key, value in sorted(asked.items()))
         with turn:
             batches[question] |= {call.parameters[key] for key in batch}

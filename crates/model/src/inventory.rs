@@ -173,6 +173,17 @@ impl fmt::Display for Gap {
 impl std::error::Error for Gap {}
 
 impl Table {
+    /// Takes out an item, and every trace of having asked for it.
+    pub fn forget(&mut self, key: &str) -> Option<Value> {
+        for keys in self.answered.values_mut() {
+            keys.remove(key);
+        }
+        for keys in self.failed.values_mut() {
+            keys.remove(key);
+        }
+        self.items.remove(key)
+    }
+
     fn status(&self, by: By, key: &str) -> Read<()> {
         if self.answered.contains_key(&By::All)
             || self

@@ -161,6 +161,8 @@ kinds! {
         Events: "events", 1, Gone, "cloudtrail:LookupEvents";
         /// CloudTrail events, by action.
         ActionEvents: "action_events", 1, Gone, "cloudtrail:LookupEvents";
+        /// A region's latest CloudTrail events that are no reads. Keyed `false`, the value of `ReadOnly`.
+        WriteEvents: "write_events", 1, Gone, "cloudtrail:LookupEvents";
     }
 }
 

@@ -10,6 +10,7 @@ pub mod network;
 pub mod permit;
 pub mod secrets;
 pub mod text;
+pub mod trail;
 pub mod value;
 
 pub use address::{Address, Key};

@@ -17,6 +17,7 @@ pub const TYPE: ResourceType = ResourceType {
     trail: TrailCalls {
         deleted: &["ReleaseAddress"],
         changed: &["AssociateAddress", "DisassociateAddress"],
+        part: |address, _| address["association_id"].some_text(),
         ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("ElasticIpDetails:AllocationId=", "id"),

@@ -38,6 +38,7 @@ mod subnet;
 #[cfg(test)]
 mod tests;
 pub mod trail;
+pub mod trail_generic;
 mod volume_attachment;
 mod vpc;
 mod vpc_security_group_rule;

@@ -10,7 +10,8 @@ pub const TYPE: ResourceType = ResourceType {
     replaces: &["network_interface_id", "security_group_id"],
     trail: TrailCalls {
         deleted: &["ModifyNetworkInterfaceAttribute"],
-        filed_under: &["security_group_id"],
+        filed_under: &["network_interface_id"],
+        named_by: &["security_group_id"],
         ..TrailCalls::NONE
     },
     console: |_| {

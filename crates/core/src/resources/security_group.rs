@@ -37,14 +37,14 @@ pub const DEFAULT: ResourceType = ResourceType {
     ..TYPE
 };
 
-pub(super) const INGRESS_ACTIONS: &[&str] = &[
+pub const INGRESS_ACTIONS: &[&str] = &[
     "AuthorizeSecurityGroupIngress",
     "RevokeSecurityGroupIngress",
     "ModifySecurityGroupRules",
     "UpdateSecurityGroupRuleDescriptionsIngress",
 ];
 
-pub(super) const EGRESS_ACTIONS: &[&str] = &[
+pub const EGRESS_ACTIONS: &[&str] = &[
     "AuthorizeSecurityGroupEgress",
     "RevokeSecurityGroupEgress",
     "ModifySecurityGroupRules",

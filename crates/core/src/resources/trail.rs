@@ -3,7 +3,7 @@
 use driftscope_model::{Api, Value};
 use driftscope_terraform::Resource;
 
-use super::type_named;
+use super::{conventions, type_named};
 
 /// Names of calls, the likeliest first.
 type Calls = &'static [&'static str];
@@ -24,17 +24,25 @@ pub struct TrailCalls {
     pub members_named_by: &'static [&'static str],
 }
 
-/// Of a type with no file, only the calls for tags are known. It may well be a part of another object.
-const UNKNOWN: TrailCalls = TrailCalls {
-    filed_under: &[
-        "security_group_id",
-        "route_table_id",
-        "target_group_arn",
-        "volume_id",
-        "network_interface_id",
-    ],
-    ..TrailCalls::NONE
-};
+/// A name by which a request may refer to an object.
+#[derive(Clone)]
+pub struct Name {
+    /// Where state has it.
+    pub attribute: &'static str,
+    pub value: Value,
+    /// Whether CloudTrail may list events under it.
+    pub is_listed: bool,
+}
+
+impl Name {
+    pub(super) fn of(attribute: &'static str, value: &Value) -> Self {
+        Self {
+            attribute,
+            value: value.clone(),
+            is_listed: true,
+        }
+    }
+}
 
 impl TrailCalls {
     pub(super) const NONE: Self = Self {
@@ -48,54 +56,63 @@ impl TrailCalls {
     };
 
     pub fn of(resource: &Resource) -> &'static Self {
-        type_named(resource.type_name()).map_or(&UNKNOWN, |known| &known.trail)
+        type_named(resource.type_name()).map_or(&Self::NONE, |known| &known.trail)
     }
 }
 
-/// The service whose calls to look for. A wrong one, for a type with no file, only finds no event.
-fn tagged_by(resource: &Resource) -> Api {
-    let name = resource.type_name();
-    match type_named(name) {
-        Some(known) => known.kind.api(),
-        None if name.starts_with("aws_elasticache") => Api::ElastiCache,
-        None if name.starts_with("aws_lb") => Api::Elb,
-        None => Api::Ec2,
-    }
+fn api(resource: &Resource) -> Option<Api> {
+    Some(type_named(resource.type_name())?.kind.api())
 }
 
-/// The calls that can change the attribute.
-pub fn calls_changing(resource: &Resource, attribute: &str) -> Calls {
-    if attribute == "tags" {
-        return match tagged_by(resource) {
-            Api::Ec2 => &["CreateTags", "DeleteTags"],
-            Api::ElastiCache => &["AddTagsToResource", "RemoveTagsFromResource"],
-            Api::Elb => &["AddTags", "RemoveTags"],
-            Api::CloudTrail | Api::Sts => &[],
+fn is_tag(path: &[String]) -> bool {
+    path.iter().any(|step| conventions::holds_tags(step))
+}
+
+/// The calls that can change what is at the path, or with none delete the object.
+pub fn calls(resource: &Resource, path: &[String]) -> Calls {
+    let trail = TrailCalls::of(resource);
+    let Some(attribute) = path.first() else {
+        return trail.deleted;
+    };
+    if is_tag(path) {
+        return match api(resource) {
+            Some(Api::Ec2) => &["CreateTags", "DeleteTags"],
+            Some(Api::ElastiCache) => &["AddTagsToResource", "RemoveTagsFromResource"],
+            Some(Api::Elb) => &["AddTags", "RemoveTags"],
+            _ => &[],
         };
     }
-    let trail = TrailCalls::of(resource);
-    let own = trail
-        .by_attribute
-        .iter()
-        .find(|(name, _)| *name == attribute);
-    own.map_or(trail.changed, |(_, calls)| calls)
+    let mut own = trail.by_attribute.iter();
+    own.find(|(name, _)| name == attribute)
+        .map_or(trail.changed, |(_, calls)| calls)
 }
 
-/// What CloudTrail may file a change under: one to the attribute, or with none one to the whole object.
-pub fn names<'a>(resource: &'a Resource, attribute: Option<&str>) -> Vec<&'a str> {
+/// The names of which a call has one, if it changes what is at the path. The first is the likeliest to list it.
+pub fn names(resource: &Resource, path: &[String]) -> Vec<Name> {
     let trail = TrailCalls::of(resource);
     let state = resource.state();
-    let parent = trail
-        .filed_under
-        .iter()
-        .find_map(|name| state[*name].some_text());
-    let part = match attribute {
+    let named = |attribute: &'static str| Name::of(attribute, &state[attribute]);
+    let part = |attribute| Name::of("id", &(trail.part)(state, attribute).into());
+    let mut names = match path.first().map(String::as_str) {
         // ElastiCache's calls for tags take the ARN, and all its others the name.
-        Some("tags") if tagged_by(resource) == Api::ElastiCache => state["arn"].some_text(),
-        Some(attribute) => (trail.part)(state, attribute),
-        None => None,
+        Some("tags" | "tags_all") if api(resource) == Some(Api::ElastiCache) => vec![named("arn")],
+        Some("tags" | "tags_all") => vec![named("id")],
+        Some("volume_tags") => vec![part("root_block_device")],
+        Some(attribute) if is_tag(path) => vec![part(attribute)],
+        attribute => {
+            let mut names: Vec<_> = trail.filed_under.iter().map(|it| named(it)).collect();
+            // The id of a part that is named by its attributes is made up by the provider.
+            if trail.named_by.is_empty() || names.is_empty() {
+                names.push(named("id"));
+            }
+            names.extend(attribute.map(part));
+            names.push(Name {
+                is_listed: false,
+                ..named("name")
+            });
+            names
+        }
     };
-    let mut names = vec![parent.unwrap_or(resource.id())];
-    names.extend(part);
+    names.retain(|name| !name.value.is_blank());
     names
 }

@@ -11,6 +11,7 @@ pub const TYPE: ResourceType = ResourceType {
     trail: TrailCalls {
         deleted: &["DetachVolume"],
         filed_under: &["volume_id"],
+        named_by: &["volume_id"],
         ..TrailCalls::NONE
     },
     console: |_| ConsolePage::ec2("VolumeDetails:volumeId=", "volume_id"),

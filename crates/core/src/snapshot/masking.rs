@@ -235,6 +235,7 @@ pub(super) fn inventory(estate: &Estate, analysis: &Analysis) -> Inventory {
             is_secret.then(|| secrets::conceal(leaf))
         })
     });
+    crate::rules::attribution::for_snapshot(estate, analysis, &mut inventory);
     inventory
 }
 
