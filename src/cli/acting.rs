@@ -202,11 +202,8 @@ pub async fn fix(options: Options, id: &str, acting: &Acting) -> Result<Exit> {
     if acting.dry_run || exit != Exit::Clean {
         return Ok(exit);
     }
-    let mut session = workflow.load_without_plan().await?;
-    report(&Fate::of(
-        &finding.id,
-        &session.analyse(&read_options).await,
-    ))
+    let again = workflow.read_again(&proposal.fix, &finding.id, &read_options);
+    report(&Fate::of(&finding.id, &again.await?))
 }
 
 pub async fn rotate(options: Options, rotation: Rotation, acting: &Acting) -> Result<Exit> {

@@ -79,7 +79,8 @@ def test_a_walkthrough_with_one_step_done_by_hand(start):
         lab.edit("main.tf", "security_groups = [", "vpc_security_group_ids = [")
         for _ in range(2):
             lab.edit("main.tf", "].name,", "].id,")
-        terminal.send("b").expect("Step 2 of 2", "0 of 1 left").send(ENTER).expect("Type y").send(f"y{ENTER}").expect("is done")
+        terminal.send("b").expect("Step 2 of 2", "0 of 1 left").send(ENTER).expect("Type")
+        terminal.send(f"{lab.directory.name}{ENTER}").expect("is done")
     lab.terraform("plan", "-detailed-exitcode")
 
 

@@ -92,12 +92,23 @@ def test_reverting_everything_that_can_be_and_undoing_it(start):
         f"{API}.aws_lb_target_group.this",
         f"{API}.aws_lb_target_group_attachment.this[1]",
     }
-    for one in revertible:
-        assert "the finding is gone" in lab.run("fix", fix_id(one, "Revert"), "--yes", "--soak", "0").stdout
-    assert "outdated" in lab.run("fix", fix_id(revertible[0], "Revert"), "--yes", status=1).stderr
+    for seed, one in enumerate(revertible):
+        assert "the finding is gone" in lab.rough(seed).run("fix", fix_id(one, "Revert"), "--yes", "--soak", "0").stdout
+    assert "outdated" in lab.calm().run("fix", fix_id(revertible[0], "Revert"), "--yes", status=1).stderr
+    lab.rough()
     for run in reversed([line.split()[0] for line in lab.run("journal").stdout.splitlines() if line[:1].isdigit()]):
         lab.run("undo", run, "--yes")
-    assert codes(lab.audit()) == codes(before)
+    assert codes(lab.calm().audit()) == codes(before)
+
+
+def test_the_tags_of_a_cache_that_is_busy_with_them_are_reverted(start):
+    lab = start("rotation")
+    address = "aws_elasticache_cluster.pages"
+    tags = [{"Key": key, "Value": "x"} for key in ("One", "Two")]
+    lab.client("elasticache").add_tags_to_resource(ResourceName=lab.state()[address]["arn"], Tags=tags)
+    revert = fix_id(finding(lab.audit("--deep"), "changed-in-aws", address), "Revert")
+    assert "the finding is gone" in lab.rough().run("fix", revert, "--yes").stdout
+    assert any(call["action"] == "elasticache:ListTagsForResource" and call["status"] >= 400 for call in lab.calls())
 
 
 def test_the_last_healthy_target_is_not_removed(start):

@@ -21,8 +21,13 @@ def ready(start, scenario):
 
 
 def assert_settled(lab):
-    lab.terraform("plan", "-detailed-exitcode")
-    assert [(call["action"], call["parameters"]) for call in lab.writes() if call["status"] >= 300] == []
+    """The plan is empty, and AWS has refused no write but those that it took a moment later."""
+    lab.calm().terraform("plan", "-detailed-exitcode")
+    refused = None
+    for call in lab.writes():
+        assert refused in (None, call["parameters"])
+        refused = call["parameters"] if call["status"] >= 300 else None
+    assert refused is None
 
 
 def actions(lab):
@@ -45,7 +50,7 @@ def watch_redis(lab):
 
 @pytest.mark.parametrize("program", ["terraform", pytest.param("tofu", marks=pytest.mark.core)])
 def test_sg_swap_keeps_redis_reachable(start, program):
-    lab = start("sg-swap").use_current(program)
+    lab = start("sg-swap").use_current(program).rough()
     proxy, reachable = watch_redis(lab)
     with proxy:
         lab.run(*MIGRATE)
@@ -78,8 +83,8 @@ def test_the_printed_runbook_works_by_hand(start):
 
 @pytest.mark.parametrize("scenario", ["sg-forces-replacement", "perpetual-diff"])
 def test_no_instance_is_terminated(start, scenario):
-    lab = ready(start, scenario)
-    lab.run(*MIGRATE)
+    lab = ready(start, scenario).rough()
+    lab.run(*MIGRATE, "--allow-wider")
     assert "TerminateInstances" not in actions(lab)
     assert_settled(lab)
 
@@ -113,7 +118,7 @@ def test_a_new_image_keeps_the_target_group_and_a_target(start):
 
 @pytest.mark.core
 def test_a_group_with_the_same_name_and_peers_and_a_rename(start):
-    lab = ready(start, "sg-same-name")
+    lab = ready(start, "sg-same-name").rough()
     ec2, state, seen = lab.client("ec2"), lab.state(), []
     app, backend = (state[f"aws_instance.{name}"]["primary_network_interface_id"] for name in ("app", "backend"))
 
@@ -131,7 +136,7 @@ def test_a_group_with_the_same_name_and_peers_and_a_rename(start):
 
 @pytest.mark.core
 def test_groups_replaced_while_in_use(start):
-    lab = ready(start, "replaced-in-use")
+    lab = ready(start, "replaced-in-use").rough()
     consent = ["--allow-destroy", "aws_lb_target_group.site", "--allow-destroy", "aws_elasticache_parameter_group.redis"]
     proxy, served = watch_targets(lab)
     with proxy:
@@ -194,7 +199,7 @@ def test_routes_combine_and_the_rest_needs_consent(start):
 
 
 def test_no_holder_is_dragged_onto_a_group_before_its_rules(start):
-    lab = ready(start, "entangled")
+    lab = ready(start, "entangled").rough()
     ec2, elb, state, before, seen = lab.client("ec2"), lab.client("elbv2"), lab.state(), lab.files(), []
     instances = ["aws_instance.store", *(f'module.service["{name}"].aws_instance.this' for name in ("api", "jobs"))]
     store, *services = (state[address]["primary_network_interface_id"] for address in instances)
@@ -262,7 +267,7 @@ def test_a_finding_with_no_route_stops_it_before_any_write(start):
 def kill_after_one_step(lab):
     """Runs the walkthrough, and kills it as soon as a step has ended. False once it runs to its end."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([BINARY, *MIGRATE], cwd=lab.directory, env=lab.env, **pipes) as process:
+    with subprocess.Popen([BINARY, *MIGRATE, "--allow-wider"], cwd=lab.directory, env=lab.env, **pipes) as process:
         said = []
         while (line := process.stderr.readline()) and line.strip() not in ("done", "already so"):
             said.append(line)

@@ -71,6 +71,31 @@ def test_a_newcomer_to_the_old_group_stops_its_rules_from_going(start):
     assert "ec2:RevokeSecurityGroupIngress" not in {call["action"] for call in lab.writes()}
 
 
+def test_an_apply_that_attaches_an_open_group_needs_its_flag(start):
+    assert "opens tcp 443 from 0.0.0.0/0" in refusal(ready(start, "sg-forces-replacement"))
+
+
+def test_an_apply_is_judged_on_what_aws_has_by_then(start):
+    lab = ready(start, "rotation")
+    ec2, group, subnet = lab.client("ec2"), lab.id("aws_security_group.new"), lab.id("aws_subnet.private[0]")
+    block = 'name   = "new"\n  vpc_id = aws_vpc.main.id\n\n  ingress {\n    from_port   = 443\n    to_port     = 443'
+    lab.edit("main.tf", block, block.replace("443", "8443"))
+    joined = []
+
+    def join_after_the_preview(call):
+        if not joined and call.action == "GetCallerIdentity" and (lab.directory / ".terraform.tfstate.lock.info").exists():
+            joined.append(ec2.create_network_interface(SubnetId=subnet, Groups=[group]))
+            lab.forget_calls()
+        return call.forward()
+
+    with Proxy(lab, join_after_the_preview):
+        assert "stopped before a write" in refusal(lab, "--apply-rest", "--allow-downtime")
+    assert "loses ingress tcp 443" in lab.run("resume", "--yes", "--apply-rest", status=1).stderr
+    assert lab.writes() == []
+    lab.run("resume", "--yes", "--allow-downtime")
+    assert "ec2:RevokeSecurityGroupIngress" in {call["action"] for call in lab.writes()}
+
+
 def test_a_refused_delete_can_be_undone(start):
     lab = ready(start, "sg-same-name")
     before = lab.groups()

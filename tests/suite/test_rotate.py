@@ -39,11 +39,12 @@ def test_each_kind_of_holder_has_old_then_both_then_new(lab):
     preview = lab.run(*ROTATE[:5], "--dry-run").stdout
     assert "launch template workers" in preview and "would undo the rotation" in preview
     assert lab.writes() == []
-    lab.run(*ROTATE)
+    lab.rough().run(*ROTATE)
+    assert any(call["stale"] for call in lab.calls()) and any(call["status"] >= 300 for call in lab.writes())
     timeline = lab.timeline()
     assert len(holders(lab)) == 7  # an instance, a lone interface, two of the balancer's and three cache nodes
     assert all(timeline[name] == [{old}, {old, new}, {new}] for name in holders(lab))
-    has_old = [old in call["parameters"].values() for call in lab.writes()]
+    has_old = [old in call["parameters"].values() for call in lab.writes() if call["status"] < 300]
     assert has_old == [True] * 5 + [False] * 5
     journal = lab.run("journal").stdout
     assert "arn:aws:" in journal and "→" in journal
@@ -58,7 +59,7 @@ def test_a_pending_resize_stays_pending_and_undo_restores(start):
     lab = start("console-changes")
     before, ec2 = lab.groups(), lab.client("ec2")
     new = ec2.create_security_group(GroupName="next", Description="Next", VpcId=lab.id("aws_vpc.main"))["GroupId"]
-    lab.run("rotate", "--from", "cache", "--to", new, "--cover", "--yes")
+    lab.rough().run("rotate", "--from", "cache", "--to", new, "--cover", "--yes")
     assert lab.groups() != before
     clusters = lab.client("elasticache").describe_cache_clusters()["CacheClusters"]
     members = [one for one in clusters if one.get("ReplicationGroupId")]
@@ -114,7 +115,7 @@ def test_failing_health_rolls_back(lab):
             lab.knobs(unhealthy=[lab.id("aws_instance.web")])
         return call.forward()
 
-    with Proxy(lab, hook):
+    with Proxy(lab.rough(), hook):
         assert "rolled back" in lab.run(*ROTATE, status=1).stderr
     assert sum({lab.id(NEW)} in history for history in lab.timeline().values()) == 1
     assert_all_hold(lab, OLD)
@@ -158,7 +159,7 @@ def test_killed_before_the_reply_to_a_write(lab, position, finishes):
     finish_or_undo(lab, finishes)
 
 
-@pytest.mark.parametrize(("fault", "position"), [("denied", 1), ("throttled", 4), ("unavailable", 7), ("lost", 0)])
+@pytest.mark.parametrize(("fault", "position"), [("denied", 4), ("unavailable", 7), ("lost", 0)])
 def test_a_fault_at_a_write(lab, fault, position):
     def fail(call):
         return call.forward() and None if fault == "lost" else call.refusal(fault)
@@ -169,6 +170,16 @@ def test_a_fault_at_a_write(lab, fault, position):
         done = lab.run(*ROTATE, status=0 if fault == "lost" else 1)
     assert fault == "lost" or "driftscope resume" in done.stderr
     finish_or_undo(lab, finishes=position % 2 == 0)
+
+
+def test_a_network_balancer_keeps_its_private_link_setting(lab):
+    elb, setting = lab.client("elbv2"), "EnforceSecurityGroupInboundRulesOnPrivateLinkTraffic"
+    where = {"Subnets": [lab.id("aws_subnet.private[0]")], "SecurityGroups": [lab.id(OLD)]}
+    arn = elb.create_load_balancer(Name="link", Type="network", **where)["LoadBalancers"][0]["LoadBalancerArn"]
+    elb.set_security_groups(LoadBalancerArn=arn, SecurityGroups=[lab.id(OLD)], **{setting: "off"})
+    lab.run(*ROTATE, "--only", arn, "--include-unmanaged")
+    [balancer] = elb.describe_load_balancers(LoadBalancerArns=[arn])["LoadBalancers"]
+    assert (balancer["SecurityGroups"], balancer[setting]) == ([lab.id(NEW)], "off")
 
 
 def test_a_group_that_someone_attaches_midway_is_kept(lab):

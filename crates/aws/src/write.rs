@@ -2,7 +2,7 @@
 
 use aws_sdk_ec2::types as ec2;
 use aws_sdk_elasticloadbalancingv2::types as elb;
-use driftscope_model::call::{AttributeHome, HolderType, TagHome};
+use driftscope_model::call::{AttributeHome, Attributes, HolderType, TagHome};
 use driftscope_model::permit::WritePermit;
 use driftscope_model::{Call, Direction, GroupRule, Peer, Scope, Target, Value};
 use driftscope_model::{Holder, Map};
@@ -10,7 +10,7 @@ use driftscope_model::{Holder, Map};
 use super::connection::{Connection, guarded};
 use super::{Aws, Failure};
 
-fn permission(rule: &GroupRule, description: &str) -> ec2::IpPermission {
+fn permission(rule: &GroupRule, description: &str, account: Option<&str>) -> ec2::IpPermission {
     let description = Some(description.to_owned()).filter(|text| !text.is_empty());
     let port = |port: i64| (rule.protocol != "-1").then_some(port as i32);
     let permission = ec2::IpPermission::builder()
@@ -39,6 +39,7 @@ fn permission(rule: &GroupRule, description: &str) -> ec2::IpPermission {
         Peer::Group(id) => permission.user_id_group_pairs(
             ec2::UserIdGroupPair::builder()
                 .group_id(id)
+                .set_user_id(account.map(str::to_owned))
                 .set_description(description)
                 .build(),
         ),
@@ -113,8 +114,22 @@ impl Aws {
 impl Writer<'_> {
     async fn send(&self, call: &Call) -> Sent {
         match call {
-            Call::SetGroups { holder, groups } => self.set_groups(holder, groups).await,
-            Call::Authorize { rule, description } => self.authorize(rule, description).await,
+            Call::SetGroups {
+                holder,
+                groups,
+                private_link,
+            } => {
+                self.set_groups(holder, groups, private_link.as_deref())
+                    .await
+            }
+            Call::Authorize {
+                rule,
+                description,
+                peer_account,
+            } => {
+                self.authorize(rule, permission(rule, description, peer_account.as_deref()))
+                    .await
+            }
             Call::Revoke { rule, id } => self.revoke(rule, id).await,
             Call::ModifyRule {
                 id,
@@ -166,12 +181,7 @@ impl Writer<'_> {
                 });
                 self.set_health_check(group, fields, matcher).await
             }
-            Call::Attribute {
-                home,
-                arn,
-                key,
-                value,
-            } => self.set_attribute(*home, arn, key, value).await,
+            Call::Attributes { home, arn, values } => self.set_attributes(*home, arn, values).await,
             Call::CreateGroup {
                 name,
                 vpc,
@@ -188,7 +198,12 @@ impl Writer<'_> {
         }
     }
 
-    async fn set_groups(&self, Holder { kind, id }: &Holder, groups: &[String]) -> Sent {
+    async fn set_groups(
+        &self,
+        Holder { kind, id }: &Holder,
+        groups: &[String],
+        private_link: Option<&str>,
+    ) -> Sent {
         let groups = Some(groups.to_vec());
         match kind {
             HolderType::Interface => {
@@ -216,14 +231,17 @@ impl Writer<'_> {
             }
             HolderType::Balancer => {
                 let request = self.elb.set_security_groups().load_balancer_arn(id);
-                let request = request.set_security_groups(groups);
+                let request = request
+                    .set_security_groups(groups)
+                    .set_enforce_security_group_inbound_rules_on_private_link_traffic(
+                        private_link.map(Into::into),
+                    );
                 send!(self, "elasticloadbalancing:SetSecurityGroups", request)
             }
         }
     }
 
-    async fn authorize(&self, rule: &GroupRule, description: &str) -> Sent {
-        let permission = permission(rule, description);
+    async fn authorize(&self, rule: &GroupRule, permission: ec2::IpPermission) -> Sent {
         match rule.direction {
             Direction::Ingress => {
                 let request = self.ec2.authorize_security_group_ingress();
@@ -326,15 +344,19 @@ impl Writer<'_> {
         send!(self, "elasticloadbalancing:ModifyTargetGroup", request)
     }
 
-    async fn set_attribute(&self, home: AttributeHome, arn: &str, key: &str, value: &str) -> Sent {
+    async fn set_attributes(&self, home: AttributeHome, arn: &str, values: &Attributes) -> Sent {
         match home {
             AttributeHome::Balancer => {
-                let attribute = elb::LoadBalancerAttribute::builder()
-                    .key(key)
-                    .value(value)
-                    .build();
+                let attributes = values.iter().map(|(key, value)| {
+                    elb::LoadBalancerAttribute::builder()
+                        .key(key)
+                        .value(value)
+                        .build()
+                });
                 let request = self.elb.modify_load_balancer_attributes();
-                let request = request.load_balancer_arn(arn).attributes(attribute);
+                let request = request
+                    .load_balancer_arn(arn)
+                    .set_attributes(Some(attributes.collect()));
                 send!(
                     self,
                     "elasticloadbalancing:ModifyLoadBalancerAttributes",
@@ -342,12 +364,16 @@ impl Writer<'_> {
                 )
             }
             AttributeHome::TargetGroup => {
-                let attribute = elb::TargetGroupAttribute::builder()
-                    .key(key)
-                    .value(value)
-                    .build();
+                let attributes = values.iter().map(|(key, value)| {
+                    elb::TargetGroupAttribute::builder()
+                        .key(key)
+                        .value(value)
+                        .build()
+                });
                 let request = self.elb.modify_target_group_attributes();
-                let request = request.target_group_arn(arn).attributes(attribute);
+                let request = request
+                    .target_group_arn(arn)
+                    .set_attributes(Some(attributes.collect()));
                 send!(
                     self,
                     "elasticloadbalancing:ModifyTargetGroupAttributes",

@@ -59,30 +59,30 @@ impl Site {
 
     /// Answers from a fresh read of AWS.
     pub async fn look<T>(&self, scope: &Scope, question: impl Fn(&Reader) -> Read<T>) -> Result<T> {
-        self.look_anywhere(|inventory, misses| {
+        let ask = |inventory: &Inventory, misses: &RefCell<Misses>| {
             question(&Reader {
                 inventory,
                 scope,
                 misses,
             })
-        })
-        .await
+        };
+        Ok(self.read_afresh(ask).await?)
     }
 
-    pub(crate) async fn look_anywhere<T>(
+    pub(crate) async fn read_afresh<T>(
         &self,
-        question: impl Fn(&Inventory, &RefCell<Misses>) -> Read<T>,
-    ) -> Result<T> {
+        compute: impl Fn(&Inventory, &RefCell<Misses>) -> T,
+    ) -> T {
         self.cloud.reset_breakers();
         let mut inventory = Inventory::default();
-        Ok(fetch::settle(
+        fetch::settle(
             Some(self),
             &mut inventory,
             Duration::ZERO,
-            question,
+            compute,
             |_, _, _| {},
         )
-        .await?)
+        .await
     }
 
     pub async fn lock_holder(&self) -> Result<Option<String>> {

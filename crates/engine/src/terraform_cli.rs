@@ -18,6 +18,7 @@ use tokio::sync::OnceCell;
 use crate::backend_config::BackendSetting;
 use crate::launcher::Launcher;
 use crate::load::flags::{assignment_word, backend_word};
+use crate::runner::gate::Cleared;
 use crate::terraform_arguments::Arguments;
 use crate::{disk, terragrunt};
 
@@ -329,6 +330,7 @@ impl Terraform {
         &self,
         file: &Path,
         _: &WritePermit,
+        _: Cleared,
         cancel: &Cancel,
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<()> {

@@ -18,7 +18,8 @@ use driftscope_model::inventory::Gap;
 use driftscope_model::permit::Cancel;
 use driftscope_terraform::stack::Flags;
 
-use crate::runner::{Listener, Runner};
+use crate::runner::waiting::{BRIEFLY, Wait};
+use crate::runner::{Listener, Runner, looking};
 use crate::runs::{History, Runs};
 use crate::{Options, Session};
 
@@ -113,6 +114,31 @@ impl Workflow {
             ..self.options.clone()
         };
         options.load().await
+    }
+
+    /// An audit after a fix. Reads may lag behind its writes, so a finding that seems left is looked at again for a while.
+    pub async fn read_again(
+        &self,
+        fix: &Fix,
+        finding: &str,
+        read_options: &ReadOptions,
+    ) -> Result<Analysis> {
+        let session = self.load_without_plan().await?;
+        let has_written = fix.steps.iter().any(|step| {
+            matches!(
+                step.action,
+                Operation::Write { .. } | Operation::Terraform(_)
+            )
+        });
+        let mut wait = Wait::new(&Cancel::default());
+        loop {
+            let analysis = session.clone().analyse(read_options).await;
+            let is_gone = matches!(Fate::of(finding, &analysis), Fate::Gone);
+            if is_gone || !has_written || wait.elapsed() >= BRIEFLY {
+                return Ok(analysis);
+            }
+            wait.pause().await?;
+        }
     }
 
     /// Plans the request and changes nothing. `before_terraform` is called if Terraform must make a plan first, and
@@ -340,9 +366,18 @@ pub async fn foresee(session: &Session, journal: &Journal, way: Way) -> Result<F
     let Some(site) = session.sites.first() else {
         return Ok(Foreseen::default());
     };
-    site.look_anywhere(|inventory, misses| gate::foresee(inventory, misses, journal, way))
-        .await
-        .context("cannot judge what is left of the run")
+    let recent = looking::recent(&history_of(session, 0).journals);
+    let question =
+        |inventory: &Inventory, misses: &_| gate::foresee(inventory, misses, journal, way);
+    // The gate waits longer for a read that lags, and has the last word.
+    let mut wait = Wait::new(&Cancel::default());
+    loop {
+        let sight = looking::once(site, &recent, question).await;
+        if sight.missing.is_empty() || wait.elapsed() >= BRIEFLY {
+            return sight.answer.context("cannot judge what is left of the run");
+        }
+        wait.pause().await?;
+    }
 }
 
 /// Whether the steps take a typed name: one can cut traffic, or has a risk that was not allowed beforehand.

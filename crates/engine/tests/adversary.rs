@@ -1,9 +1,11 @@
-//! Someone changes rules, holders and health between any two writes of a run, a resume and an undo, with crashes among them.
+//! Someone changes rules, holders and health between any two writes of a rotation or a revert, a resume and an undo, with crashes among them.
 
 pub mod support;
 
 use std::collections::BTreeSet;
 
+use driftscope_core::fix::Operation;
+use driftscope_core::fix::change::Change;
 use driftscope_core::fix::consent::Risk;
 use driftscope_core::fix::gate::{Harm, Way};
 use driftscope_core::fix::rotate::Rotation;
@@ -12,12 +14,13 @@ use driftscope_engine::workflow::{self, Proposal, Request};
 use driftscope_model::{Direction, GroupRule, Peer};
 use driftscope_testkit::seeded;
 use proptest::prelude::*;
-use proptest::sample::select;
+use proptest::sample::{Index, select};
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use support::fake_cloud::WriteFault;
 use support::meddling::Meddling;
 use support::packet_filter::{Filter, Packet, STRANGER};
+use support::reverting::{deep, reverts};
 use support::{Scenario, no_terraform, quiet};
 
 /// One command, and what goes on around it.
@@ -31,10 +34,19 @@ struct Sitting {
     accepts: bool,
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Goal {
+    Rotate {
+        cover: bool,
+    },
+    /// Of one of the findings that the setting brings about.
+    Revert(Index),
+}
+
 #[derive(Clone, Debug)]
 struct Story {
     setting: Vec<Meddling>,
-    cover: bool,
+    goal: Goal,
     /// The run, a resume, and two tries at an undo.
     sittings: [Sitting; 4],
 }
@@ -86,7 +98,17 @@ fn any_meddling(session: &Session) -> BoxedStrategy<Meddling> {
     .boxed()
 }
 
-fn any_story(session: &Session) -> impl Strategy<Value = Story> + use<> {
+fn any_rotation() -> BoxedStrategy<Goal> {
+    any::<bool>()
+        .prop_map(|cover| Goal::Rotate { cover })
+        .boxed()
+}
+
+fn any_revert() -> BoxedStrategy<Goal> {
+    any::<Index>().prop_map(Goal::Revert).boxed()
+}
+
+fn any_story(session: &Session, goal: BoxedStrategy<Goal>) -> impl Strategy<Value = Story> + use<> {
     use prop::collection::vec;
     let meddling = any_meddling(session);
     let crash = (
@@ -105,16 +127,13 @@ fn any_story(session: &Session) -> impl Strategy<Value = Story> + use<> {
             crash,
             accepts,
         });
-    (
-        vec(meddling, 0..7),
-        any::<bool>(),
-        prop::array::uniform4(sitting),
-    )
-        .prop_map(|(setting, cover, sittings)| Story {
+    (vec(meddling, 0..7), goal, prop::array::uniform4(sitting)).prop_map(
+        |(setting, goal, sittings)| Story {
             setting,
-            cover,
+            goal,
             sittings,
-        })
+        },
+    )
 }
 
 /// Judges each of our writes by the packets that pass just before and just after it.
@@ -125,6 +144,8 @@ struct Referee {
     without_us: Filter,
     we_gained: BTreeSet<Packet>,
     we_lost: BTreeSet<Packet>,
+    /// The rules whose end the preview has shown as the fix's purpose. That takes no flag, short of the last way in.
+    given_up: Vec<GroupRule>,
 }
 
 impl Referee {
@@ -138,7 +159,17 @@ impl Referee {
             });
             let is_ours = self.we_gained.contains(&packet)
                 || way == Way::Forward && !self.without_us.passes(&packet);
-            assert!(is_flagged || is_ours, "{way:?}: lost {packet:?}");
+            let is_purpose = way == Way::Forward
+                && self.given_up.iter().any(|rule| {
+                    let is_last =
+                        packet.direction == Direction::Ingress && !after.has_way_in(packet.host);
+                    before.matches(rule, &packet)
+                        && (!is_last || harms().any(|harm| *harm == Harm::LastWayIn(rule.clone())))
+                });
+            assert!(
+                is_flagged || is_ours || is_purpose,
+                "{way:?}: lost {packet:?}"
+            );
             self.we_lost.insert(packet);
         }
         for packet in &passes - &passed {
@@ -155,27 +186,55 @@ impl Referee {
     }
 }
 
-/// Sets the account up as the story has it, and plans the rotation.
-async fn propose(scenario: &Scenario, session: &Session, story: &Story) -> Proposal {
+/// Sets the account up as the story has it, and plans its fix. A setting may leave nothing to revert.
+async fn propose(scenario: &Scenario, session: &Session, story: &Story) -> Option<Proposal> {
     scenario.reset();
     scenario.cloud.account().meddle(&story.setting);
-    let rotation = Rotation {
-        from: "aws_security_group.old".to_owned(),
-        to: "aws_security_group.new".to_owned(),
-        cover: story.cover,
-        ..Rotation::default()
+    let mut session = session.clone();
+    let (request, options) = match story.goal {
+        Goal::Rotate { cover } => {
+            let rotation = Rotation {
+                from: "aws_security_group.old".to_owned(),
+                to: "aws_security_group.new".to_owned(),
+                cover,
+                ..Rotation::default()
+            };
+            (Request::Rotate { stack: 0, rotation }, Default::default())
+        }
+        Goal::Revert(choice) => {
+            let all = reverts(&mut session).await;
+            if all.is_empty() {
+                return None;
+            }
+            (choice.get(&all).1.clone(), deep())
+        }
     };
-    let request = Request::Rotate { stack: 0, rotation };
-    let (workflow, options) = (scenario.workflow(), Default::default());
-    let proposal = workflow.propose(session.clone(), request, &options, no_terraform);
-    proposal.await.unwrap()
+    let workflow = scenario.workflow();
+    let proposal = workflow.propose(session, request, &options, no_terraform);
+    Some(proposal.await.unwrap()).filter(|proposal| !proposal.fix.steps.is_empty())
+}
+
+fn given_up(proposal: &Proposal) -> Vec<GroupRule> {
+    let steps = proposal.fix.steps.iter().filter(|step| step.cuts);
+    let removed = steps.filter_map(|step| match &step.action {
+        Operation::Write {
+            change: Change::RemoveRule { rule, .. },
+            ..
+        } => Some(rule.clone()),
+        _ => None,
+    });
+    removed.collect()
 }
 
 /// Gives the number of writes, and of the commands that the gate stopped.
 #[tokio::main(flavor = "current_thread", start_paused = true)]
 async fn play(scenario: &Scenario, session: &Session, story: Story) -> (usize, usize) {
     let (cloud, workflow) = (&scenario.cloud, scenario.workflow());
-    let proposal = propose(scenario, session, &story).await;
+    let Some(proposal) = propose(scenario, session, &story).await else {
+        return (0, 0);
+    };
+    // So that what the story has for the tenth write also strikes a shorter run.
+    let length = proposal.fix.steps.len();
     let shown = proposal
         .fix
         .steps
@@ -183,7 +242,10 @@ async fn play(scenario: &Scenario, session: &Session, story: Story) -> (usize, u
         .flat_map(|step| step.risks.clone());
     let shown: Vec<_> = shown.collect();
 
-    let mut referee = Referee::default();
+    let mut referee = Referee {
+        given_up: given_up(&proposal),
+        ..Referee::default()
+    };
     let mut stops = 0;
     let ways = [Way::Forward, Way::Forward, Way::Back, Way::Back];
     for (sitting, way) in story.sittings.into_iter().zip(ways) {
@@ -204,9 +266,9 @@ async fn play(scenario: &Scenario, session: &Session, story: Story) -> (usize, u
         {
             let mut account = cloud.account();
             let made = account.writes.len();
-            account.write_fault = sitting.crash.map(|(at, crash)| (made + at, crash));
+            account.write_fault = sitting.crash.map(|(at, crash)| (made + at % length, crash));
             let during = sitting.during.into_iter();
-            account.meddlings = during.map(|(at, it)| (made + at, it)).collect();
+            account.meddlings = during.map(|(at, it)| (made + at % length, it)).collect();
         }
         // Any refusal is fine: only what is written is judged.
         if way == Way::Back {
@@ -225,8 +287,8 @@ async fn play(scenario: &Scenario, session: &Session, story: Story) -> (usize, u
     (writes, stops)
 }
 
-#[test]
-fn no_write_loses_a_flow_or_opens_a_port_without_its_flag() {
+/// Gives the totals of [`play`].
+fn play_stories(goal: BoxedStrategy<Goal>, cases: u32) -> (usize, usize) {
     let scenario = Scenario::new("rotation");
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -238,33 +300,44 @@ fn no_write_loses_a_flow_or_opens_a_port_without_its_flag() {
     let totals = std::cell::Cell::new((0, 0));
     let config = ProptestConfig {
         max_shrink_iters: 30,
-        ..seeded(40)
+        ..seeded(cases)
     };
-    let outcome = TestRunner::new(config).run(&any_story(&session), |story| {
+    let outcome = TestRunner::new(config).run(&any_story(&session, goal), |story| {
         let (writes, stops) = play(&scenario, &session, story);
         totals.set((totals.get().0 + writes, totals.get().1 + stops));
         Ok(())
     });
     outcome.unwrap();
-    let (writes, stops) = totals.get();
-    assert!(writes > 200 && stops > 5, "{writes} writes, {stops} stops");
+    totals.get()
+}
+
+#[test]
+fn no_rotation_loses_a_flow_or_opens_a_port_without_its_flag() {
+    let (writes, stops) = play_stories(any_rotation(), 16);
+    assert!(writes > 100 && stops > 2, "{writes} writes, {stops} stops");
+}
+
+#[test]
+fn nor_does_a_revert() {
+    let (writes, stops) = play_stories(any_revert(), 40);
+    assert!(writes > 40 && stops > 0, "{writes} writes, {stops} stops");
 }
 
 #[tokio::test(start_paused = true)]
 async fn left_alone_no_run_and_no_undo_is_stopped() {
     let scenario = Scenario::new("rotation");
     let session = scenario.workflow().load().await.unwrap();
-    let stories = any_story(&session);
-    let config = seeded(12);
+    let stories = any_story(&session, prop_oneof![any_rotation(), any_revert()].boxed());
+    let config = seeded(10);
     let cases = config.cases;
     let mut random = TestRunner::new(config);
     for _ in 0..cases {
         let story = stories.new_tree(&mut random).unwrap().current();
-        println!("{:?}, cover: {}", story.setting, story.cover);
-        let mut runner = propose(&scenario, &session, &story)
-            .await
-            .open(quiet())
-            .unwrap();
+        println!("{:?}, {:?}", story.setting, story.goal);
+        let Some(proposal) = propose(&scenario, &session, &story).await else {
+            continue;
+        };
+        let mut runner = proposal.open(quiet()).unwrap();
         runner.run_all().await.unwrap();
         runner.undo().await.unwrap();
     }

@@ -2,21 +2,36 @@
 
 pub mod support;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use driftscope_core::analysis::analyse;
 use driftscope_core::compare::Status;
-use driftscope_core::{Analysis, ReadOptions, resources};
+use driftscope_core::{Analysis, resources};
 use driftscope_engine::Session;
+use driftscope_model::{Inventory, Kind};
 use support::Scenario;
 use support::fake_cloud::ReadFault;
+use support::reverting::deep;
 
-async fn audit(loaded: &Session) -> Analysis {
-    let deep = ReadOptions {
-        deep: true,
-        ..ReadOptions::default()
+/// An audit with no fault, and for each kind that it reads, what it knew just before it first did.
+async fn whole_audit(
+    scenario: &Scenario,
+    loaded: &Session,
+) -> (Analysis, BTreeMap<Kind, Inventory>) {
+    let mut rounds = Vec::new();
+    let compute =
+        |estate: &_, inventory: &_, misses: &_| analyse(estate, inventory, misses, &deep());
+    let note = |_, known: &Inventory, _| {
+        rounds.push((scenario.cloud.account().reads.len(), known.clone()))
     };
-    loaded.clone().analyse(&deep).await
+    let whole = loaded.clone().settle(compute, note).await;
+    let mut known_before = BTreeMap::new();
+    for (position, kind) in scenario.cloud.account().reads.iter().enumerate() {
+        let (_, known) = rounds.iter().rfind(|(made, _)| *made <= position).unwrap();
+        known_before.entry(*kind).or_insert_with(|| known.clone());
+    }
+    (whole, known_before)
 }
 
 fn codes(analysis: &Analysis) -> BTreeSet<(&str, &str)> {
@@ -64,16 +79,18 @@ fn assert_honest(loaded: &Session, whole: &Analysis, fault: ReadFault, partial: 
 async fn fail_each_read(name: &str) {
     let scenario = Scenario::with_plan(name);
     let loaded = scenario.workflow().load().await.unwrap();
-    let whole = audit(&loaded).await;
+    let (whole, known_before) = whole_audit(&scenario, &loaded).await;
     assert!(whole.incomplete.is_empty(), "{:?}", whole.incomplete);
-    let kinds: BTreeSet<_> = scenario.cloud.account().reads.iter().copied().collect();
-    assert!(kinds.len() > 25);
-    for kind in kinds {
+    assert!(known_before.len() > 25);
+    for (kind, known) in known_before {
         for after in [Duration::ZERO, Duration::from_secs(12)] {
             let fault = ReadFault { kind, after };
             println!("{name}: {fault:?}");
             scenario.cloud.account().read_fault = Some(fault);
-            assert_honest(&loaded, &whole, fault, &audit(&loaded).await);
+            // The rounds before the first read of the kind are the same with the fault and without it.
+            let mut session = loaded.clone();
+            session.estate.inventory = known.clone();
+            assert_honest(&loaded, &whole, fault, &session.analyse(&deep()).await);
         }
     }
     assert!(scenario.cloud.account().writes.is_empty());

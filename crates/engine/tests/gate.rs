@@ -7,7 +7,6 @@ use driftscope_core::fix::consent::{Consent, Risk};
 use driftscope_core::fix::gate::Way;
 use driftscope_core::fix::journal::Outcome;
 use driftscope_core::fix::rotate::Rotation;
-use driftscope_core::rules::Remedy;
 use driftscope_engine::workflow::{self, Proposal, Request};
 use driftscope_model::cloud::Cause;
 use driftscope_model::{Call, Direction, GroupRule, Peer};
@@ -62,22 +61,7 @@ async fn propose(scenario: &Scenario, request: Request) -> Proposal {
 }
 
 async fn revert_stray(scenario: &Scenario, address: &str) -> Proposal {
-    let mut session = scenario.workflow().load().await.unwrap();
-    let findings = session.analyse(&ReadOptions::default()).await.findings;
-    let on_it = findings.iter().filter(|it| it.address.ends_with(address));
-    let finding = on_it
-        .max_by_key(|it| it.rule.code == "stray-member")
-        .unwrap();
-    let mut offers = finding.fixes.iter();
-    let offer = offers
-        .find(|it| matches!(it.remedy, Remedy::Revert))
-        .unwrap();
-    let request = Request::Offer {
-        stack: 0,
-        finding: finding.id.clone(),
-        offer: offer.id.clone(),
-    };
-    propose(scenario, request).await
+    scenario.revert(address).await.0
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,5 +1,7 @@
 //! The writes that driftscope can make, as data.
 
+use std::collections::BTreeMap;
+
 use super::{GroupRule, Kind, Map};
 
 /// The sorts of things that security groups are set on, in the order in which they give a group up: a single server
@@ -44,15 +46,22 @@ pub enum AttributeHome {
     TargetGroup,
 }
 
+/// ELB's attributes, by their keys in its API.
+pub type Attributes = BTreeMap<String, String>;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Call {
     SetGroups {
         holder: Holder,
         groups: Vec<String>,
+        /// Whether a network balancer's groups judge PrivateLink traffic. A call without it may turn that on.
+        private_link: Option<String>,
     },
     Authorize {
         rule: GroupRule,
         description: String,
+        /// The account of the group that the rule names, if it is another's.
+        peer_account: Option<String>,
     },
     Revoke {
         rule: GroupRule,
@@ -79,11 +88,10 @@ pub enum Call {
         /// Whether the matcher holds gRPC codes, and not HTTP's.
         is_grpc: bool,
     },
-    Attribute {
+    Attributes {
         home: AttributeHome,
         arn: String,
-        key: String,
-        value: String,
+        values: Attributes,
     },
     CreateGroup {
         name: String,
@@ -91,6 +99,17 @@ pub enum Call {
         description: String,
     },
     DeleteGroup(String),
+}
+
+impl Call {
+    /// For a rule that names no group of another account.
+    pub fn authorize(rule: GroupRule, description: String) -> Self {
+        Self::Authorize {
+            rule,
+            description,
+            peer_account: None,
+        }
+    }
 }
 
 impl TagHome {

@@ -98,21 +98,9 @@ impl Failure {
         self.code.contains("NotFound") || self.code == "NoSuchKey"
     }
 
-    /// Whether AWS answered, and the call surely had no effect.
+    /// Whether the call surely had no effect.
     pub fn is_refusal(&self) -> bool {
-        matches!(self.cause, Cause::Denied | Cause::Refused)
-    }
-
-    /// Whether the same write may well succeed a little later.
-    pub fn is_passing(&self) -> bool {
-        let busy = matches!(
-            self.code.as_str(),
-            "InvalidReplicationGroupState" | "InvalidCacheClusterState" | "DependencyViolation"
-        );
-        busy || matches!(
-            self.cause,
-            Cause::Throttled | Cause::Unavailable | Cause::TimedOut
-        )
+        !matches!(self.cause, Cause::Unavailable | Cause::TimedOut)
     }
 }
 

@@ -86,7 +86,7 @@ fn group(group: &SecurityGroup) -> Value {
 }
 
 fn rule(rule: &SecurityGroupRule) -> Value {
-    object! {
+    let mut read = object! {
         "id" => rule.security_group_rule_id(),
         "security_group_id" => rule.group_id(),
         "direction" => if rule.is_egress() == Some(true) { "egress" } else { "ingress" },
@@ -99,7 +99,14 @@ fn rule(rule: &SecurityGroupRule) -> Value {
         "referenced_security_group_id" => rule.referenced_group_info().and_then(|group| group.group_id()).unwrap_or(""),
         "description" => rule.description().unwrap_or(""),
         "tags" => pairs!(rule.tags()),
+    };
+    let peer_account = rule
+        .referenced_group_info()
+        .and_then(|group| group.user_id());
+    if peer_account.is_some() && peer_account != rule.group_owner_id() {
+        read.set("peer_account", peer_account);
     }
+    read
 }
 
 fn interface(interface: &NetworkInterface) -> Value {

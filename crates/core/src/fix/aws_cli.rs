@@ -10,12 +10,27 @@ use crate::topology::holders;
 /// The command without `aws` and the region.
 pub fn of(call: &Call) -> String {
     match call {
-        Call::SetGroups { holder, groups } => {
+        Call::SetGroups {
+            holder,
+            groups,
+            private_link,
+        } => {
             let groups: Vec<_> = groups.iter().map(|group| group_word(group)).collect();
-            holders::kind(holder.kind).command(&word(&holder.id), &groups.join(" "))
+            let command = holders::kind(holder.kind).command(&word(&holder.id), &groups.join(" "));
+            match private_link {
+                Some(setting) => format!(
+                    "{command} --enforce-security-group-inbound-rules-on-private-link-traffic {}",
+                    word(setting)
+                ),
+                None => command,
+            }
         }
-        Call::Authorize { rule, description } => on_rule("authorize", rule, description),
-        Call::Revoke { rule, .. } => on_rule("revoke", rule, ""),
+        Call::Authorize {
+            rule,
+            description,
+            peer_account,
+        } => on_rule("authorize", rule, description, peer_account.as_deref()),
+        Call::Revoke { rule, .. } => on_rule("revoke", rule, "", None),
         Call::ModifyRule {
             id,
             rule,
@@ -46,17 +61,15 @@ pub fn of(call: &Call) -> String {
                 word(group)
             )
         }
-        Call::Attribute {
-            home,
-            arn,
-            key,
-            value,
-        } => {
+        Call::Attributes { home, arn, values } => {
             let noun = match home {
                 AttributeHome::Balancer => "load-balancer",
                 AttributeHome::TargetGroup => "target-group",
             };
-            let attributes = json_word(&json!([{ "Key": key, "Value": value }]));
+            let pairs = values
+                .iter()
+                .map(|(key, value)| json!({ "Key": key, "Value": value }));
+            let attributes = json_word(&pairs.collect());
             format!(
                 "elbv2 modify-{noun}-attributes --{noun}-arn {} --attributes {attributes}",
                 word(arn)
@@ -87,7 +100,7 @@ fn json_word(value: &Json) -> String {
     word(&value.to_string())
 }
 
-fn on_rule(verb: &str, rule: &GroupRule, description: &str) -> String {
+fn on_rule(verb: &str, rule: &GroupRule, description: &str, account: Option<&str>) -> String {
     let (list, key) = match &rule.peer {
         Peer::Range(range) if range.contains(':') => ("Ipv6Ranges", "CidrIpv6"),
         Peer::Range(_) => ("IpRanges", "CidrIp"),
@@ -96,6 +109,7 @@ fn on_rule(verb: &str, rule: &GroupRule, description: &str) -> String {
     };
     let id = rule.peer.text();
     let mut peer = JsonMap::from_iter([(key.to_owned(), json!(id))]);
+    peer.extend(account.map(|account| ("UserId".to_owned(), json!(account))));
     if !description.is_empty() {
         peer.insert("Description".to_owned(), json!(description));
     }

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use driftscope_model::call::{AttributeHome, GroupRef, TagHome};
-use driftscope_model::{GroupRule, Holder, Map, Peer, Target, Value};
+use driftscope_model::call::{AttributeHome, Attributes, GroupRef, TagHome};
+use driftscope_model::{GroupRule, Holder, Map, Peer, Scope, Target, Value};
 
 pub use super::inspection::{Inspection, Progress};
 
@@ -15,10 +15,13 @@ pub enum Change {
     AddRule {
         rule: GroupRule,
         description: String,
+        /// The account of the group that the rule names, if it is another's.
+        peer_account: Option<String>,
     },
     RemoveRule {
         rule: GroupRule,
         description: String,
+        peer_account: Option<String>,
     },
     /// Each side is a rule with its description.
     ModifyRule {
@@ -42,15 +45,22 @@ pub enum Change {
         from: Map,
         to: Map,
     },
-    Attribute {
+    /// Both sides have the same keys.
+    Attributes {
         home: AttributeHome,
         arn: String,
-        name: String,
-        from: String,
-        to: String,
+        from: Attributes,
+        to: Attributes,
     },
     CreateGroup(Group),
     DeleteGroup(Group),
+}
+
+/// A change that a Terraform apply makes.
+#[derive(Clone, Debug)]
+pub struct Effect {
+    pub scope: Scope,
+    pub change: Change,
 }
 
 #[derive(Clone, Debug)]
@@ -83,8 +93,24 @@ impl Change {
         Some(match self.clone() {
             Self::Attach(membership) => Self::Detach(membership),
             Self::Detach(membership) => Self::Attach(membership),
-            Self::AddRule { rule, description } => Self::RemoveRule { rule, description },
-            Self::RemoveRule { rule, description } => Self::AddRule { rule, description },
+            Self::AddRule {
+                rule,
+                description,
+                peer_account,
+            } => Self::RemoveRule {
+                rule,
+                description,
+                peer_account,
+            },
+            Self::RemoveRule {
+                rule,
+                description,
+                peer_account,
+            } => Self::AddRule {
+                rule,
+                description,
+                peer_account,
+            },
             Self::ModifyRule { id, from, to } => Self::ModifyRule {
                 id,
                 from: to,
@@ -112,16 +138,14 @@ impl Change {
                 from: to,
                 to: from,
             },
-            Self::Attribute {
+            Self::Attributes {
                 home,
                 arn,
-                name,
                 from,
                 to,
-            } => Self::Attribute {
+            } => Self::Attributes {
                 home,
                 arn,
-                name,
                 from: to,
                 to: from,
             },
@@ -154,7 +178,17 @@ impl Change {
                 "Set the health check of {group} to {}",
                 Value::from(to.clone())
             ),
-            Self::Attribute { arn, name, to, .. } => format!("Set {name} of {arn} to {to}"),
+            Self::Attributes { arn, to, .. } => {
+                let mut parts = to.iter();
+                let first = parts
+                    .next()
+                    .map(|(name, value)| format!("{name} of {arn} to {value}"));
+                let others = parts.map(|(name, value)| format!("{name} to {value}"));
+                format!(
+                    "Set {}",
+                    Vec::from_iter(first.into_iter().chain(others)).join(", ")
+                )
+            }
             Self::CreateGroup(group) => format!("Create the temporary group {}", group.name),
             Self::DeleteGroup(group) => format!("Delete the unused group {}", group.name),
         }
@@ -183,7 +217,7 @@ impl Change {
             | Self::Register(_)
             | Self::Deregister(_)
             | Self::HealthCheck { .. }
-            | Self::Attribute { .. } => Vec::new(),
+            | Self::Attributes { .. } => Vec::new(),
         };
         for id in needed {
             if GroupRef::of(id).is_planned() {
@@ -214,6 +248,7 @@ mod tests {
         let change = Change::AddRule {
             rule: rule("$SG_A_ID"),
             description: "$SG_A_ID".to_owned(),
+            peer_account: None,
         };
         assert!(change.bound(&BTreeMap::new()).is_none());
 
@@ -221,6 +256,7 @@ mod tests {
         let Some(Change::AddRule {
             rule: bound,
             description,
+            ..
         }) = bound
         else {
             panic!("{bound:?}")

@@ -1,6 +1,7 @@
 //! The risks that `--yes` does not cover, each with its own flag.
 
 use anyhow::{Result, bail};
+use driftscope_model::GroupRule;
 use driftscope_model::text::{printable, shell_word};
 
 use super::Step;
@@ -42,6 +43,13 @@ pub fn reasons<'a>(risks: impl IntoIterator<Item = &'a Risk>) -> String {
 }
 
 impl Risk {
+    pub(super) fn opening(rule: GroupRule) -> Self {
+        Self::Traffic {
+            words: format!("{rule} in {}", rule.group),
+            harm: Harm::Opens(rule),
+        }
+    }
+
     pub fn harm(&self) -> Option<&Harm> {
         match self {
             Self::Traffic { harm, .. } => Some(harm),
@@ -51,6 +59,13 @@ impl Risk {
             | Self::Unmanaged(_)
             | Self::Rest(_) => None,
         }
+    }
+
+    pub fn is_loss(&self) -> bool {
+        matches!(self, Self::Downtime(_))
+            || self
+                .harm()
+                .is_some_and(|harm| !matches!(harm, Harm::Opens(_)))
     }
 
     pub fn flag(&self) -> String {

@@ -2,10 +2,11 @@
 
 use std::fmt::Debug;
 
-use driftscope_model::call::{GroupRef, TagHome};
+use driftscope_model::call::{AttributeHome, Attributes, GroupRef, TagHome};
 use driftscope_model::{By, Call, GroupRule, Map, Read, Reader, Target, Value};
 
 use super::change::{Change, Group, Membership};
+use crate::resources::elb_attributes;
 use crate::topology::holders::{self, HeldGroups};
 use crate::topology::{live_rule, live_rules};
 use crate::views::{InAws, Interface, LiveTarget, Object, SecurityGroup, TargetGroup};
@@ -56,11 +57,16 @@ impl Change {
         Ok(match self {
             Self::Attach(membership) => membership.inspect(reader, Membership::attaching)?,
             Self::Detach(membership) => membership.inspect(reader, Membership::detaching)?,
-            Self::AddRule { rule, description } => match live_rule(reader, rule)? {
+            Self::AddRule {
+                rule,
+                description,
+                peer_account,
+            } => match live_rule(reader, rule)? {
                 Some(_) => Progress::Done.seeing(rule.to_string()),
                 None => Progress::Due(Call::Authorize {
                     rule: rule.clone(),
                     description: description.clone(),
+                    peer_account: peer_account.clone(),
                 })
                 .seeing(Value::Null),
             },
@@ -109,22 +115,12 @@ impl Change {
             }
             Self::Deregister(_) => Progress::Done.seeing("not registered"),
             Self::HealthCheck { group, from, to } => setting_health_check(reader, group, from, to)?,
-            Self::Attribute {
+            Self::Attributes {
                 home,
                 arn,
-                name,
                 from,
                 to,
-            } => {
-                let now = &reader.value(home.kind(), arn)?[name.as_str()];
-                let call = Call::Attribute {
-                    home: *home,
-                    arn: arn.clone(),
-                    key: name.clone(),
-                    value: to.clone(),
-                };
-                Progress::between(now.text(), from, to, name, call).seeing(now)
-            }
+            } => setting_attributes(reader, *home, arn, from, to)?,
             Self::CreateGroup(group) => group.creating(reader)?,
             Self::DeleteGroup(group) => group.deleting(reader)?,
         })
@@ -192,6 +188,38 @@ fn setting_health_check(reader: &Reader, group: &str, from: &Map, to: &Map) -> R
     Ok(Progress::between(text(&now), text(from), text(to), "the health check", call).seeing(now))
 }
 
+fn setting_attributes(
+    reader: &Reader,
+    home: AttributeHome,
+    arn: &str,
+    from: &Attributes,
+    to: &Attributes,
+) -> Read<Inspection> {
+    let live = reader.value(home.kind(), arn)?;
+    let call = Call::Attributes {
+        home,
+        arn: arn.to_owned(),
+        values: elb_attributes::with_companions(to, live),
+    };
+    let mut progress = Progress::Done;
+    for (key, wanted) in to
+        .iter()
+        .filter(|(key, value)| elb_attributes::can_be_set(key, value))
+    {
+        let was = from.get(key).unwrap_or(wanted);
+        match Progress::between(live[key.as_str()].text(), was, wanted, key, call.clone()) {
+            Progress::Done => {}
+            Progress::Diverged(why) => return Ok(Progress::Diverged(why).seeing(Value::Null)),
+            due @ (Progress::Due(_) | Progress::Busy) => progress = due,
+        }
+    }
+    let seen: Map = to
+        .keys()
+        .map(|key| (key.clone(), live[key.as_str()].clone()))
+        .collect();
+    Ok(progress.seeing(seen))
+}
+
 impl Membership {
     fn inspect(
         &self,
@@ -219,10 +247,7 @@ impl Membership {
         }
         let mut groups = now.groups.clone();
         groups.push(self.group.clone());
-        Progress::Due(Call::SetGroups {
-            holder: self.holder.clone(),
-            groups,
-        })
+        Progress::Due(now.call_to_set(&self.holder, groups))
     }
 
     fn detaching(&self, now: &HeldGroups) -> Progress {
@@ -245,15 +270,12 @@ impl Membership {
         if groups.is_empty() {
             return Progress::Diverged(format!("{group} is the only group of {name}"));
         }
-        Progress::Due(Call::SetGroups {
-            holder: holder.clone(),
-            groups,
-        })
+        Progress::Due(now.call_to_set(holder, groups))
     }
 }
 
 impl Group {
-    fn live<'a>(&self, reader: &Reader<'a>) -> Read<Option<SecurityGroup<'a>>> {
+    pub(super) fn live<'a>(&self, reader: &Reader<'a>) -> Read<Option<SecurityGroup<'a>>> {
         let is_it = |live: &SecurityGroup| match GroupRef::of(&self.id) {
             GroupRef::Existing => live.id() == self.id,
             GroupRef::Planned { .. } => live.name() == self.name,
@@ -285,10 +307,12 @@ impl Group {
         let Some(live) = self.live(reader)? else {
             return Ok(Progress::Done.seeing(Value::Null));
         };
-        let progress = match Interface::find(reader, By::Group, live.id())?.first() {
-            Some(interface) => {
-                Progress::Diverged(format!("{} is in use by {}", self.name, interface.id()))
+        let progress = match holders::users(reader, live.id())?.first() {
+            Some(user) => {
+                Progress::Diverged(format!("{} is in use by {}", self.name, user.describe()))
             }
+            // The interfaces of a balancer or a cache let go some time after their service has.
+            None if !Interface::find(reader, By::Group, live.id())?.is_empty() => Progress::Busy,
             None => Progress::Due(Call::DeleteGroup(live.id().to_owned())),
         };
         Ok(progress.seeing(live.id()))

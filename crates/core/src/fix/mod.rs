@@ -12,6 +12,7 @@ mod inspection;
 pub mod journal;
 pub mod migrate;
 mod offers;
+pub mod recent;
 pub mod refresh;
 mod regroup;
 pub mod rehearsal;

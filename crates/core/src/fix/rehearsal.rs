@@ -127,10 +127,12 @@ pub fn default_egress(group: &str) -> GroupRule {
 pub fn play(inventory: &mut Inventory, scope: &Scope, call: &Call) {
     let mut rehearsal = Rehearsal { inventory, scope };
     match call {
-        Call::SetGroups { holder, groups } => {
+        Call::SetGroups { holder, groups, .. } => {
             holders::kind(holder.kind).rehearse(inventory, scope, &holder.id, groups)
         }
-        Call::Authorize { rule, description } => {
+        Call::Authorize {
+            rule, description, ..
+        } => {
             rehearsal.change_rules(&rule.group, |rules| {
                 rules.push(rule.to_live("(new)", description))
             });
@@ -171,12 +173,13 @@ pub fn play(inventory: &mut Inventory, scope: &Scope, call: &Call) {
                 group.set("health_check", vec![check]);
             })
         }
-        Call::Attribute {
-            home,
-            arn,
-            key,
-            value,
-        } => rehearsal.change(home.kind(), arn, |attributes| attributes.set(key, value)),
+        Call::Attributes { home, arn, values } => {
+            rehearsal.change(home.kind(), arn, |attributes| {
+                for (key, value) in values {
+                    attributes.set(key, value);
+                }
+            })
+        }
         Call::CreateGroup {
             name,
             vpc,

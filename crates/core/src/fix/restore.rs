@@ -106,8 +106,7 @@ fn newly_open(context: &Context, link: &Resource) -> Read<Vec<Risk>> {
         }
     }
     open.retain(GroupRule::opens_to_world);
-    let risk = |rule: GroupRule| Risk::Wider(format!("{rule} in {}", rule.group));
-    Ok(open.into_iter().map(risk).collect())
+    Ok(open.into_iter().map(Risk::opening).collect())
 }
 
 /// The single values and lists of them that the code sets. The provider fills blocks with its defaults.
@@ -209,7 +208,7 @@ pub(super) fn draft(draft: &mut Draft, addresses: &[String]) -> Result<()> {
     // A target is not rehearsed: it takes no traffic until it has passed its health checks.
     for link in links {
         for (rule, description) in rules_of(context, link) {
-            let call = Call::Authorize { rule, description };
+            let call = Call::authorize(rule, description);
             rehearsal::play(&mut draft.inventory, &link.scope, &call);
         }
     }

@@ -1,7 +1,7 @@
 //! Puts AWS back to the config, where that is safe in place.
 
 use anyhow::{Context as _, Result, ensure};
-use driftscope_model::call::{AttributeHome, HolderType, TagHome};
+use driftscope_model::call::{AttributeHome, Attributes, HolderType, TagHome};
 use driftscope_model::kind::Api;
 use driftscope_model::text::listed;
 use driftscope_model::{By, GroupRule, Holder, Kind, Map, Read, Reader, Target, Value};
@@ -17,6 +17,9 @@ use crate::resources::{self, elb_attributes};
 use crate::rules::{Context, Finding};
 use crate::topology::{self, flows, holders};
 use crate::views::{GroupPart, InAws, LiveRule, LiveTarget, Object, TargetAttachment, TargetGroup};
+
+#[cfg(test)]
+mod tests;
 
 /// What undoes a finding.
 #[derive(Default)]
@@ -131,6 +134,27 @@ impl Drifted<'_> {
         })
     }
 
+    fn adding(&self, rule: GroupRule, description: String) -> Change {
+        let Self { context, resource } = self;
+        // Terraform writes a group of another account as `ACCOUNT/sg-…`.
+        let suffix = format!("/{}", rule.peer.text());
+        let mut peer_account = topology::peer_account(&context.reader(resource), &rule.peer);
+        for attributes in [resource.state(), resource.arguments()] {
+            attributes.each_leaf("", &mut |_, leaf| {
+                if let Some(account) = leaf.text().strip_suffix(&suffix)
+                    && account.bytes().all(|byte| byte.is_ascii_digit())
+                {
+                    peer_account = Some(account.to_owned());
+                }
+            });
+        }
+        Change::AddRule {
+            rule,
+            description,
+            peer_account,
+        }
+    }
+
     fn inline_rule(&self, row: &Row) -> Option<Change> {
         if row.has_secret() || row.config.as_ref().is_some_and(Value::is_unknown) {
             return None;
@@ -140,7 +164,7 @@ impl Drifted<'_> {
         let is_unwanted =
             row.config.is_some() || row.state.is_null() || self.resource.declared.is_some();
         match (described(config), LiveRule::of(actual)) {
-            (Some((rule, description)), None) => Some(Change::AddRule { rule, description }),
+            (Some((rule, description)), None) => Some(self.adding(rule, description)),
             (
                 Some(to),
                 Some(LiveRule {
@@ -158,7 +182,7 @@ impl Drifted<'_> {
                 Some(LiveRule {
                     rule, description, ..
                 }),
-            ) if is_unwanted => Some(Change::RemoveRule { rule, description }),
+            ) if is_unwanted => self.adding(rule, description).inverse(),
             (None, _) => None,
         }
     }
@@ -202,15 +226,49 @@ impl Drifted<'_> {
 
     fn attribute(&self, home: AttributeHome, row: &Row) -> Option<Change> {
         let arn = self.resource.id().to_owned();
-        let attributes = self.context.reader(self.resource).peek(home.kind(), &arn)?;
-        let name = elb_attributes::key_for(home.kind(), &row.label(), attributes)?;
-        Some(Change::Attribute {
+        let live = self.context.reader(self.resource).peek(home.kind(), &arn)?;
+        let key_for = |path: &str, held: &Value| elb_attributes::key_for(home.kind(), path, held);
+        let mut to = Attributes::new();
+        let stickiness = self.stickiness();
+        if row.attribute() == "stickiness"
+            && let Some(kind) = stickiness["type"].some_text()
+            && kind != live["stickiness.type"].text()
+        {
+            // Each type has a cookie of its own, so the rows of the type in force do not tell what to set.
+            let mut retyped = live.clone();
+            retyped.set("stickiness.type", kind);
+            for (name, value) in stickiness.entries() {
+                let key = key_for(&format!("stickiness.{name}"), &retyped)?;
+                let is_had = name == "cookie_name" || live.entries().contains_key(&key);
+                let value = value.scalar().filter(|value| is_had && !value.is_empty());
+                to.extend(value.map(|value| (key, value)));
+            }
+            to.retain(|key, value| live[key.as_str()].text() != value);
+        } else {
+            let key = key_for(&row.label(), live).filter(|key| !live[key.as_str()].is_null())?;
+            to.insert(key, wanted(row)?.scalar()?);
+        }
+        let held = |key: &String| (key.clone(), live[key.as_str()].text().to_owned());
+        Some(Change::Attributes {
             home,
             arn,
-            from: attributes[name.as_str()].scalar()?,
-            to: wanted(row)?.scalar()?,
-            name,
+            from: to.keys().map(held).collect(),
+            to,
         })
+    }
+
+    /// The config's, over the state's.
+    fn stickiness(&self) -> Value {
+        let mut block = self.resource.state()["stickiness"].block().clone();
+        for (name, value) in self.resource.arguments()["stickiness"].block().entries() {
+            if !value.is_null() {
+                block.set(name, value);
+            }
+        }
+        if block["type"].text() != "app_cookie" {
+            block.remove("cookie_name");
+        }
+        block
     }
 
     /// The changes that bring back a resource that is found by its content. One with an id of its own needs an apply.
@@ -238,23 +296,15 @@ impl Drifted<'_> {
                     .into_iter();
                 Some(
                     rules
-                        .map(|(rule, description)| Change::AddRule { rule, description })
+                        .map(|(rule, description)| self.adding(rule, description))
                         .collect(),
                 )
             }
             "aws_lb_target_group_attachment" => {
-                let attachment = TargetAttachment(state);
-                let group = attachment.target_group_arn();
-                let groups_port = || TargetGroup::peek(&context.reader(resource), group)?.port();
-                Some(vec![Change::Register(Target {
-                    group: group.to_owned(),
-                    id: attachment.target_id().to_owned(),
-                    port: attachment
-                        .port()
-                        .filter(|port| *port != 0)
-                        .or_else(groups_port),
-                    zone: attachment.availability_zone().map(str::to_owned),
-                })])
+                let target = TargetAttachment(state).target();
+                let group = TargetGroup::peek(&context.reader(resource), &target.group);
+                let port = target.port.or(group.and_then(TargetGroup::port));
+                Some(vec![Change::Register(Target { port, ..target })])
             }
             "aws_network_interface_sg_attachment" => {
                 let attachment = GroupPart(state);
@@ -279,26 +329,36 @@ impl Reversal {
         self.changes.is_empty() && self.groups.is_none()
     }
 
-    /// AWS checks the fields of a health check against each other, so they go in one call.
+    /// AWS checks the fields of a health check against each other, and attributes too, so each sort goes in one call.
     fn add(&mut self, change: Change) {
-        let check = self
-            .changes
-            .iter_mut()
-            .find(|known| matches!(known, Change::HealthCheck { .. }));
-        match (check, change) {
-            (
-                Some(Change::HealthCheck { from, to, .. }),
-                Change::HealthCheck {
-                    from: more_from,
-                    to: more_to,
-                    ..
-                },
-            ) => {
-                from.extend(more_from);
-                to.extend(more_to);
+        for known in &mut self.changes {
+            match (known, &change) {
+                (
+                    Change::HealthCheck { from, to, .. },
+                    Change::HealthCheck {
+                        from: more_from,
+                        to: more_to,
+                        ..
+                    },
+                ) => {
+                    from.extend(more_from.clone());
+                    return to.extend(more_to.clone());
+                }
+                (
+                    Change::Attributes { from, to, .. },
+                    Change::Attributes {
+                        from: more_from,
+                        to: more_to,
+                        ..
+                    },
+                ) => {
+                    from.extend(more_from.clone());
+                    return to.extend(more_to.clone());
+                }
+                _ => {}
             }
-            (_, change) => self.changes.push(change),
         }
+        self.changes.push(change);
     }
 }
 
@@ -319,7 +379,7 @@ fn stops(change: &Change) -> Option<String> {
         | Change::Tag { .. }
         | Change::Register(_)
         | Change::HealthCheck { .. }
-        | Change::Attribute { .. }
+        | Change::Attributes { .. }
         | Change::CreateGroup(_)
         | Change::DeleteGroup(_) => None,
     }
@@ -346,7 +406,7 @@ fn risks(reader: &Reader, change: &Change) -> Read<Vec<Risk>> {
         | Change::Register(_)
         | Change::Deregister(_)
         | Change::HealthCheck { .. }
-        | Change::Attribute { .. }
+        | Change::Attributes { .. }
         | Change::CreateGroup(_)
         | Change::DeleteGroup(_) => Vec::new(),
     };

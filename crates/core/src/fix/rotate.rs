@@ -224,11 +224,13 @@ fn cover(
         }
         let original = topology::live_rule(&draft.reader(scope), flow.rule)?;
         let description = original.map(|live| live.description).unwrap_or_default();
+        let peer_account = topology::peer_account(&draft.reader(scope), &rule.peer);
         if let Some(step) = draft.write(
             scope,
             Change::AddRule {
                 rule: rule.clone(),
                 description,
+                peer_account,
             },
             WHY,
         )? {
@@ -295,7 +297,12 @@ fn mind_the_code(
             let outcome = if request.edit {
                 swap_group(draft, owner, argument, &swap)
             } else {
-                swap_group(&mut Draft::without_diffs(context), owner, argument, &swap)
+                swap_group(
+                    &mut Draft::trial(context, draft.code()),
+                    owner,
+                    argument,
+                    &swap,
+                )
             };
             let advice = match outcome {
                 Ok(()) if request.edit => continue,

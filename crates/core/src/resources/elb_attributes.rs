@@ -1,5 +1,6 @@
 //! ELBv2's key-value attributes, by the Terraform paths that hold them.
 
+use driftscope_model::call::Attributes;
 use driftscope_model::{Kind, Value};
 
 use super::Live;
@@ -191,6 +192,61 @@ fn table(kind: Kind) -> &'static [ElbAttribute] {
 pub fn key_for(kind: Kind, path: &str, attributes: &Value) -> Option<String> {
     let (_, key, _) = table(kind).iter().find(|(known, ..)| *known == path)?;
     Some(key.replace("{type}", attributes["stickiness.type"].text()))
+}
+
+/// AWS judges each of these sets as a whole, and refuses a call that has only a part of one.
+const TAKEN_TOGETHER: &[&[&str]] = &[
+    &[
+        "access_logs.s3.enabled",
+        "access_logs.s3.bucket",
+        "access_logs.s3.prefix",
+    ],
+    &[
+        "connection_logs.s3.enabled",
+        "connection_logs.s3.bucket",
+        "connection_logs.s3.prefix",
+    ],
+    &[
+        "health_check_logs.s3.enabled",
+        "health_check_logs.s3.bucket",
+        "health_check_logs.s3.prefix",
+    ],
+    &[
+        "target_failover.on_deregistration",
+        "target_failover.on_unhealthy",
+    ],
+    &[
+        "stickiness.enabled",
+        "stickiness.type",
+        "stickiness.{type}.cookie_name",
+        "stickiness.{type}.duration_seconds",
+    ],
+];
+
+/// An application's cookie keeps its last name while another type is in force.
+pub fn can_be_set(key: &str, value: &str) -> bool {
+    !value.is_empty() || key != "stickiness.app_cookie.cookie_name"
+}
+
+/// What a call must hold to make these changes: the rest of their sets go along, as AWS has them now.
+pub fn with_companions(changes: &Attributes, live: &Value) -> Attributes {
+    let stickiness = changes.get("stickiness.type");
+    let stickiness = stickiness.map_or(live["stickiness.type"].text(), String::as_str);
+    let mut values = Attributes::new();
+    for set in TAKEN_TOGETHER {
+        let keys: Vec<_> = set
+            .iter()
+            .map(|key| key.replace("{type}", stickiness))
+            .collect();
+        if keys.iter().any(|key| changes.contains_key(key)) {
+            let held =
+                |key: String| Some((key.clone(), live[key.as_str()].some_text()?.to_owned()));
+            values.extend(keys.into_iter().filter_map(held));
+        }
+    }
+    values.extend(changes.clone());
+    values.retain(|key, value| can_be_set(key, value));
+    values
 }
 
 /// The API writes every value as a string.

@@ -9,9 +9,11 @@ use std::net::IpAddr;
 
 use driftscope_model::call::GroupRef;
 use driftscope_model::inventory::all_of;
-use driftscope_model::{By, GroupRule, Kind, Read, Reader, Value};
+use driftscope_model::{By, GroupRule, Kind, Peer, Read, Reader, Value};
 
-use crate::views::{Forwarder, InAws, Interface, LiveRule, Object, SecurityGroup, TargetGroup};
+use crate::views::{
+    Forwarder, InAws, Interface, LiveRule, Object, RulePeer, SecurityGroup, TargetGroup,
+};
 
 pub fn live_rules(reader: &Reader, group: &str) -> Read<Vec<LiveRule>> {
     Ok(reader
@@ -26,6 +28,24 @@ pub fn live_rule(reader: &Reader, rule: &GroupRule) -> Read<Option<LiveRule>> {
     Ok(live_rules(reader, &rule.group)?
         .into_iter()
         .find(|live| live.rule == *rule))
+}
+
+/// The account of another's group, as some rule at hand names it. It causes no read.
+pub fn peer_account(reader: &Reader, peer: &Peer) -> Option<String> {
+    let Peer::Group(group) = peer else {
+        return None;
+    };
+    if SecurityGroup::peek(reader, group).is_some() {
+        return None;
+    }
+    let lists = reader
+        .inventory
+        .table(reader.scope, Kind::Rules)?
+        .items
+        .values();
+    let peers = lists.flat_map(Value::items).map(RulePeer);
+    let mut naming = peers.filter(|peer| peer.referenced_security_group_id() == group);
+    naming.find_map(RulePeer::peer_account).map(str::to_owned)
 }
 
 /// The rules of other groups in its VPC that name the group.

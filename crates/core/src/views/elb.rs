@@ -8,6 +8,7 @@ view! {
     Balancer in Kind::Balancer {
         id: &'a str,
         security_groups: Vec<&'a str>,
+        enforce_security_group_inbound_rules_on_private_link_traffic: Option<&'a str>,
     }
 }
 
@@ -89,8 +90,9 @@ impl LiveTarget<'_> {
         lb_target_group_attachment::is_registered(self.0)
     }
 
-    pub fn is_draining(self) -> bool {
-        self.state() == "draining"
+    /// It was registered or deregistered a moment ago, so its state tells nothing of its health.
+    pub fn is_in_transit(self) -> bool {
+        matches!(self.state(), "initial" | "draining")
     }
 
     /// A target with no port stands for every port.

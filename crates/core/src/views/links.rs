@@ -1,6 +1,6 @@
 //! The Terraform resources that join two objects, in state or as the code has them.
 
-use driftscope_model::Value;
+use driftscope_model::{Target, Value};
 
 view! {
     /// A rule or an attachment, which hangs on a group.
@@ -17,6 +17,17 @@ view! {
         target_id: &'a str,
         port: Option<i64>,
         availability_zone: Option<&'a str>,
+    }
+}
+
+impl TargetAttachment<'_> {
+    pub fn target(self) -> Target {
+        Target {
+            group: self.target_group_arn().to_owned(),
+            id: self.target_id().to_owned(),
+            port: self.port().filter(|port| *port != 0),
+            zone: self.availability_zone().map(str::to_owned),
+        }
     }
 }
 

@@ -49,6 +49,15 @@ view! {
     }
 }
 
+view! {
+    /// Whom a rule in AWS names.
+    RulePeer {
+        referenced_security_group_id: &'a str,
+        /// Only a group of another account has one.
+        peer_account: Option<&'a str>,
+    }
+}
+
 /// One rule as AWS has it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveRule {

@@ -1,110 +1,36 @@
-//! The steps that read and write AWS.
+//! The steps and checks that only read AWS.
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail, ensure};
-use driftscope_core::fix::change::{Change, Inspection, Progress};
-use driftscope_core::fix::journal::{Outcome, Standing};
+use anyhow::{Context as _, Result, ensure};
+use driftscope_core::fix::journal::Standing;
 use driftscope_core::fix::step::Vacancy;
 use driftscope_core::topology::holders;
-use driftscope_core::views::{Caller, InAws, LiveTarget};
-use driftscope_model::call::GroupRef;
-use driftscope_model::inventory::{all_of, arn_field};
-use driftscope_model::text::{listed, printable};
-use driftscope_model::{By, Holder, Read, Reader, Scope, Target, Value};
+use driftscope_core::views::{InAws, LiveTarget};
+use driftscope_model::inventory::all_of;
+use driftscope_model::text::listed;
+use driftscope_model::{Holder, Read, Reader, Scope, Target};
 
-use tokio::time::Instant;
-
-use super::gate::Attempt;
+use super::waiting::{SETTLED_WITHIN, Wait};
 use super::{Ending, Runner};
 
-/// How long a write may stay invisible; AWS advises up to five minutes.
-const VISIBLE_WITHIN: Duration = Duration::from_secs(300);
-const SETTLED_WITHIN: Duration = Duration::from_secs(3600);
-const MOST_ATTEMPTS: u32 = 4;
-
 impl Runner {
-    async fn pause(&self, round: u32) -> Result<()> {
-        for _ in 0..(2u32 << round.min(5)).min(50) {
-            ensure!(!self.cancel.is_set(), "interrupted");
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-        Ok(())
-    }
-
-    fn bound(&self, change: &Change) -> Result<Change> {
-        change
-            .bound(&self.journal.bindings)
-            .context("this step needs a group that an earlier step creates; run that first")
-    }
-
-    /// A run stays in the account that it began in.
-    async fn check_identity(&mut self, scope: &Scope) -> Result<()> {
-        let now = self
-            .site
-            .look(scope, |reader| {
-                driftscope_core::compare::caller(reader)
-                    .map(|caller| Caller(caller).arn().to_owned())
-            })
-            .await?;
-        let began = self
-            .journal
-            .identities
-            .entry(scope.access.to_string())
-            .or_insert_with(|| now.clone());
-        ensure!(
-            arn_field(began, 4) == arn_field(&now, 4),
-            "this run began as {began}, and the credentials are now {now}"
-        );
-        Ok(())
-    }
-
-    async fn inspect(&mut self, scope: &Scope, change: &Change) -> Result<Inspection> {
-        let inspection = self
-            .site
-            .look(scope, |reader| change.inspect(reader))
-            .await?;
-        if let (Change::CreateGroup(group), Progress::Done) = (change, &inspection.progress)
-            && GroupRef::of(&group.id).is_planned()
-        {
-            self.journal
-                .bindings
-                .insert(group.id.clone(), inspection.seen.to_string());
-        }
-        Ok(inspection)
-    }
-
-    /// An interface can lag behind its service, so the service has the last word.
-    async fn users(
-        &self,
-        Vacancy {
-            scope,
-            group,
-            except,
-        }: &Vacancy,
-    ) -> Result<Vec<String>> {
-        let group = self.journal.bindings.get(group).unwrap_or(group);
-        let users = |reader: &Reader| {
-            let others = holders::holdings(reader, By::Group, group)?
-                .into_iter()
-                .filter(|holding| !except.contains(&holding.holder));
-            all_of(others.map(|holding| {
-                Ok(holders::held_groups(reader, &holding.holder)?
-                    .filter(|now| now.groups.contains(group))
-                    .map(|_| holding.describe()))
-            }))
-        };
-        let users = self.site.look(scope, users).await?;
-        Ok(users.into_iter().flatten().collect())
+    async fn users(&mut self, vacancy: &Vacancy) -> Result<Vec<String>> {
+        let bound = self.journal.bindings.get(&vacancy.group);
+        let group = bound.unwrap_or(&vacancy.group).clone();
+        let look = |reader: &Reader| holders::users(reader, &group);
+        let mut users = self.look(&mut self.recent(), &vacancy.scope, look).await?;
+        users.retain(|user| !vacancy.except.contains(&user.holder));
+        Ok(users.iter().map(holders::Holding::describe).collect())
     }
 
     /// Names the holders that joined a rotation's old group after it was planned.
-    pub(super) async fn check_vacated(&self) -> Result<()> {
-        let Some(vacancy) = &self.journal.vacates else {
+    pub(super) async fn check_vacated(&mut self) -> Result<()> {
+        let Some(vacancy) = self.journal.vacates.clone() else {
             return Ok(());
         };
-        let (id, group) = (&self.journal.id, &vacancy.group);
-        let users = self.users(vacancy).await.with_context(|| {
+        let (id, group) = (self.journal.id.clone(), &vacancy.group);
+        let users = self.users(&vacancy).await.with_context(|| {
             format!(
                 "run {id} is done, but whether anything has joined {group} meanwhile is not known"
             )
@@ -117,7 +43,7 @@ impl Runner {
         Ok(())
     }
 
-    pub(super) async fn check_vacant(&self, vacancy: &Vacancy) -> Result<()> {
+    pub(super) async fn check_vacant(&mut self, vacancy: &Vacancy) -> Result<()> {
         let users = self.users(vacancy).await?;
         let group = self
             .journal
@@ -132,116 +58,6 @@ impl Runner {
         Ok(())
     }
 
-    pub(super) async fn write(
-        &mut self,
-        index: usize,
-        scope: &Scope,
-        change: &Change,
-    ) -> Result<Ending> {
-        let change = self.bound(change)?;
-        self.check_identity(scope).await?;
-        let began = Instant::now();
-        let mut attempts = 0;
-        let mut accepted: Option<Instant> = None;
-        let mut pending_before: Option<Value> = None;
-        let mut round = 0;
-        loop {
-            let Inspection {
-                progress,
-                seen,
-                pending,
-            } = self.inspect(scope, &change).await?;
-            match (progress, accepted) {
-                (Progress::Done, _) => {
-                    let standing = self.note_done(index, seen);
-                    if let Some(before) = pending_before.filter(|before| !before.same(&pending)) {
-                        self.mark(index, standing)?;
-                        bail!(
-                            "the cache's queued changes went from {before} to {pending}; check them before you go on"
-                        );
-                    }
-                    return Ok(Ending::Reached(standing));
-                }
-                (Progress::Diverged(why), _) => {
-                    bail!("AWS no longer matches the preview: {}", printable(&why))
-                }
-                (Progress::Busy, _) => {
-                    ensure!(
-                        began.elapsed() < SETTLED_WITHIN,
-                        "AWS is still changing it after an hour"
-                    );
-                    if round <= 1 {
-                        self.say("waiting until the change is active on every member");
-                    }
-                }
-                // Making the call again from a read that lags would be harmless, but would hide a call that does nothing.
-                (Progress::Due(_), Some(at)) => {
-                    ensure!(
-                        at.elapsed() < VISIBLE_WITHIN,
-                        "AWS accepted the call, but it has had no effect"
-                    );
-                }
-                (Progress::Due(_), None) => {
-                    pending_before.get_or_insert(pending);
-                    attempts += 1;
-                    match self.attempt(index, scope, &change).await? {
-                        Attempt::NotDue => ensure!(
-                            began.elapsed() < SETTLED_WITHIN,
-                            "AWS is still changing it after an hour"
-                        ),
-                        Attempt::Accepted => {
-                            accepted = Some(Instant::now());
-                            round += 1;
-                            continue;
-                        }
-                        // The reply may be lost and the call carried out, so the next round looks before it tries again.
-                        Attempt::Failed(failure)
-                            if failure.is_passing() && attempts < MOST_ATTEMPTS =>
-                        {
-                            self.say(format!("{failure}; looking again"));
-                        }
-                        Attempt::Failed(failure) => {
-                            // A delete that AWS has plainly turned down must not stand in the way of `undo`.
-                            if matches!(change, Change::DeleteGroup(_))
-                                && !self.is_undoing()
-                                && failure.is_refusal()
-                            {
-                                self.journal.entries[index].standing = Standing::Pending;
-                            }
-                            bail!(printable(&failure.message));
-                        }
-                    }
-                }
-            }
-            self.pause(round).await?;
-            round += 1;
-        }
-    }
-
-    fn is_undoing(&self) -> bool {
-        self.journal.outcome == Outcome::Undoing
-    }
-
-    fn note_done(&mut self, index: usize, seen: Value) -> Standing {
-        if !self.is_undoing() {
-            self.journal.entries[index].after = seen;
-        }
-        if self.journal.entries[index].standing == Standing::Pending {
-            Standing::AlreadySo
-        } else {
-            Standing::Done
-        }
-    }
-
-    pub(super) async fn verify_write(&mut self, scope: &Scope, change: &Change) -> Result<()> {
-        match self.inspect(scope, &self.bound(change)?).await?.progress {
-            Progress::Done => Ok(()),
-            Progress::Busy => bail!("AWS is still making the change; verify again in a moment"),
-            Progress::Due(_) => bail!("it has not been done yet"),
-            Progress::Diverged(why) => bail!(printable(&why)),
-        }
-    }
-
     pub(super) async fn watch(
         &mut self,
         scope: &Scope,
@@ -254,33 +70,30 @@ impl Runner {
             _ => Duration::from_secs(seconds),
         };
         self.say(format!("watching for {} s", soak.as_secs()));
-        let began = Instant::now();
-        for round in 2.. {
+        let wait = Wait::new(&self.cancel);
+        loop {
             let look =
                 |reader: &Reader| all_of(targets.iter().map(|target| failure_of(reader, target)));
             let failures = self
-                .site
-                .look(scope, look)
+                .look(&mut self.recent(), scope, look)
                 .await
                 .context("cannot read target health")?;
             if let Some(why) = failures.into_iter().flatten().next() {
                 return Ok(Ending::Unhealthy(why));
             }
-            if began.elapsed() >= soak {
+            if wait.elapsed() >= soak {
                 break;
             }
-            self.pause(round.min(3)).await?;
+            wait.pause_evenly().await?;
         }
         Ok(Ending::Reached(Standing::Done))
     }
 
     pub(super) async fn await_cache(&mut self, scope: &Scope, cache: &Holder) -> Result<Ending> {
-        let began = Instant::now();
-        for round in 0.. {
-            let now = self
-                .site
-                .look(scope, |reader| holders::held_groups(reader, cache))
-                .await?;
+        let mut wait = Wait::new(&self.cancel);
+        loop {
+            let look = |reader: &Reader| holders::held_groups(reader, cache);
+            let now = self.look(&mut self.recent(), scope, look).await?;
             let now = now.with_context(|| format!("the cache {} is gone", cache.id))?;
             if now.settled && now.pending.is_blank() {
                 break;
@@ -292,21 +105,22 @@ impl Runner {
                 )));
             }
             ensure!(
-                began.elapsed() < SETTLED_WITHIN,
+                wait.elapsed() < SETTLED_WITHIN,
                 "the cache {} is still changing after an hour",
                 cache.id
             );
-            self.pause(round).await?;
+            self.pause(&mut wait, SETTLED_WITHIN, "the cache is still changing")
+                .await?;
         }
         Ok(Ending::Reached(Standing::Done))
     }
 }
 
-/// One that was taken out on purpose is no sign of harm.
+/// One that someone has taken out or put back is no sign of harm.
 fn failure_of(reader: &Reader, target: &Target) -> Read<Option<String>> {
     let live = LiveTarget::under(reader, &target.group)?
         .into_iter()
         .find(|live| live.is(target));
-    let failing = live.filter(|live| !live.is_healthy() && !live.is_draining());
+    let failing = live.filter(|live| !live.is_healthy() && !live.is_in_transit());
     Ok(failing.map(|live| format!("the target {} is now {}", target.id, live.state())))
 }

@@ -3,7 +3,10 @@
 mod aws;
 mod files;
 pub(crate) mod gate;
+pub(crate) mod looking;
 mod terraform;
+pub(crate) mod waiting;
+mod write;
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -50,6 +53,12 @@ pub struct Runner {
     /// Accepted since the preview.
     allowed: BTreeSet<Harm>,
     refused: Vec<Risk>,
+    /// The stack's other runs, whose writes a read may also lag behind.
+    earlier: Vec<Journal>,
+    /// The moments of the writes that someone else has reversed since.
+    reversed: BTreeSet<Timestamp>,
+    stacks: Arc<Vec<Stack>>,
+    stack: usize,
     /// Whether the journal is on disk.
     is_recorded: bool,
     _lock: File,
@@ -129,12 +138,18 @@ impl Runner {
             entries: fix.steps.iter().cloned().map(JournalEntry::new).collect(),
         };
         stack.inputs.variables.ensure_chosen()?;
+        let runs = site.runs()?;
+        let _lock = lock(stack, &site)?;
         Ok(Self {
+            earlier: runs.history().journals,
+            reversed: BTreeSet::new(),
+            stacks: session.estate.stacks.clone(),
+            stack: fix.stack,
             journal,
             cancel: Cancel::default(),
             listener,
-            runs: site.runs()?,
-            _lock: lock(stack, &site)?,
+            runs,
+            _lock,
             site,
             permit,
             plan_expiry,
@@ -147,23 +162,29 @@ impl Runner {
     /// Takes up an earlier run. It is read under the lock, since another process may have moved it on.
     pub(crate) fn resume(
         session: &Session,
-        stack: usize,
+        index: usize,
         run: &str,
         plan_expiry: PlanExpiry,
         listener: Listener,
     ) -> Result<Self> {
-        let site = session.site(stack)?;
+        let site = session.site(index)?;
         let permit = session.mode.permit()?;
-        let stack = &session.estate.stacks[stack];
+        let stack = &session.estate.stacks[index];
         let _lock = lock(stack, &site)?;
         let runs = site.runs()?;
-        let journal = runs.history().find(Some(run))?.clone();
+        let mut history = runs.history();
+        let journal = history.find(Some(run))?.clone();
+        history.journals.retain(|other| other.id != journal.id);
         ensure!(
             journal.lineage == stack.inputs.state.lineage,
             "run {run} was made for another state"
         );
         plan_expiry.set();
         Ok(Self {
+            earlier: history.journals,
+            reversed: BTreeSet::new(),
+            stacks: session.estate.stacks.clone(),
+            stack: index,
             journal,
             cancel: Cancel::default(),
             listener,

@@ -1,8 +1,9 @@
-//! The steps that run Terraform. Only a saved plan that passed its check is ever applied.
+//! The steps that run Terraform. Only a saved plan that passed its check and the gate is ever applied.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
+use driftscope_core::fix::gate::Apply;
 use driftscope_core::fix::journal::Standing;
 use driftscope_core::fix::step::Stage;
 use driftscope_model::text::listed;
@@ -134,11 +135,11 @@ impl Runner {
                 if is_needed {
                     check_drift(stage, &plan)?;
                 }
-                chosen = Some((options, is_needed));
+                chosen = Some((options, plan, is_needed));
                 break;
             }
         }
-        let Some((options, has_work_to_do)) = chosen else {
+        let Some((options, plan, has_work_to_do)) = chosen else {
             bail!(
                 "the plan holds changes that this step does not expect, so it was not applied: {}",
                 surprises.join("; ")
@@ -149,6 +150,7 @@ impl Runner {
             let backup = self.file(&format!("serial-{}.tfstate", state.serial))?;
             storage::write_atomically(&backup, &bytes, 0o600)?;
             self.say(format!("state backed up to {}", backup.display()));
+            let cleared = self.clear(index, &plan).await?;
             self.check_files()?;
             self.journal.entries[index].before = format!(
                 "state serial {}, backed up in {}",
@@ -168,10 +170,14 @@ impl Runner {
             };
             self.site
                 .terraform
-                .apply(file, &self.permit, &self.cancel, &progress)
+                .apply(file, &self.permit, cleared, &self.cancel, &progress)
                 .await?;
-            self.journal.entries[index].after =
-                format!("state serial {}", self.pull().await?.1.serial).into();
+            let (_, state) = self.pull().await?;
+            let effects =
+                Apply::effects(&self.stacks[self.stack], &plan, &state, &self.site.secrets);
+            let entry = &mut self.journal.entries[index];
+            entry.after = format!("state serial {}", state.serial).into();
+            entry.effects.extend(effects);
         }
         self.bind(stage).await?;
         if stage.settles && has_work_to_do {

@@ -1,24 +1,25 @@
 //! An AWS account in memory. It starts as a recording, and writes are played on it as a rehearsal plays them.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::bail;
 use driftscope_core::fix::rehearsal;
 use driftscope_model::access::Access;
+use driftscope_model::call::TagHome;
 use driftscope_model::cloud::{Bucket, Cause, Cloud, Failure, Reply};
 use driftscope_model::inventory::{Answer, Found};
 use driftscope_model::permit::WritePermit;
-use driftscope_model::{By, Call, Inventory, Kind, Read, Reader, Scope, Value};
+use driftscope_model::{By, Call, Gap, Inventory, Kind, Read, Reader, Scope, Value};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::meddling::Meddling;
 
-/// How long a cache is busy after a change to its groups.
-pub const CACHE_SETTLES_IN: Duration = Duration::from_secs(2);
+/// How long a cache is busy after a change to its groups: for two looks.
+pub const CACHE_SETTLES_IN: Duration = Duration::from_millis(500);
 
 pub type Groups = BTreeSet<String>;
 
@@ -40,6 +41,14 @@ pub struct ReadFault {
     pub after: Duration,
 }
 
+/// Reads that see the account as it was before some of the writes of the last moments.
+#[derive(Clone, Debug, Default)]
+pub struct Lag {
+    pub longest: Duration,
+    /// How many writes each read misses, in turn and then from the start again.
+    pub misses: Vec<usize>,
+}
+
 #[derive(Default)]
 pub struct Account {
     inventory: Inventory,
@@ -48,9 +57,19 @@ pub struct Account {
     pub read_fault: Option<ReadFault>,
     /// It strikes the write at this position in `writes`, and every later one.
     pub write_fault: Option<(usize, WriteFault)>,
+    /// The next writes are refused with these, one each.
+    pub refusals: VecDeque<(Cause, &'static str)>,
+    pub lag: Lag,
+    /// The account just before each write, and when that was.
+    pasts: Vec<(Instant, Inventory)>,
+    pub stale_reads: usize,
+    /// After a change to a cache's tags, they cannot be read for this long.
+    pub tags_withheld_for: Duration,
+    tags_withheld_until: Option<Instant>,
     pub reads: Vec<Kind>,
     /// Every attempt, carried out or not.
     pub writes: Vec<Call>,
+    pub carried_out: Vec<Call>,
     /// The account just before and just after each write that was carried out.
     pub written: Vec<(Inventory, Inventory)>,
     /// Each happens after the write at this position in `writes`.
@@ -116,10 +135,23 @@ impl Account {
     }
 
     /// Only what was asked for. A question that the recording cannot answer fails, and is not taken for "none".
-    fn find(&self, scope: &Scope, kind: Kind, by: By, keys: &[String]) -> Read<Found> {
+    fn find(&mut self, scope: &Scope, kind: Kind, by: By, keys: &[String]) -> Read<Found> {
+        let is_withheld = self
+            .tags_withheld_until
+            .is_some_and(|until| Instant::now() < until);
+        if kind == Kind::CacheTags && is_withheld {
+            return Err(Gap::Unread);
+        }
+        let turn = self.reads.len().checked_rem(self.lag.misses.len());
+        let missed = turn.map_or(0, |turn| self.lag.misses[turn]);
+        let pasts = self.pasts.iter().rev().take(missed);
+        let past = pasts
+            .take_while(|(at, _)| at.elapsed() < self.lag.longest)
+            .last();
+        self.stale_reads += usize::from(past.is_some());
         let misses = RefCell::default();
         let reader = Reader {
-            inventory: &self.inventory,
+            inventory: past.map_or(&self.inventory, |(_, past)| past),
             scope,
             misses: &misses,
         };
@@ -157,6 +189,17 @@ impl Account {
             }
         }
         self.note_groups();
+        if matches!(
+            call,
+            Call::Tag {
+                home: TagHome::Cache,
+                ..
+            }
+        ) {
+            self.tags_withheld_until = Some(Instant::now() + self.tags_withheld_for);
+        }
+        self.carried_out.push(call.clone());
+        self.pasts.push((Instant::now(), before.clone()));
         self.written.push((before, self.inventory.clone()));
         for (position, meddling) in self.meddlings.clone() {
             if position + 1 == self.writes.len() {
@@ -178,6 +221,9 @@ impl Account {
             _ => None,
         };
         self.writes.push(call.clone());
+        if let Some((cause, code)) = self.refusals.pop_front() {
+            return Some(Err(failure(cause, code)));
+        }
         if !matches!(
             fault,
             Some(WriteFault::Refused(_) | WriteFault::CrashBefore)

@@ -14,6 +14,12 @@ pub enum Meddling {
     Group { interface: String, group: String },
     /// Makes the interface `eni-joined-N`, unless it is there.
     Join { number: u8, group: String },
+    /// Sets an attribute of every object of the kind.
+    Set {
+        kind: Kind,
+        name: &'static str,
+        value: &'static str,
+    },
     /// Gives this state to the targets that are not spared.
     Health {
         state: &'static str,
@@ -51,10 +57,7 @@ impl Meddling {
                         id: String::new(),
                     }
                 } else {
-                    Call::Authorize {
-                        rule,
-                        description: String::new(),
-                    }
+                    Call::authorize(rule, String::new())
                 };
                 rehearsal::play(inventory, scope, &call);
             }
@@ -71,7 +74,15 @@ impl Meddling {
                     kind: HolderType::Interface,
                     id: interface,
                 };
-                rehearsal::play(inventory, scope, &Call::SetGroups { holder, groups });
+                rehearsal::play(
+                    inventory,
+                    scope,
+                    &Call::SetGroups {
+                        holder,
+                        groups,
+                        private_link: None,
+                    },
+                );
             }
             Self::Join { number, group } => {
                 let id = format!("eni-joined-{number}");
@@ -83,6 +94,11 @@ impl Meddling {
                 };
                 let table = inventory.table_mut(scope, Kind::Interface);
                 table.items.entry(id).or_insert(interface);
+            }
+            Self::Set { kind, name, value } => {
+                for object in inventory.table_mut(scope, kind).items.values_mut() {
+                    object.set(name, value);
+                }
             }
             Self::Health { state, spared } => {
                 for targets in inventory.table_mut(scope, Kind::Targets).items.values_mut() {

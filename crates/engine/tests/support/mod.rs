@@ -3,6 +3,7 @@
 pub mod fake_cloud;
 pub mod meddling;
 pub mod packet_filter;
+pub mod reverting;
 pub mod rotation;
 
 use std::path::{Path, PathBuf};

@@ -94,6 +94,14 @@ impl Filter {
             && self.is_peer(rule, packet.other)
     }
 
+    pub fn has_way_in(&self, host: Ipv4Addr) -> bool {
+        let mut inward = self
+            .rules
+            .iter()
+            .filter(|rule| rule.direction == Direction::Ingress);
+        inward.any(|rule| self.holds(host, &rule.group))
+    }
+
     pub fn passes(&self, packet: &Packet) -> bool {
         self.rules.iter().any(|rule| self.matches(rule, packet))
     }

@@ -59,12 +59,12 @@ impl Rotating {
         self.proposal.open(quiet()).unwrap()
     }
 
-    /// Takes up the latest run from nothing but what is on disk.
+    /// Takes up the latest run from its journal on disk. A rotation changes no file, so the stack is not loaded again.
     pub async fn reopen(&self) -> Runner {
         let workflow = self.scenario.workflow();
-        let session = workflow.load().await.unwrap();
+        let run = workflow.journal(None).unwrap().id;
         workflow
-            .reopen(&session, &workflow.journal(None).unwrap().id, quiet())
+            .reopen(&self.proposal.session, &run, quiet())
             .unwrap()
     }
 

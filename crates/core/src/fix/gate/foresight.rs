@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftscope_model::inventory::{Misses, all_of};
 use driftscope_model::{By, Call, Inventory, Read, Reader, Scope};
 
-use super::{Course, Harm, Licence, SymbolIds, Way, change_of, judge};
+use super::replay::Replay;
+use super::{Course, Harm, Licence, SymbolIds, Way, change_of};
 use crate::fix::change::{Change, Progress};
 use crate::fix::consent::Risk;
 use crate::fix::journal::{Journal, JournalEntry};
-use crate::fix::{Operation, Step, rehearsal};
+use crate::fix::{Operation, Step};
 use crate::topology::holders;
 
 /// The steps that bring a harm about, and the holders that it concerns.
@@ -96,15 +97,10 @@ impl<'a> Rest<'a> {
         }
         all_of(reads)?;
 
-        let mut played = inventory.clone();
+        let mut replay = Replay::on(inventory, misses);
         let mut harms: BTreeMap<(&Scope, Harm), StepsAndHolders> = BTreeMap::new();
         for (index, scope, change) in &writes {
-            let reader = Reader {
-                inventory: &played,
-                scope,
-                misses,
-            };
-            let call = match change.inspect(&reader)?.progress {
+            let call = match change.inspect(&replay.reader(scope))?.progress {
                 // Later steps may still be bound to the id that it had before an undo.
                 Progress::Due(Call::CreateGroup { .. }) => break,
                 Progress::Due(call) => call,
@@ -113,12 +109,11 @@ impl<'a> Rest<'a> {
             };
             let entry = &self.entries[*index];
             let licence = Licence::of(entry, self.way, self.bindings);
-            for (harm, at) in judge(&reader, &call, &course, &licence)?.harms {
+            for (harm, at) in replay.play(scope, &call, &course, &licence)? {
                 let (steps, names) = harms.entry((scope, harm)).or_default();
                 steps.push(*index);
                 names.extend(at);
             }
-            rehearsal::play(&mut played, scope, &call);
             course.note(&entry.step, self.bindings);
         }
 
@@ -127,6 +122,12 @@ impl<'a> Rest<'a> {
             let risk = harm.risk(&at_start(scope), &names);
             for index in steps {
                 foreseen.0.entry(index).or_default().push(risk.clone());
+            }
+        }
+        for &index in &self.order {
+            let risks = &self.entries[index].stopped_at;
+            if !risks.is_empty() {
+                foreseen.0.insert(index, risks.clone());
             }
         }
         Ok(foreseen)

@@ -1,7 +1,10 @@
 //! Judges one write on what AWS has at that moment: the traffic that it stops and starts, and the harm in that which
 //! nobody has accepted.
 
+mod apply;
 mod foresight;
+mod replay;
+mod roster;
 mod traffic;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,11 +13,14 @@ use driftscope_model::inventory::all_of;
 use driftscope_model::text::listed;
 use driftscope_model::{Call, Direction, GroupRule, Holder, Peer, Read, Reader, Target};
 
+pub use self::apply::Apply;
 pub use self::foresight::{Foreseen, foresee, review};
-use self::traffic::{Moment, Network, Presence};
+use self::roster::Roster;
+use self::traffic::{Among, Moment, Network, Presence};
 use super::change::Change;
 use super::consent::Risk;
-use super::journal::JournalEntry;
+use super::journal::{Journal, JournalEntry};
+use super::step::Vacancy;
 use super::{Operation, Step};
 use crate::topology::{live_rules, with_names};
 use crate::views::{InAws, LiveTarget};
@@ -65,7 +71,7 @@ pub enum Way {
 }
 
 /// What a run means to do, and has done so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Course {
     traced: BTreeSet<String>,
     /// The network without the run's writes since its last final step.
@@ -73,7 +79,7 @@ pub struct Course {
 }
 
 /// What one write is allowed to do.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Licence {
     accepted: BTreeSet<Harm>,
     /// The impact of the write that it takes back.
@@ -173,20 +179,26 @@ impl Course {
         course
     }
 
-    /// The first write to a thing tells how it was at the origin.
     fn note(&mut self, step: &Step, bindings: &SymbolIds) {
         if step.is_final() {
             self.origin = Moment::default();
         }
+        if let Some(change) = change_of(step, bindings) {
+            self.note_change(change);
+        }
+    }
+
+    /// The first write to a thing tells how it was at the origin.
+    fn note_change(&mut self, change: Change) {
         let Moment { groups, rules } = &mut self.origin;
-        let (membership, was) = match change_of(step, bindings) {
-            Some(Change::Attach(membership)) => (membership, Presence::Absent),
-            Some(Change::Detach(membership)) => (membership, Presence::Present),
-            Some(Change::AddRule { rule, .. }) => {
+        let (membership, was) = match change {
+            Change::Attach(membership) => (membership, Presence::Absent),
+            Change::Detach(membership) => (membership, Presence::Present),
+            Change::AddRule { rule, .. } => {
                 rules.entry(rule).or_insert(Presence::Absent);
                 return;
             }
-            Some(Change::RemoveRule { rule, .. }) => {
+            Change::RemoveRule { rule, .. } => {
                 rules.entry(rule).or_insert(Presence::Present);
                 return;
             }
@@ -207,16 +219,37 @@ impl Licence {
             };
         }
         let step = &entry.step;
-        let mut licence = match change_of(step, bindings) {
-            Some(change) if step.cuts => Self::to_cut(&change),
-            _ => Self::default(),
-        };
-        let shown = step.risks.iter().filter_map(Risk::harm);
+        let mut licence = Self::shown(&step.risks, &step.vacancies, bindings);
+        if let Some(change) = change_of(step, bindings).filter(|_| step.cuts) {
+            licence.accepted.extend(Self::to_cut(&change).accepted);
+        }
         licence
-            .accepted
-            .extend(shown.map(|harm| harm.bound(bindings)));
-        for vacancy in &step.vacancies {
-            licence.departing.extend(vacancy.except.iter().cloned());
+    }
+
+    pub(super) fn shown(
+        risks: &[Risk],
+        vacancies: &BTreeSet<Vacancy>,
+        bindings: &SymbolIds,
+    ) -> Self {
+        let harms = risks.iter().filter_map(Risk::harm);
+        let departing = vacancies.iter().flat_map(|vacancy| &vacancy.except);
+        Self {
+            accepted: harms.map(|harm| harm.bound(bindings)).collect(),
+            reverses: None,
+            departing: departing.cloned().collect(),
+        }
+    }
+
+    /// An apply may do early what a later step was to do, so it may do all that the user has accepted for the run.
+    pub fn of_apply(journal: &Journal, index: usize) -> Self {
+        let bindings = &journal.bindings;
+        let mut licence = Self::of(&journal.entries[index], Way::Forward, bindings);
+        if journal.consented {
+            let risks = journal.entries.iter().flat_map(|entry| &entry.step.risks);
+            let harms = risks
+                .filter_map(Risk::harm)
+                .map(|harm| harm.bound(bindings));
+            licence.accepted.extend(harms);
         }
         licence
     }
@@ -245,12 +278,31 @@ fn is_last_healthy(reader: &Reader, target: &Target) -> Read<bool> {
 }
 
 pub fn judge(reader: &Reader, call: &Call, course: &Course, licence: &Licence) -> Read<Judgement> {
-    let mut network = Network::new(reader, &course.traced, &licence.departing);
+    weigh(
+        reader,
+        call,
+        course,
+        licence,
+        &Roster::default(),
+        Among::AllRules,
+    )
+}
+
+/// `gains` says which of the traffic that the write starts is worked out. Only a journal needs all of it.
+fn weigh(
+    reader: &Reader,
+    call: &Call,
+    course: &Course,
+    licence: &Licence,
+    roster: &Roster,
+    gains: Among,
+) -> Read<Judgement> {
+    let mut network = Network::new(reader, &course.traced, &licence.departing, roster);
     let mut judgement = Judgement::default();
     let mut after = Moment::default();
     let mut origin = None;
     match call {
-        Call::SetGroups { holder, groups } => {
+        Call::SetGroups { holder, groups, .. } => {
             after = network.regrouping(holder, groups)?;
             origin = Some(&course.origin);
         }
@@ -275,13 +327,13 @@ pub fn judge(reader: &Reader, call: &Call, course: &Course, licence: &Licence) -
         | Call::Register(_)
         | Call::Tag { .. }
         | Call::HealthCheck { .. }
-        | Call::Attribute { .. } => {}
+        | Call::Attributes { .. } => {}
     }
 
     let now = Moment::default();
     // Both are asked before either can fail, so that one round fetches them.
-    let gained = network.only_in(&after, &now);
-    let (lost, gained) = (network.only_in(&now, &after)?, gained?);
+    let gained = network.only_in(&after, &now, gains);
+    let (lost, gained) = (network.only_in(&now, &after, Among::AllRules)?, gained?);
     let impact = Impact {
         lost: all_of(lost.iter().map(|it| network.shift(it, &after)))?,
         gained: all_of(gained.iter().map(|it| network.shift(it, &now)))?,

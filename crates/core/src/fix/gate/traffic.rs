@@ -4,14 +4,15 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::net::IpAddr;
 use std::rc::Rc;
 
 use driftscope_model::call::HolderType;
 use driftscope_model::inventory::all_of;
 use driftscope_model::{By, Direction, GroupRule, Holder, Peer, Read, Reader, text};
+use ipnet::IpNet;
 
 use super::Shift;
+use super::roster::{Party, Roster};
 use crate::topology::flows::{carries, covers, overlaps};
 use crate::topology::{self, holders};
 use crate::views::{InAws, Interface, SecurityGroup};
@@ -25,20 +26,17 @@ pub enum Presence {
     Absent,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Among {
+    AllRules,
+    OpenToTheWorld,
+}
+
 /// The network at another moment, as its differences from what AWS has now.
 #[derive(Clone, Default)]
 pub struct Moment {
     pub groups: BTreeMap<Holder, BTreeMap<String, Presence>>,
     pub rules: BTreeMap<GroupRule, Presence>,
-}
-
-/// One end of a flow.
-pub struct Party {
-    /// `None` for the members of a group that has none to be seen.
-    holder: Option<Holder>,
-    pub name: String,
-    addresses: Vec<IpAddr>,
-    groups: BTreeSet<String>,
 }
 
 /// Traffic that a rule allows at one moment, and nothing allows at another.
@@ -59,13 +57,7 @@ pub struct Network<'a> {
     /// The holder whose groups the write changes.
     subject: Option<Rc<Party>>,
     rules: RefCell<HashMap<String, Rc<[GroupRule]>>>,
-    members: RefCell<HashMap<String, Vec<Rc<Party>>>>,
-}
-
-impl Party {
-    fn key(&self) -> &str {
-        self.holder.as_ref().map_or(&self.name, |holder| &holder.id)
-    }
+    roster: &'a Roster,
 }
 
 impl Moment {
@@ -81,18 +73,17 @@ impl Moment {
         groups
     }
 
+    /// Whether some of `rules` name a group of the party, for all the traffic of `wanted`.
+    fn admits_by_group(&self, rules: &[GroupRule], wanted: &GroupRule, party: &Party) -> bool {
+        let groups = self.groups_of(party);
+        rules.iter().any(|rule| {
+            carries(rule, wanted) && matches!(&rule.peer, Peer::Group(id) if groups.contains(id))
+        })
+    }
+
     /// Whether some of `rules` let all of the party through, for all the traffic of `wanted`.
     fn admits(&self, rules: &[GroupRule], wanted: &GroupRule, party: &Party) -> bool {
-        let groups = self.groups_of(party);
-        let mut ranges = Vec::new();
-        for rule in rules.iter().filter(|rule| carries(rule, wanted)) {
-            if matches!(&rule.peer, Peer::Group(id) if groups.contains(id)) {
-                return true;
-            }
-            ranges.extend(rule.peer.network());
-        }
-        let in_range = |address| ranges.iter().any(|range| range.contains(address));
-        !party.addresses.is_empty() && party.addresses.iter().all(in_range)
+        self.admits_by_group(rules, wanted, party) || are_within(party, &ranges(rules, wanted))
     }
 
     /// Whether the rule lets any of the party through.
@@ -107,13 +98,15 @@ impl Moment {
     }
 }
 
-fn with_same_groups(parties: Vec<Rc<Party>>, moment: &Moment) -> Vec<Vec<Rc<Party>>> {
-    let mut classes: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for party in parties {
-        let groups = moment.groups_of(&party);
-        classes.entry(groups).or_default().push(party);
-    }
-    classes.into_values().collect()
+/// The ranges of the rules that are for all the traffic of `wanted`.
+fn ranges(rules: &[GroupRule], wanted: &GroupRule) -> Vec<IpNet> {
+    let carrying = rules.iter().filter(|rule| carries(rule, wanted));
+    carrying.filter_map(|rule| rule.peer.network()).collect()
+}
+
+fn are_within(party: &Party, ranges: &[IpNet]) -> bool {
+    let is_within = |address| ranges.iter().any(|range| range.contains(address));
+    !party.addresses.is_empty() && party.addresses.iter().all(is_within)
 }
 
 fn bounded(items: BTreeSet<String>) -> BTreeSet<String> {
@@ -128,6 +121,7 @@ impl<'a> Network<'a> {
         reader: &Reader<'a>,
         traced: &'a BTreeSet<String>,
         departing: &'a BTreeSet<Holder>,
+        roster: &'a Roster,
     ) -> Self {
         Self {
             reader: *reader,
@@ -135,7 +129,7 @@ impl<'a> Network<'a> {
             departing,
             subject: None,
             rules: RefCell::default(),
-            members: RefCell::default(),
+            roster,
         }
     }
 
@@ -195,67 +189,54 @@ impl<'a> Network<'a> {
         Ok(rules)
     }
 
-    /// Those besides the subject that have the group now. An interface can lag behind its service, so the service has
-    /// the last word, and a holder on the move is also looked for in the groups that it moves between.
-    fn read_members(&self, group: &str) -> Read<Vec<Rc<Party>>> {
-        let places = if self.traced.contains(group) {
-            self.traced.iter().map(String::as_str).collect()
-        } else {
-            vec![group]
-        };
-        let holdings = places
-            .into_iter()
-            .map(|place| holders::holdings(&self.reader, By::Group, place));
+    /// The group's members in classes that have the same groups, but for the classes of which one member `is_clear`.
+    fn classes(
+        &self,
+        group: &str,
+        moment: &Moment,
+        is_clear: impl Fn(&Party) -> Read<bool>,
+    ) -> Read<Vec<Vec<Rc<Party>>>> {
         let subject = self.subject.as_ref().and_then(|it| it.holder.as_ref());
-        let mut members = BTreeMap::new();
-        for holding in all_of(holdings)?.into_iter().flatten() {
-            let holder = &holding.holder;
-            if Some(holder) == subject || self.departing.contains(holder) {
-                continue;
-            }
-            let held = holders::held_groups(&self.reader, holder)?;
-            let groups = BTreeSet::from_iter(held.into_iter().flat_map(|now| now.groups));
-            if groups.contains(group) {
-                let party = Party {
-                    holder: Some(holder.clone()),
-                    name: holding.describe(),
-                    addresses: holding.addresses(),
-                    groups,
-                };
-                members.insert(holding.holder, Rc::new(party));
+        let mut has_members = false;
+        let mut classes = Vec::new();
+        for class in self
+            .roster
+            .classes(&self.reader, group, self.traced)?
+            .values()
+        {
+            let mut members = class
+                .iter()
+                .filter(|(holder, _)| Some(*holder) != subject && !self.departing.contains(holder))
+                .map(|(_, party)| party.clone())
+                .peekable();
+            if let Some(first) = members.peek() {
+                has_members = true;
+                if !is_clear(first)? {
+                    classes.push(members.collect());
+                }
             }
         }
-        Ok(members.into_values().collect())
-    }
-
-    fn members(&self, group: &str, moment: &Moment) -> Read<Vec<Rc<Party>>> {
-        let known = self.members.borrow().get(group).cloned();
-        let mut members = match known {
-            Some(members) => members,
-            None => self.read_members(group)?,
-        };
-        self.members
-            .borrow_mut()
-            .insert(group.to_owned(), members.clone());
-        let subject = self.subject.iter();
-        members.extend(
-            subject
-                .filter(|party| moment.groups_of(party).contains(group))
-                .cloned(),
-        );
+        let mut alone = self.subject.clone();
+        alone.take_if(|party| !moment.groups_of(party).contains(group));
         // A move must leave the way open for a peer's future members, and another account's cannot be listed.
-        if members.is_empty()
+        if !has_members
+            && alone.is_none()
             && !self.traced.contains(group)
             && (self.subject.is_some() || SecurityGroup::get(&self.reader, group)?.is_none())
         {
-            members.push(Rc::new(Party {
+            alone = Some(Rc::new(Party {
                 holder: None,
                 name: format!("any member of {group}"),
                 addresses: Vec::new(),
                 groups: [group.to_owned()].into(),
             }));
         }
-        Ok(members)
+        if let Some(party) = alone
+            && !is_clear(&party)?
+        {
+            classes.push(vec![party]);
+        }
+        Ok(classes)
     }
 
     /// What the rule allows for `at` at the moment `with`, and nothing does at the moment `without`.
@@ -272,8 +253,10 @@ impl<'a> Network<'a> {
         }
         let mut others = Vec::new();
         if let Peer::Group(group) = &rule.peer {
-            others = self.members(group, with)?;
-            others.retain(|other| !without.admits(&kept, rule, other));
+            let is_named = |other: &Party| Ok(without.admits_by_group(&kept, rule, other));
+            others = self.classes(group, with, is_named)?.concat();
+            let ranges = ranges(&kept, rule);
+            others.retain(|other| !are_within(other, &ranges));
             if others.is_empty() {
                 return Ok(None);
             }
@@ -297,35 +280,38 @@ impl<'a> Network<'a> {
             if without.admits(&self.live_rules(&rule.group)?, &rule, subject) {
                 continue;
             }
-            for at in with_same_groups(self.members(&rule.group, without)?, without) {
-                if !without.admits(&self.rules_of(&at[0], without)?, &rule, subject) {
-                    crossings.push(Crossing {
-                        rule: rule.clone(),
-                        at,
-                        others: vec![subject.clone()],
-                    });
-                }
+            let admits =
+                |at: &Party| Ok(without.admits(&self.rules_of(at, without)?, &rule, subject));
+            for at in self.classes(&rule.group, without, admits)? {
+                crossings.push(Crossing {
+                    rule: rule.clone(),
+                    at,
+                    others: vec![subject.clone()],
+                });
             }
         }
         Ok(crossings)
     }
 
     /// The traffic of the moment `with` that the moment `without` lacks. One is the present, and the other follows the write.
-    pub fn only_in(&self, with: &Moment, without: &Moment) -> Read<Vec<Crossing>> {
+    pub fn only_in(&self, with: &Moment, without: &Moment, rules: Among) -> Read<Vec<Crossing>> {
+        let counts = |rule: &&GroupRule| rules == Among::AllRules || rule.opens_to_world();
         let mut own = Vec::new();
         let mut at_peers = Vec::new();
         if let Some(subject) = &self.subject {
             for group in &with.groups_of(subject) - &without.groups_of(subject) {
-                at_peers.push(self.crossings_at_peers(subject, &group, without));
-                for rule in self.live_rules(&group)?.iter() {
+                if rules == Among::AllRules {
+                    at_peers.push(self.crossings_at_peers(subject, &group, without));
+                }
+                for rule in self.live_rules(&group)?.iter().filter(counts) {
                     own.push(self.crossing(rule, vec![subject.clone()], with, without));
                 }
             }
         }
         let added = with.rules.iter().filter(|it| *it.1 == Presence::Present);
         let removed = without.rules.iter().filter(|it| *it.1 == Presence::Absent);
-        for (rule, _) in added.chain(removed) {
-            for at in with_same_groups(self.members(&rule.group, with)?, with) {
+        for rule in added.chain(removed).map(|(rule, _)| rule).filter(counts) {
+            for at in self.classes(&rule.group, with, |_| Ok(false))? {
                 own.push(self.crossing(rule, at, with, without));
             }
         }
@@ -377,7 +363,7 @@ impl<'a> Network<'a> {
             let traffic = rule.traffic();
             match &rule.peer {
                 Peer::Group(group) => {
-                    let members = self.members(group, without)?;
+                    let members = self.classes(group, without, |_| Ok(false))?.concat();
                     besides.extend(members.iter().map(|it| format!("{traffic} {}", it.key())));
                 }
                 Peer::Range(peer) | Peer::PrefixList(peer) => {

@@ -9,6 +9,8 @@ use driftscope_model::Value;
 use jiff::Timestamp;
 
 use super::Step;
+use super::change::Effect;
+use super::consent::Risk;
 use super::gate::{Impact, Way};
 use super::step::Vacancy;
 
@@ -49,6 +51,10 @@ pub struct JournalEntry {
     /// The calls as they were really made.
     pub calls: Vec<String>,
     pub impact: Impact,
+    /// What an apply did to rules, holders and targets.
+    pub effects: Vec<Effect>,
+    /// The risks at which the gate stopped an apply. Only a plan shows them, and `resume` must ask before it makes one.
+    pub stopped_at: Vec<Risk>,
 }
 
 #[derive(Clone, Debug, serde::Serialize)]
@@ -127,6 +133,8 @@ impl JournalEntry {
             after: Value::Null,
             calls: Vec::new(),
             impact: Impact::default(),
+            effects: Vec::new(),
+            stopped_at: Vec::new(),
         }
     }
 }

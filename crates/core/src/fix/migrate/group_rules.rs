@@ -51,7 +51,7 @@ pub(super) fn newly_open(context: &Context, resource: &Resource) -> Read<Vec<Ris
     {
         let live = topology::live_rules(&context.reader(resource), &rule.group)?;
         if !live.iter().any(|live| covers(&live.rule, rule)) {
-            open.push(Risk::Wider(format!("{rule} in {}", rule.group)));
+            open.push(Risk::opening(rule.clone()));
         }
     }
     Ok(open)
@@ -81,6 +81,7 @@ pub(super) fn add_rule(
     description: &str,
     why: &str,
 ) -> Result<()> {
+    let peer_account = topology::peer_account(&migration.draft.reader(scope), &rule.peer);
     change_rule(
         migration,
         scope,
@@ -88,6 +89,7 @@ pub(super) fn add_rule(
         Change::AddRule {
             rule: rule.clone(),
             description: description.to_owned(),
+            peer_account,
         },
         why,
     )
@@ -102,6 +104,7 @@ pub(super) fn remove_rule<'m>(
 ) -> Result<Option<&'m mut Step>> {
     let live = topology::live_rule(&migration.draft.reader(scope), rule)?;
     let description = live.map(|live| live.description).unwrap_or_default();
+    let peer_account = topology::peer_account(&migration.draft.reader(scope), &rule.peer);
     change_rule(
         migration,
         scope,
@@ -109,6 +112,7 @@ pub(super) fn remove_rule<'m>(
         Change::RemoveRule {
             rule: rule.clone(),
             description,
+            peer_account,
         },
         why,
     )

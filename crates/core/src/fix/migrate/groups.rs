@@ -120,7 +120,7 @@ impl<'a> Migration<'a> {
     }
 
     /// The groups in one argument. Where its members cannot be told apart, all that it reads.
-    fn groups_in(&self, owner: &Resource, argument: &str) -> Vec<String> {
+    pub(super) fn groups_in(&self, owner: &Resource, argument: &str) -> Vec<String> {
         let stack = self.context().stack;
         let mut read = groups_read_by(stack, owner, argument);
         read.retain(|group| group.declared.is_some());

@@ -1,5 +1,6 @@
 //! Turns a plan's findings into an ordered runbook that ends in an empty plan.
 
+mod apply_traffic;
 mod caches;
 mod edits;
 mod group_rules;
@@ -290,6 +291,7 @@ impl<'a> Migration<'a> {
         } else {
             format!("at most: {}", changes.join(", "))
         };
+        risks.extend(self.traffic_risks(&stage, &risks, &vacancies));
         let step = self
             .draft
             .terraform(title, &format!("{why} Its plan may hold {holds}."), stage);
@@ -382,7 +384,7 @@ impl<'a> Migration<'a> {
             step.traffic = if rest == 0 {
                 traffic
             } else {
-                "Not analysed for the changes that no finding concerns.".to_owned()
+                "Of the changes that no finding concerns, only those to security groups and targets are judged.".to_owned()
             };
         }
         if !self.spared.is_empty() {

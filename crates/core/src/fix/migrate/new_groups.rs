@@ -14,6 +14,7 @@ use super::swap::Route;
 use super::{Due, Migration};
 use crate::fix::code::lifecycle;
 use crate::fix::consent::Risk;
+use crate::fix::gate::Harm;
 use crate::fix::rehearsal;
 use crate::fix::step::Stage;
 use crate::resources::group_argument;
@@ -103,7 +104,7 @@ pub(super) fn create<'a>(
         rehearsal::play(
             &mut migration.draft.inventory,
             scope,
-            &Call::Authorize { rule, description },
+            &Call::authorize(rule, description),
         );
     }
     Ok(())
@@ -134,10 +135,10 @@ fn still_carried(migration: &Migration, scope: &Scope, resource: &Resource) -> R
                 .find(Kind::Interface, By::Group, &old.group)?
                 .is_empty()
         {
-            risks.push(Risk::Downtime(format!(
-                "{old} in {}, which {} gives up",
-                old.group, resource.label
-            )));
+            risks.push(Risk::Traffic {
+                words: format!("{old} in {}, which {} gives up", old.group, resource.label),
+                harm: Harm::Loses(old),
+            });
         }
     }
     Ok(risks)

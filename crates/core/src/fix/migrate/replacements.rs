@@ -11,6 +11,7 @@ use driftscope_terraform::{Action, Resource, Stack};
 use super::Migration;
 use crate::fix::code::{lifecycle, mend};
 use crate::fix::consent::Risk;
+use crate::fix::gate::Harm;
 use crate::resources::instance::{ADDRESSES, all_addresses};
 use crate::topology;
 use crate::views::{Cache, CacheCluster, InAws, TargetAttachment, TargetGroup};
@@ -71,9 +72,14 @@ fn reregistration(migration: &mut Migration, attachment: &Resource) -> Result<()
     if is_in_use && !migration.handled.contains(label) {
         let lost = format!("the target of {label} until it is registered again");
         let due = migration.due.entry(label.clone()).or_default();
-        due.risks.push(Risk::Downtime(lost));
+        due.risks.push(losing_target(attachment, lost));
     }
     Ok(())
+}
+
+fn losing_target(attachment: &Resource, words: String) -> Risk {
+    let harm = Harm::LastTarget(TargetAttachment(attachment.state()).target());
+    Risk::Traffic { harm, words }
 }
 
 fn replaced_attachments<'a>(
@@ -105,10 +111,9 @@ fn target(migration: &mut Migration, instance: &Resource) {
         };
         migration.route(instance);
         let lost = edited.err().map(|why| {
-            Risk::Downtime(format!(
-                "the target {} until its successor is up, because {why}",
-                instance.label
-            ))
+            let label = &instance.label;
+            let lost = format!("the target {label} until its successor is up, because {why}");
+            losing_target(attachment, lost)
         });
         migration.route(attachment).risks.extend(lost);
     }
@@ -276,7 +281,7 @@ pub(super) fn traffic(migration: &Migration) -> String {
         .due
         .values()
         .flat_map(|due| &due.risks)
-        .filter(|risk| matches!(risk, Risk::Downtime(_)))
+        .filter(|risk| risk.is_loss())
         .collect();
     if !lost.is_empty() {
         format!("It {}.", listed(lost.iter().map(|risk| risk.describe())))

@@ -118,6 +118,26 @@ fn one_that_is_all_there_is_stops_it_unless_it_is_ignored() {
     assert!(fix.notes[0].contains("[two-owners] is ignored"));
 }
 
+#[test]
+fn an_apply_that_takes_a_used_rule_away_is_refused_in_the_preview() {
+    let rule = "aws_vpc_security_group_ingress_rule.a";
+    let stored = json!({
+        "id": "sgr-sg-1-0", "security_group_id": "sg-1",
+        "ip_protocol": "tcp", "from_port": 5432, "to_port": 5432, "cidr_ipv4": "10.0.0.0/8",
+    });
+    let unused = Scenario::new("locals {}")
+        .aws(Kind::Group, json!({ "id": "sg-1", "vpc_id": "vpc-1" }))
+        .stored(rule, stored)
+        .admits("sg-1", 5432, "10.0.0.0/8")
+        .planned(rule, Action::Delete);
+    assert!(!flags(&unused).contains("--allow-downtime"));
+    let used = unused.aws(
+        Kind::Interface,
+        json!({ "id": "eni-1", "security_groups": ["sg-1"] }),
+    );
+    assert!(flags(&used).contains("--allow-downtime"));
+}
+
 /// A database and its group are deleted, and an interface of some database holds the group.
 fn database_leaving(rules: &[&str]) -> Scenario {
     let interface = json!({

@@ -57,8 +57,12 @@ impl HolderKind for Balancers {
     }
 
     fn groups(&self, reader: &Reader, id: &str) -> Read<Option<HeldGroups>> {
-        Ok(Balancer::get(reader, id)?
-            .map(|balancer| HeldGroups::settled(balancer.security_groups())))
+        Ok(Balancer::get(reader, id)?.map(|balancer| HeldGroups {
+            private_link: balancer
+                .enforce_security_group_inbound_rules_on_private_link_traffic()
+                .map(str::to_owned),
+            ..HeldGroups::settled(balancer.security_groups())
+        }))
     }
 
     /// Its health checks leave through its groups.

@@ -14,7 +14,7 @@ use std::net::IpAddr;
 
 use driftscope_model::call::HolderType;
 use driftscope_model::inventory::all_of;
-use driftscope_model::{By, Holder, Inventory, Kind, Read, Reader, Scope, Target, Value};
+use driftscope_model::{By, Call, Holder, Inventory, Kind, Read, Reader, Scope, Target, Value};
 use driftscope_terraform::{Resource, Stack};
 pub use foreign::Requester;
 
@@ -95,6 +95,8 @@ pub struct HeldGroups {
     /// The changes that wait for the maintenance window.
     pub pending: Value,
     pub maintenance_window: String,
+    /// A network balancer's setting, which goes along with every change to its groups.
+    private_link: Option<String>,
 }
 
 /// The healthy targets that depend on a holder's groups, and how long their health checks take to notice a failure.
@@ -162,6 +164,16 @@ impl HeldGroups {
             settled: true,
             pending: Value::Null,
             maintenance_window: String::new(),
+            private_link: None,
+        }
+    }
+
+    /// The call that gives the holder these groups, and leaves its other settings as they are.
+    pub fn call_to_set(&self, holder: &Holder, groups: Vec<String>) -> Call {
+        Call::SetGroups {
+            holder: holder.clone(),
+            groups,
+            private_link: self.private_link.clone(),
         }
     }
 }
@@ -212,6 +224,17 @@ pub fn holdings(reader: &Reader, by: By, key: &str) -> Read<Vec<Holding>> {
         holding.interfaces.push(interface.0.clone());
     }
     Ok(merged.into_values().collect())
+}
+
+/// Those that have the group. An interface can lag behind its service, so the service has the last word.
+pub fn users(reader: &Reader, group: &str) -> Read<Vec<Holding>> {
+    let if_user = |holding: Holding| {
+        let now = held_groups(reader, &holding.holder)?;
+        let has_it = now.is_some_and(|now| now.groups.iter().any(|held| held == group));
+        Ok(has_it.then_some(holding))
+    };
+    let users = all_of(holdings(reader, By::Group, group)?.into_iter().map(if_user))?;
+    Ok(users.into_iter().flatten().collect())
 }
 
 /// The holder that a resource is, if it is one.

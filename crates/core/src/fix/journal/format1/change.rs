@@ -1,6 +1,6 @@
 //! A change to AWS in journal format 1.
 
-use driftscope_model::call::{AttributeHome, HolderType, TagHome};
+use driftscope_model::call::{AttributeHome, Attributes, HolderType, TagHome};
 use driftscope_model::{Direction, GroupRule, Holder, Kind, Map, Peer, Target};
 use serde::{Deserialize, Serialize};
 
@@ -14,10 +14,14 @@ pub enum StoredChange {
     AddRule {
         rule: StoredGroupRule,
         description: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        peer_account: Option<String>,
     },
     RemoveRule {
         rule: StoredGroupRule,
         description: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        peer_account: Option<String>,
     },
     ModifyRule {
         id: String,
@@ -48,6 +52,14 @@ pub enum StoredChange {
         from: String,
         to: String,
     },
+    /// Several, which are set in one call.
+    Attributes {
+        #[serde(rename = "kind")]
+        home: StoredAttributeHome,
+        arn: String,
+        from: Attributes,
+        to: Attributes,
+    },
     CreateGroup(StoredGroup),
     DeleteGroup(StoredGroup),
 }
@@ -57,13 +69,23 @@ impl From<Change> for StoredChange {
         match it {
             Change::Attach(it) => Self::Attach(it.into()),
             Change::Detach(it) => Self::Detach(it.into()),
-            Change::AddRule { rule, description } => Self::AddRule {
+            Change::AddRule {
+                rule,
+                description,
+                peer_account,
+            } => Self::AddRule {
                 rule: rule.into(),
                 description,
+                peer_account,
             },
-            Change::RemoveRule { rule, description } => Self::RemoveRule {
+            Change::RemoveRule {
+                rule,
+                description,
+                peer_account,
+            } => Self::RemoveRule {
                 rule: rule.into(),
                 description,
+                peer_account,
             },
             Change::ModifyRule { id, from, to } => Self::ModifyRule {
                 id,
@@ -88,19 +110,29 @@ impl From<Change> for StoredChange {
             Change::Register(it) => Self::Register(it.into()),
             Change::Deregister(it) => Self::Deregister(it.into()),
             Change::HealthCheck { group, from, to } => Self::HealthCheck { group, from, to },
-            Change::Attribute {
+            Change::Attributes {
                 home,
                 arn,
-                name,
                 from,
                 to,
-            } => Self::Attribute {
-                home: home.into(),
-                arn,
-                name,
-                from,
-                to,
-            },
+            } => {
+                let home = home.into();
+                match &Vec::from_iter(from.iter().zip(to.values()))[..] {
+                    &[((name, from), to)] => Self::Attribute {
+                        home,
+                        arn,
+                        name: name.clone(),
+                        from: from.clone(),
+                        to: to.clone(),
+                    },
+                    _ => Self::Attributes {
+                        home,
+                        arn,
+                        from,
+                        to,
+                    },
+                }
+            }
             Change::CreateGroup(it) => Self::CreateGroup(it.into()),
             Change::DeleteGroup(it) => Self::DeleteGroup(it.into()),
         }
@@ -112,13 +144,23 @@ impl From<StoredChange> for Change {
         match it {
             StoredChange::Attach(it) => Self::Attach(it.into()),
             StoredChange::Detach(it) => Self::Detach(it.into()),
-            StoredChange::AddRule { rule, description } => Self::AddRule {
+            StoredChange::AddRule {
+                rule,
+                description,
+                peer_account,
+            } => Self::AddRule {
                 rule: rule.into(),
                 description,
+                peer_account,
             },
-            StoredChange::RemoveRule { rule, description } => Self::RemoveRule {
+            StoredChange::RemoveRule {
+                rule,
+                description,
+                peer_account,
+            } => Self::RemoveRule {
                 rule: rule.into(),
                 description,
+                peer_account,
             },
             StoredChange::ModifyRule { id, from, to } => Self::ModifyRule {
                 id,
@@ -149,10 +191,20 @@ impl From<StoredChange> for Change {
                 name,
                 from,
                 to,
-            } => Self::Attribute {
+            } => Self::Attributes {
                 home: home.into(),
                 arn,
-                name,
+                from: [(name.clone(), from)].into(),
+                to: [(name, to)].into(),
+            },
+            StoredChange::Attributes {
+                home,
+                arn,
+                from,
+                to,
+            } => Self::Attributes {
+                home: home.into(),
+                arn,
                 from,
                 to,
             },

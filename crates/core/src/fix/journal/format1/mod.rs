@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::gate::StoredShift;
-use self::step::{StoredStep, StoredVacancy};
+use self::step::{StoredEffect, StoredRisk, StoredStep, StoredVacancy};
 use super::{Journal, JournalEntry, Outcome, Standing};
 use crate::fix::gate::Impact;
 
@@ -149,6 +149,10 @@ struct StoredEntry {
     lost: Vec<StoredShift>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     gained: Vec<StoredShift>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    effects: Vec<StoredEffect>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    stopped_at: Vec<StoredRisk>,
 }
 
 impl From<JournalEntry> for StoredEntry {
@@ -162,6 +166,8 @@ impl From<JournalEntry> for StoredEntry {
             calls: it.calls,
             lost: each(it.impact.lost),
             gained: each(it.impact.gained),
+            effects: each(it.effects),
+            stopped_at: each(it.stopped_at),
         }
     }
 }
@@ -179,6 +185,8 @@ impl From<StoredEntry> for JournalEntry {
                 lost: each(it.lost),
                 gained: each(it.gained),
             },
+            effects: each(it.effects),
+            stopped_at: each(it.stopped_at),
         }
     }
 }

@@ -10,6 +10,7 @@ use super::change::{StoredChange, StoredHolder, StoredTarget};
 use super::each;
 use super::gate::StoredHarm;
 use crate::fix::absorbed::{Absorbed, Sighting};
+use crate::fix::change::Effect;
 use crate::fix::consent::Risk;
 use crate::fix::step::{Edit, Expected, Operation, Splice, Stage, Step, Vacancy};
 
@@ -68,7 +69,7 @@ impl From<StoredStep> for Step {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum StoredRisk {
+pub enum StoredRisk {
     Destroy(String),
     Downtime(String),
     Wider(String),
@@ -132,6 +133,30 @@ impl From<StoredVacancy> for Vacancy {
             scope: it.scope.into(),
             group: it.group,
             except: each(it.except),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredEffect {
+    scope: StoredScope,
+    change: StoredChange,
+}
+
+impl From<Effect> for StoredEffect {
+    fn from(it: Effect) -> Self {
+        Self {
+            scope: it.scope.into(),
+            change: it.change.into(),
+        }
+    }
+}
+
+impl From<StoredEffect> for Effect {
+    fn from(it: StoredEffect) -> Self {
+        Self {
+            scope: it.scope.into(),
+            change: it.change.into(),
         }
     }
 }

@@ -49,6 +49,9 @@ fn what_the_gate_judged_keeps_its_stored_form() {
         json!(harms.map(|harm| json!({ "traffic": { "harm": harm, "words": "w" } })));
     entry["lost"] = shifts("eni-1");
     entry["gained"] = shifts("eni-2");
+    entry["stopped_at"] = entry["step"]["risks"].clone();
+    entry["effects"] =
+        json!([{ "scope": { "access": "", "region": "r" }, "change": { "register": target } }]);
     assert_eq!(saved_again(&stored), stored);
 }
 
@@ -65,6 +68,8 @@ fn every_change_keeps_its_stored_form() {
             "from": [rule("ingress", json!({ "prefix_list": "pl-1" })), "a"],
             "to": [rule("ingress", json!({ "prefix_list": "pl-2" })), "b"],
         } }),
+        json!({ "add_rule": { "rule": rule("ingress", json!({ "group": "sg-2" })), "description": "", "peer_account": "1" } }),
+        json!({ "attributes": { "kind": "balancer_attributes", "arn": "a", "from": { "a": "1", "b": "2" }, "to": { "a": "3", "b": "4" } } }),
         json!({ "register": target }),
         json!({ "deregister": target }),
         json!({ "health_check": { "group": "arn", "from": { "path": "/a" }, "to": { "path": "/b" } } }),
