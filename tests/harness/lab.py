@@ -133,6 +133,8 @@ class Lab:
         done = self.shell(BINARY, *arguments, **options)
         assert "canary-secret" not in done.stdout + done.stderr
         assert "panicked" not in done.stderr
+        # In no test does anyone reverse a run's write, so the run has mistaken lag or its own apply for that.
+        assert "someone has reversed it" not in done.stderr, done.stderr
         return done
 
     def audit(self, *arguments: str | Path, who: bool = False, status: int | tuple = (0, 2), **options: Any) -> dict[str, Any]:
