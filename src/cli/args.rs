@@ -11,9 +11,10 @@ use driftscope_aws::{Aws, AwsSettings};
 use driftscope_core::ReadOptions;
 use driftscope_core::report::Format;
 use driftscope_core::rules::Severity;
-use driftscope_engine::storage::StateDirectory;
+use driftscope_engine::storage::{self, StateDirectory};
 use driftscope_engine::{Options, ProviderUse, Selection};
 use driftscope_model::permit::Mode;
+use driftscope_provider::Providers;
 use driftscope_terraform::variables::Given;
 
 use super::flags::{RiskFlags, RotationFlags, one_of};
@@ -359,7 +360,9 @@ impl Global {
             provider: if self.no_provider {
                 ProviderUse::Off
             } else {
-                ProviderUse::Allowed
+                let cache = storage::cache_directory().map(|folder| folder.join("providers"));
+                // One read by the provider is several calls.
+                ProviderUse::Allowed(Arc::new(Providers::new(cache, self.aws_timeout * 3)))
             },
             state: self.state.clone(),
             plan: self.plan.clone(),

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use driftscope_core::Analysis;
 use driftscope_core::report::{Colour, Format, Report, text};
 use driftscope_core::snapshot::{self, Snapshot};
-use driftscope_engine::{Options, Session};
+use driftscope_engine::{Consulting, Options, Session};
 use driftscope_model::permit::Mode;
 
 use super::args::{Audit, Global, ReadFlags};
@@ -125,7 +125,9 @@ pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
 pub async fn snapshot(global: &Global, reading: &ReadFlags, file: &Path) -> Result<Exit> {
     let mut session = read_only(global, reading).load().await?;
     let analysis = session.analyse(&reading.read_options()).await;
-    session.settle(snapshot::survey, |(), _, _| {}).await;
+    session
+        .settle(Consulting::Nobody, snapshot::survey, |(), _, _| {})
+        .await;
     driftscope_engine::storage::write_atomically(
         file,
         &Snapshot::take(&session.estate, &analysis).to_bytes()?,

@@ -8,7 +8,7 @@ use driftscope_core::topology::graph;
 use driftscope_core::{Analysis, Estate, ReadOptions, analysis};
 use driftscope_engine::runner::{Event, Runner};
 use driftscope_engine::workflow::{Proposal, Request};
-use driftscope_engine::{Options, ReadProgress, Session, Workflow};
+use driftscope_engine::{Consulting, Options, ReadProgress, Session, Workflow};
 use driftscope_model::permit::Cancel;
 use driftscope_model::{Inventory, Reader};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -168,7 +168,9 @@ async fn draw_graph(outbox: Outbox, mut session: Session, stack: usize, address:
         };
         Some(graph::around(&estate.stacks, stack, resource, reader))
     };
-    let lines = session.settle(around, |_, _, _| {}).await;
+    let lines = session
+        .settle(Consulting::Nobody, around, |_, _, _| {})
+        .await;
     outbox.send(Message::Graph(address, lines.unwrap_or_default()));
 }
 
@@ -200,15 +202,12 @@ async fn read(
         },
     };
     let base = session.clone();
-    let on_round = |analysis, inventory: &Inventory, progress| {
+    let on_round = |analysis, estate: &Estate, progress| {
         outbox.send(Message::Scene(
             generation,
             Scene::new(
                 Session {
-                    estate: Estate {
-                        inventory: inventory.clone(),
-                        ..base.estate.clone()
-                    },
+                    estate: estate.clone(),
                     ..base.clone()
                 },
                 analysis,
@@ -218,6 +217,7 @@ async fn read(
     };
     let analysis = session
         .settle(
+            Consulting::Everyone,
             |estate, inventory, misses| analysis::analyse(estate, inventory, misses, &read_options),
             on_round,
         )

@@ -73,6 +73,14 @@ def nursery() -> subprocess.Popen:
     return process
 
 
+@functools.cache
+def shared_cache() -> str:
+    """Where driftscope keeps the provider's schema, for all the labs of this process."""
+    folder = tempfile.mkdtemp(prefix="driftscope-cache-")
+    atexit.register(shutil.rmtree, folder)
+    return folder
+
+
 class Lab:
     # One session parses each service's model once. It is not safe between threads, though its clients are.
     session, session_lock = boto3.Session(), threading.Lock()
@@ -90,6 +98,7 @@ class Lab:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "TF_", "PYTHON", "NO_C"))}
         self.env = inherited | {
             "XDG_STATE_HOME": str(self.home / "state"),
+            "XDG_CACHE_HOME": shared_cache(),
             "XDG_CONFIG_HOME": str(self.home / "config"),
             "AWS_CONFIG_FILE": str(self.home / "aws-config"),
             "AWS_SHARED_CREDENTIALS_FILE": str(self.home / "aws-credentials"),

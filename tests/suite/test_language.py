@@ -58,4 +58,6 @@ def test_settings_in_files_are_compared(start):
 
     (lab.directory / "settings.yaml").write_text("partners:\n  payments: 0.0.0.0/0\n")
     report = lab.audit("--fail-on", "note", status=2)
-    assert {address for _, address in codes(report)} == {f'aws_security_group.partner["{name}"]' for name in ("payments", "search")}
+    assert {address for _, address in codes(report)} == {
+        f'aws_security_group.partner["{name}"]' for name in ("payments", "search")
+    }

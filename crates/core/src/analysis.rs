@@ -6,14 +6,14 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use driftscope_model::inventory::Misses;
 use driftscope_model::text::count;
 use driftscope_model::{Gap, Inventory, Kind, Reader, Scope, secrets};
-use driftscope_terraform::{Resource, Stack};
+use driftscope_terraform::{Action, Resource, Stack};
 use serde::Serialize;
 
 use super::Estate;
 use crate::compare::coverage::Coverage;
 use crate::compare::outputs::{self, Output};
 use crate::compare::unevaluated::{self, Unevaluated};
-use crate::compare::{Comparer, Comparison, Status, absence};
+use crate::compare::{Comparer, Comparison, Status, Verdict, absence};
 use crate::resources::claims::Claims;
 use crate::resources::{self, Lookup};
 use crate::rules::attribution::{self, Attribution};
@@ -46,8 +46,16 @@ pub struct Entry {
     pub findings: Vec<usize>,
     /// The worst of its findings that are not ignored.
     pub severity: Option<Severity>,
+    /// `None` if the next apply leaves it alone.
+    pub next_apply: Option<NextApply>,
     pub chain: Vec<String>,
     pub history: Vec<Attribution>,
+}
+
+#[derive(Clone, Debug)]
+pub struct NextApply {
+    pub action: Action,
+    pub replace_paths: Vec<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -72,6 +80,16 @@ pub struct Analysis {
     pub unmanaged: BTreeSet<Unmanaged>,
 }
 
+impl NextApply {
+    fn of(context: &Context, resource: &Resource) -> Option<Self> {
+        let change = context.change(resource)?;
+        Some(Self {
+            action: change.action,
+            replace_paths: change.replace_paths.clone(),
+        })
+    }
+}
+
 impl Entry {
     fn new(stack: usize, address: String, comparison: Comparison) -> Self {
         Self {
@@ -81,6 +99,7 @@ impl Entry {
             comparison,
             findings: Vec::new(),
             severity: None,
+            next_apply: None,
             chain: Vec::new(),
             history: Vec::new(),
         }
@@ -162,6 +181,7 @@ impl Run<'_> {
 
     fn diagnose(&self, context: &Context) -> (Vec<Finding>, Vec<Unfinished>) {
         let (mut findings, unfinished) = rules::findings(context);
+        self.note_doubts(context, &findings);
         identity::identify(context, &mut findings);
         for finding in &mut findings {
             if let Some(resource) = context.stack.resource(&finding.address) {
@@ -176,6 +196,25 @@ impl Run<'_> {
             }
         }
         (findings, unfinished)
+    }
+
+    /// Asks for the provider's word on each resource in which something is seen to differ, or that is read in depth.
+    fn note_doubts(&self, context: &Context, findings: &[Finding]) {
+        let blamed: HashSet<_> = findings.iter().map(|finding| &finding.address).collect();
+        let doubts = &mut self.misses.borrow_mut().doubts;
+        for (resource, comparison) in context.stack.resources.iter().zip(context.comparisons) {
+            let differs = matches!(comparison.status, Status::Drifted | Status::Missing)
+                || comparison
+                    .rows
+                    .iter()
+                    .any(|row| row.verdict == Verdict::Moved);
+            if resource.opinion.is_none()
+                && (differs || self.read_options.deep || blamed.contains(&resource.label))
+            {
+                doubts.insert((context.index, resource.label.clone()));
+            }
+        }
+        doubts.extend(self.read_options.opened.iter().cloned());
     }
 
     fn context<'c>(
@@ -209,18 +248,25 @@ impl Run<'_> {
         let (mut findings, unfinished) = self.diagnose(&context);
         let unused = self.estate.ignores[index].apply(&mut findings, self.estate.read_at);
         analysis.findings.extend(findings);
-        for notice in stack.inputs.notices.iter().chain(&unused) {
+        let of_provider = stack.inputs.forecast.iter().flat_map(|it| &it.notices);
+        for notice in stack
+            .inputs
+            .notices
+            .iter()
+            .chain(of_provider)
+            .chain(&unused)
+        {
             analysis.notices.push(self.prefix(stack) + notice);
         }
         let resources = stack.resources.iter();
         let fates: Vec<_> = resources
-            .map(|resource| (context.action(resource), context.chain(resource)))
+            .map(|resource| (NextApply::of(&context, resource), context.chain(resource)))
             .collect();
         self.add_left_out(stack, analysis);
         self.add_unfinished(index, unfinished, analysis);
         let mut coverage = Coverage::new(stack);
         let (comparisons, outputs) = compared;
-        for (position, (mut comparison, (action, chain))) in
+        for (position, (mut comparison, (next_apply, chain))) in
             comparisons.into_iter().zip(fates).enumerate()
         {
             let resource = &stack.resources[position];
@@ -228,6 +274,7 @@ impl Run<'_> {
             analysis
                 .incomplete
                 .extend(self.unreported_gap(stack, resource, &comparison));
+            let action = next_apply.as_ref().map_or(Action::NoOp, |it| it.action);
             coverage.qualify(resource, action, &mut comparison);
             let reader = self.reader(&resource.scope);
             let history = if self.read_options.traced.contains(&(index, label.clone())) {
@@ -237,6 +284,7 @@ impl Run<'_> {
             };
             analysis.entries.push(Entry {
                 resource: Some(position),
+                next_apply,
                 chain,
                 history,
                 ..Entry::new(index, label, comparison)

@@ -2,18 +2,22 @@
 //!
 //! The account is closed: what a test does not put there does not exist. `CONTRIBUTING.md` has an example.
 
+mod provider;
+
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use driftscope_model::inventory::Answer;
+use driftscope_model::inventory::{Answer, Misses};
 use driftscope_model::{Address, By, Direction, GroupRule, Inventory, Kind, Peer, Value, object};
 use driftscope_terraform::hcl::{Config, Sources};
-use driftscope_terraform::stack::StackInputs;
+use driftscope_terraform::stack::{StackInputs, Unmasked};
 use driftscope_terraform::state::Stored;
 use driftscope_terraform::{Action, Environment, PlannedChange, Stack};
 use serde_json::Value as Json;
 
+use self::provider::FakeProvider;
+pub use self::provider::Seen;
 use crate::ignore::Ignores;
 use crate::rules::{Context, Finding, Rule};
 use crate::{Analysis, Estate, ReadOptions, analysis, resources};
@@ -26,6 +30,7 @@ pub struct Scenario {
     inputs: StackInputs,
     live: BTreeMap<Kind, BTreeMap<String, Value>>,
     denied: BTreeSet<Kind>,
+    provider: Option<FakeProvider>,
     others: Vec<Scenario>,
 }
 
@@ -165,6 +170,19 @@ impl Scenario {
         self
     }
 
+    /// Has the kit's provider asked. It finds what state has, until it is told otherwise.
+    pub fn with_provider(mut self) -> Self {
+        self.provider.get_or_insert_default();
+        self
+    }
+
+    /// `key` is an object's id, or the type of a data source.
+    pub fn provider_sees(mut self, key: &str, seen: Seen) -> Self {
+        let provider = self.provider.get_or_insert_default();
+        provider.seen.insert(key.to_owned(), seen);
+        self
+    }
+
     /// A second stack in the same account.
     pub fn beside(mut self, mut other: Self) -> Self {
         other.inputs.name = format!("other{}", self.others.len());
@@ -246,25 +264,22 @@ impl Scenario {
             .unwrap_or_default()
     }
 
-    fn stack(&self) -> Stack {
+    fn stack(&self, doubts: &[String]) -> Stack {
         let config = Config::load(&self.sources);
         assert_eq!(config.problems, [""; 0]);
-        Stack::load(
-            self.inputs.clone(),
-            &self.sources,
-            &Environment::default(),
-            config,
-            &[],
-            resources::knows_secrets_of,
-        )
-        .unwrap()
+        let (inputs, environment) = (self.inputs.clone(), Environment::default());
+        let mut stack = Unmasked::new(inputs, &self.sources, &environment, config, &[]).unwrap();
+        if let Some(provider) = &self.provider {
+            stack = provider.consulted(stack, &self.sources, doubts);
+        }
+        Stack::mask(stack, &self.sources, resources::knows_secrets_of)
     }
 
     pub fn estate(&self) -> Estate {
         let stacks: Vec<_> = [self]
             .into_iter()
             .chain(&self.others)
-            .map(Self::stack)
+            .map(|scenario| scenario.stack(&[]))
             .collect();
         let ignores = vec![Ignores::default(); stacks.len()];
         let read_at = "2026-01-01T00:00:00Z".parse().unwrap();
@@ -295,16 +310,22 @@ impl Scenario {
     }
 
     /// Answers what the computation asks for until it asks no more, as the engine does.
-    fn settle<T>(
-        &self,
-        compute: impl Fn(&Estate, &RefCell<driftscope_model::inventory::Misses>) -> T,
-    ) -> T {
+    fn settle<T>(&self, compute: impl Fn(&Estate, &RefCell<Misses>) -> T) -> T {
         let mut estate = self.estate();
+        let mut told = Vec::new();
         loop {
             let misses = RefCell::default();
             let result = compute(&estate, &misses);
-            let unread = misses.into_inner().unread;
-            if unread.is_empty() {
+            let Misses { unread, doubts, .. } = misses.into_inner();
+            let before = told.len();
+            for (_, label) in doubts.into_iter().filter(|_| self.provider.is_some()) {
+                if !told.contains(&label) {
+                    told.push(label);
+                }
+            }
+            if told.len() > before {
+                Arc::make_mut(&mut estate.stacks)[0] = self.stack(&told);
+            } else if unread.is_empty() {
                 return result;
             }
             for (scope, kind) in unread
@@ -325,11 +346,19 @@ impl Scenario {
     }
 
     pub fn analysis(&self) -> Analysis {
+        self.settled().1
+    }
+
+    /// The analysis, with all that was read for it.
+    pub fn settled(&self) -> (Estate, Analysis) {
         let options = ReadOptions {
             who: true,
             ..ReadOptions::default()
         };
-        self.settle(|estate, misses| analysis::analyse(estate, &estate.inventory, misses, &options))
+        self.settle(|estate, misses| {
+            let analysis = analysis::analyse(estate, &estate.inventory, misses, &options);
+            (estate.clone(), analysis)
+        })
     }
 
     /// For planning fixes.

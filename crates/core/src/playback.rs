@@ -7,8 +7,9 @@ use driftscope_terraform::{Stack, State};
 
 use super::{Analysis, Estate};
 use crate::analysis::Entry;
-use crate::compare::{Status, outputs};
+use crate::compare::{Source, Status, outputs};
 use crate::fix::{Fix, Operation};
+use crate::resources::has_reader;
 
 /// The recording as the fix would leave it. Its plan is dropped, being out of date.
 pub fn play(estate: &Estate, analysis: &Analysis, fix: &Fix) -> Result<Estate> {
@@ -20,6 +21,12 @@ pub fn play(estate: &Estate, analysis: &Analysis, fix: &Fix) -> Result<Estate> {
     snapshot.inventory = fix.rehearsed.clone();
     let saved = &mut snapshot.stacks[fix.stack];
     saved.inputs.plan = None;
+    if let Some(forecast) = &mut saved.inputs.forecast {
+        // The inventory has moved on, and there is no provider to ask again.
+        forecast
+            .opinions
+            .retain(|_, it| !has_reader(&it.address.type_name));
+    }
     for step in &fix.steps {
         match &step.action {
             Operation::Edit(edit) => {
@@ -39,7 +46,22 @@ pub fn play(estate: &Estate, analysis: &Analysis, fix: &Fix) -> Result<Estate> {
                 let targets: Vec<_> = options
                     .filter_map(|option| option.strip_prefix("-target="))
                     .collect();
-                for entry in entries {
+                let opinions = saved
+                    .inputs
+                    .forecast
+                    .iter_mut()
+                    .flat_map(|it| &mut it.opinions);
+                for (label, opinion) in opinions {
+                    if stage.expected.contains_key(label) {
+                        opinion.rehearse_apply();
+                    } else if targets.contains(&label.as_str()) {
+                        opinion.rehearse_refresh();
+                    }
+                }
+                for entry in entries.filter(|it| {
+                    !stage.expected.contains_key(&it.address)
+                        || it.comparison.source != Source::Provider
+                }) {
                     refresh(
                         &mut saved.inputs.state,
                         &estate.stacks[fix.stack],
@@ -51,6 +73,10 @@ pub fn play(estate: &Estate, analysis: &Analysis, fix: &Fix) -> Result<Estate> {
             // What these do to AWS is in the rehearsed inventory already.
             _ => {}
         }
+    }
+    let edited = Arc::new(snapshot.clone()).open();
+    if let Some(forecast) = &mut snapshot.stacks[fix.stack].inputs.forecast {
+        forecast.rehearse_edits(&estate.stacks[fix.stack], &edited.stacks[fix.stack]);
     }
     Ok(Arc::new(snapshot).open())
 }

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use driftscope_model::inventory::{Answer, Misses};
-use driftscope_model::{By, Inventory, Kind, Query, Scope};
+use driftscope_model::{By, Inventory, Kind, Query, Scope, Secrets};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::Site;
+use crate::runner::gate::GatedCloud;
 
 const CALLS_AT_ONCE: usize = 16;
 
@@ -23,19 +24,64 @@ pub struct ReadProgress {
     pub asking_who: usize,
 }
 
-struct Reads<'a> {
-    site: &'a Site,
+pub(crate) struct Reads {
+    cloud: GatedCloud,
+    secrets: Arc<Secrets>,
     tasks: JoinSet<Answer>,
     asked: BTreeSet<Query>,
     busy: BTreeMap<(Scope, Kind), usize>,
     limits: BTreeMap<(Scope, &'static str), Arc<Semaphore>>,
     who_budget: Duration,
     who_deadline: Option<Instant>,
-    progress: ReadProgress,
+    pub progress: ReadProgress,
 }
 
-impl Reads<'_> {
-    fn start(&mut self, unread: BTreeSet<Query>) {
+impl Reads {
+    pub fn new(site: &Site, who_budget: Duration) -> Self {
+        Self {
+            cloud: site.cloud.clone(),
+            secrets: site.secrets.clone(),
+            tasks: JoinSet::new(),
+            asked: BTreeSet::new(),
+            busy: BTreeMap::new(),
+            limits: BTreeMap::new(),
+            who_budget,
+            who_deadline: None,
+            progress: ReadProgress::default(),
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    /// For the answers still to be asked for.
+    pub fn use_secrets(&mut self, secrets: Arc<Secrets>) {
+        self.secrets = secrets;
+    }
+
+    /// The provider's findings can come long after the readers'. That wait is not CloudTrail's.
+    pub fn renew_who_budget(&mut self) {
+        if self.progress.asking_who == 0 {
+            self.who_deadline = None;
+        }
+    }
+
+    /// Waits for one answer, and takes in all that come before the next round is due. Nothing is lost if it is dropped.
+    pub async fn gather(&mut self, inventory: &mut Inventory, next_round: Instant) {
+        let mut joined = self.tasks.join_next().await;
+        while let Some(answer) = joined {
+            self.record(
+                answer.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
+                inventory,
+            );
+            joined = tokio::time::timeout_at(next_round, self.tasks.join_next())
+                .await
+                .unwrap_or(None);
+        }
+    }
+
+    pub fn start(&mut self, unread: BTreeSet<Query>) {
         let mut lanes: BTreeMap<(Scope, Kind, By), Vec<Query>> = BTreeMap::new();
         for query in unread
             .into_iter()
@@ -71,8 +117,8 @@ impl Reads<'_> {
                 let scope = scope.clone();
                 let limit = limit.clone();
                 *self.busy.entry((scope.clone(), kind)).or_default() += 1;
-                let cloud = self.site.cloud.clone();
-                let secrets = self.site.secrets.clone();
+                let cloud = self.cloud.clone();
+                let secrets = self.secrets.clone();
                 self.tasks.spawn(async move {
                     let read = async {
                         let _turn = limit.acquire().await;
@@ -114,50 +160,25 @@ impl Reads<'_> {
     }
 }
 
-/// `on_round` gets each result but the last. With no site there is only one round.
-pub async fn settle<T>(
-    site: Option<&Site>,
-    inventory: &mut Inventory,
-    who_budget: Duration,
-    compute: impl Fn(&Inventory, &RefCell<Misses>) -> T,
-    mut on_round: impl FnMut(T, &Inventory, ReadProgress),
-) -> T {
-    let Some(site) = site else {
-        return compute(inventory, &RefCell::default());
-    };
-
-    let mut reads = Reads {
-        site,
-        tasks: JoinSet::new(),
-        asked: BTreeSet::new(),
-        busy: BTreeMap::new(),
-        limits: BTreeMap::new(),
-        who_budget,
-        who_deadline: None,
-        progress: ReadProgress::default(),
-    };
+/// Answers from an inventory of its own, in which nothing is old.
+pub async fn settle<T>(site: &Site, compute: impl Fn(&Inventory, &RefCell<Misses>) -> T) -> T {
+    let mut inventory = Inventory::default();
+    let mut reads = Reads::new(site, Duration::ZERO);
     loop {
         let began = Instant::now();
         {
             let misses = RefCell::default();
-            let result = compute(inventory, &misses);
+            let result = compute(&inventory, &misses);
             reads.start(misses.into_inner().unread);
-            if reads.tasks.is_empty() {
+            if reads.is_idle() {
                 return result;
             }
-            on_round(result, inventory, reads.progress);
         }
-        // Computing takes at most a third of the time, however many answers trickle in.
-        let next_round = Instant::now() + (began.elapsed() * 2).max(Duration::from_millis(25));
-        let mut joined = reads.tasks.join_next().await;
-        while let Some(answer) = joined {
-            reads.record(
-                answer.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
-                inventory,
-            );
-            joined = tokio::time::timeout_at(next_round, reads.tasks.join_next())
-                .await
-                .unwrap_or(None);
-        }
+        reads.gather(&mut inventory, round_after(began)).await;
     }
+}
+
+/// Computing takes at most a third of the time, however many answers trickle in.
+pub(crate) fn round_after(began: Instant) -> Instant {
+    Instant::now() + (began.elapsed() * 2).max(Duration::from_millis(25))
 }

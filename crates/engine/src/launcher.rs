@@ -1,5 +1,6 @@
 //! Starts Terraform and Terragrunt in a stack's directory, with its workspace and identity.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -53,6 +54,20 @@ impl Launcher {
             .envs(self.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
         self.identity.apply(&mut command);
         command
+    }
+
+    /// All the variables that a program gets, were it started from this environment.
+    pub fn whole_environment(&self, environment: &Environment) -> BTreeMap<String, String> {
+        let launcher = Self {
+            environment: environment.clone(),
+            ..self.clone()
+        };
+        let command = launcher.command("");
+        let set = command.as_std().get_envs();
+        set.filter_map(|(name, value)| {
+            Some((name.to_str()?.to_owned(), value?.to_str()?.to_owned()))
+        })
+        .collect()
     }
 
     pub fn terragrunt(&self) -> Command {

@@ -2,11 +2,13 @@
 
 mod backend;
 mod backend_config;
+mod consultation;
 pub mod disk;
 pub mod environments;
 mod fetch;
 mod identity;
 pub mod ignore_file;
+mod inquiry;
 mod launcher;
 mod load;
 pub mod runner;
@@ -20,6 +22,7 @@ pub mod workflow;
 
 pub use fetch::ReadProgress;
 pub use identity::ChildIdentity;
+pub use inquiry::Consulting;
 pub use load::{Options, ProviderUse, Selection};
 pub use runs::History;
 pub use session::{Session, Site};

@@ -3,6 +3,7 @@
 mod around;
 mod code;
 pub(crate) mod flags;
+mod provider;
 mod stored;
 pub(crate) mod survey;
 mod target;
@@ -18,8 +19,9 @@ use driftscope_core::snapshot::Snapshot;
 use driftscope_model::cloud::Cloud;
 use driftscope_model::permit::Mode;
 use driftscope_model::{Inventory, Secrets};
+use driftscope_terraform::forecast::Plugins;
 use driftscope_terraform::hcl::Config;
-use driftscope_terraform::stack::StackInputs;
+use driftscope_terraform::stack::{StackInputs, Unmasked};
 use driftscope_terraform::variables::Given;
 use driftscope_terraform::{Environment, Stack, input};
 use futures::StreamExt;
@@ -49,10 +51,10 @@ pub enum Selection {
 }
 
 /// Whether the stack's own provider may be started.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub enum ProviderUse {
+    Allowed(Arc<dyn Plugins>),
     #[default]
-    Allowed,
     Off,
 }
 
@@ -294,6 +296,7 @@ impl Options {
             own_backend: self.state.is_some().then_some(own),
             terraform: code.terraform.clone(),
             cloud: GatedCloud::new(self.cloud.clone()),
+            consultation: None,
             secrets: Arc::default(),
             ignore_file: self
                 .ignore_file
@@ -317,7 +320,7 @@ impl Options {
             self.state.is_some() || !code.backends.is_partial(),
             "the s3 backend does not say where its state is; give the rest with --backend-config, or run `terraform init`"
         );
-        let (site, source) = self.site(target, code)?;
+        let (mut site, source) = self.site(target, code)?;
         let workspace = code.workspace.clone();
         let (state, plan, lock) = tokio::join!(
             self.state(&site, &source, &config),
@@ -356,14 +359,13 @@ impl Options {
             notices,
             ..StackInputs::default()
         };
-        let mut stack = Stack::load(
-            inputs,
+        let mut stack = Unmasked::new(inputs, &code.disk, &code.environment, config, &code.given)?;
+        site.consultation = self.consultation(code, &mut stack);
+        let mut stack = Stack::mask(
+            stack,
             &code.disk,
-            &code.environment,
-            config,
-            &code.given,
             driftscope_core::resources::knows_secrets_of,
-        )?;
+        );
         stack.directory = Some(site.directory.clone());
         code.mark_copies(target, &mut stack);
         stack.setting.flags = self.flags(target, Some(&stack));

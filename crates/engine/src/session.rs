@@ -15,11 +15,12 @@ use driftscope_terraform::Environment;
 use jiff::Timestamp;
 
 use crate::backend::{self, Backend};
+use crate::consultation::Consultation;
 use crate::runner::gate::GatedCloud;
 use crate::runs::{Home, Runs};
 use crate::storage::StateDirectory;
 use crate::terraform_cli::Terraform;
-use crate::{Options, ReadProgress, fetch, ignore_file};
+use crate::{Consulting, Options, fetch, ignore_file};
 
 /// Where a stack lives, and the means to act on it. A snapshot has none.
 #[derive(Clone)]
@@ -35,6 +36,8 @@ pub struct Site {
     pub own_backend: Option<Backend>,
     pub terraform: Terraform,
     pub(crate) cloud: GatedCloud,
+    /// `None` where there is no provider to ask.
+    pub(crate) consultation: Option<Consultation>,
     pub secrets: Arc<Secrets>,
     pub ignore_file: PathBuf,
     pub soak: Option<Duration>,
@@ -74,15 +77,7 @@ impl Site {
         compute: impl Fn(&Inventory, &RefCell<Misses>) -> T,
     ) -> T {
         self.cloud.reset_breakers();
-        let mut inventory = Inventory::default();
-        fetch::settle(
-            Some(self),
-            &mut inventory,
-            Duration::ZERO,
-            compute,
-            |_, _, _| {},
-        )
-        .await
+        fetch::settle(self, compute).await
     }
 
     pub async fn lock_holder(&self) -> Result<Option<String>> {
@@ -146,30 +141,9 @@ impl Session {
             .context("a snapshot has no directory to work in")
     }
 
-    /// Runs the computation again and again, until AWS has answered all that it asks.
-    pub async fn settle<T>(
-        &mut self,
-        compute: impl Fn(&Estate, &Inventory, &RefCell<Misses>) -> T,
-        on_round: impl FnMut(T, &Inventory, ReadProgress),
-    ) -> T {
-        let mut inventory = self.estate.inventory.clone();
-        let compute = |inventory: &Inventory, misses: &RefCell<Misses>| {
-            compute(&self.estate, inventory, misses)
-        };
-        let result = fetch::settle(
-            self.sites.first(),
-            &mut inventory,
-            self.who_budget,
-            compute,
-            on_round,
-        )
-        .await;
-        self.estate.inventory = inventory;
-        result
-    }
-
     pub async fn analyse(&mut self, read_options: &ReadOptions) -> Analysis {
         self.settle(
+            Consulting::Everyone,
             |estate, inventory, misses| analysis::analyse(estate, inventory, misses, read_options),
             |_, _, _| {},
         )
@@ -180,10 +154,12 @@ impl Session {
     pub(crate) async fn plan_fix<T>(
         &mut self,
         stack: usize,
+        consulting: Consulting,
         read_options: &ReadOptions,
         plan: impl for<'a> Fn(&'a Context<'a>, &'a [Finding]) -> Result<T>,
     ) -> Result<T> {
         self.settle(
+            consulting,
             |estate, inventory, misses| {
                 analysis::with_findings(estate, inventory, misses, read_options, stack, &plan)
             },

@@ -14,6 +14,12 @@ pub fn config_directory() -> Option<PathBuf> {
         .map(|base| base.config_dir().join("driftscope"))
 }
 
+pub fn cache_directory() -> Option<PathBuf> {
+    etcetera::choose_base_strategy()
+        .ok()
+        .map(|base| base.cache_dir().join("driftscope"))
+}
+
 /// Where journals and locks are kept. A user with no home has none, and can still read.
 #[derive(Clone, Default)]
 pub struct StateDirectory(Option<PathBuf>);

@@ -21,7 +21,7 @@ use driftscope_terraform::stack::Flags;
 use crate::runner::waiting::{BRIEFLY, Wait};
 use crate::runner::{Listener, Runner, looking};
 use crate::runs::{History, Runs};
-use crate::{Options, Session};
+use crate::{Consulting, Options, Session};
 
 #[derive(Clone)]
 pub enum Request {
@@ -172,14 +172,17 @@ impl Workflow {
                 offer,
             } => {
                 session
-                    .plan_fix(*stack, read_options, |context, findings| {
-                        plan_offer(context, findings, finding, offer)
-                    })
+                    .plan_fix(
+                        *stack,
+                        Consulting::Stack(*stack),
+                        read_options,
+                        |context, findings| plan_offer(context, findings, finding, offer),
+                    )
                     .await?
             }
             Request::Rotate { stack, rotation } => {
                 let fix = session
-                    .plan_fix(*stack, read_options, |context, _| {
+                    .plan_fix(*stack, Consulting::Nobody, read_options, |context, _| {
                         fix::rotate::plan(context, rotation)
                     })
                     .await?;
@@ -205,7 +208,7 @@ impl Workflow {
                         session = session.with_new_plan(&self.options, stack, &cancel).await?;
                     }
                     session
-                        .plan_fix(stack, read_options, fix::migrate::plan)
+                        .plan_fix(stack, Consulting::Nobody, read_options, fix::migrate::plan)
                         .await?
                 };
                 (fix, None)

@@ -25,7 +25,10 @@ async fn whole_audit(
     let note = |_, known: &Inventory, _| {
         rounds.push((scenario.cloud.account().reads.len(), known.clone()))
     };
-    let whole = loaded.clone().settle(compute, note).await;
+    let whole = loaded
+        .clone()
+        .settle(driftscope_engine::Consulting::Nobody, compute, note)
+        .await;
     let mut known_before = BTreeMap::new();
     for (position, kind) in scenario.cloud.account().reads.iter().enumerate() {
         let (_, known) = rounds.iter().rfind(|(made, _)| *made <= position).unwrap();

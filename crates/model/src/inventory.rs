@@ -301,6 +301,8 @@ pub struct Misses {
     pub failed: BTreeSet<(Scope, Kind, String)>,
     /// One for each question that could not be put, in the order of asking.
     pub unasked: Vec<Unasked>,
+    /// The resources, by stack and label, on which the provider's word is wanted.
+    pub doubts: BTreeSet<(usize, String)>,
 }
 
 /// Why a question could not be put to AWS.

@@ -3,6 +3,7 @@
 mod environment;
 pub mod eval;
 mod exact;
+pub mod forecast;
 pub mod graph;
 pub mod hcl;
 pub mod input;
@@ -11,6 +12,7 @@ mod masking;
 mod moves;
 pub mod plan;
 pub mod provider;
+pub mod schema;
 pub mod stack;
 pub mod state;
 pub mod variables;

@@ -30,6 +30,9 @@ pub struct Stored {
     pub sensitive: Vec<Path>,
     pub dependencies: Vec<String>,
     pub create_before_destroy: bool,
+    pub schema_version: i64,
+    /// What the provider keeps for itself, in base64.
+    pub private: String,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -199,6 +202,8 @@ impl State {
                         .map(str::to_owned)
                         .collect(),
                     create_before_destroy: instance["create_before_destroy"].is_true(),
+                    schema_version: instance["schema_version"].int().unwrap_or(0),
+                    private: instance["private"].text().to_owned(),
                 })?;
             }
         }
@@ -243,6 +248,7 @@ impl State {
                         tainted: object["tainted"].is_true(),
                         provider: provider_key(resource["provider"].text()),
                         attributes,
+                        schema_version: object["meta"]["schema_version"].int().unwrap_or(0),
                         ..Stored::default()
                     })?;
                 }
@@ -266,6 +272,7 @@ impl State {
                     attributes: resource["values"].clone(),
                     sensitive: marked_paths(&resource["sensitive_values"]),
                     dependencies: resource["depends_on"].texts().map(str::to_owned).collect(),
+                    schema_version: resource["schema_version"].int().unwrap_or(0),
                     ..Stored::default()
                 })?;
             }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use driftscope_core::compare::{Comparison, Equality, Row, Status, Verdict};
+use driftscope_core::compare::{Comparison, Equality, Part, Row, Source, Status, Verdict};
 use driftscope_core::report::{cell, cells};
 use driftscope_core::topology::with_names;
 use driftscope_model::{Reader, Value, text};
@@ -32,6 +32,11 @@ fn lines_of(row: &Row, absent: &str) -> Vec<[Cell; 3]> {
     let mut texts = cells(row);
     if row.reality.is_none() && row.pending.is_none() {
         texts[2] = absent.to_owned();
+    }
+    let parts = row.differing_parts();
+    if !parts.is_empty() {
+        let alike = row.parts().len() - parts.len();
+        return lines_of_parts(&parts, alike, sides.map(|side| side.is_some()), &texts);
     }
     // Where order counts, a line for each member would hide it.
     let is_set =
@@ -69,6 +74,39 @@ fn lines_of(row: &Row, absent: &str) -> Vec<[Cell; 3]> {
         })
     };
     members.iter().enumerate().map(line).collect()
+}
+
+/// A line for each statement, field or member that differs, and one for the rest. `texts` stand for unknown sides.
+fn lines_of_parts(
+    parts: &[Part],
+    alike: usize,
+    is_known: [bool; 3],
+    texts: &[String; 3],
+) -> Vec<[Cell; 3]> {
+    let mut lines = Vec::new();
+    for part in parts {
+        let is_first = lines.is_empty();
+        lines.push([0, 1, 2].map(|side| Cell {
+            text: match (is_known[side], is_first) {
+                (true, _) => part.text(side),
+                (false, true) => texts[side].clone(),
+                (false, false) => String::new(),
+            },
+            // Two secrets read alike, and differ.
+            value: is_known[side].then(|| format!("{:?}", part.sides[side])),
+        }));
+    }
+    if alike > 0 {
+        lines.push(is_known.map(|is_known| Cell {
+            text: if is_known {
+                format!("({alike} alike)")
+            } else {
+                String::new()
+            },
+            value: None,
+        }));
+    }
+    lines
 }
 
 /// Which cells stand out: the one that differs from the other two, or all that do.
@@ -234,7 +272,10 @@ fn grid(app: &App, width: u16) -> Option<Grid> {
         cell_width: width.saturating_sub(label_width + 12) / 3,
     };
     let mut reality = "REALITY".to_owned();
-    if comparison.from_plan {
+    if comparison.source == Source::Provider {
+        reality += ", by the provider";
+    }
+    if comparison.source == Source::Plan {
         reality += ", by the plan";
         let plan = session.estate.stacks[entry.stack].inputs.plan.as_ref();
         if let Some(made) = plan.and_then(|plan| plan.made) {

@@ -1,6 +1,6 @@
 //! The explanation, in plain words.
 
-use driftscope_core::compare::Status;
+use driftscope_core::compare::{Source, Status};
 use driftscope_core::report::details;
 use driftscope_core::rules::Finding;
 use driftscope_model::Gap;
@@ -71,10 +71,12 @@ fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
         }
         (Some(gap), Status::NotChecked) => Some(("warning", format!("Not checked: {gap}."))),
         (Some(gap), _) => Some(("warning", format!("Checked only in part: {gap}."))),
-        (None, Status::InSync) if findings.is_empty() && comparison.from_plan => Some((
-            "ok",
-            "In sync when the plan was made. This type has no reader.".to_owned(),
-        )),
+        (None, Status::InSync) if findings.is_empty() && comparison.source == Source::Plan => {
+            Some((
+                "ok",
+                "In sync when the plan was made. This type has no reader.".to_owned(),
+            ))
+        }
         (None, Status::InSync) if findings.is_empty() => Some(("ok", "In sync.".to_owned())),
         (None, Status::Planned) if findings.is_empty() && comparison.live.attributes.is_map() => {
             Some(("note", "The next apply changes it.".to_owned()))

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use driftscope_model::{Gap, Read, Reader};
 use driftscope_terraform::{Action, Resource, Stack};
 
-use super::{Comparison, Status};
+use super::{Comparison, Source, Status};
 use crate::resources::{account, type_named};
 
 /// Turns each absence that the wrong credentials would explain into "not checked", unless the plan drops it anyway.
@@ -18,13 +18,13 @@ pub fn doubt<'a>(
     for (resource, comparison) in stack.resources.iter().zip(&*comparisons) {
         let is_unique =
             type_named(resource.type_name()).is_some_and(|known| known.kind.api().has_unique_ids());
-        if is_unique && !comparison.from_plan && comparison.live.attributes.is_map() {
+        if is_unique && comparison.source == Source::Reader && comparison.live.attributes.is_map() {
             proven.insert(&resource.scope);
         }
     }
     for (resource, comparison) in stack.resources.iter().zip(comparisons) {
         if comparison.status == Status::Missing
-            && !comparison.from_plan
+            && comparison.source == Source::Reader
             && resource.action() != Action::Delete
             && resource.account.is_none()
             && !proven.contains(&resource.scope)

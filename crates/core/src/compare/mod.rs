@@ -2,11 +2,17 @@
 
 pub mod absence;
 mod attributes;
+mod by_schema;
 pub mod coverage;
 mod equality;
 mod members;
 pub mod outputs;
+mod parts;
+#[cfg(test)]
+mod provider_tests;
 mod row;
+mod satellites;
+mod second_opinion;
 #[cfg(test)]
 mod tests;
 pub mod unevaluated;
@@ -14,12 +20,16 @@ pub mod unevaluated;
 use std::collections::HashSet;
 
 use driftscope_model::{Address, Gap, Kind, Read, Reader, Value};
+use driftscope_terraform::forecast::{Forecast, Sighting};
 use driftscope_terraform::{Action, Resource, Stack};
 pub use equality::{Equality, identical};
+pub use parts::Part;
 pub use row::{Row, Verdict};
 use serde::Serialize;
 
 use self::attributes::Sides;
+use self::satellites::Satellites;
+use self::second_opinion::SecondOpinion;
 use crate::resources::claims::Claims;
 use crate::resources::spelling::{Side, spell};
 use crate::resources::{self, Live, Lookup, ResourceType};
@@ -44,8 +54,20 @@ pub struct Comparison {
     pub live: Live,
     /// Why it was not checked, or only in part.
     pub gap: Option<Gap>,
-    /// Reality is what the plan's refresh saw.
-    pub from_plan: bool,
+    pub source: Source,
+}
+
+/// Where reality came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// One of driftscope's own readers.
+    Reader,
+    Provider,
+    /// The given plan's refresh.
+    Plan,
+    #[default]
+    Nowhere,
 }
 
 impl Comparison {
@@ -90,6 +112,8 @@ pub struct Comparer<'a> {
     index: usize,
     /// What the plan's refresh did not find.
     gone: HashSet<&'a Address>,
+    forecast: Option<&'a Forecast>,
+    satellites: Satellites<'a>,
 }
 
 impl<'a> Comparer<'a> {
@@ -100,20 +124,50 @@ impl<'a> Comparer<'a> {
             claims,
             index,
             gone: deleted.map(|change| &change.address).collect(),
+            forecast: stack.inputs.forecast.as_ref(),
+            satellites: Satellites::of(stack),
         }
     }
 
     pub fn compare(&self, lookup: &Lookup) -> Comparison {
-        let type_name = lookup.resource.type_name();
-        match resources::type_named(type_name) {
+        let resource = lookup.resource;
+        match resources::type_named(resource.type_name()) {
             Some(known) if lookup.reader.inventory.predates(known.kind) => {
-                compare_by_plan(lookup.resource, &self.gone, Gap::Unread)
+                compare_by_plan(resource, &self.gone, Gap::Unread)
             }
-            Some(known) => compare_with_aws(lookup, known, self.claims, self.index),
-            None => {
-                let why = format!("there is no reader for {type_name}; give a plan to compare it");
-                compare_by_plan(lookup.resource, &self.gone, Gap::Failed(why))
+            Some(known) => {
+                let read = compare_with_aws(lookup, known, self.claims, self.index);
+                let found = (read.status == Status::Missing).then(|| self.by_provider(resource));
+                found
+                    .flatten()
+                    .filter(|it| it.status != Status::Missing)
+                    .unwrap_or(read)
             }
+            None => self.by_provider(resource).unwrap_or_else(|| {
+                compare_by_plan(resource, &self.gone, self.silence_on(resource))
+            }),
+        }
+    }
+
+    fn by_provider(&self, resource: &Resource) -> Option<Comparison> {
+        let of = self.forecast?.schemas.get(&resource.address.type_name)?;
+        by_schema::compare(resource, resource.opinion.as_ref()?, of, &self.satellites)
+    }
+
+    /// Why the provider has said nothing of a type with no reader.
+    fn silence_on(&self, resource: &Resource) -> Gap {
+        let type_name = resource.type_name();
+        let Some(forecast) = self.forecast.filter(|_| type_name.starts_with("aws_")) else {
+            return Gap::Failed(format!(
+                "there is no reader for {type_name}; give a plan to compare it"
+            ));
+        };
+        match (
+            &forecast.absence,
+            resource.opinion.as_ref().map(|it| &it.sighting),
+        ) {
+            (Some(why), _) | (None, Some(Sighting::Failed(why))) => Gap::Failed(why.clone()),
+            (None, Some(Sighting::Found | Sighting::Gone | Sighting::Unborn) | None) => Gap::Unread,
         }
     }
 }
@@ -147,15 +201,17 @@ fn compare_with_aws(
     let mut comparison = Comparison {
         status,
         gap,
+        source: match status {
+            Status::InSync | Status::Drifted | Status::Missing => Source::Reader,
+            Status::Planned | Status::NotChecked => Source::Nowhere,
+        },
         ..Comparison::default()
     };
     let spelled = |value: &Value, side| spell(value, side, resource, Some(known), claims);
     let change = resource.change.as_ref();
-    let sides = Sides {
+    let mut sides = Sides {
         config: spelled(resource.arguments(), Side::Config),
-        planned: change
-            .map(|change| spelled(&change.after, Side::Planned))
-            .unwrap_or_default(),
+        planned: spelled(&resource.planned(), Side::Planned),
         refreshed: change
             .map(|change| spelled(&change.before, Side::Stored))
             .unwrap_or_default(),
@@ -165,7 +221,16 @@ fn compare_with_aws(
         // An attribute that a failed read left out must not pass for one that AWS never gives back.
         is_whole: status == Status::InSync && comparison.gap.is_none(),
     };
+    let second = SecondOpinion::of(resource, |value| spelled(value, Side::Stored));
+    if let Some(second) = &second {
+        second.complete(&mut sides.live);
+    }
     comparison.rows = attributes::rows(&sides, resource, Some(known));
+    if let Some(second) = &second {
+        for row in &mut comparison.rows {
+            second.overrule(row, known);
+        }
+    }
     comparison
         .rows
         .retain(|row| !live.outdated.iter().any(|path| row.path.starts_with(path)));
@@ -230,7 +295,10 @@ fn compare_by_plan(resource: &Resource, gone: &HashSet<&Address>, gap: Gap) -> C
             ..Live::default()
         },
         gap: (status == Status::NotChecked).then_some(gap),
-        from_plan: matches!(status, Status::InSync | Status::Missing),
+        source: match status {
+            Status::InSync | Status::Drifted | Status::Missing => Source::Plan,
+            Status::Planned | Status::NotChecked => Source::Nowhere,
+        },
     }
     .settle()
 }

@@ -7,7 +7,7 @@ use driftscope_model::{Gap, Value, secrets};
 use driftscope_terraform::eval::{Derivation, Origin};
 use driftscope_terraform::{Resource, Stack};
 
-use super::{Comparison, Equality, Row, Status, Verdict, identical};
+use super::{Comparison, Equality, Row, Source, Status, Verdict, identical};
 
 pub struct Output {
     pub name: String,
@@ -19,7 +19,7 @@ pub struct Output {
 
 /// State, with each attribute that AWS has moved taken from AWS.
 pub fn refreshed(resource: &Resource, comparison: &Comparison) -> Value {
-    if comparison.from_plan && comparison.live.attributes.is_map() {
+    if comparison.source != Source::Reader && comparison.live.attributes.is_map() {
         return comparison.live.attributes.clone();
     }
     let mut attributes = resource.state().clone();

@@ -172,10 +172,11 @@ fn unknown_arguments(resource: &Resource) -> impl Iterator<Item = (&str, &Origin
     let arguments = resource.arguments().entries().iter();
     arguments
         .filter(|(name, value)| {
-            resource.change.is_none()
-                && value.has_unknown()
-                && !conventions::is_never_compared(name)
-                && !(resource.stored.is_some() && resource.ignores(&[name]))
+            let is_ignored = resource.stored.is_some() && resource.ignores(&[name]);
+            value.has_unknown()
+                && !(resource.is_planned(name)
+                    || conventions::is_never_compared(name)
+                    || is_ignored)
         })
         .filter_map(|(name, _)| Some((name.as_str(), resource.origin(name)?)))
 }

@@ -43,6 +43,7 @@ fn spelled_remedy(remedy: &Remedy) -> String {
     match remedy {
         Remedy::Revert => "Revert".to_owned(),
         Remedy::Restore => "Restore".to_owned(),
+        Remedy::Reapply => "Reapply".to_owned(),
         Remedy::RestoreAndRevert(addresses) => format!("RestoreAndRevert({})", texts(addresses)),
         Remedy::AdoptValues => "AdoptValues".to_owned(),
         Remedy::IgnoreChanges(paths) => format!("IgnoreChanges({})", texts(paths)),
@@ -136,6 +137,7 @@ mod tests {
         let spellings = [
             (Remedy::Revert, "Revert"),
             (Remedy::Restore, "Restore"),
+            (Remedy::Reapply, "Reapply"),
             (
                 Remedy::RestoreAndRevert(vec!["a.b".into()]),
                 r#"RestoreAndRevert(["a.b"])"#,

@@ -12,6 +12,7 @@ mod inspection;
 pub mod journal;
 pub mod migrate;
 mod offers;
+mod reapply;
 pub mod recent;
 pub mod refresh;
 mod regroup;
@@ -36,6 +37,7 @@ use crate::rules::{Context, Finding, Remedy};
 fn title(remedy: &Remedy) -> String {
     match remedy {
         Remedy::Revert => "Revert AWS to the config".to_owned(),
+        Remedy::Reapply => "Revert AWS to the config, with a targeted apply".to_owned(),
         Remedy::Restore => "Restore it with a targeted apply".to_owned(),
         Remedy::RestoreAndRevert(addresses) => {
             format!(
@@ -70,6 +72,7 @@ fn draft_remedy(draft: &mut Draft, finding: &Finding, remedy: &Remedy) -> Result
     unknown_config::check(stack, finding, remedy)?;
     match remedy {
         Remedy::Revert => revert::draft(draft, resource()?, finding),
+        Remedy::Reapply => reapply::draft(draft, resource()?, finding),
         Remedy::Restore => restore::draft(draft, std::slice::from_ref(&finding.address)),
         Remedy::RestoreAndRevert(addresses) => {
             restore::draft(draft, addresses)?;

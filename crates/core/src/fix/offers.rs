@@ -7,7 +7,7 @@ use driftscope_model::Gap;
 
 use super::code::index::CodeIndex;
 use super::code::proof::{self, Candidate};
-use super::{Draft, draft_remedy, id, restore, revert, title, unknown_config};
+use super::{Draft, draft_remedy, id, reapply, restore, revert, title, unknown_config};
 use crate::rules::{Context, Finding, Offer, Remedy};
 
 enum Prospect {
@@ -74,6 +74,13 @@ fn prospect<'a>(
             Some(gone) => match restore::check(context, gone) {
                 Ok(()) => Prospect::Possible,
                 Err(why) if why.is::<Gap>() => Prospect::Impossible,
+                Err(why) => Prospect::Withheld(why.to_string()),
+            },
+            None => Prospect::Impossible,
+        },
+        Remedy::Reapply => match resource.filter(|it| reapply::undoes(context, it, finding)) {
+            Some(resource) => match reapply::check(context, resource) {
+                Ok(()) => Prospect::Possible,
                 Err(why) => Prospect::Withheld(why.to_string()),
             },
             None => Prospect::Impossible,

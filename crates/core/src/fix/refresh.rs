@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use driftscope_model::text::listed;
 use driftscope_terraform::graph::closure;
+use driftscope_terraform::schema::Role;
 use driftscope_terraform::{Action, Resource};
 
 use super::Draft;
@@ -25,6 +26,14 @@ pub(super) struct Intake {
 
 pub fn target(resource: &Resource) -> String {
     format!("-target={}", resource.address)
+}
+
+fn read_only_attributes<'a>(context: &Context<'a>, resource: &Resource) -> Vec<&'a String> {
+    let forecast = context.stack.inputs.forecast.as_ref();
+    let schema = forecast.and_then(|it| it.schemas.get(&resource.address.type_name));
+    let fields = schema.iter().flat_map(|schema| schema.fields());
+    let read_only = fields.filter(|(_, field)| field.role == Role::ReadOnly);
+    read_only.map(|(name, _)| name).collect()
 }
 
 impl Intake {
@@ -70,6 +79,10 @@ impl Intake {
                     seen.values.insert(row.path.join("."), value);
                 }
             }
+        }
+        // These can move at any moment, and nobody can set them.
+        for name in read_only_attributes(context, resource) {
+            seen.values.insert(name.clone(), None);
         }
         if comparison.status == Status::Missing {
             self.lines.push(format!("{label} is gone"));

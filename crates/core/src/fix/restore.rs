@@ -132,7 +132,7 @@ fn updates_of(context: &Context, dependency: &Resource) -> BTreeSet<String> {
 }
 
 /// What the apply does to a resource that Terraform takes in with its targets. Only tags are safe to change unjudged.
-fn side_effect(context: &Context, dependency: &Resource) -> Result<Option<Expected>> {
+pub(super) fn side_effect(context: &Context, dependency: &Resource) -> Result<Option<Expected>> {
     let action = context.action(dependency);
     if !action.writes() {
         return Ok(None);

@@ -20,7 +20,7 @@ pub(super) fn check(stack: &Stack, finding: &Finding, remedy: &Remedy) -> Result
     };
     match remedy {
         Remedy::Rotate { .. } => Ok(()),
-        Remedy::Restore => check_resource(stack, resource),
+        Remedy::Restore | Remedy::Reapply => check_resource(stack, resource),
         Remedy::Revert | Remedy::RestoreAndRevert(_) => check_revert(stack, resource, finding),
         Remedy::AdoptValues
         | Remedy::IgnoreChanges(_)

@@ -1,13 +1,14 @@
 //! The audit for programs. Fields are only ever added.
 
 use driftscope_model::{Value, secrets, text};
+use driftscope_terraform::{Action, Resource};
 use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::Report;
-use crate::analysis::{Entry, Incomplete};
-use crate::compare::Status;
+use crate::analysis::{Entry, Incomplete, NextApply};
 use crate::compare::unevaluated::Unevaluated;
+use crate::compare::{Source, Status};
 use crate::rules::attribution::Attribution;
 use crate::rules::{Finding, Offer, Severity};
 use crate::topology::unmanaged::Unmanaged;
@@ -70,9 +71,45 @@ struct EntryJson<'a> {
     id: Option<String>,
     region: Option<&'a str>,
     status: Status,
-    unread: &'a [&'static str],
+    source: Source,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_apply: Option<NextApplyJson<'a>>,
+    unread: Vec<&'a str>,
     reason: Option<String>,
     stack: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct NextApplyJson<'a> {
+    /// In the words of a plan's JSON.
+    actions: &'static [&'static str],
+    replace_paths: &'a [Vec<String>],
+}
+
+impl<'a> NextApplyJson<'a> {
+    fn of(next: &'a NextApply) -> Self {
+        let actions: &[&str] = match next.action {
+            Action::NoOp => &["no-op"],
+            Action::Read => &["read"],
+            Action::Create => &["create"],
+            Action::Update => &["update"],
+            Action::Delete => &["delete"],
+            Action::Forget => &["forget"],
+            Action::DeleteThenCreate => &["delete", "create"],
+            Action::CreateThenDelete => &["create", "delete"],
+        };
+        Self {
+            actions,
+            replace_paths: &next.replace_paths,
+        }
+    }
+}
+
+fn unread_of<'a>(entry: &'a Entry, resource: Option<&'a Resource>) -> Vec<&'a str> {
+    let opinion = resource.and_then(|resource| resource.opinion.as_ref());
+    let by_provider = opinion.into_iter().flat_map(|opinion| &opinion.unread);
+    let by_reader = entry.comparison.live.unread.iter().copied();
+    by_reader.chain(by_provider.map(String::as_str)).collect()
 }
 
 #[derive(Serialize)]
@@ -96,6 +133,8 @@ struct FindingJson<'a> {
     changed_by: &'a Option<Attribution>,
     fixes: &'a [Offer],
     why: &'a [String],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    predicted: bool,
     evidence: &'a [String],
     advice: &'a str,
     chain: &'a [String],
@@ -138,7 +177,9 @@ pub fn render<'a>(report: &'a Report) -> String {
                 .map(|resource| &*resource.scope.region)
                 .filter(|region| !region.is_empty()),
             status: entry.comparison.status,
-            unread: &entry.comparison.live.unread,
+            source: entry.comparison.source,
+            next_apply: entry.next_apply.as_ref().map(NextApplyJson::of),
+            unread: unread_of(entry, resource),
             reason: entry.comparison.gap.as_ref().map(ToString::to_string),
             stack: stack_of(report, entry.stack),
         }
@@ -165,6 +206,7 @@ pub fn render<'a>(report: &'a Report) -> String {
             changed_by: &finding.changed_by,
             fixes: &finding.fixes,
             why: &finding.why,
+            predicted: finding.is_predicted,
             evidence: &finding.evidence,
             advice: &finding.advice,
             chain: &finding.chain,

@@ -62,6 +62,13 @@ pub fn cell(value: Option<&Value>, absent: &str) -> String {
 
 /// Config, state and reality.
 pub fn cells(row: &Row) -> [String; 3] {
+    let parts = row.differing_parts();
+    if row.wanted().is_some() && row.reality.is_some() && !parts.is_empty() {
+        return [0, 1, 2].map(|side| {
+            let texts = parts.iter().map(|part| part.text(side));
+            Vec::from_iter(texts).join("; ")
+        });
+    }
     let pending = row
         .pending
         .as_ref()
@@ -90,7 +97,7 @@ pub fn details(
         .cause
         .iter()
         .map(|cause| ("cause", format!("This follows from {cause}.")));
-    let why = finding.why.iter().map(|why| ("why", why.clone()));
+    let why = finding.reasons().map(|why| ("why", why.to_owned()));
     let evidence = finding.evidence.iter().map(|line| ("see", line.clone()));
     let ignored = finding
         .ignored
@@ -307,6 +314,45 @@ impl Report<'_> {
         lines
     }
 
+    /// The types with no reader that nothing else has read either, by the reason.
+    fn without_reader(&self) -> Vec<String> {
+        const MOST_REASONS: usize = 12;
+        let mut by_reason: BTreeMap<Option<String>, BTreeMap<&str, usize>> = BTreeMap::new();
+        for entry in &self.analysis.entries {
+            let comparison = &entry.comparison;
+            if let Some(resource) = self.resource(entry)
+                && comparison.status == Status::NotChecked
+                && !crate::resources::has_reader(resource.type_name())
+            {
+                let has_provider = self.estate.stacks[entry.stack].inputs.forecast.is_some()
+                    && resource.type_name().starts_with("aws_");
+                let reason = comparison.gap.as_ref().filter(|_| has_provider);
+                let types = by_reason
+                    .entry(reason.map(ToString::to_string))
+                    .or_default();
+                *types.entry(resource.type_name()).or_default() += 1;
+            }
+        }
+        let mut lines = Vec::new();
+        for (reason, types) in by_reason.iter().take(MOST_REASONS) {
+            let types = types
+                .iter()
+                .map(|(name, number)| format!("{name} ({number})"));
+            let types = Vec::from_iter(types).join(", ");
+            lines.push(match reason {
+                Some(reason) => format!("{types}: {reason}."),
+                None => format!(
+                    "No reader for {types}; with --plan they are compared with its refresh."
+                ),
+            });
+        }
+        if by_reason.len() > MOST_REASONS {
+            let more = count(by_reason.len() - MOST_REASONS, "more reason");
+            lines.push(format!("The provider gave {more}; --format json has each."));
+        }
+        lines
+    }
+
     /// What was not checked, and why.
     fn unchecked(&self) -> Vec<String> {
         let mut lines: Vec<_> = self
@@ -318,28 +364,7 @@ impl Report<'_> {
             .collect();
         lines.extend(self.unfinished());
         lines.extend(self.unevaluated());
-        let mut types: BTreeMap<&str, usize> = BTreeMap::new();
-        for resource in self
-            .analysis
-            .entries
-            .iter()
-            .filter(|entry| entry.comparison.status == Status::NotChecked)
-            .filter_map(|entry| self.resource(entry))
-        {
-            *types.entry(resource.type_name()).or_default() +=
-                usize::from(!crate::resources::has_reader(resource.type_name()));
-        }
-        let types: Vec<_> = types
-            .into_iter()
-            .filter(|(_, number)| *number > 0)
-            .map(|(name, number)| format!("{name} ({number})"))
-            .collect();
-        if !types.is_empty() {
-            lines.push(format!(
-                "No reader for {}; with --plan they are compared with its refresh.",
-                types.join(", ")
-            ));
-        }
+        lines.extend(self.without_reader());
         let unread = self
             .analysis
             .entries

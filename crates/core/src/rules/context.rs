@@ -50,7 +50,9 @@ impl<'a> Context<'a> {
         let mut predicted = HashMap::new();
         if stack.inputs.plan.is_none() {
             for (resource, comparison) in stack.resources.iter().zip(comparisons) {
-                if let Some(change) = prediction::change(stack, resource, comparison) {
+                if resource.change.is_none()
+                    && let Some(change) = prediction::change(stack, resource, comparison)
+                {
                     predicted.insert(resource.label.as_str(), change);
                 }
             }
@@ -93,8 +95,9 @@ impl<'a> Context<'a> {
         &self.comparison(resource).live.attributes
     }
 
-    pub fn has_plan(&self) -> bool {
-        self.stack.inputs.plan.is_some()
+    /// Whether what the apply does to it is the word of a plan or of the provider, and no prediction of ours.
+    pub fn is_planned(&self, resource: &Resource) -> bool {
+        self.stack.inputs.plan.is_some() || resource.change.is_some()
     }
 
     /// What the next apply does to the resource: by the plan, or else as far as the code tells.

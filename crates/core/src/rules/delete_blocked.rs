@@ -214,7 +214,8 @@ impl<'a> User<'a> {
             .declared
             .iter()
             .flat_map(|declared| declared.origins.values());
-        let follows = !context.has_plan() && origins.any(|origin| origin.reads(&doomed.address));
+        let follows =
+            !context.is_planned(doomed) && origins.any(|origin| origin.reads(&doomed.address));
         let is_link = ["aws_security_group_rule", ATTACHMENT.name].contains(&owner.type_name());
         let is_replaced_too = follows && (is_link || doomed.type_name() == "aws_subnet");
         context.action(owner).destroys() || is_replaced_too || goes_last && (!keeps_it || follows)

@@ -22,6 +22,8 @@ pub enum Remedy {
     Revert,
     /// Has Terraform create a rule, route or attachment that is gone.
     Restore,
+    /// Has Terraform apply the code to a type that only the provider knows.
+    Reapply,
     /// Restores the resources at these addresses, and then reverts the hotfix that stood in for them.
     RestoreAndRevert(Vec<String>),
     AdoptValues,
@@ -85,6 +87,8 @@ pub struct Finding {
     pub changed_by: Option<Attribution>,
     /// The ids and titles of its fixes, the recommended one first.
     pub fixes: Vec<Offer>,
+    /// What it says of the next apply is from our own tables, for want of a plan and of the provider.
+    pub is_predicted: bool,
     /// The reason given in the ignore file.
     pub ignored: Option<String>,
 }
@@ -110,6 +114,13 @@ impl Severity {
 }
 
 impl Finding {
+    /// Its `why`, and whether that can be relied on.
+    pub fn reasons(&self) -> impl Iterator<Item = &str> {
+        const PREDICTED: &str = "What the apply does is a prediction, since there is no plan and the provider was not asked.";
+        let own = self.why.iter().map(String::as_str);
+        own.chain(self.is_predicted.then_some(PREDICTED))
+    }
+
     pub(super) fn new(
         rule: &'static Rule,
         stack: usize,
@@ -136,6 +147,7 @@ impl Finding {
             remedies: Vec::new(),
             changed_by: None,
             fixes: Vec::new(),
+            is_predicted: false,
             ignored: None,
         }
     }

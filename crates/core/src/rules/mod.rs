@@ -196,6 +196,9 @@ pub fn findings<'a>(context: &'a Context<'a>) -> (Vec<Finding>, Vec<Unfinished>)
         checks.run(&drift::NOT_APPLIED, || {
             exposure.by_apply(resource, &mut found)
         });
+        for finding in &mut found {
+            finding.is_predicted = prediction::bears_on(context, resource, finding);
+        }
         all.extend(found);
         unfinished.extend(checks.unfinished);
     }

@@ -4,7 +4,7 @@ use driftscope_model::{Direction, Kind, Read, Value};
 use driftscope_terraform::{Action, PlannedChange, Resource};
 
 use super::{Case, Context, Finding, GivesWay, InMigration, Remedy, Rule, Severity, Types};
-use crate::compare::Status;
+use crate::compare::{Source, Status};
 use crate::resources::{actions, route, security_group};
 
 pub const RULE: Rule = Rule {
@@ -299,7 +299,8 @@ fn finding(context: &Context, resource: &Resource, argument: &str, summary: &str
 /// Only a read of AWS itself can tell another spelling from another value.
 fn was_read(context: &Context, resource: &Resource) -> bool {
     let comparison = context.comparison(resource);
-    matches!(comparison.status, Status::InSync | Status::Drifted) && !comparison.from_plan
+    matches!(comparison.status, Status::InSync | Status::Drifted)
+        && comparison.source != Source::Plan
 }
 
 /// The argument as the code has it, or else the plan. Null if it is ignored, or there is no read to hold it against.

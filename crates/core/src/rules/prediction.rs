@@ -3,7 +3,8 @@
 use driftscope_model::Value;
 use driftscope_terraform::{Action, PlannedChange, Resource, Stack};
 
-use crate::compare::{Comparison, Row, Status, Verdict};
+use super::{Context, Finding};
+use crate::compare::{Comparison, Row, Source, Status, Verdict};
 use crate::resources;
 
 pub fn change(
@@ -60,6 +61,17 @@ pub fn change(
         replace_paths,
         ..PlannedChange::default()
     })
+}
+
+/// Whether the finding rests on these tables. That the code's value is applied needs none, but how it is does.
+pub fn bears_on(context: &Context, resource: &Resource, finding: &Finding) -> bool {
+    let is_argument = |row: &Row| {
+        row.member.is_none() && row.attribute() != "tags" && row.verdict < Verdict::StaleState
+    };
+    !context.is_planned(resource)
+        && resource.declared.is_some()
+        && context.comparison(resource).source == Source::Reader
+        && (context.action(resource).replaces() || finding.attributes.iter().any(is_argument))
 }
 
 fn is_changed_by_apply(row: &Row) -> bool {

@@ -159,7 +159,7 @@ impl Creation {
             .filter(|rule| live.contains(rule))
             .partition(is_own);
         // A rule with a range missing is created whole, which only a plan would otherwise show.
-        let action = if !context.has_plan() && has_lost_a_part(context, resource) {
+        let action = if !context.is_planned(resource) && has_lost_a_part(context, resource) {
             Action::Create
         } else {
             change.action

@@ -190,7 +190,7 @@ impl<'a> Switch<'a> {
         let follows_drift = serving(&resource.state()[argument]) != from;
         // A create does not honour `ignore_changes`.
         let resets_ignored = change.action.replaces() && resource.ignores(&[argument]);
-        let is_own_edit = !follows_drift && !resets_ignored && !context.has_plan();
+        let is_own_edit = !follows_drift && !resets_ignored && !context.is_planned(resource);
         if to.is_empty() || is_own_edit {
             return None;
         }

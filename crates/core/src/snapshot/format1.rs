@@ -3,6 +3,8 @@
 //! A field may be added if it has a default and is left out when empty. Values, addresses and the inventory fix their
 //! own stored forms.
 
+mod forecast;
+
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -18,6 +20,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use self::forecast::ForecastV1;
 use super::{Saved, Snapshot};
 use crate::analysis::Incomplete;
 use crate::ignore::{IgnoreEntry, Ignores};
@@ -111,6 +114,8 @@ struct InputsV1 {
     source: String,
     state: StateV1,
     plan: Option<PlanV1>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    forecast: Option<ForecastV1>,
     variables: VariablesV1,
     #[serde(skip_serializing_if = "AmbientTagsV1::is_empty")]
     ambient_tags: AmbientTagsV1,
@@ -146,6 +151,7 @@ impl From<StackInputs> for InputsV1 {
             source: working.source,
             state: working.state.into(),
             plan: working.plan.map(Into::into),
+            forecast: working.forecast.map(Into::into),
             variables: working.variables.into(),
             ambient_tags: working.ambient_tags.into(),
             ambient_profile: working.ambient_access.profile,
@@ -170,6 +176,7 @@ impl From<InputsV1> for StackInputs {
             source: stored.source,
             state: stored.state.into(),
             plan: stored.plan.map(Into::into),
+            forecast: stored.forecast.map(Into::into),
             variables: stored.variables.into(),
             ambient_tags: stored.ambient_tags.into(),
             ambient_access: driftscope_terraform::AmbientAccess {
@@ -263,6 +270,8 @@ impl From<ObjectV1> for Stored {
             sensitive: stored.sensitive,
             dependencies: stored.dependencies,
             create_before_destroy: stored.create_before_destroy,
+            // Only a running provider needs the rest.
+            ..Self::default()
         }
     }
 }

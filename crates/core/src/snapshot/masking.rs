@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use driftscope_model::{Inventory, Key, Map, Value, secrets};
+use driftscope_model::{Address, Inventory, Key, Map, Value, secrets};
 use driftscope_terraform::eval::Origin;
+use driftscope_terraform::forecast::Forecast;
 use driftscope_terraform::hcl::Sources;
+use driftscope_terraform::schema::Type;
 use driftscope_terraform::stack::{AllowList, Quotable, StackInputs};
 use driftscope_terraform::{Resource, Stack, provider};
 
-use super::Saved;
+use super::{Saved, by_schema};
 use crate::analysis::Entry;
 use crate::compare::{Comparison, Row};
 use crate::ignore::Ignores;
@@ -24,20 +26,30 @@ const INVENTORY_KEYS: [&str; 5] = [
     "load_balancer_arn",
 ];
 
-/// Whether nothing tells which of the type's values are secret, so that all are masked.
+/// Whether nothing tells which of the type's values are secret, so that only those known to be safe are kept.
 fn is_opaque(type_name: &str) -> bool {
     !knows_secrets_of(type_name)
 }
 
-fn hide(type_name: &str, value: &mut Value) {
-    if is_opaque(type_name) {
-        *value = value.map_leaves(&|key, leaf| {
+fn schema_of<'a>(stack: &'a Stack, address: &Address) -> Option<&'a Type> {
+    let schemas = &stack.inputs.forecast.as_ref()?.schemas;
+    let schema = schemas.get(&address.type_name).filter(|_| !address.is_data);
+    schema.map(|schema| &**schema)
+}
+
+fn hide(stack: &Stack, address: &Address, value: &mut Value) {
+    if !is_opaque(&address.type_name) {
+        return;
+    }
+    *value = match schema_of(stack, address) {
+        Some(schema) => by_schema::hide(schema, value),
+        None => value.map_leaves(&|key, leaf| {
             let is_plain = key == "most_recent"
                 || leaf.text() == "$Default"
                 || secrets::is_aws_name(leaf.text());
             (!is_plain).then(|| secrets::conceal(leaf))
-        });
-    }
+        }),
+    };
 }
 
 pub(super) fn stack<'a>(
@@ -95,20 +107,23 @@ fn restore_with_instances(stack: &Stack, inputs: &mut StackInputs, sources: &Sou
 fn masked_inputs(stack: &Stack) -> StackInputs {
     let mut inputs = stack.inputs.clone();
     for object in &mut inputs.state.objects {
-        hide(&object.address.type_name, &mut object.attributes);
+        hide(stack, &object.address, &mut object.attributes);
+    }
+    for (address, object) in inputs.forecast.iter_mut().flat_map(Forecast::objects_mut) {
+        hide(stack, &address, object);
     }
     if let Some(plan) = &mut inputs.plan {
         // A managed object's refreshed value is also its change's `before`.
         plan.refreshed.retain(|object| object.address.is_data);
         for object in &mut plan.refreshed {
-            hide(&object.address.type_name, &mut object.attributes);
+            hide(stack, &object.address, &mut object.attributes);
         }
         for settings in plan.providers.values_mut() {
             *settings = provider::without_credentials(settings);
         }
         for change in plan.changes.iter_mut().chain(&mut plan.drift) {
-            hide(&change.address.type_name, &mut change.before);
-            hide(&change.address.type_name, &mut change.after);
+            hide(stack, &change.address, &mut change.before);
+            hide(stack, &change.address, &mut change.after);
         }
     }
     inputs
@@ -138,13 +153,16 @@ fn allow_list(stack: &Stack, masked: &StackInputs) -> AllowList {
     for resource in &stack.resources {
         list.show_text(&resource.label);
         let mut arguments = resource.arguments().clone();
-        hide(resource.type_name(), &mut arguments);
+        hide(stack, &resource.address, &mut arguments);
         list.show(&arguments);
         for (name, origin) in resource.declared.iter().flat_map(|it| &it.origins) {
             let value = &arguments[name.as_str()];
             let is_secret =
                 value.has_secret() || value.has_unknown() && may_be_secret(resource, name, value);
-            if is_secret || is_opaque(resource.type_name()) {
+            let is_vetted = !is_opaque(resource.type_name())
+                || schema_of(stack, &resource.address).is_some()
+                    && !value.any(&|part| part.is_unknown() || secrets::holds_token(part.text()));
+            if is_secret || !is_vetted {
                 list.add_hidden(config, origin);
             } else {
                 list.add_plain(config, origin);
@@ -168,7 +186,7 @@ fn lost_arguments(stack: &Stack, restored: &Stack) -> BTreeMap<String, Value> {
             continue;
         };
         let mut original = resource.arguments().clone();
-        hide(resource.type_name(), &mut original);
+        hide(stack, &resource.address, &mut original);
         let mut lost: Map = original.entries().clone();
         lost.retain(|name, value| again.arguments()[name.as_str()] != *value);
         for name in again.arguments().entries().keys() {

@@ -1,5 +1,6 @@
 //! One file with all that the explorer and the audit need, secrets masked: gzipped JSON with a format version.
 
+mod by_schema;
 mod format1;
 mod masking;
 mod survey;

@@ -1,11 +1,11 @@
 //! Where a stack's code is read, run and edited. For a Terragrunt unit these are three places.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use driftscope_model::text::digest;
-use driftscope_terraform::hcl::{Config, Files, Module};
+use driftscope_terraform::hcl::{Config, Files};
 use driftscope_terraform::stack::OtherEnvironment;
 use driftscope_terraform::variables::Given;
 use driftscope_terraform::{AmbientAccess, Environment, Stack};
@@ -29,6 +29,8 @@ pub struct Code {
     pub workspace: String,
     pub backends: Backends,
     pub terraform: Terraform,
+    /// The environment that Terraform would give its provider.
+    pub provider_variables: BTreeMap<String, String>,
     pub notices: Vec<String>,
     unit: Option<Unit>,
 }
@@ -70,6 +72,7 @@ impl Code {
             Some(unit) => (unit.disk.clone(), unit.environment.clone()),
             None => (options.disk(directory), options.environment.clone()),
         };
+        let provider_variables = launcher.whole_environment(&environment);
         let config = Config::load(&disk);
         let asked = target
             .workspace
@@ -109,6 +112,7 @@ impl Code {
             workspace,
             backends,
             terraform,
+            provider_variables,
             notices,
             unit,
         };
@@ -166,7 +170,7 @@ impl Code {
         let is_own = source
             .is_some_and(|source| disk::real_path(source) == disk::real_path(&target.directory));
         match source {
-            None => mark_downloaded(&mut stack.config.root),
+            None => stack.config.mark_downloaded(),
             Some(source) if !is_own => stack.setting.others.push(OtherEnvironment {
                 name: format!("any other unit whose source is {}", source.display()),
                 workspace: self.workspace.clone(),
@@ -190,13 +194,4 @@ fn backend_settings(
         .iter()
         .map(|text| BackendSetting::parse(text, str::to_owned));
     Ok(ambient.chain(target.backend_config.clone()).collect())
-}
-
-fn mark_downloaded(module: &mut Arc<Module>) {
-    if let Some(module) = Arc::get_mut(module) {
-        module.downloaded = true;
-        for child in module.children.values_mut() {
-            mark_downloaded(child);
-        }
-    }
 }

@@ -106,7 +106,7 @@ impl Options {
                 Given::Value(assignment) => flag("var", &assignment_word(stack, "", &assignment)),
             });
         }
-        if self.provider == ProviderUse::Off {
+        if matches!(self.provider, ProviderUse::Off) {
             flags.push("--no-provider".to_owned());
         }
         Flags(flags)

@@ -9,6 +9,7 @@ mod decimal;
 mod expression;
 mod functions;
 mod instances;
+mod lookups;
 pub(crate) mod marks;
 mod number;
 mod operators;

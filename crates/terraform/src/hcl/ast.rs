@@ -86,6 +86,7 @@ pub enum Accessor {
     FieldSplat,
 }
 
+#[derive(Clone)]
 pub struct Lines {
     file: Arc<str>,
     starts: Vec<usize>,

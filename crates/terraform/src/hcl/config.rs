@@ -28,7 +28,7 @@ pub struct Module {
     pub children: BTreeMap<String, Arc<Module>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Config {
     pub root: Arc<Module>,
     pub sources: Sources,
@@ -189,7 +189,20 @@ impl Module {
     }
 }
 
+fn mark_downloaded(module: &mut Arc<Module>) {
+    let module = Arc::make_mut(module);
+    module.downloaded = true;
+    for child in module.children.values_mut() {
+        mark_downloaded(child);
+    }
+}
+
 impl Config {
+    /// For a root module that is itself a download.
+    pub fn mark_downloaded(&mut self) {
+        mark_downloaded(&mut self.root);
+    }
+
     pub fn load(files: &dyn Files) -> Self {
         let mut config = Self::default();
         for file in [MANIFEST, LOCK_FILE] {

@@ -1,6 +1,7 @@
 //! Finds a stack's secrets and masks them in its state, plan, variables and source text.
 
 mod allowed;
+mod likely;
 mod pieces;
 mod quotes;
 mod redactions;
@@ -121,6 +122,7 @@ impl Discovery {
     pub fn new(inputs: &StackInputs, config: &Config, evaluation: &Evaluation) -> Self {
         let mut found = Self::default();
         found.search_state_and_plan(inputs);
+        found.search_forecast(inputs, evaluation);
         found.search_names(config, evaluation);
         for declared in &evaluation.resources {
             found.search_resource(config, evaluation, declared);
@@ -140,6 +142,8 @@ impl Discovery {
         learn_marked(&mut self.secrets, value, &paths);
         let marked = self.marked.entry(address.clone()).or_default();
         marked.extend(paths);
+        marked.sort();
+        marked.dedup();
     }
 
     fn search_state_and_plan(&mut self, inputs: &StackInputs) {
@@ -162,6 +166,32 @@ impl Discovery {
             if output.sensitive && !output.value.is_map() {
                 self.secrets.learn(&output.value);
             }
+        }
+    }
+
+    /// The provider's schema tells of secrets that older versions of Terraform leave unmarked in state.
+    fn search_forecast(&mut self, inputs: &StackInputs, evaluation: &Evaluation) {
+        let Some(forecast) = &inputs.forecast else {
+            return;
+        };
+        let mut objects = Vec::new();
+        for opinion in forecast.opinions.values() {
+            objects.extend(opinion.objects().map(|value| (&opinion.address, value)));
+        }
+        let stored = inputs.state.objects.iter().filter(|it| !it.address.is_data);
+        objects.extend(stored.map(|it| (&it.address, &it.attributes)));
+        let declared = evaluation.resources.iter();
+        objects.extend(declared.map(|it| (&it.address, &it.arguments)));
+        for (address, value) in objects {
+            if let Some(schema) = forecast.schemas.get(&address.type_name) {
+                self.learn_object(address, value, &schema.sensitive_paths(value));
+            }
+        }
+        for lookup in &forecast.lookups {
+            self.learn_object(&lookup.address, &lookup.attributes, &lookup.sensitive);
+        }
+        for change in &forecast.deferred {
+            self.learn_object(&change.address, &change.after, &change.sensitive);
         }
     }
 
@@ -251,10 +281,20 @@ impl Discovery {
             for path in self.derived.get(address).into_iter().flatten() {
                 paths.extend(in_every_member(value, path, lists));
             }
+            if lists == MarkedList::Masked {
+                *value = likely::conceal(value);
+            }
             *value = mask(&secrets, value, &paths, lists);
         };
+        if let Some(forecast) = &mut inputs.forecast {
+            for (address, value) in forecast.objects_mut() {
+                mask_resource(&address, value);
+            }
+            forecast.reword(|text| secrets.scrub_text(text));
+        }
         for object in &mut inputs.state.objects {
             mask_resource(&object.address, &mut object.attributes);
+            object.private.clear();
         }
         let quotable = Quotable::of(&sources);
         for declared in &mut evaluation.resources {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use driftscope_model::Value;
 use driftscope_model::secrets::{self, Secrets, is_secret_name};
 
+use super::likely;
 use super::pieces::{self, Piece, PieceKind};
 use crate::eval::{Derivation, Origin, is_sensitive};
 use crate::hcl::{Attribute, Config, Expr, Form, Module, Sources, Span};
@@ -215,6 +216,13 @@ impl Redactions {
         }
         for value in pending.iter().filter_map(|(.., part)| part.literal()) {
             secrets.learn(value);
+        }
+        for module in config.modules() {
+            for block in module.blocks_of("resource") {
+                for (attribute, part) in likely::written_values(&block.body) {
+                    self.add_data(&attribute.place.file, part, |value| !value.is_blank());
+                }
+            }
         }
         let mut seen = HashSet::new();
         while let Some((module, attribute, part)) = pending.pop() {

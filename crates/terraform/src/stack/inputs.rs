@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use driftscope_model::{Address, Value, text};
 
 use crate::eval::{Evaluation, Evaluator, Inputs, Reading, Starring, World, marks};
+use crate::forecast::Forecast;
 use crate::hcl::{Config, Files};
 use crate::moves::Moves;
 use crate::plan::{Fit, Plan};
@@ -22,6 +23,8 @@ pub struct StackInputs {
     pub source: String,
     pub state: State,
     pub plan: Option<Plan>,
+    /// `None` where the provider plays no part, as in a snapshot that was taken without it.
+    pub forecast: Option<Forecast>,
     pub variables: Variables,
     pub ambient_tags: AmbientTags,
     pub ambient_access: crate::AmbientAccess,
@@ -43,10 +46,12 @@ pub(super) fn place_in(world: &mut World, address: &Address, value: Value) {
 }
 
 impl StackInputs {
-    /// The objects that references resolve to: as planned where there is a plan, else as stored.
-    fn world(&self, moves: &Moves) -> World {
+    /// The objects that references resolve to: as the plan or else the provider has them, and otherwise as stored.
+    pub(super) fn world(&self, moves: &Moves) -> World {
         let mut world = World::new();
+        let forecast = self.forecast.as_ref().filter(|_| self.plan.is_none());
         let refreshed = self.plan.iter().flat_map(|plan| &plan.refreshed);
+        let refreshed = refreshed.chain(forecast.iter().flat_map(|it| &it.lookups));
         for object in self.state.objects.iter().chain(refreshed) {
             if object.deposed.is_none() {
                 let address = moves.destination(&object.address);
@@ -54,7 +59,8 @@ impl StackInputs {
                 place_in(&mut world, &address, attributes);
             }
         }
-        for change in self.plan.iter().flat_map(|plan| &plan.changes) {
+        let planned = self.plan.iter().flat_map(|plan| &plan.changes);
+        for change in planned.chain(forecast.iter().flat_map(|it| it.changes())) {
             if change.deposed.is_some() || !change.after.is_map() {
                 continue;
             }

@@ -7,6 +7,7 @@ use driftscope_model::inventory::arn_field;
 use driftscope_model::value::NULL;
 use driftscope_model::{Address, Scope, Value, address, object};
 
+use super::resource::provider_key;
 use super::{Resource, StackInputs};
 use crate::eval::{Declared, Evaluation};
 use crate::hcl::Config;
@@ -34,11 +35,7 @@ impl Parts {
     }
 
     fn provider_key(&self) -> &str {
-        match (&self.declared, &self.stored) {
-            (Some(declared), _) => &declared.provider,
-            (None, Some(stored)) if !stored.provider.is_empty() => &stored.provider,
-            (None, _) => "aws",
-        }
+        provider_key(self.declared.as_ref(), self.stored.as_ref())
     }
 }
 
@@ -141,6 +138,9 @@ pub(super) fn resources(
         } else {
             moves.imports(&address)
         };
+        let forecast = inputs.forecast.as_ref();
+        let opinion = forecast.and_then(|forecast| forecast.opinions.get(&label));
+        let foreseen = opinion.filter(|_| inputs.plan.is_none());
         let provider = providers.of(&part).clone();
         let region = providers.region(&part).or(inputs.region.as_deref());
         resources.push(Resource {
@@ -153,7 +153,9 @@ pub(super) fn resources(
             label,
             stored: part.stored,
             declared: part.declared,
-            change: part.change,
+            change: part.change.or(foreseen.and_then(|it| it.change.clone())),
+            is_foreseen: foreseen.is_some_and(|it| it.change.is_some()),
+            opinion: opinion.cloned().map(Arc::new),
             dropped,
             handed_over,
             provider,
@@ -212,7 +214,7 @@ fn gather(
     parts
 }
 
-fn region_of(state: &Value) -> Option<&str> {
+pub(crate) fn region_of(state: &Value) -> Option<&str> {
     let zone = state["availability_zone"]
         .some_text()
         .and_then(|zone| zone.strip_suffix(|c: char| c.is_ascii_lowercase()));

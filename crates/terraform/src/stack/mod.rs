@@ -5,6 +5,7 @@ mod join;
 mod owners;
 mod resource;
 mod setting;
+mod unmasked;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -15,18 +16,21 @@ use driftscope_model::{Key, Secrets, Value, address, text};
 
 pub use self::inputs::StackInputs;
 use self::inputs::{gaps_in, place_in};
+pub(crate) use self::join::region_of;
 use self::owners::Owners;
 pub use self::resource::{Resource, canonical_type};
 pub use self::setting::{Flags, OtherEnvironment, Setting};
+pub(crate) use self::unmasked::Clear;
+pub use self::unmasked::Unmasked;
 use crate::eval::{Evaluation, Evaluator, Inputs, Origin, Reading, World};
 use crate::hcl::{Block, Config, Files, Place, Sources};
 use crate::masking::Discovery;
 pub use crate::masking::{AllowList, Quotable};
 use crate::moves::Moves;
-use crate::provider::{self, AmbientTags};
-use crate::variables::{Given, Variables};
-use crate::{Environment, masking};
+use crate::variables::Given;
+use crate::{Environment, masking, provider};
 
+#[derive(Clone)]
 pub struct Stack {
     pub inputs: StackInputs,
     /// Absent in a snapshot.
@@ -64,22 +68,22 @@ fn provider_label(key: &str) -> String {
 impl Stack {
     /// Evaluates the configuration, and masks every secret. `is_read` tells which types have a reader.
     pub fn load(
-        mut inputs: StackInputs,
+        inputs: StackInputs,
         files: &dyn Files,
         environment: &Environment,
-        mut config: Config,
+        config: Config,
         given: &[Given],
         is_read: fn(&str) -> bool,
     ) -> anyhow::Result<Self> {
-        inputs.ambient_tags = AmbientTags::of(environment);
-        inputs.check_plan();
-        inputs.variables = Variables::load(
-            &mut config,
-            files,
-            environment,
-            given,
-            inputs.plan.as_ref().map(|plan| &plan.variables),
-        )?;
+        let unmasked = Unmasked::new(inputs, files, environment, config, given)?;
+        Ok(Self::mask(unmasked, files, is_read))
+    }
+
+    pub fn mask(unmasked: Unmasked, files: &dyn Files, is_read: fn(&str) -> bool) -> Self {
+        let Unmasked {
+            mut inputs,
+            mut config,
+        } = unmasked;
         let clear = |secrets: &Secrets| inputs.evaluate(&config, files, Reading::Clear(secrets));
         let (mut evaluation, mut moves) = clear(&Secrets::default());
         let mut found = Discovery::new(&inputs, &config, &evaluation);
@@ -106,11 +110,11 @@ impl Stack {
             config = Self::parse_sources(sources, &config.broken);
             inputs.forget_hidden_literals(&config);
         }
-        Ok(Self {
+        Self {
             secrets,
             digests,
             ..Self::join(inputs, config, evaluation, &moves)
-        })
+        }
     }
 
     /// Builds a stack from what was masked before. `arguments` holds those that masked text no longer gives.
@@ -198,6 +202,19 @@ impl Stack {
         }
     }
 
+    /// Takes over what was found out about the same stack's surroundings after it was loaded.
+    pub fn take_place_of(&mut self, earlier: &Self) {
+        self.inputs.notices = earlier.inputs.notices.clone();
+        self.directory = earlier.directory.clone();
+        self.digests = earlier.digests.clone();
+        self.program = earlier.program.clone();
+        self.plan_options = earlier.plan_options.clone();
+        self.setting = earlier.setting.clone();
+        if earlier.config.root.downloaded {
+            self.config.mark_downloaded();
+        }
+    }
+
     pub fn resource(&self, label: &str) -> Option<&Resource> {
         self.by_label
             .get(label)
@@ -231,6 +248,11 @@ impl Stack {
             if let Some(change) = &mut resource.change {
                 change.before = secrets.scrub(&change.before);
                 change.after = secrets.scrub(&change.after);
+            }
+            if let Some(opinion) = &mut resource.opinion {
+                for object in Arc::make_mut(opinion).objects_mut() {
+                    *object = secrets.scrub(object);
+                }
             }
         }
     }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::Resource;
 
 /// For each id and ARN, the indexes of the resources that have it.
+#[derive(Clone)]
 pub(super) struct Owners(HashMap<String, Vec<usize>>);
 
 impl Owners {

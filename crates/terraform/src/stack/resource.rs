@@ -6,6 +6,7 @@ use driftscope_model::value::NULL;
 use driftscope_model::{Address, Scope, Value};
 
 use crate::eval::{Declared, Origin};
+use crate::forecast::Opinion;
 use crate::plan::{Action, PlannedChange};
 use crate::provider::Provider;
 use crate::state::Stored;
@@ -22,7 +23,11 @@ pub struct Resource {
     pub dropped: bool,
     /// An `import` or `removed` block covers it, so it is neither created nor destroyed.
     pub handed_over: bool,
+    /// The given plan's, or with none, the provider's.
     pub change: Option<PlannedChange>,
+    /// `change` is the provider's.
+    pub is_foreseen: bool,
+    pub opinion: Option<Arc<Opinion>>,
     pub provider: Arc<Provider>,
     pub scope: Scope,
     /// The account that it lives in, by its ARN or that of its provider's other resources.
@@ -39,6 +44,32 @@ impl Resource {
         self.stored
             .as_ref()
             .map_or(&NULL, |stored| &stored.attributes)
+    }
+
+    pub fn provider_key(&self) -> &str {
+        provider_key(self.declared.as_ref(), self.stored.as_ref())
+    }
+
+    /// Whether the argument's value after the next apply is known, or is one that only the apply can know.
+    pub fn is_planned(&self, argument: &str) -> bool {
+        match &self.opinion {
+            Some(opinion) if self.is_foreseen => !opinion.stand_ins.iter().any(|it| it == argument),
+            Some(_) | None => self.change.is_some(),
+        }
+    }
+
+    /// The object after its change. Where the provider was told state's value for want of the code's, that is unknown.
+    pub fn planned(&self) -> Value {
+        let Some(change) = &self.change else {
+            return Value::Null;
+        };
+        let mut after = change.after.clone();
+        for (name, argument) in self.arguments().entries() {
+            if after.is_map() && !self.is_planned(name) {
+                after.set(name, argument);
+            }
+        }
+        after
     }
 
     pub fn id(&self) -> &str {
@@ -96,13 +127,24 @@ impl Resource {
         let Some(change) = self.change.as_ref().filter(|change| change.after.is_map()) else {
             return self.arguments().clone();
         };
-        let mut wanted = change.after.clone();
+        let mut wanted = self.planned();
         for (name, argument) in self.arguments().entries() {
             if change.after[name.as_str()].has_unknown() {
                 wanted.set(name, argument);
             }
         }
         wanted
+    }
+}
+
+pub(super) fn provider_key<'a>(
+    declared: Option<&'a Declared>,
+    stored: Option<&'a Stored>,
+) -> &'a str {
+    match (declared, stored) {
+        (Some(declared), _) => &declared.provider,
+        (None, Some(stored)) if !stored.provider.is_empty() => &stored.provider,
+        (None, _) => "aws",
     }
 }
 

@@ -6,7 +6,7 @@ use driftscope_model::text::hcl_string;
 use driftscope_terraform::{Action, Resource};
 
 use super::{CHANGED, CONFLICT, NOT_APPLIED, STALE, existence, wording};
-use crate::compare::{Row, Verdict};
+use crate::compare::{Row, Source, Verdict};
 use crate::rules::{Context, Finding, Remedy, Rule, Severity, chain, will_be_refused};
 
 pub(super) fn changed_in_aws(context: &Context, resource: &Resource) -> Option<Finding> {
@@ -38,7 +38,7 @@ pub(super) fn edited_in_code(context: &Context, resource: &Resource) -> Option<F
     } else {
         format!("The next apply makes it so{how}.")
     });
-    if !context.comparison(resource).from_plan {
+    if context.comparison(resource).source != Source::Plan {
         finding.remedies.push(Remedy::AdoptValues);
         if !finding.attributes.iter().any(is_enforced) {
             finding
@@ -58,8 +58,13 @@ fn drifted(
 ) -> Option<Finding> {
     let mut finding = differing(context, resource, rule, verdict)?;
     finding.why = after_apply(context, resource, &finding.attributes);
-    if context.comparison(resource).from_plan {
-        return Some(finding);
+    match context.comparison(resource).source {
+        Source::Reader if resource.is_foreseen => {
+            finding.remedies.extend([Remedy::Revert, Remedy::Reapply])
+        }
+        Source::Reader => finding.remedies.push(Remedy::Revert),
+        Source::Provider => finding.remedies.push(Remedy::Reapply),
+        Source::Plan | Source::Nowhere => return Some(finding),
     }
     let enforced = finding.attributes.iter().filter(|row| is_enforced(row));
     let ignorable: BTreeSet<_> = enforced.map(ignore_changes_entry).collect();
@@ -68,12 +73,7 @@ fn drifted(
     } else {
         Remedy::IgnoreChanges(ignorable.into_iter().collect())
     };
-    Some(
-        finding
-            .remedy(Remedy::Revert)
-            .remedy(Remedy::AdoptValues)
-            .remedy(keep),
-    )
+    Some(finding.remedy(Remedy::AdoptValues).remedy(keep))
 }
 
 /// A finding that holds all the resource's rows with this verdict, if it has any.
@@ -106,10 +106,10 @@ fn differing(
 }
 
 fn severity(context: &Context, resource: &Resource, rows: &[Row]) -> Severity {
-    // With no reader, an attribute that the code does not set may well be read-only.
-    let may_be_read_only = context.comparison(resource).from_plan
+    // With no reader, an attribute that the code leaves to AWS may well be one that AWS moves by itself.
+    let may_be_read_only = context.comparison(resource).source != Source::Reader
         && resource.declared.is_some()
-        && !rows.iter().any(is_enforced);
+        && rows.iter().all(|row| row.config.is_none());
     if rows.iter().any(Row::opens_to_world) {
         Severity::Error
     } else if may_be_read_only {
@@ -131,7 +131,13 @@ fn after_apply(context: &Context, resource: &Resource, rows: &[Row]) -> Vec<Stri
             "The code is not at hand, so whether an apply would undo this is not known.".to_owned(),
         ];
     }
-    let names = |rows: &[&Row]| wording::names(rows, &context.comparison(resource).rows);
+    let comparison = context.comparison(resource);
+    if comparison.source == Source::Provider && resource.change.is_none() {
+        return vec![
+            "The provider cannot plan it, so what an apply would do is not known.".to_owned(),
+        ];
+    }
+    let names = |rows: &[&Row]| wording::names(rows, &comparison.rows);
     let (undone, others): (Vec<_>, Vec<_>) = rows.iter().partition(|row| is_enforced(row));
     let (unknown, unset): (Vec<_>, Vec<_>) =
         others.into_iter().partition(|row| row.config.is_some());

@@ -4,12 +4,15 @@ use driftscope_model::text::listed;
 use driftscope_terraform::Resource;
 
 use super::{MOVED, wording};
-use crate::compare::{Row, Verdict};
+use crate::compare::{Row, Source, Verdict};
 use crate::rules::{Context, Finding, Remedy, Severity};
 
 pub(super) fn moved_and_read(context: &Context, resource: &Resource) -> Vec<Finding> {
     let finding = |row: &Row| {
-        let (users, _) = context.readers_of(resource, row.path.last()?);
+        let (mut users, _) = context.readers_of(resource, row.path.last()?);
+        if context.comparison(resource).source == Source::Provider {
+            users.retain(|user| context.action(user).writes());
+        }
         if users.is_empty() {
             return None;
         }

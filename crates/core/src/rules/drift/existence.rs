@@ -3,7 +3,7 @@
 use driftscope_terraform::{Action, Resource};
 
 use super::{DELETED, NOT_APPLIED, STALE};
-use crate::compare::Status;
+use crate::compare::{Source, Status};
 use crate::rules::{Context, Finding, Remedy, Severity, chain};
 
 pub(super) fn created_or_destroyed(context: &Context, resource: &Resource) -> Option<Finding> {
@@ -68,6 +68,9 @@ pub(super) fn gone_from_aws(context: &Context, resource: &Resource) -> Option<Fi
         .find(|other| other.label != resource.label && is_gone(context, other));
     Some(match gone_parent {
         Some(parent) => finding.caused_by(Some(parent)),
+        None if context.comparison(resource).source == Source::Provider => {
+            finding.remedy(Remedy::Reapply)
+        }
         None => finding.remedy(Remedy::Revert).remedy(Remedy::Restore),
     })
 }

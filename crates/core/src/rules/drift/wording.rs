@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use driftscope_model::Value;
-use driftscope_model::text::listed;
+use driftscope_model::text::{count, listed};
 
 use crate::compare::{Equality, Row, Verdict};
 
@@ -21,7 +21,36 @@ pub fn shown(value: &Value) -> String {
     }
 }
 
+/// For a set or a document: the first part that differs, and how many more do.
+fn sentence_by_parts(row: &Row) -> Option<String> {
+    let (side, by) = match row.verdict {
+        Verdict::NotApplied => (0, "in the code"),
+        Verdict::ChangedInAws | Verdict::StaleState | Verdict::Moved => (2, "in AWS"),
+        _ => return None,
+    };
+    let mut parts = row.differing_parts();
+    parts.retain(|part| part.differs(1, side));
+    // What has come matters more than what has gone.
+    parts.sort_by_key(|part| part.sides[side].is_none());
+    let part = parts.first()?;
+    let name = format!("{} {}", row.label(), part.name);
+    let name = name.trim_end();
+    let text = |side: usize| part.sides[side].as_ref().map(|text| shown(&text.into()));
+    let change = match (text(1), text(side)) {
+        (Some(old), Some(new)) => format!("{name} went from {old} to {new} {by}"),
+        (None, Some(new)) => format!("{name}: {new} was added {by}"),
+        (old, None) => format!("{name}: {} was removed {by}", old?),
+    };
+    Some(match parts.len() - 1 {
+        0 => change,
+        more => format!("{change}, and it has {}", count(more, "more change")),
+    })
+}
+
 pub(super) fn sentence(row: &Row) -> String {
+    if let Some(sentence) = sentence_by_parts(row) {
+        return sentence;
+    }
     let name = row.label();
     let config = row.config.as_ref().unwrap_or(&Value::Null);
     // The usual wording leaves out blanks, which may be all that differs.
