@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use driftscope_core::analysis::analyse;
 use driftscope_core::compare::Status;
-use driftscope_core::{Analysis, resources};
-use driftscope_engine::Session;
+use driftscope_core::{Analysis, Estate, resources};
+use driftscope_engine::{Consulting, Session};
 use driftscope_model::{Inventory, Kind};
 use support::Scenario;
 use support::fake_cloud::ReadFault;
@@ -22,12 +22,15 @@ async fn whole_audit(
     let mut rounds = Vec::new();
     let compute =
         |estate: &_, inventory: &_, misses: &_| analyse(estate, inventory, misses, &deep());
-    let note = |_, known: &Inventory, _| {
-        rounds.push((scenario.cloud.account().reads.len(), known.clone()))
+    let note = |_, known: &Estate, _| {
+        rounds.push((
+            scenario.cloud.account().reads.len(),
+            known.inventory.clone(),
+        ))
     };
     let whole = loaded
         .clone()
-        .settle(driftscope_engine::Consulting::Nobody, compute, note)
+        .settle(Consulting::Nobody, compute, note)
         .await;
     let mut known_before = BTreeMap::new();
     for (position, kind) in scenario.cloud.account().reads.iter().enumerate() {
