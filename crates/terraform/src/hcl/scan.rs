@@ -2,6 +2,10 @@
 //! inserts the few characters without which that parser reads valid text otherwise than Terraform does.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::ast::Span;
 
@@ -15,6 +19,13 @@ const MOST_KEYS: usize = 20_000;
 const GROUP: usize = 32;
 /// The operators between two of which brackets change nothing, loosest first, with their precedence.
 const ASSOCIATIVE: [(&str, u8); 3] = [("||", 1), ("&&", 2), ("+", 4)];
+
+static FOR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^for\s+[^\s=:]").expect("a valid pattern"));
+/// What comes before the expression of a directive.
+static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^%\{~?\s*(?:if|for\s+\S+(?:\s*,?\s*\S+)??\s+in)(?-u:\b)").expect("a valid pattern")
+});
 
 #[derive(Clone, Copy)]
 pub enum Syntax {
@@ -70,6 +81,15 @@ struct Chain {
     steps: usize,
     /// For each associative operator, where its open group starts and how many operators came before that.
     groups: [Option<(usize, usize)>; ASSOCIATIVE.len()],
+}
+
+/// The keys of one object.
+#[derive(Default)]
+struct Keys<'a> {
+    /// Where the key that is being read starts.
+    start: Option<usize>,
+    seen: HashMap<&'a str, usize>,
+    count: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -172,9 +192,14 @@ impl<'a> Scanner<'a> {
 
     fn code(&mut self, within: Within) -> Result<(), String> {
         let mut chain = Chain::default();
-        let mut keys = 0;
+        let mut keys = Keys::default();
         let mut follows_operand = false;
+        let mut follows_comma = true;
+        self.skip_blanks();
+        let has_keys =
+            within == Within::Object && !FOR.is_match(self.text.get(self.at..).unwrap_or_default());
         loop {
+            let previous_end = self.at;
             self.skip_blanks();
             let rest = self.rest();
             let start = self.at;
@@ -188,6 +213,15 @@ impl<'a> Scanner<'a> {
                 follows_operand = false;
                 continue;
             }
+            let follows_line = || {
+                self.text
+                    .get(previous_end..start)
+                    .is_some_and(|gap| gap.contains('\n'))
+            };
+            if has_keys && (follows_comma || followed_operand && follows_line()) {
+                keys.start = Some(start);
+            }
+            follows_comma = rest.starts_with(b",");
             self.at += 1;
             match rest {
                 [] | [b')' | b']' | b'}', ..] => return Ok(()),
@@ -231,8 +265,7 @@ impl<'a> Scanner<'a> {
                 }
                 [separator, ..] => {
                     if within == Within::Object && matches!(separator, b'=' | b':') {
-                        self.usage.key_comparisons += keys;
-                        keys += 1;
+                        self.end_key(&mut keys, previous_end);
                     }
                     chain = Chain::default();
                     follows_operand = false;
@@ -243,6 +276,51 @@ impl<'a> Scanner<'a> {
                     "a reference has more steps than the limit of {MOST_STEPS}"
                 ));
             }
+        }
+    }
+
+    /// In Terraform the last of two equal keys wins. The parser refuses them, so each gets brackets of its own.
+    fn end_key(&mut self, keys: &mut Keys<'a>, end: usize) {
+        self.usage.key_comparisons += keys.count;
+        keys.count += 1;
+        let Some((start, key)) = keys
+            .start
+            .take()
+            .and_then(|start| Some((start, self.text.get(start..end)?)))
+        else {
+            return;
+        };
+        let repeats = *keys
+            .seen
+            .entry(key)
+            .and_modify(|repeats| *repeats += 1)
+            .or_default();
+        let is_bare = repeats > 0 && key.bytes().all(is_name);
+        let quote = is_bare.then_some('"');
+        let brackets = |bracket| std::iter::repeat_n(bracket, repeats.min(DEEPEST));
+        self.insertions
+            .extend(brackets('(').chain(quote).map(|mark| (start, mark)));
+        self.insertions.extend(
+            quote
+                .into_iter()
+                .chain(brackets(')'))
+                .map(|mark| (end, mark)),
+        );
+    }
+
+    /// The parser lets the expression of a directive span lines only within brackets.
+    fn bracket_directive(&mut self, start: usize) {
+        let directive = self
+            .text
+            .get(start..self.at)
+            .filter(|text| text.contains('\n'));
+        let Some(inside) = directive.and_then(|text| text.strip_suffix('}')) else {
+            return;
+        };
+        if let Some(head) = DIRECTIVE.find(inside) {
+            let end = inside.trim_end_matches('~').len();
+            self.insertions
+                .extend([(start + head.end(), '('), (start + end, ')')]);
         }
     }
 
@@ -301,8 +379,10 @@ impl<'a> Scanner<'a> {
         match self.rest() {
             [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => self.at += 3,
             [b'$' | b'%', b'{', ..] => {
+                let start = self.at;
                 self.at += 2;
                 self.nested(Within::Brackets)?;
+                self.bracket_directive(start);
             }
             _ => self.at += 1,
         }

@@ -125,6 +125,15 @@ fn places_after_a_long_chain_are_true() {
 }
 
 #[test]
+fn a_repeated_key_keeps_its_place() {
+    let text = "x = {\n  a = 1\n  a = 2\n}\n";
+    let body = parse("a.tfvars", text).unwrap();
+    let parts = body.expr("x").unwrap().children().into_iter();
+    let sources: Vec<_> = parts.map(|part| &text[part.span.clone()]).collect();
+    assert_eq!(sources, ["a", "1", "a", "2"]);
+}
+
+#[test]
 fn each_limit_is_named() {
     let keys = |count| String::from_iter((0..count).map(|n| format!("k{n}=1,")));
     for (expression, words) in [
