@@ -1,9 +1,10 @@
 """Who changed it."""
 
+import gzip
 import json
 import random
 
-from harness.lab import finding, outcome
+from harness.lab import SCENARIOS, finding, outcome
 
 PAGES = ("changed-in-aws", "aws_elasticache_cluster.pages")
 
@@ -111,6 +112,28 @@ def test_several_people_change_the_same_group_routes_and_tags(start):
             for one in blamed:
                 _, latest = max(author for place, author in authors.items() if place in json.dumps(one["attributes"]))
                 assert (one["changed_by"]["user"], one["changed_by"]["guess"]) == (latest, False), one
+
+
+def test_types_that_the_provider_reads_are_attributed_also_from_a_snapshot(start):
+    lab = start("whole-stack").init()
+    lab.client("autoscaling", "tidier").update_auto_scaling_group(AutoScalingGroupName="orders-hosts", MaxSize=13)
+    lab.run("snapshot", "--output", "night.snapshot", "--who-timeout", "900")
+    assert b"canary-secret" not in gzip.decompress((lab.directory / "night.snapshot").read_bytes())
+    report = lab.audit("--snapshot", "night.snapshot", who=True)
+
+    changed = json.loads((SCENARIOS / "whole-stack/expected.json").read_text())["changed"]
+    # These calls do not show the value.
+    unclear = [
+        "aws_cloudwatch_event_rule.nightly",
+        "aws_cloudwatch_log_group.api",
+        "aws_lambda_function.worker",
+        "aws_ssm_parameter.webhook_token",
+    ]
+    expected = {address: ("oncall", address in unclear) for address in changed} | {
+        "aws_autoscaling_group.hosts": ("tidier", False)
+    }
+    blamed = {one["address"]: one["changed_by"] for one in report["findings"] if one["changed_by"]}
+    assert {address: (who["user"], who["guess"]) for address, who in blamed.items()} == expected
 
 
 def test_a_denial_or_a_hang_costs_only_the_attribution(start):

@@ -12,7 +12,7 @@ const WITHHELD_BY_AWS: [&str; 3] = [
     "****",
 ];
 /// The services whose values are read through the SDK, and so are known not to be secret unless they are marked.
-pub const READ_SERVICES: [&str; 3] = ["ec2", "elasticloadbalancing", "elasticache"];
+const READ_SERVICES: [&str; 3] = ["ec2", "elasticloadbalancing", "elasticache"];
 /// The fields that say which rule, route or target of those services is meant.
 const PLAIN_FIELDS: [&str; 12] = [
     "cidrip",

@@ -15,6 +15,7 @@ use crate::analysis::Entry;
 use crate::compare::{Comparison, Row};
 use crate::ignore::Ignores;
 use crate::resources::knows_secrets_of;
+use crate::rules::attribution;
 use crate::{Analysis, Estate};
 
 /// The attributes under whose values the inventory may file a resource's object.
@@ -253,8 +254,24 @@ pub(super) fn inventory(estate: &Estate, analysis: &Analysis) -> Inventory {
             is_secret.then(|| secrets::conceal(leaf))
         })
     });
-    crate::rules::attribution::for_snapshot(estate, analysis, &mut inventory);
+    let opaque = estate.stacks.iter().flat_map(opaque_objects).collect();
+    attribution::for_snapshot(estate, analysis, &opaque, &mut inventory);
     inventory
+}
+
+/// What the snapshot has of the objects whose types have no file: from state, the provider and the plan.
+fn opaque_objects(stack: &Stack) -> Vec<Value> {
+    let mut inputs = masked_inputs(stack);
+    let stored = inputs.state.objects.iter();
+    let mut all: Vec<_> = stored
+        .map(|it| (it.address.clone(), it.attributes.clone()))
+        .collect();
+    let read = inputs.forecast.iter_mut().flat_map(Forecast::objects_mut);
+    all.extend(read.map(|(address, object)| (address.clone(), object.clone())));
+    let planned = inputs.plan.iter().flat_map(|plan| &plan.changes);
+    all.extend(planned.map(|change| (change.address.clone(), change.before.clone())));
+    all.retain(|(address, _)| is_opaque(&address.type_name));
+    all.into_iter().map(|(_, object)| object).collect()
 }
 
 /// The values in AWS that the comparison shows as tokens.

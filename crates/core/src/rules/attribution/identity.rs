@@ -127,18 +127,24 @@ impl<'a> Identity<'a> {
     }
 }
 
-/// A name may be given as an ARN that ends in it, or the other way round. Route 53 adds a dot or a path.
+/// Route 53 may add a dot or a path to a name.
+pub fn spellings(name: &Value) -> [Value; 3] {
+    [
+        name.clone(),
+        format!("{name}.").into(),
+        format!("/hostedzone/{name}").into(),
+    ]
+}
+
+/// A name may also be given as an ARN that ends in it, or the other way round.
 fn is_spelling(given: &Value, name: &Value) -> bool {
-    let text = name.text();
     let ends_arn = |arn: &Value, end: &Value| {
         let last = arn.text().rsplit([':', '/']).next().unwrap_or("");
         arn.text().starts_with("arn:") && is_same(&last.into(), end)
     };
-    is_same(given, name)
+    spellings(name)
+        .iter()
+        .any(|spelling| is_same(given, spelling))
         || ends_arn(given, name)
         || ends_arn(name, given)
-        || given.is_secret()
-            && [format!("{text}."), format!("/hostedzone/{text}")]
-                .iter()
-                .any(|spelling| *given == secrets::token(spelling))
 }

@@ -5,13 +5,38 @@ use std::collections::{HashMap, HashSet};
 use driftscope_model::{Inventory, Kind, Value, secrets, trail};
 
 use super::event::Event;
-use super::identity::Identity;
+use super::identity::{Identity, spellings};
 use crate::resources::knows_secrets_of;
 use crate::{Analysis, Estate};
 
+/// The verbs of Route 53's batches.
+const VERBS: [&str; 3] = ["CREATE", "DELETE", "UPSERT"];
+
+/// The plain values within one, by their tokens, in each way that a request may spell them.
+fn add_plain(value: &Value, shown: &mut HashMap<String, Value>) {
+    value.each_leaf("", &mut |_, leaf| {
+        if let Some(values) = trail::document(leaf.text()) {
+            add_plain(&values, shown);
+        } else if leaf.scalar().is_some() {
+            for spelling in spellings(leaf) {
+                shown.insert(secrets::conceal(&spelling).to_string(), spelling);
+            }
+        }
+    });
+}
+
 /// Puts back the values that the snapshot shows anyway, and hides the names that it does not.
-pub fn for_snapshot(estate: &Estate, analysis: &Analysis, inventory: &mut Inventory) {
+///
+/// `opaque` are the objects of the types with no file, as the snapshot has them.
+pub fn for_snapshot(
+    estate: &Estate,
+    analysis: &Analysis,
+    opaque: &Value,
+    inventory: &mut Inventory,
+) {
     let mut shown = HashMap::new();
+    add_plain(&VERBS.into_iter().collect(), &mut shown);
+    add_plain(opaque, &mut shown);
     let mut hidden = HashSet::new();
     let mut identities = Vec::new();
     let drifted = analysis.entries.iter().filter(|it| !it.findings.is_empty());
@@ -21,36 +46,37 @@ pub fn for_snapshot(estate: &Estate, analysis: &Analysis, inventory: &mut Invent
         };
         let resource = &estate.stacks[entry.stack].resources[index];
         let state = resource.state();
-        identities.push(Identity::new(resource, &[]));
-        if !knows_secrets_of(resource.type_name()) {
-            let identity = Identity::new(resource, &[]);
+        let identity = Identity::new(resource, &[]);
+        if knows_secrets_of(resource.type_name()) {
+            add_plain(state, &mut shown);
+            for row in entry.comparison.rows.iter().filter(|row| !row.has_secret()) {
+                let live = row.member.as_ref().map(|member| &member.1);
+                let values = [&row.state, row.actual()]
+                    .into_iter()
+                    .chain(live)
+                    .chain(&row.pending);
+                add_plain(&values.collect(), &mut shown);
+            }
+        } else {
+            let is_shown = |name: &str| {
+                shown.contains_key(secrets::token(name).text())
+                    || state["arn"].text().ends_with(name)
+            };
             let names = identity.lookups().into_iter().map(Value::text);
-            let is_shown =
-                |name: &str| secrets::is_aws_name(name) || state["arn"].text().ends_with(name);
             hidden.extend(names.filter(|name| !is_shown(name)).map(str::to_owned));
-            continue;
         }
-        let mut values = vec![state];
-        for row in entry.comparison.rows.iter().filter(|row| !row.has_secret()) {
-            values.extend([&row.state, row.actual()]);
-            values.extend(row.member.as_ref().map(|member| &member.1));
-        }
-        for value in values {
-            value.each_leaf("", &mut |_, leaf| {
-                if leaf.scalar().is_some() {
-                    shown.insert(secrets::conceal(leaf).to_string(), leaf);
-                }
-            });
-        }
+        identities.push(identity);
+    }
+    // A secret may equal a value that is shown, and must not be given away by it.
+    for resource in estate.stacks.iter().flat_map(|stack| &stack.resources) {
+        resource.state().each_leaf("", &mut |_, leaf| {
+            if leaf.is_secret() {
+                shown.remove(leaf.text());
+            }
+        });
     }
     let reveal = |event: &Value| {
-        let is_read = trail::READ_SERVICES.contains(&event["service"].text());
-        event.map_leaves(&|_, leaf| {
-            let plain = shown
-                .get(leaf.text())
-                .filter(|_| is_read && leaf.is_secret());
-            plain.map(|plain| (*plain).clone())
-        })
+        event.map_leaves(&|_, leaf| shown.get(leaf.text()).filter(|_| leaf.is_secret()).cloned())
     };
     // Most of a region's writes are none of this stack's business.
     let is_ours = |record: &&Value| {
