@@ -111,6 +111,16 @@ def test_the_tags_of_a_cache_that_is_busy_with_them_are_reverted(start):
     assert any(call["action"] == "elasticache:ListTagsForResource" and call["status"] >= 400 for call in lab.calls())
 
 
+def test_a_log_is_turned_on_again_with_its_bucket(start):
+    lab = start("rotation")
+    lab.edit("main.tf", '= "front"\n', '= "front"\n  access_logs {\n    bucket  = "logs"\n    enabled = true\n  }\n')
+    lab.edit("terraform.tfstate", '"bucket": "",\n                "enabled": false', '"bucket": "logs", "enabled": true')
+    off = [{"Key": "access_logs.s3.enabled", "Value": "false"}, {"Key": "access_logs.s3.bucket", "Value": "logs"}]
+    lab.client("elbv2").modify_load_balancer_attributes(LoadBalancerArn=lab.id("aws_lb.front"), Attributes=off)
+    revert = fix_id(finding(lab.audit(), "changed-in-aws", "aws_lb.front"), "Revert")
+    assert "the finding is gone" in lab.run("fix", revert, "--yes").stdout
+
+
 def test_the_last_healthy_target_is_not_removed(start):
     lab = start("console-changes")
     lab.knobs(unhealthy=[lab.id(f"{WEB}.aws_instance.this[0]")])

@@ -245,7 +245,8 @@ async fn what_passes_is_waited_out_in_sight_and_nothing_else_is() {
         ((Cause::Denied, "UnauthorizedOperation"), false),
     ] {
         rotating.scenario.reset();
-        cloud.account().refusals = vec![refusal; 12].into();
+        cloud.account().refusals = vec![refusal; 11].into();
+        cloud.account().refusals.push_back((Cause::Unavailable, ""));
         let (listener, lines) = noting();
         let mut runner = rotating.proposal.open(listener).unwrap();
         assert_eq!(runner.run(0).await.is_ok(), passes, "{refusal:?}");

@@ -82,7 +82,7 @@ impl Runner {
         let apply = Apply::planned(&self.stacks[self.stack], plan, &self.site.secrets);
         if !apply.unjudged.is_empty() {
             self.say(format!(
-                "the traffic of {} is not judged in full: a value is sensitive, or not known before the apply",
+                "the traffic of {} cannot be judged in full from the plan",
                 listed(&apply.unjudged)
             ));
         }
@@ -91,7 +91,7 @@ impl Runner {
         };
         let risks = self.look_anywhere(&mut self.recent(), look).await;
         let risks = risks.context("cannot judge the traffic of the plan, so it was not applied")?;
-        self.journal.entries[index].stopped_at.clone_from(&risks);
+        self.journal.entries[index].stopped = (!risks.is_empty()).then_some(apply);
         if !risks.is_empty() {
             self.save()?;
         }

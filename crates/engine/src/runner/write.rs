@@ -1,5 +1,7 @@
 //! A step that writes to AWS: its call is tried until AWS takes it, and then awaited until AWS shows it.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context as _, Result, bail, ensure};
 use driftscope_core::fix::change::{Change, Inspection, Progress};
 use driftscope_core::fix::gate::Way;
@@ -72,7 +74,8 @@ impl Runner {
         let mut recent = self.recent();
         let mut pending_before = None;
         let mut settling = Wait::new(&self.cancel);
-        let mut failing = None;
+        // Each sort of failure has its own deadline.
+        let mut failing = BTreeMap::new();
         let done = loop {
             match self.attempt(&mut recent, index, scope, change).await? {
                 Attempt::NotDue(inspection) if inspection.progress != Progress::Done => {
@@ -92,7 +95,9 @@ impl Runner {
                     if !failure.is_refusal() {
                         recent = self.recent();
                     }
-                    let wait = failing.get_or_insert_with(|| Wait::new(&self.cancel));
+                    let wait = failing
+                        .entry(patience_with(&failure))
+                        .or_insert_with(|| Wait::new(&self.cancel));
                     self.outlast(index, change, &failure, wait).await?;
                 }
             }

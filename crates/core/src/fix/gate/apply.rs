@@ -19,8 +19,8 @@ use super::{Course, Harm, Judgement, Licence};
 use crate::fix::change::{Change, Effect, Group, Membership, Progress};
 use crate::fix::consent::Risk;
 use crate::resources::group_argument;
-use crate::resources::security_group::inline_rules;
-use crate::topology::holders;
+use crate::resources::security_group::{DEFAULT, inline_rules};
+use crate::topology::holders::{self, GROUP_ARGUMENTS};
 use crate::views::{GroupPart, InAws, Object, SecurityGroup, TargetAttachment, TargetGroup};
 
 #[cfg(test)]
@@ -37,16 +37,16 @@ enum Part {
     Holder(&'static str),
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Apply {
     /// The additions that are in force before anything is removed.
-    early: Vec<Effect>,
-    removals: Vec<Effect>,
-    late: Vec<Effect>,
-    /// What it destroys: holders, and the ids and host ranges of all objects. Their traffic does not count.
-    departing: BTreeSet<Holder>,
-    destroyed: BTreeSet<String>,
-    /// The addresses whose traffic cannot be judged, because a value is sensitive or not known before the apply.
+    pub(in crate::fix) early: Vec<Effect>,
+    pub(in crate::fix) removals: Vec<Effect>,
+    pub(in crate::fix) late: Vec<Effect>,
+    /// What it destroys: holders, and the ARNs of target groups and the host ranges of objects. Their traffic does not count.
+    pub(in crate::fix) departing: BTreeSet<Holder>,
+    pub(in crate::fix) destroyed: BTreeSet<String>,
+    /// The addresses whose traffic cannot be judged, as when a value is sensitive or not known before the apply.
     pub unjudged: BTreeSet<String>,
 }
 
@@ -258,8 +258,20 @@ impl Apply {
             self.note_destroyed(resource, change);
         }
         let Some(part) = part_of(resource) else {
+            // Such a holder, a database for one, cannot be told from the others of its service.
+            if change.action == Action::Update
+                && GROUP_ARGUMENTS.iter().any(|name| change.changes(name))
+            {
+                self.unjudged.insert(resource.label.clone());
+            }
             return;
         };
+        // A default group is only let go of. When it is taken over it loses its rules, and no plan shows them.
+        if resource.type_name() == DEFAULT.name && change.action != Action::Update {
+            self.unjudged
+                .extend(change.action.creates().then(|| resource.label.clone()));
+            return;
+        }
         let side = |values| Side::of(stack, resource, part, change, values);
         let sides = side(&change.before).zip(side(&change.after));
         let Some((before, after)) = sides.filter(|_| !has_secret(part, change)) else {
@@ -302,8 +314,11 @@ impl Apply {
     }
 
     fn note_destroyed(&mut self, resource: &Resource, change: &PlannedChange) {
-        self.destroyed
-            .insert(Object(&change.before).id().to_owned());
+        // Any other type's id may be a secret, and a journal keeps these.
+        if resource.type_name() == "aws_lb_target_group" {
+            self.destroyed
+                .insert(Object(&change.before).id().to_owned());
+        }
         if change.deposed.is_none() {
             self.departing.extend(holders::holder_of(resource));
         }

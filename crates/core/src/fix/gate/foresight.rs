@@ -124,12 +124,6 @@ impl<'a> Rest<'a> {
                 foreseen.0.entry(index).or_default().push(risk.clone());
             }
         }
-        for &index in &self.order {
-            let risks = &self.entries[index].stopped_at;
-            if !risks.is_empty() {
-                foreseen.0.insert(index, risks.clone());
-            }
-        }
         Ok(foreseen)
     }
 }
@@ -151,7 +145,22 @@ pub fn foresee(
         order,
         way,
     };
-    rest.play(inventory, misses)
+    let mut foreseen = rest.play(inventory, misses)?;
+    if let Some(&index) = rest.order.first()
+        && let Some(apply) = &journal.entries[index].stopped
+    {
+        let course = Course::of(&journal.entries, &journal.bindings);
+        let risks = apply.judge(
+            inventory,
+            misses,
+            &course,
+            &Licence::of_apply(journal, index),
+        )?;
+        if !risks.is_empty() {
+            foreseen.0.insert(index, risks);
+        }
+    }
+    Ok(foreseen)
 }
 
 /// Adds to planned steps every risk at which the gate would stop them.

@@ -10,8 +10,7 @@ use jiff::Timestamp;
 
 use super::Step;
 use super::change::Effect;
-use super::consent::Risk;
-use super::gate::{Impact, Way};
+use super::gate::{Apply, Impact, Way};
 use super::step::Vacancy;
 
 pub const FORMAT_VERSION: i64 = 1;
@@ -53,8 +52,8 @@ pub struct JournalEntry {
     pub impact: Impact,
     /// What an apply did to rules, holders and targets.
     pub effects: Vec<Effect>,
-    /// The risks at which the gate stopped an apply. Only a plan shows them, and `resume` must ask before it makes one.
-    pub stopped_at: Vec<Risk>,
+    /// The apply that the gate stopped. `resume` judges it again and asks, before it makes a new plan.
+    pub stopped: Option<Apply>,
 }
 
 #[derive(Clone, Debug, serde::Serialize)]
@@ -134,7 +133,7 @@ impl JournalEntry {
             calls: Vec::new(),
             impact: Impact::default(),
             effects: Vec::new(),
-            stopped_at: Vec::new(),
+            stopped: None,
         }
     }
 }

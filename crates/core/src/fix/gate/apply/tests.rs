@@ -3,6 +3,9 @@ use driftscope_terraform::state::Stored;
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::fix::gate::{Way, foresee};
+use crate::fix::journal::{Journal, JournalEntry};
+use crate::fix::{Operation, Step};
 use crate::kit::{Scenario, value};
 
 const RULE: &str = "aws_vpc_security_group_ingress_rule.a";
@@ -242,4 +245,66 @@ fn its_effects_have_the_ids_that_state_has_afterwards() {
             "Allow ingress tcp 443 from 10.0.0.0/16 in sg-2"
         ]
     );
+}
+
+#[test]
+fn a_database_that_changes_groups_and_a_default_group_that_is_taken_over_are_named() {
+    let (database, default) = ("aws_db_instance.a", "aws_default_security_group.a");
+    let holding = |group: &str| json!({ "vpc_security_group_ids": [group] });
+    let stack = network()
+        .stored(database, json!({ "id": "db" }))
+        .stored(default, json!({ "id": "sg-0" }));
+    stack.with_findings(|context, _| {
+        let unjudged = |change| Apply::of(context.stack, [change]).unjudged.len();
+        assert_eq!(
+            unjudged(change(
+                database,
+                Action::Update,
+                holding("sg-1"),
+                holding("sg-2")
+            )),
+            1
+        );
+        assert_eq!(
+            unjudged(change(
+                database,
+                Action::Update,
+                holding("sg-1"),
+                holding("sg-1")
+            )),
+            0
+        );
+        assert_eq!(
+            unjudged(change(default, Action::Create, Json::Null, json!({}))),
+            1
+        );
+        assert_eq!(
+            unjudged(change(
+                default,
+                Action::Delete,
+                json!({ "id": "sg-0" }),
+                Json::Null
+            )),
+            0
+        );
+    });
+}
+
+#[test]
+fn a_stopped_apply_asks_for_its_flag_only_while_the_risk_lasts() {
+    let fixture = driftscope_testkit::in_project("tests/fixtures/version-1.journal.json");
+    let journal = Journal::parse(&std::fs::read(fixture).unwrap()).unwrap();
+    let asked = |scenario: Scenario| {
+        let foreseen = scenario.with_findings(|context, _| {
+            let mut journal = journal.clone();
+            journal.entries = vec![JournalEntry {
+                stopped: Some(Apply::of(context.stack, [deleting_rule()])),
+                ..JournalEntry::new(Step::new("", "", Operation::Terraform(Default::default())))
+            }];
+            foresee(context.inventory, context.misses, &journal, Way::Forward)
+        });
+        Vec::from_iter(foreseen.unwrap().risks().map(Risk::flag))
+    };
+    assert_eq!(asked(network()), LOSES);
+    assert_eq!(asked(network().admits("sg-1", 443, "10.0.0.0/8")), NOTHING);
 }

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::change::{StoredGroupRule, StoredTarget};
-use crate::fix::gate::{Harm, Shift};
+use super::change::{StoredGroupRule, StoredHolder, StoredTarget};
+use super::each;
+use super::step::StoredEffect;
+use crate::fix::gate::{Apply, Harm, Shift};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -64,6 +66,42 @@ impl From<StoredShift> for Shift {
             at: it.at,
             others: it.others,
             besides: it.besides,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredApply {
+    early: Vec<StoredEffect>,
+    removals: Vec<StoredEffect>,
+    late: Vec<StoredEffect>,
+    departing: Vec<StoredHolder>,
+    destroyed: BTreeSet<String>,
+    unjudged: BTreeSet<String>,
+}
+
+impl From<Apply> for StoredApply {
+    fn from(it: Apply) -> Self {
+        Self {
+            early: each(it.early),
+            removals: each(it.removals),
+            late: each(it.late),
+            departing: each(it.departing),
+            destroyed: it.destroyed,
+            unjudged: it.unjudged,
+        }
+    }
+}
+
+impl From<StoredApply> for Apply {
+    fn from(it: StoredApply) -> Self {
+        Self {
+            early: each(it.early),
+            removals: each(it.removals),
+            late: each(it.late),
+            departing: each(it.departing),
+            destroyed: it.destroyed,
+            unjudged: it.unjudged,
         }
     }
 }

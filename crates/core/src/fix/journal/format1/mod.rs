@@ -12,8 +12,8 @@ use driftscope_model::Value;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use self::gate::StoredShift;
-use self::step::{StoredEffect, StoredRisk, StoredStep, StoredVacancy};
+use self::gate::{StoredApply, StoredShift};
+use self::step::{StoredEffect, StoredStep, StoredVacancy};
 use super::{Journal, JournalEntry, Outcome, Standing};
 use crate::fix::gate::Impact;
 
@@ -151,8 +151,8 @@ struct StoredEntry {
     gained: Vec<StoredShift>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     effects: Vec<StoredEffect>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    stopped_at: Vec<StoredRisk>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stopped: Option<StoredApply>,
 }
 
 impl From<JournalEntry> for StoredEntry {
@@ -167,7 +167,7 @@ impl From<JournalEntry> for StoredEntry {
             lost: each(it.impact.lost),
             gained: each(it.impact.gained),
             effects: each(it.effects),
-            stopped_at: each(it.stopped_at),
+            stopped: it.stopped.map(Into::into),
         }
     }
 }
@@ -186,7 +186,7 @@ impl From<StoredEntry> for JournalEntry {
                 gained: each(it.gained),
             },
             effects: each(it.effects),
-            stopped_at: each(it.stopped_at),
+            stopped: it.stopped.map(Into::into),
         }
     }
 }

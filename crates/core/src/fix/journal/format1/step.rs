@@ -69,7 +69,7 @@ impl From<StoredStep> for Step {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum StoredRisk {
+enum StoredRisk {
     Destroy(String),
     Downtime(String),
     Wider(String),

@@ -49,9 +49,12 @@ fn what_the_gate_judged_keeps_its_stored_form() {
         json!(harms.map(|harm| json!({ "traffic": { "harm": harm, "words": "w" } })));
     entry["lost"] = shifts("eni-1");
     entry["gained"] = shifts("eni-2");
-    entry["stopped_at"] = entry["step"]["risks"].clone();
     entry["effects"] =
         json!([{ "scope": { "access": "", "region": "r" }, "change": { "register": target } }]);
+    entry["stopped"] = json!({
+        "early": entry["effects"], "removals": [], "late": [],
+        "departing": [{ "kind": "interface", "id": "eni-1" }], "destroyed": ["i-1"], "unjudged": ["a.b"],
+    });
     assert_eq!(saved_again(&stored), stored);
 }
 
