@@ -134,7 +134,7 @@ impl Workflow {
         loop {
             let analysis = session.clone().analyse(read_options).await;
             let is_gone = matches!(Fate::of(finding, &analysis), Fate::Gone);
-            if is_gone || !has_written || wait.elapsed() >= BRIEFLY {
+            if is_gone || !has_written || wait.has_lasted(BRIEFLY) {
                 return Ok(analysis);
             }
             wait.pause().await?;
@@ -376,7 +376,7 @@ pub async fn foresee(session: &Session, journal: &Journal, way: Way) -> Result<F
     let mut wait = Wait::new(&Cancel::default());
     loop {
         let sight = looking::once(site, &recent, question).await;
-        if sight.missing.is_empty() || wait.elapsed() >= BRIEFLY {
+        if sight.missing.is_empty() || wait.has_lasted(BRIEFLY) {
             return sight.answer.context("cannot judge what is left of the run");
         }
         wait.pause().await?;

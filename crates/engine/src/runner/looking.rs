@@ -110,7 +110,7 @@ impl Runner {
                 }
                 (Err(_), _) | (Ok(_), None) => return Ok(sight.answer?),
             };
-            if wait.elapsed() < most {
+            if !wait.has_lasted(most) {
                 self.pause(&mut wait, most, &why).await?;
                 continue;
             }

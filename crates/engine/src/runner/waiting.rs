@@ -15,6 +15,7 @@ pub(super) const SETTLED_WITHIN: Duration = Duration::from_secs(3600);
 pub(super) const A_MINUTE: Duration = Duration::from_secs(60);
 /// Six looks, which outlast the usual lag.
 pub(crate) const BRIEFLY: Duration = Duration::from_secs(6);
+const FEWEST_PAUSES: u32 = 5;
 const THROTTLED_FOR: Duration = Duration::from_secs(120);
 const REPORT_EVERY: Duration = Duration::from_secs(15);
 const TICK: Duration = Duration::from_millis(100);
@@ -39,6 +40,11 @@ impl Wait {
 
     pub(crate) fn elapsed(&self) -> Duration {
         self.began.elapsed()
+    }
+
+    /// Where looks are slow, time alone would allow only one.
+    pub(crate) fn has_lasted(&self, most: Duration) -> bool {
+        self.round >= FEWEST_PAUSES && self.elapsed() >= most
     }
 
     async fn sleep(&self, ticks: u32) -> Result<()> {

@@ -182,7 +182,7 @@ impl Runner {
         change: &Change,
     ) -> Result<bool> {
         let mut wait = Wait::new(&self.cancel);
-        while recent.may_seem_done(scope, change, self.journal.way()) && wait.elapsed() < BRIEFLY {
+        while recent.may_seem_done(scope, change, self.journal.way()) && !wait.has_lasted(BRIEFLY) {
             self.pause(&mut wait, BRIEFLY, "an earlier call may yet show")
                 .await?;
             if self.inspect(recent, scope, change).await?.progress != Progress::Done {
@@ -209,7 +209,7 @@ impl Runner {
             self.save()?;
         }
         match patience_with(failure) {
-            Some(most) if wait.elapsed() < most => self.pause(wait, most, &failure.message).await,
+            Some(most) if !wait.has_lasted(most) => self.pause(wait, most, &failure.message).await,
             Some(_) => bail!(
                 "{}, still after {} s",
                 printable(&failure.message),
