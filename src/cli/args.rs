@@ -109,6 +109,8 @@ pub enum Command {
         #[command(flatten)]
         reading: ReadFlags,
     },
+    /// Say who we are and which reads work; never writes
+    Doctor(Doctor),
     /// Write driftscope.toml from the environments found here
     Init,
     /// Print the IAM policy that driftscope needs
@@ -163,6 +165,19 @@ pub struct Audit {
     /// Exit with 3 if anything at all was not checked
     #[arg(long)]
     pub require_all: bool,
+}
+
+#[derive(Args, Clone)]
+pub struct Doctor {
+    /// Terraform directories [default: the current one]
+    #[arg(value_name = "DIR")]
+    pub directories: Vec<PathBuf>,
+    /// Examine every root module beneath the directories
+    #[arg(long, short)]
+    pub recursive: bool,
+    /// Examine every environment of driftscope.toml
+    #[arg(long, conflicts_with_all = ["directories", "recursive", "env"])]
+    pub all: bool,
 }
 
 #[derive(Args, Clone)]

@@ -14,7 +14,7 @@ use driftscope_model::permit::Mode;
 use super::args::{Audit, Global, ReadFlags};
 use super::{Exit, emit, say};
 
-fn read_only(global: &Global, reading: &ReadFlags) -> Options {
+pub fn read_only(global: &Global, reading: &ReadFlags) -> Options {
     Options {
         mode: Mode::ReadOnly("the command"),
         ..global.options(reading)

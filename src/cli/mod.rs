@@ -3,6 +3,7 @@
 mod acting;
 mod args;
 mod audit;
+mod doctor;
 mod flags;
 mod runs;
 
@@ -171,6 +172,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Journal { run }) => runs::journal(here, run.as_deref()),
         Some(Command::Resume { run, acting }) => runs::resume(here, run.as_deref(), &acting).await,
         Some(Command::Undo { run, acting }) => runs::undo(here, run.as_deref(), &acting).await,
+        Some(Command::Doctor(doctor)) => doctor::run(&global, &doctor).await,
         Some(Command::Init) => init(&here).await,
         Some(Command::Policy { write: false }) => emit(policy(PolicyExtent::Reads)?),
         Some(Command::Policy { write: true }) => emit(policy(PolicyExtent::ReadsAndFixes)?),

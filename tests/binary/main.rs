@@ -2,6 +2,7 @@
 
 mod audit;
 mod commands;
+mod doctor;
 mod environments;
 mod filters;
 mod input;

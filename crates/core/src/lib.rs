@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod compare;
+pub mod doctor;
 mod estate;
 pub mod fix;
 mod identity;

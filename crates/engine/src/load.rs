@@ -1,6 +1,7 @@
 //! Finds and loads stacks. One that is broken does not stop the others.
 
 mod around;
+mod checkup;
 mod code;
 pub(crate) mod flags;
 mod provider;

@@ -63,6 +63,11 @@ pub(super) fn is_going(cache: &Value) -> bool {
     cache["status"].text().starts_with("delet")
 }
 
+/// For a cache, or a group of subnets or parameters, which has no status.
+pub fn has_readable_tags(cache: &Value) -> bool {
+    !cache["arn"].is_blank() && matches!(cache["status"].text(), "" | "available")
+}
+
 /// ElastiCache gives out tags only while a cache is available.
 pub(super) fn with_tags(mut live: Live, lookup: &Lookup, cache: &Value) -> Live {
     match cache["status"].text() {

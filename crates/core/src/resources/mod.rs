@@ -49,6 +49,7 @@ use driftscope_model::{Gap, Kind, Map, Read, Reader, Value};
 use driftscope_terraform::stack::canonical_type;
 use driftscope_terraform::{Resource, Stack};
 
+pub use self::cache_cluster::has_readable_tags as cache_has_readable_tags;
 use self::claims::{Companion, MakeClaims};
 pub use self::console::ConsolePage;
 use self::trail::TrailCalls;

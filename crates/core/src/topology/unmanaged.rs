@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::graph::owner_of;
 use super::holders::Requester;
 use crate::compare::caller;
-use crate::resources::type_named;
+use crate::resources::{cache_has_readable_tags, type_named};
 use crate::views::{
     CacheCluster, Caller, ElasticIp, InAws, Instance, Interface, NatGateway, Object, RouteTable,
 };
@@ -61,11 +61,6 @@ pub fn in_vpc(stacks: &[Stack], reader: &Reader, vpc: &str) -> BTreeSet<Unmanage
     sweep.found
 }
 
-/// ElastiCache refuses the tags of a cache that is busy.
-fn has_readable_tags(cache: &Value) -> bool {
-    !Object(cache).arn().is_empty() && matches!(cache["status"].text(), "" | "available")
-}
-
 impl<'a> Sweep<'a> {
     fn add(&mut self, type_name: &'static str, object: &Value) {
         if owner_of(self.stacks, Object(object).id()).is_none() {
@@ -89,7 +84,7 @@ impl<'a> Sweep<'a> {
     fn is_a_services(&self, type_name: &str, object: Object) -> bool {
         let apart = match type_named(type_name).map(|known| known.kind.api()) {
             Some(Api::Elb) => self.reader.value(Kind::BalancerTags, object.id()).ok(),
-            Some(Api::ElastiCache) if has_readable_tags(object.0) => {
+            Some(Api::ElastiCache) if cache_has_readable_tags(object.0) => {
                 self.reader.value(Kind::CacheTags, object.arn()).ok()
             }
             _ => None,
