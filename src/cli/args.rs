@@ -178,6 +178,9 @@ pub struct Doctor {
     /// Examine every environment of driftscope.toml
     #[arg(long, conflicts_with_all = ["directories", "recursive", "env"])]
     pub all: bool,
+    /// Read a sample with both driftscope's readers and the provider, and print where they disagree
+    #[arg(long)]
+    pub compare: bool,
 }
 
 #[derive(Args, Clone)]

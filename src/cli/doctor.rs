@@ -1,7 +1,7 @@
 //! `doctor`. It cannot write to AWS, state or configuration.
 
 use anyhow::Result;
-use driftscope_core::doctor::Standing;
+use driftscope_core::doctor::{Depth, Standing};
 
 use super::args::{Doctor, Global, ReadFlags};
 use super::{Exit, emit};
@@ -13,12 +13,23 @@ pub async fn run(global: &Global, doctor: &Doctor) -> Result<Exit> {
         all: doctor.all,
         ..ReadFlags::default()
     };
-    let checkups = super::audit::read_only(global, &reading).examine().await?;
+    let depth = if doctor.compare {
+        Depth::Comparing
+    } else {
+        Depth::Brief
+    };
+    let checkups = super::audit::read_only(global, &reading)
+        .examine(depth)
+        .await?;
     let checks = checkups.iter().flat_map(|checkup| &checkup.checks);
     let (exit, verdict) = match checks.map(|check| check.standing).max() {
         Some(Standing::Fails) => (
             Exit::Incomplete,
             "Something failed. `driftscope policy` prints the permissions that driftscope needs.",
+        ),
+        Some(Standing::Disagrees) => (
+            Exit::Findings,
+            "A reader disagrees with the provider. If it does so again, please report the lines above.",
         ),
         Some(Standing::Works | Standing::NotTried) | None => {
             (Exit::Clean, "All that was tried works.")

@@ -310,7 +310,7 @@ impl Scenario {
     }
 
     /// Answers what the computation asks for until it asks no more, as the engine does.
-    fn settle<T>(&self, compute: impl Fn(&Estate, &RefCell<Misses>) -> T) -> T {
+    pub fn settle<T>(&self, compute: impl Fn(&Estate, &RefCell<Misses>) -> T) -> T {
         let mut estate = self.estate();
         let mut told = Vec::new();
         loop {

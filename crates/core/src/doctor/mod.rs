@@ -1,5 +1,6 @@
 //! Says what works for one stack, before anybody relies on it.
 
+mod provider;
 mod reads;
 
 use std::fmt::{self, Display};
@@ -8,12 +9,15 @@ use driftscope_model::secrets::without_tokens;
 use driftscope_model::text::{count, printable, printable_lines};
 use driftscope_terraform::Stack;
 
+pub use self::provider::{Depth, provider};
 pub use self::reads::{access, identity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
     Works,
     NotTried,
+    /// A reader and the provider see one object differently.
+    Disagrees,
     Fails,
 }
 
@@ -43,6 +47,7 @@ impl Standing {
         match self {
             Self::Works => "✔",
             Self::NotTried => "·",
+            Self::Disagrees => "≠",
             Self::Fails => "✖",
         }
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use driftscope_core::Estate;
-use driftscope_core::doctor::{self, Check, Checkup, Standing};
+use driftscope_core::doctor::{self, Check, Checkup, Depth, Standing};
 use driftscope_core::ignore::Ignores;
 use driftscope_model::access::Access;
 use driftscope_model::cloud::Bucket;
@@ -17,10 +17,10 @@ use super::code::Code;
 use super::target::Target;
 use super::{Naming, Options, stack_name};
 use crate::backend::Backend;
-use crate::{Session, Site};
+use crate::{Consulting, Session, Site};
 
 impl Options {
-    pub async fn examine(&self) -> Result<Vec<Checkup>> {
+    pub async fn examine(&self, depth: Depth) -> Result<Vec<Checkup>> {
         ensure!(
             self.snapshot.is_none(),
             "a snapshot has no account to examine"
@@ -29,7 +29,7 @@ impl Options {
         let targets = self.targets()?;
         for target in &targets.all {
             let mut checks = Vec::new();
-            if let Err(error) = self.examine_one(target, &mut checks).await {
+            if let Err(error) = self.examine_one(target, depth, &mut checks).await {
                 checks.push(Standing::Fails.of("config", format!("{error:#}")));
             }
             let name = || stack_name(target, &target.workspace_in(self), Naming::Path);
@@ -47,7 +47,12 @@ impl Options {
         Ok(checkups)
     }
 
-    async fn examine_one(&self, target: &Target, checks: &mut Vec<Check>) -> Result<()> {
+    async fn examine_one(
+        &self,
+        target: &Target,
+        depth: Depth,
+        checks: &mut Vec<Check>,
+    ) -> Result<()> {
         let (code, config) = Code::open(self, target).await?;
         let (site, source) = self.site(target, &code)?;
         if let Backend::S3(bucket) = &source {
@@ -78,12 +83,14 @@ impl Options {
         };
         let mut session = self.alone(stack, site);
         let reading = session.settle(
+            Consulting::Nobody,
             |estate, inventory, misses| {
                 doctor::access(&estate.stacks[0], &fallback, inventory, misses)
             },
             |_, _, _| {},
         );
         checks.extend(reading.await);
+        checks.extend(provider(&mut session, depth).await);
         Ok(())
     }
 
@@ -144,6 +151,23 @@ impl Options {
             who_budget: self.who_budget,
         }
     }
+}
+
+async fn provider(session: &mut Session, depth: Depth) -> Vec<Check> {
+    if session.sites[0].consultation.is_none() {
+        let standing = match depth {
+            Depth::Brief => Standing::NotTried,
+            Depth::Comparing => Standing::Fails,
+        };
+        let why = "it takes `terraform init`, a state that can be read, and no --no-provider";
+        return vec![standing.of("provider", why)];
+    }
+    let asking = session.settle(
+        Consulting::Everyone,
+        |estate, inventory, misses| doctor::provider(&estate.stacks, depth, inventory, misses),
+        |_, _, _| {},
+    );
+    asking.await
 }
 
 async fn lock(site: &Site) -> Check {
