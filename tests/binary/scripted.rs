@@ -1,6 +1,8 @@
 //! A loopback AWS whose replies a test writes, and which remembers who signed each call.
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -26,30 +28,36 @@ pub type Reply = (u16, String);
 
 pub struct Scripted {
     pub stage: Stage,
-    server: Arc<tiny_http::Server>,
+    address: SocketAddr,
     calls: Arc<Mutex<Vec<Call>>>,
 }
 
 impl Call {
-    fn of(request: &mut tiny_http::Request) -> Self {
-        let mut body = Vec::new();
-        request.as_reader().read_to_end(&mut body).unwrap();
-        let mut fields: BTreeMap<_, _> = form_urlencoded::parse(&body).into_owned().collect();
-        for header in request.headers() {
-            let name = header.field.to_string().to_lowercase();
-            fields.insert(name, header.value.to_string());
+    /// `None` for a connection that says nothing.
+    fn read(connection: &TcpStream) -> Option<Self> {
+        let mut input = BufReader::new(connection);
+        let mut lines = input.by_ref().lines().map_while(Result::ok);
+        let path = lines.next()?.split(' ').nth(1)?.to_owned();
+        let mut fields = BTreeMap::new();
+        for line in lines.take_while(|line| !line.is_empty()) {
+            let (name, value) = line.split_once(": ")?;
+            fields.insert(name.to_lowercase(), value.to_owned());
         }
+        let length = fields.get("content-length").map(|it| it.parse().unwrap());
+        let mut body = vec![0; length.unwrap_or(0)];
+        input.read_exact(&mut body).ok()?;
+        fields.extend(form_urlencoded::parse(&body).into_owned());
         let signature = fields.get("authorization").map_or("", String::as_str);
         let credential = signature.split(['=', '/']).nth(1);
         let target = fields.get("x-amz-target");
         let action = (fields.get("Action").map(String::as_str))
             .or(target.and_then(|target| target.rsplit('.').next()));
-        Self {
+        Some(Self {
             action: action.unwrap_or("GetObject").to_owned(),
             signer: credential.unwrap_or_default().to_owned(),
-            path: request.url().to_owned(),
+            path,
             fields,
-        }
+        })
     }
 
     pub fn field(&self, name: &str) -> &str {
@@ -128,16 +136,24 @@ fn one_volume() -> String {
 impl Scripted {
     /// A stack of one volume, which AWS has. Where `reply` gives none, the account is otherwise empty.
     pub fn new(reply: impl Fn(&Call) -> Option<Reply> + Send + 'static) -> Self {
-        let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
         let calls = Arc::<Mutex<Vec<Call>>>::default();
-        let (listener, log) = (server.clone(), calls.clone());
+        let log = calls.clone();
+        // `tiny_http` can leave one of a burst of connections waiting behind another that is kept alive.
         std::thread::spawn(move || {
-            for mut request in listener.incoming_requests() {
-                let call = Call::of(&mut request);
+            for mut connection in listener.incoming().flatten() {
+                let Some(call) = Call::read(&connection) else {
+                    continue;
+                };
                 let (status, body) = reply(&call).unwrap_or_else(|| call.usual_reply());
                 log.lock().unwrap().push(call);
-                let response = tiny_http::Response::from_string(body);
-                let _ = request.respond(response.with_status_code(status));
+                let head = format!("HTTP/1.1 {status} Scripted\r\nConnection: close");
+                let length = body.len();
+                let _ = write!(
+                    connection,
+                    "{head}\r\nContent-Length: {length}\r\n\r\n{body}"
+                );
             }
         });
         let stage = Stage::empty();
@@ -145,13 +161,13 @@ impl Scripted {
         stage.write("terraform.tfstate", one_volume());
         Self {
             stage,
-            server,
+            address,
             calls,
         }
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}", self.server.server_addr())
+        format!("http://{}", self.address)
     }
 
     /// The binary, whose environment has the keys `ambient` and whose AWS files are `config` and `credentials`.
@@ -178,11 +194,5 @@ impl Scripted {
         let mut signers: Vec<_> = self.calls(action).into_iter().map(|it| it.signer).collect();
         signers.dedup();
         signers
-    }
-}
-
-impl Drop for Scripted {
-    fn drop(&mut self) {
-        self.server.unblock();
     }
 }
