@@ -1,6 +1,5 @@
 """A repository with workspaces, a partial backend and Terragrunt units."""
 
-import json
 import os
 import re
 import tomllib
@@ -151,7 +150,8 @@ def test_after_init_every_environment_is_audited_and_fixed_as_printed(lab):
     fixes = printed_fixes(lab, "--all")
     for _, command in fixes:
         lab.shell("sh", "-c", f"{command} --dry-run")
-    repairs = [command for title, command in fixes if title.startswith(("Revert", "Restore"))]
+    # A targeted apply of a rule would take its group's drift along, so the groups go first.
+    repairs = [command for verb in ("Revert", "Restore") for title, command in fixes if title.startswith(verb)]
     assert len(repairs) == len(report["findings"]), fixes
     for command in repairs:
         assert "the finding is gone" in lab.shell("sh", "-c", f"{command} --yes").stdout
@@ -175,7 +175,7 @@ def test_a_unit_is_edited_and_migrated_at_its_source(lab):
     assert "terragrunt run --working-dir" in runbook and lab.writes() == []
     lab.run("migrate", "live/app", "--yes", "--apply-rest")
     assert "moved {" in (lab.directory / "modules/app/main.tf").read_text()
-    assert [call["action"] for call in lab.writes() if call["service"] == "ec2"] == []
+    assert {call["action"] for call in lab.writes()} == {"PutObject", "DeleteObject"}  # the state and its lock
     lab.shell("terragrunt", "run", "--working-dir", "live/app", "--", "plan", "-detailed-exitcode")
 
 
@@ -195,7 +195,7 @@ def test_an_audit_never_has_terragrunt_create_a_backend(lab):
         env={"TG_BACKEND_BOOTSTRAP": "true", "TG_NON_INTERACTIVE": "true"},
         status=None,
     )
-    assert "CreateBucket" in json.dumps(lab.writes())
+    assert "CreateBucket" in [call["action"] for call in lab.writes()]
 
 
 def test_each_environment_has_its_own_credentials(lab):

@@ -160,6 +160,15 @@ impl Backends {
         backend_block(&self.config).map_or(Value::Null, |block| eval::constants(&block.body))
     }
 
+    /// A `cloud` block that names its workspace allows no other, not even `default`.
+    fn only_cloud_workspace(&self) -> Option<String> {
+        let mut terraform = self.config.root.blocks_of("terraform");
+        let cloud = terraform.find_map(|terraform| terraform.body.block("cloud"))?;
+        let settings = eval::constants(&cloud.body);
+        let name = settings["workspaces"].block()["name"].some_text();
+        name.map(str::to_owned)
+    }
+
     /// Whether it is an S3 backend that does not say where its state is.
     pub fn is_partial(&self) -> bool {
         let written = self.written();
@@ -218,7 +227,10 @@ impl Backends {
             }
             // It has no workspaces.
             (Backend::Pull(kind), _) if kind == "http" => (true, Vec::new()),
-            (backend, _) => bail!("only Terraform can ask {backend}"),
+            (backend, _) => match self.only_cloud_workspace() {
+                Some(name) => (false, vec![name]),
+                None => bail!("only Terraform can ask {backend}"),
+            },
         };
         if has_default {
             names.insert(0, "default".to_owned());
