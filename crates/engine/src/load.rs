@@ -128,8 +128,11 @@ fn stack_name(target: &Target, workspace: &str, naming: Naming) -> String {
 
 /// For a directory that could not be loaded as it is, though it may be as one of the environments.
 fn with_hint(target: &Target, error: anyhow::Error) -> anyhow::Error {
+    if target.environment.is_some() || target.is_unit() {
+        return error;
+    }
     match Environments::above(&target.directory) {
-        Ok(Some(file)) if target.environment.is_none() && !file.declared.is_empty() => anyhow!(
+        Ok(Some(file)) if !file.declared.is_empty() => anyhow!(
             "{error:#}\nChoose with --env among the environments of {}: {}",
             environments::NAME,
             file.names()
