@@ -56,13 +56,9 @@ impl Launcher {
         command
     }
 
-    /// All the variables that a program gets, were it started from this environment.
-    pub fn whole_environment(&self, environment: &Environment) -> BTreeMap<String, String> {
-        let launcher = Self {
-            environment: environment.clone(),
-            ..self.clone()
-        };
-        let command = launcher.command("");
+    /// All the variables that a program gets.
+    pub fn whole_environment(&self) -> BTreeMap<String, String> {
+        let command = self.command("");
         let set = command.as_std().get_envs();
         set.filter_map(|(name, value)| {
             Some((name.to_str()?.to_owned(), value?.to_str()?.to_owned()))

@@ -72,7 +72,13 @@ impl Code {
             Some(unit) => (unit.disk.clone(), unit.environment.clone()),
             None => (options.disk(directory), options.environment.clone()),
         };
-        let provider_variables = launcher.whole_environment(&environment);
+        let provider_variables = match &unit {
+            // Terragrunt was started as the right identity, and may have added the keys of its `iam_role`.
+            Some(_) => (environment.with_prefix(""))
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .collect(),
+            None => launcher.whole_environment(),
+        };
         let config = Config::load(&disk);
         let asked = target
             .workspace
