@@ -207,7 +207,8 @@ def environments(options: argparse.Namespace) -> None:
                 began, cpu = time.monotonic(), spent()
                 report = lab.audit(*flags, status=2)
                 runs.append((time.monotonic() - began, spent() - cpu))
-                assert (len(report["resources"]), len(report["findings"]), report["incomplete"]) == (2000, 20, [])
+                found = (len(report["resources"]), len(report["findings"]), report["incomplete"])
+                assert found == (2000, 20, []), found
             figures.append([min(column) for column in zip(*runs[1:], strict=True)])
             print(f"{name}: {figures[-1][0]:.2f} s, {figures[-1][1]:.2f} CPU s, {len(lab.calls())} calls", flush=True)
         wall, cpu = (split / whole for whole, split in zip(*figures, strict=True))

@@ -33,6 +33,13 @@ resource "aws_security_group" "this" {{
   count  = {GROUPS}
   vpc_id = aws_vpc.this.id
   name   = "${{var.name}}-${{count.index}}"
+
+  egress {{
+    protocol    = "-1"
+    from_port   = 0
+    to_port     = 0
+    cidr_blocks = ["0.0.0.0/0"]
+  }}
 }}
 """
 
