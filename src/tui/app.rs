@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use driftscope_core::ReadOptions;
 use driftscope_core::analysis::Entry;
 use driftscope_core::compare::{Row, Verdict};
 use driftscope_core::rules::Finding;
+use driftscope_core::{ReadOptions, provenance};
 use driftscope_engine::workflow::Request;
 use driftscope_engine::{ReadProgress, Session};
 use driftscope_model::permit::{Cancel, Mode};
 use driftscope_terraform::Resource;
+use driftscope_terraform::hcl::Place;
 use ratatui::layout::Rect;
 use tui_input::Input;
 
@@ -223,7 +224,7 @@ impl App {
     }
 
     /// Where the selected resource or output is declared, at the line of its first finding.
-    pub fn place(&self) -> Option<driftscope_terraform::hcl::Place> {
+    pub fn place(&self) -> Option<Place> {
         let (entry, scene) = self.entry().zip(self.scene.as_ref())?;
         let stack = &scene.session.estate.stacks[entry.stack];
         let block = || {
@@ -236,6 +237,20 @@ impl App {
             .first()
             .and_then(|finding| finding.place.clone())
             .or_else(|| block().map(|block| block.place.clone()))
+    }
+
+    /// The line that gives the selected row its value, else that of the first finding, else that of the instance.
+    pub fn place_to_edit(&self) -> Option<Place> {
+        let (entry, scene) = self.entry().zip(self.scene.as_ref())?;
+        let stack = &scene.session.estate.stacks[entry.stack];
+        let row = self.shown_rows().get(self.cursors[1].at);
+        let row = row.filter(|_| self.focus == Pane::Rows);
+        let traced = self
+            .resource()
+            .filter(|_| row.is_some() || self.findings().is_empty());
+        traced
+            .and_then(|resource| provenance::place_of(stack, resource, row))
+            .or_else(|| self.place())
     }
 
     pub fn select(&mut self, row: usize) {

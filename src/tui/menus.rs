@@ -7,6 +7,7 @@ use driftscope_engine::workflow::Request;
 use driftscope_model::permit::Mode;
 use driftscope_model::text::age;
 use driftscope_model::{Kind, Value};
+use driftscope_terraform::hcl::Place;
 
 use super::actions::{ACTIONS, KeyAction, Keys};
 use super::app::{App, Cursor};
@@ -222,7 +223,13 @@ pub fn source(app: &App) -> Menu {
     let marked: Vec<_> = app
         .findings()
         .iter()
-        .filter_map(|finding| finding.place.as_ref())
+        .filter_map(|finding| {
+            let within = |place: &&Place| {
+                place.file == block.place.file && block.place.span.contains(&place.span.start)
+            };
+            let argument = || block.place_of(finding.attributes.first()?.attribute());
+            finding.place.as_ref().filter(within).or_else(argument)
+        })
         .filter(|place| **place != block.place)
         .map(|place| place.line)
         .collect();

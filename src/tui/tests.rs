@@ -145,6 +145,19 @@ fn the_explorer() {
 }
 
 #[test]
+fn the_editor_opens_the_line_that_gives_the_value() {
+    let mut driver = Driver::demo("stale-cache-nodes");
+    driver.press("/module.pages.aws_elasticache_cluster\r");
+    let place = |driver: &Driver| driver.app.place_to_edit().unwrap().to_string();
+    assert_eq!(place(&driver), "terraform.tfvars:1");
+    driver.app.all_rows = true;
+    let mut rows = driver.app.shown_rows().iter();
+    let position = rows.position(|row| row.path == ["cluster_id"]).unwrap();
+    driver.press("l").press(&"j".repeat(position));
+    assert_eq!(place(&driver), "main.tf:11");
+}
+
+#[test]
 fn the_walkthrough_is_a_rehearsal_in_the_demo() {
     let mut driver = Driver::demo("sg-swap");
     insta::assert_snapshot!("walkthrough", driver.press("m\r").body());

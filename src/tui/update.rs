@@ -413,7 +413,7 @@ impl App {
                 Ok(_) => self.menu = Some(menus::ignorable(self)),
                 Err(off) => self.say(format!("Ignoring is off: {off}.")),
             },
-            KeyAction::Edit => match self.place().and_then(|place| {
+            KeyAction::Edit => match self.place_to_edit().and_then(|place| {
                 let path = scene.session.estate.stacks[stack].path_of(&place.file)?;
                 Some(Effect::Edit(path, place.line))
             }) {

@@ -185,6 +185,57 @@ def test_a_value_is_adopted_into_tfvars_and_a_shared_one_is_not_guessed(start):
     assert "several instances" in str(shared["evidence"]) and "Adopt" not in str(shared["fixes"])
 
 
+SHARED_MODULE = {
+    "main.tf": """
+provider "aws" { region = "us-east-1" }
+
+module "logs" {
+  source = "./disk"
+  size   = 20
+}
+
+module "data" {
+  source = "./disk"
+  size   = 30
+}
+
+module "listed" {
+  source   = "./disk"
+  for_each = jsondecode(file("${path.module}/disks.json"))
+  size     = each.value.size
+}
+""",
+    "disks.json": '{\n  "a": {"size": 40},\n  "b": {"size": 50}\n}\n',
+    "disk/main.tf": """
+variable "size" { type = number }
+
+resource "aws_ebs_volume" "this" {
+  availability_zone = "us-east-1a"
+  type              = var.size > 500 ? "st1" : "gp3"
+  size              = var.size
+}
+""",
+}
+
+
+def test_a_value_is_adopted_where_a_shared_module_gets_it(start):
+    lab = start("clean")
+    for name in [*lab.directory.glob("*.tf"), lab.directory / "terraform.tfstate"]:
+        name.unlink()
+    (lab.directory / "disk").mkdir()
+    for name, text in SHARED_MODULE.items():
+        (lab.directory / name).write_text(text)
+    lab.init().terraform("apply", "-auto-approve")
+    for call, file, line, size in [("module.data", "main.tf", 11, "30"), ('module.listed["b"]', "disks.json", 3, "50")]:
+        address = f"{call}.aws_ebs_volume.this"
+        lab.client("ec2").modify_volume(VolumeId=lab.id(address), Size=100)
+        grown = finding(lab.audit(), "changed-in-aws", address)
+        assert (grown["file"], grown["line"]) == (file, line)
+        lab.run("fix", fix_id(grown, "Adopt AWS"), "--yes")
+        assert (lab.directory / file).read_text() == SHARED_MODULE[file].replace(size, "100")
+    lab.terraform("plan", "-detailed-exitcode")
+
+
 @pytest.mark.parametrize("way", ["flag", "environment", "snapshot"])
 def test_every_write_path_is_refused_when_read_only(start, way):
     lab = start("console-changes").init()

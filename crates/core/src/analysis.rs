@@ -20,7 +20,7 @@ use crate::rules::attribution::{self, Attribution};
 use crate::rules::{self, Context, Finding, Severity, Unfinished};
 use crate::topology::unmanaged::{self, Unmanaged};
 use crate::views::{Caller, Object};
-use crate::{identity, topology};
+use crate::{identity, provenance, topology};
 
 /// What to read beyond the basics.
 #[derive(Clone, Debug, Default)]
@@ -182,6 +182,7 @@ impl Run<'_> {
     fn diagnose(&self, context: &Context) -> (Vec<Finding>, Vec<Unfinished>) {
         let (mut findings, unfinished) = rules::findings(context);
         self.note_doubts(context, &findings);
+        provenance::point_at_sources(context, &mut findings);
         identity::identify(context, &mut findings);
         for finding in &mut findings {
             if let Some(resource) = context.stack.resource(&finding.address) {

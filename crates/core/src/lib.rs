@@ -10,6 +10,7 @@ pub mod ignore;
 #[cfg(test)]
 mod kit;
 pub mod playback;
+pub mod provenance;
 pub mod report;
 pub mod resources;
 pub mod rules;

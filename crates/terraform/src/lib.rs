@@ -1,5 +1,6 @@
 //! Terraform's side: HCL and its evaluation, state and plans. Files and the environment are passed in.
 
+pub mod document;
 mod environment;
 pub mod eval;
 mod exact;

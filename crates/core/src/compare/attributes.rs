@@ -6,6 +6,7 @@ use driftscope_model::value::NULL;
 use driftscope_model::{Value, secrets};
 use driftscope_terraform::{Action, Resource};
 
+use super::equality::spelled_out;
 use super::{Equality, Row, Verdict};
 use crate::resources::{ResourceType, conventions};
 
@@ -77,14 +78,6 @@ pub(super) fn rows(sides: &Sides, resource: &Resource, known: Option<&ResourceTy
     };
     walk.fields(cursor);
     walk.rows
-}
-
-/// Keeps `false` and `0` from counting as blank.
-fn spelled_out(value: &Value) -> Value {
-    value
-        .scalar()
-        .filter(|text| !text.is_empty())
-        .map_or_else(|| value.clone(), |text| format!("={text}").into())
 }
 
 impl<'a> Position<'a> {
@@ -264,6 +257,17 @@ impl RowBuilder<'_> {
         })
     }
 
+    /// A tag with an empty value is a tag too. Where the config asks for one, not every provider stores it.
+    fn equality_for(&self, config: Option<&Value>) -> Equality {
+        let is_tag = matches!(&self.path[..], [.., parent, _] if conventions::holds_tags(parent));
+        match self.known {
+            None => self.equality,
+            Some(_) if is_tag && config != Some(&"".into()) => Equality::Entry,
+            Some(_) if self.is_exact() => Equality::Spelled,
+            Some(_) => Equality::Loose,
+        }
+    }
+
     /// Modules pass an empty value for "let AWS choose", and the provider takes it so wherever AWS has a choice to make.
     fn stands_for_unset(&self, config: &Value) -> bool {
         let name = self.path.last().map_or("", String::as_str);
@@ -323,12 +327,13 @@ impl RowBuilder<'_> {
 
     fn leaf(&mut self, cursor: Position) {
         let state = cursor.state.unwrap_or(&NULL);
+        let config = self.asked_for(cursor);
         let mut row = Row {
             path: self.path.clone(),
-            config: self.asked_for(cursor),
+            equality: self.equality_for(config.as_ref()),
+            config,
             state: state.clone(),
             reality: cursor.live.cloned(),
-            equality: self.equality,
             ..Row::default()
         };
         if row.config.is_none() {
@@ -409,13 +414,7 @@ impl RowBuilder<'_> {
                 {
                     Verdict::Waiting
                 }
-                _ if self.known.is_none() => Verdict::by(self.equality, config, &row.state, live),
-                _ if self.is_exact() => Verdict::of(
-                    config.map(spelled_out).as_ref(),
-                    &spelled_out(&row.state),
-                    &spelled_out(live),
-                ),
-                _ => Verdict::of(config, &row.state, live),
+                _ => Verdict::by(row.equality, config, &row.state, live),
             },
         };
         if verdict.is_difference() && self.is_ignored(&row.path) {

@@ -7,6 +7,8 @@ pub enum Equality {
     /// For types whose spellings are known: order and the kinds of blank do not count.
     #[default]
     Loose,
+    /// Like `Loose`, where `false` and 0 are values and not blanks.
+    Spelled,
     /// For two values that Terraform wrote, where any difference but a refresh's noise is real.
     Exact,
     /// Like `Exact`, for the value under a map's key. There null is a missing key, which "" is not.
@@ -17,10 +19,19 @@ impl Equality {
     pub fn holds(self, a: &Value, b: &Value) -> bool {
         match self {
             Self::Loose => a.same(b),
+            Self::Spelled => spelled_out(a).same(&spelled_out(b)),
             Self::Exact => identical(a, b),
             Self::Entry => identical_entries(present(a), present(b)),
         }
     }
+}
+
+/// Keeps `false` and `0` from counting as blank.
+pub(super) fn spelled_out(value: &Value) -> Value {
+    value
+        .scalar()
+        .filter(|text| !text.is_empty())
+        .map_or_else(|| value.clone(), |text| format!("={text}").into())
 }
 
 fn present(value: &Value) -> Option<&Value> {

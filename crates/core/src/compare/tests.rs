@@ -283,6 +283,35 @@ fn with_no_arn_an_absence_counts_only_beside_something_that_is_there() {
 }
 
 #[test]
+fn an_arn_that_names_no_account_counts_as_none() {
+    let rule =
+        r#"resource "aws_vpc_security_group_ingress_rule" "a" { security_group_id = "sg-1" }"#;
+    let subnet = r#"resource "aws_subnet" "a" { vpc_id = "vpc-1" }"#;
+    for (code, address, kind, parent) in [
+        (
+            rule,
+            "aws_vpc_security_group_ingress_rule.a",
+            Kind::Group,
+            "sg-1",
+        ),
+        (subnet, SUBNET, Kind::Vpc, "vpc-1"),
+    ] {
+        let with =
+            |arn: Json| Scenario::new(code).stored(address, json!({ "id": "x-1", "arn": arn }));
+        let in_account = |account: &str| json!(format!("arn:aws:ec2:us-east-1:{account}:x/x-1"));
+        for arn in [Json::Null, in_account("")] {
+            assert_eq!(status(&with(arn.clone()), address), Status::NotChecked);
+            let beside = with(arn).aws(kind, json!({ "id": parent }));
+            assert_eq!(status(&beside, address), Status::Missing);
+        }
+        assert_eq!(
+            status(&with(in_account(crate::kit::ACCOUNT)), address),
+            Status::Missing
+        );
+    }
+}
+
+#[test]
 fn a_rule_that_has_lost_its_group_and_kept_its_prefix_list_has_drifted() {
     let by_list = json!([{
         "id": "sgr-1", "security_group_id": "sg-1", "direction": "ingress",

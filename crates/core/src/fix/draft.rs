@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Context as _, Result, ensure};
 use driftscope_model::text::shell_word;
 use driftscope_model::{Inventory, Reader, Scope, secrets};
-use driftscope_terraform::Stack;
+use driftscope_terraform::{Stack, document, hcl};
 
 use super::code::audience::EditReach;
 use super::code::index::CodeIndex;
@@ -87,8 +87,10 @@ fn shifted(splice: &Splice, earlier: &[Splice]) -> Splice {
 }
 
 /// Secrets are starred out of the text at hand, so what stands for one must be neither replaced nor written.
-fn touches_secret(splice: &Splice) -> bool {
-    splice.old.contains("****") || splice.new.contains("****") || secrets::holds_token(&splice.new)
+fn touches_secret(stack: &Stack, splice: &Splice) -> bool {
+    let mut literals = splice.old.split('"').chain(splice.new.split('"'));
+    literals.any(|literal| stack.inputs.starring.hides(literal))
+        || secrets::holds_token(&splice.new)
 }
 
 /// The edit with its diff, given the splices that earlier steps made in the original text.
@@ -103,10 +105,14 @@ fn shown_edit(
     let (_, before) = spliced(file, original, earlier.to_vec()).with_context(overlap)?;
     let splices = splices.iter().map(|splice| shifted(splice, earlier));
     let (mut edit, after) = spliced(file, &before, splices.collect()).with_context(overlap)?;
-    driftscope_terraform::hcl::parse(file, &after)
-        .map_err(|why| anyhow::anyhow!("the edit would break {file}: {why}"))?;
-    let (before, after) = if variables_diff::is_variables_file(stack, file) {
-        variables_diff::sides(&before, &edit)
+    if variables_diff::is_document(stack, file) {
+        document::outline(&after).with_context(|| format!("the edit would break {file}"))?;
+    } else {
+        hcl::parse(file, &after)
+            .map_err(|why| anyhow::anyhow!("the edit would break {file}: {why}"))?;
+    }
+    let (before, after) = if variables_diff::holds_data(stack, file) {
+        variables_diff::sides(stack, &before, &edit)
     } else {
         (before, after)
     };
@@ -145,6 +151,10 @@ impl<'a> Draft<'a> {
             code,
             ..Self::without_diffs(context)
         }
+    }
+
+    pub(super) fn is_trial(&self) -> bool {
+        matches!(self.purpose, DraftUse::Trial(_))
     }
 
     pub(super) fn code(&self) -> Rc<CodeIndex<'a>> {
@@ -215,15 +225,15 @@ impl<'a> Draft<'a> {
         why: &str,
     ) -> Result<()> {
         ensure!(
-            !file.ends_with(".json"),
+            !file.ends_with(".tf.json") && !file.ends_with(".tofu.json"),
             "{file} is JSON, which is not edited"
         );
-        let sources = &self.context.stack.config.sources;
-        let original = sources
-            .get(file)
+        let stack = self.context.stack;
+        let original = stack
+            .text_to_edit(file)
             .with_context(|| format!("{file} is not at hand"))?;
         ensure!(
-            !splices.iter().any(touches_secret),
+            !splices.iter().any(|splice| touches_secret(stack, splice)),
             "the value in {file} is sensitive"
         );
         let earlier = self.edits.entry(file.to_owned()).or_default();

@@ -10,7 +10,7 @@ use driftscope_terraform::{Action, Resource};
 use super::Draft;
 use super::absorbed::{self, Absorbed, PlanReading, Sighting};
 use super::step::Stage;
-use crate::compare::{Status, Verdict};
+use crate::compare::{Row, Status, Verdict};
 use crate::resources::{self, Lookup};
 use crate::rules::Context;
 
@@ -67,7 +67,14 @@ impl Intake {
         for path in &comparison.live.outdated {
             seen.values.insert(path.join("."), None);
         }
-        for row in &comparison.rows {
+        let known = resources::type_named(resource.type_name());
+        let collections = known.map_or(&[][..], |known| known.collections);
+        // State has no place for members such as a target group's targets.
+        let is_stored = |row: &&Row| {
+            let own = collections.iter().find(|own| own.name == row.attribute());
+            own.is_none_or(|own| own.inline.is_some())
+        };
+        for row in comparison.rows.iter().filter(is_stored) {
             if let Some(live) = &row.reality
                 && row.verdict < Verdict::InSync
                 && row.has_moved()
@@ -99,8 +106,7 @@ impl Intake {
             reader: context.reader(resource),
             deep: false,
         };
-        let known = resources::type_named(resource.type_name());
-        for collection in known.iter().flat_map(|known| known.collections) {
+        for collection in collections {
             if collection.inline.is_some()
                 && let Ok(members) = (collection.live)(&lookup)
             {

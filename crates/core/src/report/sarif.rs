@@ -37,7 +37,8 @@ fn result(report: &Report, finding: &Finding) -> serde_json::Value {
     let config = &report.estate.stacks[finding.stack].config;
     let module = report.estate.stacks[finding.stack]
         .resource(&finding.address)
-        .and_then(|resource| config.module_of(&resource.address.modules));
+        .and_then(|resource| config.module_of(&resource.address.modules))
+        .filter(|module| !module.downloaded);
     let place = finding
         .place
         .clone()

@@ -134,6 +134,23 @@ pub fn rule_named(code: &str) -> Option<&'static Rule> {
     RULES.iter().copied().find(|rule| rule.code == code)
 }
 
+impl Rule {
+    /// Whether the trouble is in how the resource's block is written, whichever values it is given.
+    pub(crate) fn faults_the_block(&self) -> bool {
+        let rules = [
+            &address_changed::RULE,
+            &hidden_change::RULE,
+            &two_owners::RULE,
+            &perpetual_diff::RULE,
+            &avoidable_replacement::RULE,
+            &unknown_forces_replacement::RULE,
+            &undoes_controller::RULE,
+            &managed_twice::RULE,
+        ];
+        rules.iter().any(|rule| rule.code == self.code)
+    }
+}
+
 impl Types {
     fn include(&self, resource: &Resource) -> bool {
         match self {

@@ -1,23 +1,24 @@
 //! A refresh's check on real plans: what the provider rewrites by itself must not stop it.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use driftscope_core::fix::{self, Operation};
+use driftscope_core::fix::{self, Fix, Operation};
 use driftscope_core::{ReadOptions, analysis};
+use driftscope_terraform::Plan;
 use driftscope_testkit::recording_names;
 
 use super::open;
+use super::oracle::{oracle, seen_by_terraform};
 
-/// The drift in the recording's plan that a refresh of everything, previewed without that plan, does not list.
-fn unlisted(name: &str) -> Vec<String> {
+/// A refresh of everything in the recording, previewed without its plan; and that plan.
+fn previewed(name: &str) -> Option<(Fix, Plan)> {
     let mut snapshot = open(name).snapshot.as_deref().unwrap().clone();
-    let Some(plan) = snapshot.stacks[0].inputs.plan.take() else {
-        return Vec::new();
-    };
+    let plan = snapshot.stacks[0].inputs.plan.take()?;
     let estate = Arc::new(snapshot).open();
     let (misses, options) = (RefCell::default(), ReadOptions::default());
-    analysis::with_findings(
+    let fix = analysis::with_findings(
         &estate,
         &estate.inventory,
         &misses,
@@ -28,12 +29,54 @@ fn unlisted(name: &str) -> Vec<String> {
             let all: Vec<_> = all.map(|resource| resource.label.clone()).collect();
             let mut draft = fix::Draft::new(context);
             fix::refresh::draft(&mut draft, &all);
-            let Operation::Terraform(stage) = &draft.steps[0].action else {
-                panic!("{:?}", draft.steps);
-            };
-            stage.unlisted_drift(&plan)
+            draft.finish(String::new())
         },
-    )
+    );
+    Some((fix, plan))
+}
+
+/// The drift in the recording's plan that the preview does not list.
+fn unlisted(name: &str) -> Vec<String> {
+    let Some((fix, plan)) = previewed(name) else {
+        return Vec::new();
+    };
+    let Operation::Terraform(stage) = &fix.steps[0].action else {
+        panic!("{:?}", fix.steps);
+    };
+    stage.unlisted_drift(&plan)
+}
+
+#[test]
+fn a_preview_lists_only_what_terraform_finds() {
+    let (mut listed, mut invented) = (0, BTreeSet::new());
+    for name in recording_names() {
+        let Some(((fix, _), oracle)) = previewed(&name).zip(oracle(&name)) else {
+            continue;
+        };
+        let found = seen_by_terraform(&oracle);
+        let lines = fix
+            .notes
+            .iter()
+            .filter_map(|note| note.strip_prefix("State absorbs: "));
+        for line in lines.filter(|line| line.contains('→')) {
+            listed += 1;
+            let is_it = |(address, attribute): &(String, String)| {
+                line.starts_with(&format!("{address} {attribute}"))
+            };
+            if !found.iter().any(is_it) {
+                invented.insert(line.split(": ").next().unwrap().to_owned());
+            }
+        }
+    }
+    let expected = [
+        // Against the lab, the provider leaves these null.
+        "aws_nat_gateway.main network_interface_id",
+        "aws_nat_gateway.main public_ip",
+        // Terraform finds the whole rule gone, which stops the refresh.
+        "aws_security_group_rule.half_removed cidr_blocks",
+    ];
+    assert_eq!(Vec::from_iter(invented), expected);
+    assert!(listed > 50, "{listed}");
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! Every edit that a recording offers is made, and the result diagnosed again: here, and in another workspace.
+//! Every edit that a recording offers is made, and the result diagnosed again: here, in a workspace with the same
+//! objects, and in one that has none yet.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -132,6 +133,8 @@ fn faults(name: &str) -> (Vec<String>, usize) {
         return (Vec::new(), 0);
     }
     let staging = adjusted(&prod, |inputs| "staging".clone_into(&mut inputs.workspace));
+    let fresh = adjusted(&staging, |inputs| inputs.state.objects.clear());
+    let fresh_marks = marks(&fresh);
     let known = &marks(&prod) | &marks(&planned);
     let mut faults = Vec::new();
     for offered in edits.values() {
@@ -153,6 +156,10 @@ fn faults(name: &str) -> (Vec<String>, usize) {
             faults.push(format!(
                 "{name}: {title}: changes another workspace unasked"
             ));
+        }
+        // An import that reached it would take the place of a creation, and bring this workspace's object with it.
+        if !asks && marks(&edited(&fresh, &offered.fix)) != fresh_marks {
+            faults.push(format!("{name}: {title}: changes a new workspace unasked"));
         }
     }
     (faults, edits.len())

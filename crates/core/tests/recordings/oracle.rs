@@ -18,7 +18,7 @@ const WITHOUT_ORACLE: [&str; 2] = ["legacy-state", "rotation"];
 const GONE: &str = "(gone)";
 
 /// An address and a top-level attribute.
-type Moved = BTreeSet<(String, String)>;
+pub type Moved = BTreeSet<(String, String)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Excuse {
@@ -101,7 +101,7 @@ const EXCEPTIONS: &[(&str, &str, Excuse)] = &[
     ("output.listed", "value", OnlyWe),
 ];
 
-fn oracle(name: &str) -> Option<Json> {
+pub fn oracle(name: &str) -> Option<Json> {
     let path = in_project(&format!("tests/lab/scenarios/{name}/recorded/oracle.json"));
     if !path.exists() {
         return None;
@@ -132,7 +132,7 @@ fn differs(before: &Json, after: &Json) -> bool {
     without_empties(before) != without_empties(after)
 }
 
-fn seen_by_terraform(oracle: &Json) -> Moved {
+pub fn seen_by_terraform(oracle: &Json) -> Moved {
     let mut moved = Moved::new();
     for drift in oracle["resource_drift"].as_array().unwrap() {
         let address = drift["address"].as_str().unwrap();
@@ -171,11 +171,7 @@ fn seen_by_us(estate: &Estate) -> Moved {
             continue;
         }
         for row in &entry.comparison.rows {
-            if row
-                .reality
-                .as_ref()
-                .is_some_and(|live| !live.same(&row.state))
-            {
+            if row.has_moved() {
                 moved.insert((entry.address.clone(), row.attribute().to_owned()));
             }
         }

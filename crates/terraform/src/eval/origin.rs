@@ -1,5 +1,13 @@
 //! Where a value came from: the variables, locals, functions and resources that went into it.
 
+mod blocks;
+mod calls;
+mod follow;
+mod names;
+pub(crate) mod probe;
+pub mod site;
+pub mod tracer;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 

@@ -50,6 +50,8 @@ struct ModuleSite {
     /// The directories of the modules above it.
     callers: Vec<String>,
     downloaded: bool,
+    /// The module as it was loaded before an edit.
+    earlier: Option<Arc<Module>>,
 }
 
 fn joined(directory: &str, relative: &str) -> String {
@@ -204,6 +206,16 @@ impl Config {
     }
 
     pub fn load(files: &dyn Files) -> Self {
+        Self::load_after(None, files)
+    }
+
+    /// The code that `root` was loaded from, after an edit. Downloaded modules are never edited, so they are kept.
+    pub(crate) fn edited(root: &Arc<Module>, sources: Sources) -> Self {
+        let loaded = Self::load_after(Some(root.clone()), &sources);
+        Self { sources, ..loaded }
+    }
+
+    fn load_after(earlier: Option<Arc<Module>>, files: &dyn Files) -> Self {
         let mut config = Self::default();
         for file in [MANIFEST, LOCK_FILE] {
             if let Ok(text) = files.read(file) {
@@ -232,6 +244,7 @@ impl Config {
             directory: String::new(),
             callers: Vec::new(),
             downloaded: false,
+            earlier,
         };
         config.root = config.load_module(files, &manifest, &root);
         config.parsed.clear();
@@ -249,6 +262,9 @@ impl Config {
         manifest: &Value,
         site: &ModuleSite,
     ) -> Arc<Module> {
+        if let Some(kept) = site.earlier.as_ref().filter(|module| module.downloaded) {
+            return kept.clone();
+        }
         self.loaded += 1;
         let identity = (site.directory.clone(), site.downloaded);
         let mut module = match self.parsed.remove(&identity) {
@@ -362,6 +378,8 @@ impl Config {
             directory,
             callers,
             downloaded: caller.downloaded || !is_local,
+            earlier: (caller.earlier.as_ref())
+                .and_then(|module| module.children.get(call.label(0)).cloned()),
         })
     }
 

@@ -1,7 +1,9 @@
 //! One root module with its state and plan, joined resource by resource.
 
+pub mod effects;
 mod inputs;
 mod join;
+mod original;
 mod owners;
 mod resource;
 mod setting;
@@ -17,6 +19,8 @@ use driftscope_model::{Key, Secrets, Value, address, text};
 pub use self::inputs::StackInputs;
 use self::inputs::{gaps_in, place_in};
 pub(crate) use self::join::region_of;
+pub(crate) use self::original::plain_path;
+use self::original::{Original, Recorder};
 use self::owners::Owners;
 pub use self::resource::{Resource, canonical_type};
 pub use self::setting::{Flags, OtherEnvironment, Setting};
@@ -54,6 +58,9 @@ pub struct Stack {
     pub instances: BTreeMap<String, Vec<Key>>,
     /// Where each `count` and `for_each` came from.
     pub placing: Vec<Arc<Origin>>,
+    /// Absent in a snapshot.
+    original: Option<Arc<Original>>,
+    memo: Arc<effects::Memo>,
     by_label: BTreeMap<String, usize>,
     owners: Owners,
     accesses: OnceLock<Vec<Access>>,
@@ -84,7 +91,8 @@ impl Stack {
             mut inputs,
             mut config,
         } = unmasked;
-        let clear = |secrets: &Secrets| inputs.evaluate(&config, files, Reading::Clear(secrets));
+        let files = Recorder::new(files);
+        let clear = |secrets: &Secrets| inputs.evaluate(&config, &files, Reading::Clear(secrets));
         let (mut evaluation, mut moves) = clear(&Secrets::default());
         let mut found = Discovery::new(&inputs, &config, &evaluation);
         if let Some(secrets) = found.unmarked(&evaluation) {
@@ -96,6 +104,7 @@ impl Stack {
         inputs
             .notices
             .extend(gaps_in(&config, &inputs, &evaluation));
+        let original = files.into_original(&config, &inputs.variables);
         let (secrets, sources) = found.mask_all(&mut inputs, &config, &mut evaluation, is_read);
         for notice in &mut inputs.notices {
             *notice = secrets.scrub_text(notice);
@@ -103,6 +112,7 @@ impl Stack {
         let digests = config
             .sources
             .iter()
+            .chain(original.read.documents())
             .map(|(file, source)| (file.clone(), text::digest(source.as_bytes())))
             .collect();
         inputs.starring.verbatim = masking::starred_literals(&config);
@@ -113,6 +123,7 @@ impl Stack {
         Self {
             secrets,
             digests,
+            original: Some(Arc::new(original)),
             ..Self::join(inputs, config, evaluation, &moves)
         }
     }
@@ -197,6 +208,8 @@ impl Stack {
             providers,
             instances,
             placing,
+            original: None,
+            memo: Arc::default(),
             by_label,
             by_type,
         }

@@ -14,6 +14,8 @@ use crate::fix::consent::Risk;
 pub enum EditReach {
     /// It is written so that it applies to this workspace alone.
     Confined,
+    /// It changes a value that the name of this workspace selects, and no other reads.
+    Selected,
     /// It is as right for them as it is here.
     Neutral,
     /// It was checked for every call of its module, but the plans of other environments may change.
@@ -116,6 +118,12 @@ impl Audience {
         self.workspace.as_deref()
     }
 
+    /// The variable file that is this environment's alone. Of several chosen files, some may be common to all.
+    pub fn own_file(&self) -> Option<&str> {
+        let only = self.chosen.first().filter(|_| self.chosen.len() == 1);
+        only.map(String::as_str)
+    }
+
     pub fn has_other_environments(&self) -> bool {
         self.workspace.is_some() || self.has_variable_files || !self.known.is_empty()
     }
@@ -149,8 +157,7 @@ impl Audience {
             );
             return all;
         }
-        // Of several chosen files, some may be common to all environments.
-        if self.chosen.len() == 1 && self.chosen.contains(file) {
+        if self.own_file() == Some(file) {
             return all;
         }
         let directory = directory_of(file);
@@ -169,8 +176,22 @@ impl Audience {
                     "{file} is outside this stack's directory, so other stacks may call its module too."
                 ),
                 format!("any other stack that calls {directory}"),
-                &[EditReach::Checked, EditReach::Changing],
+                &[EditReach::Selected, EditReach::Checked, EditReach::Changing],
             );
+        } else if directory.starts_with("..") || file.starts_with('/') {
+            add(
+                format!(
+                    "{file} is outside this stack's directory, so other stacks may read it too."
+                ),
+                format!("any other stack that reads {file}"),
+                &[EditReach::Selected, EditReach::Checked, EditReach::Changing],
+            );
+        }
+        if effect == EditReach::Selected {
+            let workspace = self.workspace().unwrap_or_default();
+            let note = format!("Only workspace {workspace} reads this value.");
+            all.push(Others { note, risk: None });
+            return all;
         }
         let mut environments: Vec<_> = self.known.iter().map(|other| other.name.clone()).collect();
         if let Some(workspace) = &self.workspace {

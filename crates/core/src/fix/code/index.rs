@@ -1,18 +1,22 @@
 //! What edits ask about the code as a whole. Each answer is worked out once, so that no edit scans the stack.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use anyhow::Result;
 use driftscope_model::Address;
-use driftscope_terraform::hcl::{self, Attribute, Body, Expr, Form, Module, Place};
+use driftscope_terraform::eval::origin::site::Trace;
+use driftscope_terraform::eval::origin::tracer::Tracer;
+use driftscope_terraform::hcl::{Attribute, Expr, Form, Module, Place};
+use driftscope_terraform::stack::effects::Rewrites;
 use driftscope_terraform::{Resource, Stack};
 
-use super::Source;
 use super::audience::Audience;
 use super::relocation::Relocations;
 use crate::rules::Context;
+
+/// How many resources are evaluated in all, to prove the values that a stack's findings offer to adopt.
+const MOST_EVALUATED: usize = 20_000;
 
 pub struct CodeIndex<'a> {
     pub stack: &'a Stack,
@@ -20,7 +24,8 @@ pub struct CodeIndex<'a> {
     /// By the module's directory: calls of one module have the same code.
     references: RefCell<HashMap<&'a str, Rc<References<'a>>>>,
     attributes: OnceCell<Attributes<'a>>,
-    variable_files: RefCell<HashMap<String, Rc<Body>>>,
+    tracer: OnceCell<RefCell<Tracer<'a>>>,
+    tried: RefCell<HashSet<Rewrites>>,
     audience: OnceCell<Audience>,
     relocations: OnceCell<Relocations>,
 }
@@ -44,7 +49,8 @@ impl<'a> CodeIndex<'a> {
             instances: OnceCell::new(),
             references: RefCell::default(),
             attributes: OnceCell::new(),
-            variable_files: RefCell::default(),
+            tracer: OnceCell::new(),
+            tried: RefCell::default(),
             audience: OnceCell::new(),
             relocations: OnceCell::new(),
         }
@@ -113,16 +119,16 @@ impl<'a> CodeIndex<'a> {
         is_inside.then_some((module, attribute))
     }
 
-    /// A `.tfvars` file, parsed.
-    pub fn variable_file(&self, file: &str) -> Result<Rc<Body>> {
-        let mut known = self.variable_files.borrow_mut();
-        if let Some(body) = known.get(file) {
-            return Ok(body.clone());
-        }
-        let text = Source::of(self.stack, file)?.text;
-        let body = Rc::new(hcl::parse(file, text).map_err(anyhow::Error::msg)?);
-        known.insert(file.to_owned(), body.clone());
-        Ok(body)
+    pub fn trace(&self, resource: &Resource, path: &[String]) -> Trace {
+        let tracer = self.tracer.get_or_init(|| self.stack.tracer().into());
+        tracer.borrow_mut().trace(resource, path)
+    }
+
+    /// Whether one more edit may be evaluated just to offer it. Each costs as much as the whole stack.
+    pub fn affords(&self, rewrites: &Rewrites) -> bool {
+        let most = (MOST_EVALUATED / self.stack.resources.len().max(1)).clamp(5, 50);
+        let mut tried = self.tried.borrow_mut();
+        tried.contains(rewrites) || tried.len() < most && tried.insert(rewrites.clone())
     }
 }
 
@@ -150,11 +156,5 @@ impl<'a> References<'a> {
             .range(names.to_vec()..)
             .take_while(move |(other, _)| other.starts_with(names))
             .flat_map(|(_, references)| references.iter().copied())
-    }
-
-    /// Like `within`, and those to a whole that holds the value: `var.app` for `var.app.size`.
-    pub fn touching(&'a self, names: &'a [&'a str]) -> impl Iterator<Item = Reference<'a>> {
-        let wholes = (2..names.len()).filter_map(|length| self.0.get(&names[..length]));
-        wholes.flatten().copied().chain(self.within(names))
     }
 }

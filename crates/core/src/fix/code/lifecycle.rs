@@ -56,7 +56,7 @@ fn add_ignored(
             let last = value.items().last().map(|item| item.span.end);
             (
                 source.file.to_owned(),
-                source.add_members(value, last, paths),
+                source.add_members(&value.span, last, paths),
             )
         }
     };

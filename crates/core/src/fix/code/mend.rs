@@ -270,7 +270,7 @@ pub fn depend_on(
                 return Ok(());
             }
             let last = list.items().last().map(|item| item.span.end);
-            source.add_members(list, last, &missing)
+            source.add_members(&list.span, last, &missing)
         }
         None => vec![source.add_to(block, &format!("\ndepends_on = [{}]", others.join(", ")))?],
     };

@@ -18,7 +18,7 @@ use anyhow::{Context as _, Result, ensure};
 use driftscope_model::text::hcl_string;
 use driftscope_model::{Address, Value};
 use driftscope_terraform::hcl::config::is_override_file;
-use driftscope_terraform::hcl::{Attribute, Block, Expr, Span};
+use driftscope_terraform::hcl::{Attribute, Block, Span};
 use driftscope_terraform::{Resource, Stack};
 
 use self::audience::EditReach;
@@ -89,31 +89,36 @@ impl<'a> Source<'a> {
             block.place,
             self.file
         );
-        let close = block.place.span.end - 1;
-        let outer = self.indent_at(block.place.span.start);
-        let lines = indented(lines, &format!("{outer}  "));
-        if self.starts_line(close) {
-            return Ok(self.insert(self.line_start(close), lines));
-        }
         ensure!(
-            block.body.attributes.is_empty(),
+            block.body.attributes.is_empty() || self.starts_line(block.place.span.end - 1),
             "the block at {} is written on one line",
             block.place
         );
-        Ok(self.insert(
+        Ok(self.add_within(&block.place.span, lines))
+    }
+
+    /// Adds lines to the block with this span, which is empty or ends on a line of its own.
+    fn add_within(&self, block: &Span, lines: &str) -> Splice {
+        let close = block.end - 1;
+        let outer = self.indent_at(block.start);
+        let lines = indented(lines, &format!("{outer}  "));
+        if self.starts_line(close) {
+            return self.insert(self.line_start(close), lines);
+        }
+        self.insert(
             close,
             format!("\n{}{outer}", lines.trim_start_matches('\n')),
-        ))
+        )
     }
 
     /// Adds members to a list or object, in the layout that it has. `last` is where its last member ends.
     fn add_members(
         &self,
-        collection: &Expr,
+        collection: &Span,
         last: Option<usize>,
         members: &[String],
     ) -> Vec<Splice> {
-        let close = collection.span.end - 1;
+        let close = collection.end - 1;
         match last {
             None => vec![self.insert(close, members.join(", "))],
             Some(last) if !self.starts_line(close) => {

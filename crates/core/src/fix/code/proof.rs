@@ -83,7 +83,10 @@ fn unknown_arguments(resource: &Resource) -> usize {
 pub fn evaluate(stack: &Stack, edits: &Edits) -> Option<Stack> {
     let mut sources = stack.config.sources.clone();
     for (file, splices) in edits {
-        let text = sources.get_mut(file)?;
+        // A document that the code reads is not at hand in masked text.
+        let Some(text) = sources.get_mut(file) else {
+            continue;
+        };
         *text = spliced(file, text, splices.clone())?.1.into();
     }
     Some(Stack::restore(

@@ -1,25 +1,34 @@
-//! What a diff may show of a variables file. Its comments and its other values can be secrets that nothing marks.
+//! What a diff may show of a variables file or a document. Its comments and its other values can be secrets that nothing marks.
 
-use driftscope_terraform::Stack;
 use driftscope_terraform::hcl::{self, Expr, Form, Span};
+use driftscope_terraform::{Stack, document};
 
 use crate::fix::step::Edit;
 
 const HIDDEN: char = '…';
 
-pub fn is_variables_file(stack: &Stack, file: &str) -> bool {
-    file.ends_with(".tfvars") || stack.inputs.variables.files.values().any(|own| own == file)
+/// Whether an edited file is YAML or JSON.
+pub fn is_document(stack: &Stack, file: &str) -> bool {
+    file.ends_with(".json") || !stack.config.sources.contains_key(file)
+}
+
+pub fn holds_data(stack: &Stack, file: &str) -> bool {
+    is_document(stack, file)
+        || file.ends_with(".tfvars")
+        || stack.inputs.variables.files.values().any(|own| own == file)
 }
 
 /// The text before and after the edit, with only the changed bytes and the names that lead to them left to read.
-pub fn sides(text: &str, edit: &Edit) -> (String, String) {
+pub fn sides(stack: &Stack, text: &str, edit: &Edit) -> (String, String) {
     let mut is_shown = vec![false; text.len()];
-    let body = hcl::parse(&edit.file, text).unwrap_or_default();
-    for attribute in &body.attributes {
-        let start = attribute.place.span.start;
-        let name = start..start + attribute.name.len();
-        show_name(text, name, &mut is_shown);
-        show_keys(text, &attribute.value, edit, &mut is_shown);
+    if !is_document(stack, &edit.file) {
+        for attribute in hcl::parse(&edit.file, text).unwrap_or_default().attributes {
+            let start = attribute.place.span.start;
+            show_name(text, start..start + attribute.name.len(), &mut is_shown);
+            show_keys(text, &attribute.value, edit, &mut is_shown);
+        }
+    } else if let Some(root) = document::outline(text) {
+        show_keys(text, &root, edit, &mut is_shown);
     }
     let (mut before, mut after) = (String::new(), String::new());
     let mut copied = 0;
@@ -46,11 +55,14 @@ fn show_name(text: &str, name: Span, is_shown: &mut [bool]) {
 
 fn show_keys(text: &str, value: &Expr, edit: &Edit, is_shown: &mut [bool]) {
     let Form::Object(pairs) = &value.form else {
+        for child in value.children() {
+            show_keys(text, child, edit, is_shown);
+        }
         return;
     };
     for (key, value) in pairs {
         let mut starts = edit.splices.iter().map(|splice| splice.start);
-        if starts.any(|start| value.span.contains(&start)) {
+        if starts.any(|start| (value.span.start..=value.span.end).contains(&start)) {
             show_name(text, key.span.clone(), is_shown);
             show_keys(text, value, edit, is_shown);
         }

@@ -71,3 +71,32 @@ fn so_is_a_rule_and_a_deletion() {
         ["aws_security_group.a is gone"]
     );
 }
+
+#[test]
+fn a_tag_whose_value_looks_blank_is_listed_as_terraform_finds_it() {
+    for (stored, live) in [
+        (json!({}), json!({ "Backup": "false" })),
+        (json!({}), json!({ "Backup": "" })),
+        (json!({ "Backup": "0" }), json!({ "Backup": "false" })),
+        (json!({ "Backup": "false" }), json!({})),
+    ] {
+        let object = |tags: &Json| json!({ "id": "sg-1", "tags": tags });
+        let fix = Scenario::new(r#"resource "aws_security_group" "a" {}"#)
+            .applied(GROUP, object(&stored))
+            .aws(Kind::Group, object(&live))
+            .with_findings(|context, _| {
+                let mut refresh = Draft::new(context);
+                draft(&mut refresh, &[GROUP.to_owned()]);
+                refresh.finish(String::new())
+            });
+        assert!(fix.notes[0].contains("a tags.Backup: "), "{:?}", fix.notes);
+        let change =
+            json!({ "actions": ["update"], "before": object(&stored), "after": object(&live) });
+        let plan = json!({ "resource_changes": [], "resource_drift": [{ "address": GROUP, "change": change }] });
+        let plan = Plan::parse(plan.to_string().as_bytes()).unwrap();
+        let Operation::Terraform(stage) = &fix.steps[0].action else {
+            panic!("{fix:?}");
+        };
+        assert_eq!(stage.unlisted_drift(&plan), [""; 0]);
+    }
+}

@@ -202,6 +202,7 @@ proptest! {
         }
         let all = everything(&scenario);
         prop_assert!(all.contains("(sensitive)") && all.contains("shop"));
+        prop_assert!(!matches!(moment, Occasion::NeighbourDrifted) || all.contains(r#""entries":[{"#), "no journal");
         forms.push("xjqz-new".to_owned());
         // Escapes differ by format, so the long runs of letters and digits are looked for too.
         let runs = forms.iter().flat_map(|form| form.split(|c: char| !c.is_alphanumeric()));

@@ -6,7 +6,10 @@ mod text;
 
 use std::cell::RefCell;
 
+use driftscope_testkit::in_project;
+
 use super::{Snapshot, format1};
+use crate::fix::journal::{Journal, JournalEntry};
 use crate::kit::Scenario;
 use crate::report::{Colour, Format, Report, preview};
 use crate::{Analysis, Estate, ReadOptions, analysis, fix};
@@ -43,7 +46,19 @@ fn render(estate: &Estate, analysis: &Analysis, format: Format) -> String {
     report.render(format, Colour::Off)
 }
 
-/// Every report, and each fix as a preview, as a runbook and as the steps that a journal stores.
+/// The text of a run's journal, as it is saved before the first step.
+fn journal_of(fix: &fix::Fix) -> String {
+    let other = std::fs::read(in_project("tests/fixtures/version-1.journal.json")).unwrap();
+    let journal = Journal {
+        title: fix.title.clone(),
+        notes: fix.notes.clone(),
+        entries: fix.steps.iter().cloned().map(JournalEntry::new).collect(),
+        ..Journal::parse(&other).unwrap()
+    };
+    serde_json::to_string(&journal).unwrap()
+}
+
+/// Every report, and each fix as a preview, as a runbook and as a journal.
 fn shown(estate: &Estate) -> String {
     let analysis = analyse(estate);
     let formats = [
@@ -76,6 +91,7 @@ fn shown(estate: &Estate) -> String {
                         preview::text(&fix.title, &fix.steps, &fix.notes),
                         preview::markdown(&fix.title, &fix.steps, &fix.notes),
                         format!("{:?}", fix.steps),
+                        journal_of(&fix),
                     ]
                     .concat(),
                     Err(refusal) => format!("{refusal:#}"),
