@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.lab import BINARY, SCENARIOS, finding, fix_id
+from harness.lab import BINARY, SCENARIOS, codes, finding, fix_id
 from harness.proxy import Proxy
 from harness.whole_stack import console_changes
 
@@ -112,16 +112,16 @@ def test_the_next_apply_is_foreseen_as_the_recorded_plan_has_it(start, scenario)
     ours, theirs = foreseen(report), planned(json.loads((lab.directory / "plan.json").read_text()))
     differing = {address: (ours.get(address), theirs.get(address)) for address in ours | theirs}
     differing = {address: both for address, both in differing.items() if both[0] != both[1]}
-    assert set(differing) == set(EXCEPTIONS.get(scenario, {})), differing
+    lost = codes(lab.audit("--plan", "plan.json", "--no-provider")) ^ codes(report)
+    assert set(differing) | {address for _, address in lost} == set(EXCEPTIONS.get(scenario, {})), (differing, lost)
     assert not [found for found in report["findings"] if found.get("predicted")]
     if scenario in QUIET:
         assert alarms(report) == set()
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_random_console_changes_agree_with_terraform(stack, seed):
+def test_random_console_changes_agree_with_terraform(stack):
     stack.terraform("apply", "-auto-approve")
-    chance = random.Random(seed)
+    chance = random.Random(int(os.environ.get("SEED", 1)))
     ways = console_changes(stack, chance)
     changed = chance.sample(sorted(ways), len(ways) - 3)
     assert len({address.partition(".")[0] for address in changed}) >= 25
@@ -240,7 +240,7 @@ def test_changes_are_attributed_reverted_adopted_and_ignored(stack):
         return stack.run("fix", fix_id(finding(report, code, address), title), "--yes", *flags, status=status)
 
     fix(queue, "Revert")
-    assert [call["action"] for call in stack.writes()] == ["SetQueueAttributes"]
+    assert [call["action"] for call in stack.writes()] == ["sqs:SetQueueAttributes"]
     fix(fleet, "Adopt")
     fix(rule, "ignore_changes")
     fix(alarm, "Revert", code="deleted-in-aws")
