@@ -20,7 +20,13 @@ PLANNED = sorted(path.parents[2].name for path in SCENARIOS.glob("*/recorded/wor
 QUIET = ["clean", "idioms", "every-type"]
 
 # Where the prediction is not the recorded plan's, and why.
-EXCEPTIONS = {}
+EXCEPTIONS = {
+    "rare-traps": {
+        'aws_lb_target_group_attachment.green["spare"]': "it was deregistered after the plan was made",
+        "terraform_data.release": "it is not of the AWS provider",
+    },
+    "idioms": {"aws_iam_role.servers": "a plan alone cannot tell its copy of an attachment from drift, and has a note"},
+}
 
 
 def alarms(report):
@@ -119,9 +125,10 @@ def test_the_next_apply_is_foreseen_as_the_recorded_plan_has_it(start, scenario)
         assert alarms(report) == set()
 
 
-def test_random_console_changes_agree_with_terraform(stack):
+@pytest.mark.parametrize("seed", [1])
+def test_random_console_changes_agree_with_terraform(stack, seed):
     stack.terraform("apply", "-auto-approve")
-    chance = random.Random(int(os.environ.get("SEED", 1)))
+    chance = random.Random(seed)
     ways = console_changes(stack, chance)
     changed = chance.sample(sorted(ways), len(ways) - 3)
     assert len({address.partition(".")[0] for address in changed}) >= 25
@@ -244,6 +251,7 @@ def test_changes_are_attributed_reverted_adopted_and_ignored(stack):
     fix(fleet, "Adopt")
     fix(rule, "ignore_changes")
     fix(alarm, "Revert", code="deleted-in-aws")
+    report = stack.audit(status=2)
     stack.forget_calls()
     assert f"--allow-destroy {permission}" in fix(permission, "Revert", status=1).stderr
     assert stack.writes() == []

@@ -68,6 +68,15 @@ pub fn loads_by_itself(name: &str) -> bool {
     name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
 }
 
+/// Where AWS is reached depends on the machine, and a plan may have been made on another.
+fn names_an_endpoint(config: &Config, variable: &str) -> bool {
+    let providers = config.root.blocks_of("provider");
+    let endpoints = providers.flat_map(|provider| provider.body.blocks_of("endpoints"));
+    let urls = endpoints.flat_map(|endpoints| &endpoints.body.attributes);
+    let mut parts = urls.flat_map(|url| url.value.descendants());
+    parts.any(|part| part.names().starts_with(&["var", variable]))
+}
+
 /// Text on the command line is a string, unless the variable's type says otherwise.
 fn from_text(config: &Config, name: &str, text: &str, constants: &mut Constants) -> Value {
     let wanted = config
@@ -160,9 +169,11 @@ impl Variables {
         if !given.iter().any(|given| matches!(given, Given::File(_))) {
             variables.note_unloaded(config, files);
         }
-        variables
-            .values
-            .extend(planned.cloned().unwrap_or_default());
+        for (name, value) in planned.into_iter().flatten() {
+            if !(variables.values.contains_key(name) && names_an_endpoint(config, name)) {
+                variables.values.insert(name.clone(), value.clone());
+            }
+        }
         for given in given {
             match given {
                 Given::File(file) => variables.read(config, files, file, &mut constants)?,

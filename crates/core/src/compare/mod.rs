@@ -32,7 +32,7 @@ use self::satellites::Satellites;
 use self::second_opinion::SecondOpinion;
 use crate::resources::claims::Claims;
 use crate::resources::spelling::{Side, spell};
-use crate::resources::{self, Live, Lookup, ResourceType};
+use crate::resources::{self, Live, Lookup, ResourceType, conventions};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -137,7 +137,9 @@ impl<'a> Comparer<'a> {
             }
             Some(known) => {
                 let read = compare_with_aws(lookup, known, self.claims, self.index);
-                let found = (read.status == Status::Missing).then(|| self.by_provider(resource));
+                let is_in_doubt =
+                    read.status == Status::Missing && !conventions::is_taken_on_trust(known.name);
+                let found = is_in_doubt.then(|| self.by_provider(resource));
                 found
                     .flatten()
                     .filter(|it| it.status != Status::Missing)

@@ -280,3 +280,23 @@ fn reapplying_names_each_risk() {
         ["--apply-rest"]
     );
 }
+
+#[test]
+fn an_old_terraform_loses_in_try_what_a_new_one_keeps() {
+    let grant = r#"locals { grants = [{ queue = "fixed", reader = aws_queue.jobs.id }] }
+    resource "aws_queue_grant" "worker" {
+      count = 1
+      queue = try(local.grants[count.index].queue, null)
+    }"#;
+    for (version, expected) in [("1.5.7", Action::DeleteThenCreate), ("1.6.0", Action::NoOp)] {
+        let scenario = moved(queue(), json!({ "name": "other" }))
+            .file("grant.tf", grant)
+            .stored("aws_queue_grant.worker[0]", json!({ "id": "g-1" }))
+            .with(|inputs| inputs.state.terraform_version = version.to_owned());
+        assert_eq!(
+            action(&scenario, "aws_queue_grant.worker[0]"),
+            expected,
+            "{version}"
+        );
+    }
+}

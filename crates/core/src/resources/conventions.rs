@@ -18,3 +18,8 @@ pub fn is_free_text(name: &str) -> bool {
 pub fn takes_zero_for_unset(name: &str) -> bool {
     matches!(name, "iops" | "throughput")
 }
+
+/// Types that some versions of the provider find whether or not AWS has them.
+pub fn is_taken_on_trust(type_name: &str) -> bool {
+    type_name == "aws_lb_target_group_attachment"
+}

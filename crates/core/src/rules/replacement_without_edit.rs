@@ -231,20 +231,12 @@ fn looked_up<'a>(context: &Context<'a>, resource: &Resource, argument: &str) -> 
     if read.is_empty() {
         return Vec::new();
     }
-    let inputs = &context.stack.inputs;
-    let objects = inputs
-        .plan
-        .as_ref()
-        .map_or(&inputs.state.objects, |plan| &plan.refreshed);
-    let is_read = |data: &&Stored| {
+    let mut lookups = context.stack.inputs.lookups();
+    lookups.retain(|data| {
         read.iter()
             .any(|source| address::is_within(&data.address.to_string(), source))
-    };
-    objects
-        .iter()
-        .filter(|object| object.address.is_data)
-        .filter(is_read)
-        .collect()
+    });
+    lookups
 }
 
 #[cfg(test)]

@@ -162,17 +162,10 @@ impl<'a> Replacement<'a> {
         if !Address::parse(self.source)?.is_data {
             return None;
         }
-        let read = context
-            .stack
-            .inputs
-            .plan
-            .as_ref()?
-            .changes
-            .iter()
-            .find(|data| {
-                data.action == Action::Read
-                    && address::is_within(&data.address.to_string(), self.source)
-            })?;
+        let read = context.stack.inputs.changes().find(|data| {
+            data.action == Action::Read
+                && address::is_within(&data.address.to_string(), self.source)
+        })?;
         (read.reason == "read_because_dependency_pending").then_some(&read.address)
     }
 

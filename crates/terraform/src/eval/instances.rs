@@ -50,7 +50,7 @@ impl Evaluator<'_> {
         let frame = Frame::of(scope, block.place.file.clone());
         let saved = match self.inputs.reading {
             Reading::Masked(starring) => starring.instances.get(&address),
-            Reading::Clear(_) => None,
+            Reading::Clear(_) | Reading::BeforeVersion1_6 => None,
         };
         let instances: Vec<_> = match saved {
             Some(keys) => {

@@ -12,6 +12,7 @@ mod instances;
 mod lookups;
 pub(crate) mod marks;
 mod number;
+mod old_try;
 mod operators;
 pub mod origin;
 mod references;
@@ -123,6 +124,8 @@ pub enum Reading<'a> {
     /// As it is on disk. A value that equals one of these secrets is sensitive, wherever it comes from.
     Clear(&'a Secrets),
     Masked(&'a Starring),
+    /// As it is on disk, and unknown wherever such a Terraform would tell its provider so.
+    BeforeVersion1_6,
 }
 
 impl Starring {

@@ -8,9 +8,9 @@ use crate::eval::{Evaluation, Evaluator, Inputs, Reading, Starring, World, marks
 use crate::forecast::Forecast;
 use crate::hcl::{Config, Files};
 use crate::moves::Moves;
-use crate::plan::{Fit, Plan};
+use crate::plan::{Fit, Plan, PlannedChange};
 use crate::provider::AmbientTags;
-use crate::state::State;
+use crate::state::{State, Stored};
 use crate::variables::Variables;
 use crate::{login, masking};
 
@@ -46,6 +46,28 @@ pub(super) fn place_in(world: &mut World, address: &Address, value: Value) {
 }
 
 impl StackInputs {
+    /// The changes of the given plan, or with none, those that the provider foresees. Deferred reads are among them.
+    pub fn changes(&self) -> impl Iterator<Item = &PlannedChange> {
+        let planned = self.plan.iter().flat_map(|plan| &plan.changes);
+        let forecast = self.forecast.iter().filter(|_| self.plan.is_none());
+        planned.chain(forecast.flat_map(Forecast::changes))
+    }
+
+    /// The data sources as they were last read.
+    pub fn lookups(&self) -> Vec<&Stored> {
+        let stored = self
+            .plan
+            .as_ref()
+            .map_or(&self.state.objects, |plan| &plan.refreshed);
+        let again = self.forecast.iter().flat_map(|forecast| &forecast.lookups);
+        let all = stored
+            .iter()
+            .chain(again)
+            .filter(|object| object.address.is_data);
+        let latest: BTreeMap<_, _> = all.map(|data| (&data.address, data)).collect();
+        latest.into_values().collect()
+    }
+
     /// The objects that references resolve to: as the plan or else the provider has them, and otherwise as stored.
     pub(super) fn world(&self, moves: &Moves) -> World {
         let mut world = World::new();
@@ -59,8 +81,7 @@ impl StackInputs {
                 place_in(&mut world, &address, attributes);
             }
         }
-        let planned = self.plan.iter().flat_map(|plan| &plan.changes);
-        for change in planned.chain(forecast.iter().flat_map(|it| it.changes())) {
+        for change in self.changes() {
             if change.deposed.is_some() || !change.after.is_map() {
                 continue;
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use driftscope_model::{Secrets, Value};
+use driftscope_model::{Secrets, Value, text};
 
 use super::{Resource, StackInputs, join};
 use crate::Environment;
@@ -49,7 +49,12 @@ impl Unmasked {
     pub(crate) fn evaluate(&self, files: &dyn Files) -> Clear {
         let Self { inputs, config } = self;
         let none = Secrets::default();
-        let reading = Reading::Clear(&none);
+        let version = text::version(&inputs.state.terraform_version);
+        let reading = if !version.is_empty() && version < vec![1, 6] {
+            Reading::BeforeVersion1_6
+        } else {
+            Reading::Clear(&none)
+        };
         let (evaluation, moves) = inputs.evaluate(config, files, reading);
         let mut lookups = Vec::new();
         let has_lookups =

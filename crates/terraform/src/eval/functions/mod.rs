@@ -105,10 +105,15 @@ fn first_valid(
     frame: &Frame,
     trail: &mut Trail,
 ) -> Computed {
-    let mut outcomes = choices
-        .iter()
-        .map(|choice| evaluator.evaluate(choice, frame, trail));
-    outcomes.find_map(Result::ok).ok_or(Invalid)
+    for choice in choices {
+        if evaluator.old_try_gives_up(choice, frame, trail) {
+            return Err(Failure::Unknown);
+        }
+        if let Ok(value) = evaluator.evaluate(choice, frame, trail) {
+            return Ok(value);
+        }
+    }
+    Err(Invalid)
 }
 
 fn is_valid(
