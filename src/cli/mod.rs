@@ -196,6 +196,11 @@ enum PolicyExtent {
 }
 
 fn policy(needs: PolicyExtent) -> Result<String> {
+    say(
+        "This covers the types that driftscope reads itself. The stack's provider reads the others, and needs what \
+        `terraform plan` needs: the role that plans the stack, or AWS's ReadOnlyAccess with secretsmanager:GetSecretValue \
+        and kms:Decrypt for secrets. Without that they are not checked; `driftscope doctor` names what is denied.",
+    );
     let statement = |id: &str, actions: &[&str], resources: &[&str]| serde_json::json!({ "Sid": id, "Effect": "Allow", "Action": actions, "Resource": resources });
     let state = [
         "arn:aws:s3:::STATE-BUCKET",

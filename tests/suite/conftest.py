@@ -9,7 +9,15 @@ from harness.lab import Lab
 os.environ["GOGC"] = "400"
 
 # These mostly wait for Terraform. They go first, so that the run does not end with one worker in a long test.
-LONGEST = ["test_migrate", "test_rare_signals", "test_migration_guards", "test_targets", "test_differential", "test_explorer"]
+LONGEST = [
+    "test_provider",
+    "test_migrate",
+    "test_rare_signals",
+    "test_migration_guards",
+    "test_targets",
+    "test_differential",
+    "test_explorer",
+]
 
 
 def pytest_collection_modifyitems(items):

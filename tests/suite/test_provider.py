@@ -237,7 +237,7 @@ def test_no_provider_outlives_a_killed_driftscope(stack):
 
 
 def test_changes_are_attributed_reverted_adopted_and_ignored(stack):
-    queue, permission = "aws_sqs_queue.exports", "aws_lambda_permission.nightly"
+    queue, function, permission = "aws_sqs_queue.exports", "aws_lambda_function.report", "aws_lambda_permission.nightly"
     fleet, rule, alarm = "aws_autoscaling_group.hosts", "aws_cloudwatch_event_rule.nightly", "aws_cloudwatch_metric_alarm.backlog"
     report = stack.audit(who=True, status=2)
     for address in (queue, fleet, "aws_iam_policy.receipts", "aws_db_instance.main"):
@@ -251,10 +251,11 @@ def test_changes_are_attributed_reverted_adopted_and_ignored(stack):
     fix(fleet, "Adopt")
     fix(rule, "ignore_changes")
     fix(alarm, "Revert", code="deleted-in-aws")
+    fix(function, "Revert")
     report = stack.audit(status=2)
     stack.forget_calls()
     assert f"--allow-destroy {permission}" in fix(permission, "Revert", status=1).stderr
     assert stack.writes() == []
     fix(permission, "Revert", "--allow-destroy", permission)
-    left = EXPECTED - {queue, permission, fleet, rule, alarm}
+    left = EXPECTED - {queue, function, permission, fleet, rule, alarm}
     assert alarms(stack.audit(status=2)) == set(planned(stack.plan())) == left

@@ -1,6 +1,7 @@
 """Measures speed and how it grows. docs/performance.md has the method.
 
 lab           driftscope beside `terraform plan -refresh-only`, on the lab's `large`
+provider      driftscope beside `terraform plan`, on the lab's `whole-stack`
 findings      an audit of N and of 10 N findings, for several kinds of finding
 rotation      `rotate --dry-run` of a group that admits itself, with N and with 10 N holders
 environments  `audit --all` of 20 environments of 100 resources, beside one stack of the same 2,000
@@ -85,14 +86,18 @@ def multiplied(snapshot: dict[str, Any], copies: int) -> bytes:
     return gzip.compress(json.dumps(grown).encode())
 
 
-def first_frames(lab: Lab) -> list[float]:
+def first_frames(lab: Lab, drift: str) -> list[float]:
     lab.forget_calls()
     began, times = time.monotonic(), []
     with Terminal(env=lab.env, directory=lab.directory) as terminal:
-        for text in ("Resources", "▲ aws_instance"):
+        for text in ("Resources", drift):
             terminal.expect(text)
             times.append(time.monotonic() - began)
     return times
+
+
+def median_frames(lab: Lab, drift: str) -> list[float]:
+    return [statistics.median(column) for column in zip(*(first_frames(lab, drift) for _ in range(RUNS)), strict=True)]
 
 
 def keys(lab: Lab, snapshot: Path) -> tuple[list[float], int]:
@@ -115,11 +120,13 @@ def beside_terraform(lab: Lab, options: argparse.Namespace) -> None:
     print(f"{os.cpu_count()} cores, shared with the lab")
     lab.knobs(latency_ms=30, throttle=True)
     measure(lab, AUDIT)
+    print("audit with no provider installed: {:.2f} s, {:.0f} MB, {} calls".format(*median(lab, AUDIT)))
+    measure(lab.init(), AUDIT)
     seconds, memory, calls = median(lab, AUDIT)
     print(
         f"audit: {seconds:.2f} s, {memory:.0f} MB, {calls} calls, {sum(call['status'] != 200 for call in lab.calls())} throttled"
     )
-    frame, drift = (statistics.median(column) for column in zip(*(first_frames(lab) for _ in range(RUNS)), strict=True))
+    frame, drift = median_frames(lab, "▲ aws_instance")
     print(f"first frame: {frame * 1000:.0f} ms; first drifted instance: {drift * 1000:.0f} ms")
 
     lab.run("snapshot", "--output", lab.home / "large")
@@ -137,7 +144,7 @@ def beside_terraform(lab: Lab, options: argparse.Namespace) -> None:
 
     if not options.no_terraform:
         refresh = ["terraform", "plan", "-refresh-only"]
-        measure(lab.init(), refresh)
+        measure(lab, refresh)
         theirs = measure(lab, refresh)
         print(f"terraform: {theirs[0]:.0f} s, {theirs[1]:.0f} MB, {theirs[2]} calls")
         print(f"driftscope is {theirs[0] / seconds:.1f} times faster, in {memory / theirs[1]:.1%} of the memory")
@@ -221,8 +228,28 @@ def large_lab(options: argparse.Namespace) -> None:
         beside_terraform(lab, options)
 
 
+def whole_stack(_: argparse.Namespace) -> None:
+    with Lab("whole-stack") as lab:
+        lab.init().knobs(latency_ms=30, throttle=True)
+        audit, plan = [*AUDIT, "--no-who"], ["terraform", "plan"]
+        commands = {"first audit": audit, "first plan": plan}
+        for name, command in commands.items():
+            print("{}: {:.2f} s, {:.0f} MB, {} calls".format(name, *measure(lab, command)))
+        ours, theirs = median(lab, audit), median(lab, plan)
+        for name, figures in {"audit": ours, "audit with attribution": median(lab, AUDIT), "plan": theirs}.items():
+            print("{}: {:.2f} s, {:.0f} MB, {} calls".format(name, *figures))
+        print(f"driftscope is {theirs[0] / ours[0]:.1f} times faster, in {ours[1] / theirs[1]:.1%} of the memory")
+        print(f"first drift that the provider finds: {median_frames(lab, '▲ aws_autoscaling')[1]:.2f} s")
+
+
 def main() -> None:
-    sections = {"lab": large_lab, "findings": findings, "rotation": rotation, "environments": environments}
+    sections = {
+        "lab": large_lab,
+        "provider": whole_stack,
+        "findings": findings,
+        "rotation": rotation,
+        "environments": environments,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
     parser.add_argument("--no-terraform", action="store_true", help="leave Terraform out of `lab`")

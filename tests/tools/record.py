@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from harness.proxy import Call, Proxy, Reply
 DEMO = ROOT / "assets/demo"
 DEMOS = [line.partition(":")[0] for line in (DEMO / "index.txt").read_text().splitlines()]
 REPLAYED = ["clean", "console-changes", "sg-swap"]
+THROUGH_THE_PROVIDER = ["whole-stack"]
 BATCHED = ("InstanceId.", "ResourceArns.")
 
 
@@ -21,6 +23,8 @@ def record_snapshot(name: str) -> None:
     file = (DEMO if name in DEMOS else ROOT / "tests/recordings") / f"{name}.snapshot"
     with Lab(name) as lab:
         plan = ["--plan", "plan.json"] if (lab.directory / "plan.json").exists() else []
+        if name in THROUGH_THE_PROVIDER:
+            lab.init()
         lab.run("snapshot", "--deep", *plan, "--output", file)
     file.chmod(0o644)
 
@@ -50,7 +54,7 @@ def record_replies(name: str) -> None:
     (ROOT / f"tests/replies/{name}.json.gz").write_bytes(packed)
 
 
-names = sorted(path.name for path in SCENARIOS.iterdir() if path.name != "large")
+names = sys.argv[1:] or sorted(path.name for path in SCENARIOS.iterdir() if path.name != "large")
 with ThreadPoolExecutor(3) as pool:
-    list(pool.map(record_replies, REPLAYED))
+    list(pool.map(record_replies, sorted({*REPLAYED} & {*names})))
     list(pool.map(record_snapshot, names))
