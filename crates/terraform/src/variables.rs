@@ -265,11 +265,22 @@ mod tests {
     fn a_plan_outranks_the_environment_except_for_an_endpoint() {
         let code = "variable \"url\" {}\nvariable \"size\" {}\nprovider \"aws\" {\nendpoints { ec2 = var.url }\n}";
         let files = Sources::from([("main.tf".to_owned(), code.into())]);
-        let environment = [("TF_VAR_url", "here"), ("TF_VAR_size", "here")].into_iter().collect();
+        let environment = [("TF_VAR_url", "here"), ("TF_VAR_size", "here")]
+            .into_iter()
+            .collect();
         let planned = driftscope_model::object! { "url" => "there", "size" => "there" };
         let mut config = Config::load(&files);
-        let loaded = Variables::load(&mut config, &files, &environment, &[], Some(planned.entries()));
+        let loaded = Variables::load(
+            &mut config,
+            &files,
+            &environment,
+            &[],
+            Some(planned.entries()),
+        );
         let values = loaded.unwrap().values;
-        assert_eq!([values["url"].text(), values["size"].text()], ["here", "there"]);
+        assert_eq!(
+            [values["url"].text(), values["size"].text()],
+            ["here", "there"]
+        );
     }
 }

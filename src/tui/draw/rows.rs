@@ -273,7 +273,7 @@ fn grid(app: &App, width: u16) -> Option<Grid> {
     };
     let mut reality = "REALITY".to_owned();
     if comparison.source == Source::Provider {
-        reality += ", by the provider";
+        reality += ": provider";
     }
     if comparison.source == Source::Plan {
         reality += ", by the plan";
