@@ -11,10 +11,10 @@ use driftscope_terraform::{Action, PlannedChange, Resource};
 use super::consent::Risk;
 use super::refresh::{Intake, target};
 use super::step::{Expected, Stage};
-use super::{Draft, restore, revert};
+use super::{Draft, restore};
 use crate::compare::{Row, Verdict};
 use crate::resources::{has_reader, stores};
-use crate::rules::{Context, Finding, Remedy};
+use crate::rules::{Context, Finding};
 
 /// Words in the names of arguments that route traffic, size a fleet or restart what runs. No model here judges those.
 const DISRUPTIVE: [&str; 24] = [
@@ -47,11 +47,7 @@ const DISRUPTIVE: [&str; 24] = [
 /// Whether the apply takes back what the finding is about.
 pub(super) fn undoes(context: &Context, resource: &Resource, finding: &Finding) -> bool {
     let is_undone = |row: &Row| row.config.is_some();
-    // A direct write is quicker, can be undone, and is judged by the flows that it cuts.
-    let has_better = finding.remedies.contains(&Remedy::Revert)
-        && revert::is_possible(context, resource, finding);
-    !has_better
-        && resource.declared.is_some()
+    resource.declared.is_some()
         && resource.change.is_some()
         && context.action(resource).writes()
         && (finding.attributes.is_empty() || finding.attributes.iter().any(is_undone))

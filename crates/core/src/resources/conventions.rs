@@ -23,3 +23,8 @@ pub fn takes_zero_for_unset(name: &str) -> bool {
 pub fn is_taken_on_trust(type_name: &str) -> bool {
     type_name == "aws_lb_target_group_attachment"
 }
+
+/// Types with a reader that driftscope never writes to itself, so that only an apply reverts them.
+pub fn has_no_writes(type_name: &str) -> bool {
+    type_name == "aws_network_acl"
+}

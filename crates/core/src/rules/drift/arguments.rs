@@ -7,6 +7,7 @@ use driftscope_terraform::{Action, Resource};
 
 use super::{CHANGED, CONFLICT, NOT_APPLIED, STALE, existence, wording};
 use crate::compare::{Row, Source, Verdict};
+use crate::resources::conventions;
 use crate::rules::{Context, Finding, Remedy, Rule, Severity, chain, will_be_refused};
 
 pub(super) fn changed_in_aws(context: &Context, resource: &Resource) -> Option<Finding> {
@@ -59,8 +60,10 @@ fn drifted(
     let mut finding = differing(context, resource, rule, verdict)?;
     finding.why = after_apply(context, resource, &finding.attributes);
     match context.comparison(resource).source {
-        Source::Reader if resource.is_foreseen => {
-            finding.remedies.extend([Remedy::Revert, Remedy::Reapply])
+        Source::Reader
+            if conventions::has_no_writes(resource.type_name()) && resource.is_foreseen =>
+        {
+            finding.remedies.push(Remedy::Reapply);
         }
         Source::Reader => finding.remedies.push(Remedy::Revert),
         Source::Provider => finding.remedies.push(Remedy::Reapply),
