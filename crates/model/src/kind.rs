@@ -1,7 +1,8 @@
 //! The kinds of object that are read from AWS, in one table.
 //!
 //! Each group of the table is one file of readers in `driftscope-aws`, which matches on the group's own enum. So a row
-//! that is added here does not compile until it has a reader. The guard and the IAM policy follow from the rows.
+//! that is added here does not compile until it has a reader. The guard, the IAM policy and `doctor` follow from
+//! the rows.
 
 use serde::{Deserialize, Serialize};
 
@@ -26,10 +27,37 @@ pub enum NotFound {
     Fails,
 }
 
+/// What the key of a read names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keyed {
+    /// It needs no key: AWS lists the kind whole.
+    Listing,
+    /// An EC2 id with this prefix. It goes into a filter, so it need not exist.
+    Id(&'static str),
+    Caller,
+    /// A value that CloudTrail looks events up by.
+    Lookup,
+    Instance,
+    /// `INSTANCE/attribute`.
+    InstanceSetting,
+    /// `TEMPLATE/version`.
+    TemplateVersion,
+    /// `VPC/attribute`.
+    VpcSetting,
+    ParameterGroup,
+    /// The ARN of a cache or of one of its groups.
+    CacheObject,
+    Balancer,
+    Listener,
+    TargetGroup,
+    /// The ARN of anything in ELB.
+    ElbObject,
+}
+
 macro_rules! kinds {
     ($(
         $family:ident($subset:ident) from $api:ident {
-            $($(#[$doc:meta])* $kind:ident: $stored:literal, $batch:expr, $not_found:ident, $action:literal;)+
+            $($(#[$doc:meta])* $kind:ident: $stored:literal, $keyed:ident $(($prefix:literal))?, $batch:expr, $not_found:ident, $action:literal;)+
         }
     )+) => {
         /// Objects carry Terraform's attribute names. Kinds in the plural hold one list for each parent.
@@ -76,6 +104,12 @@ macro_rules! kinds {
                 }
             }
 
+            pub fn keyed(self) -> Keyed {
+                match self {
+                    $($(Self::$kind => Keyed::$keyed $(($prefix))?,)+)+
+                }
+            }
+
             /// How many keys one read takes.
             pub fn batch_size(self) -> usize {
                 match self {
@@ -102,67 +136,64 @@ macro_rules! kinds {
 /// The batch size of a kind that can be listed whole.
 const ANY: usize = usize::MAX;
 
-// Kind: stored name, batch size, the meaning of "not found", IAM action.
+// Kind: stored name, what its key names, batch size, the meaning of "not found", IAM action.
 kinds! {
     Identity(IdentityKind) from Sts {
-        Caller: "caller", 1, Fails, "sts:GetCallerIdentity";
+        Caller: "caller", Caller, 1, Fails, "sts:GetCallerIdentity";
     }
     Compute(ComputeKind) from Ec2 {
-        Instance: "instance", 200, Fails, "ec2:DescribeInstances";
-        /// Keyed `INSTANCE/attribute`.
-        InstanceAttribute: "instance_attribute", 1, Gone, "ec2:DescribeInstanceAttribute";
-        CpuCredits: "cpu_credits", 500, SomeGone, "ec2:DescribeInstanceCreditSpecifications";
-        Volume: "volume", 200, Fails, "ec2:DescribeVolumes";
-        VolumeChanges: "volume_changes", 200, Fails, "ec2:DescribeVolumesModifications";
+        Instance: "instance", Id("i"), 200, Fails, "ec2:DescribeInstances";
+        InstanceAttribute: "instance_attribute", InstanceSetting, 1, Gone, "ec2:DescribeInstanceAttribute";
+        CpuCredits: "cpu_credits", Instance, 500, SomeGone, "ec2:DescribeInstanceCreditSpecifications";
+        Volume: "volume", Id("vol"), 200, Fails, "ec2:DescribeVolumes";
+        VolumeChanges: "volume_changes", Id("vol"), 200, Fails, "ec2:DescribeVolumesModifications";
     }
     Network(NetworkKind) from Ec2 {
-        Group: "group", 200, Fails, "ec2:DescribeSecurityGroups";
-        Rules: "rules", 200, Fails, "ec2:DescribeSecurityGroupRules";
-        Interface: "interface", 200, Fails, "ec2:DescribeNetworkInterfaces";
-        ElasticIp: "address", 200, Fails, "ec2:DescribeAddresses";
+        Group: "group", Id("sg"), 200, Fails, "ec2:DescribeSecurityGroups";
+        Rules: "rules", Id("sg"), 200, Fails, "ec2:DescribeSecurityGroupRules";
+        Interface: "interface", Id("eni"), 200, Fails, "ec2:DescribeNetworkInterfaces";
+        ElasticIp: "address", Id("eipalloc"), 200, Fails, "ec2:DescribeAddresses";
     }
     Template(TemplateKind) from Ec2 {
-        Template: "template", ANY, Fails, "ec2:DescribeLaunchTemplates";
-        /// Keyed `TEMPLATE/version`.
-        TemplateVersion: "template_version", 1, Gone, "ec2:DescribeLaunchTemplateVersions";
+        Template: "template", Listing, ANY, Fails, "ec2:DescribeLaunchTemplates";
+        TemplateVersion: "template_version", TemplateVersion, 1, Gone, "ec2:DescribeLaunchTemplateVersions";
     }
     Vpc(VpcKind) from Ec2 {
-        Vpc: "vpc", 200, Fails, "ec2:DescribeVpcs";
-        /// Keyed `VPC/attribute`.
-        VpcAttribute: "vpc_attribute", 1, Gone, "ec2:DescribeVpcAttribute";
-        Subnet: "subnet", 200, Fails, "ec2:DescribeSubnets";
-        InternetGateway: "internet_gateway", 200, Fails, "ec2:DescribeInternetGateways";
-        NatGateway: "nat_gateway", 200, Fails, "ec2:DescribeNatGateways";
-        RouteTable: "route_table", 200, Fails, "ec2:DescribeRouteTables";
-        NetworkAcl: "network_acl", ANY, Fails, "ec2:DescribeNetworkAcls";
+        Vpc: "vpc", Id("vpc"), 200, Fails, "ec2:DescribeVpcs";
+        VpcAttribute: "vpc_attribute", VpcSetting, 1, Gone, "ec2:DescribeVpcAttribute";
+        Subnet: "subnet", Id("subnet"), 200, Fails, "ec2:DescribeSubnets";
+        InternetGateway: "internet_gateway", Id("igw"), 200, Fails, "ec2:DescribeInternetGateways";
+        NatGateway: "nat_gateway", Id("nat"), 200, Fails, "ec2:DescribeNatGateways";
+        RouteTable: "route_table", Id("rtb"), 200, Fails, "ec2:DescribeRouteTables";
+        NetworkAcl: "network_acl", Listing, ANY, Fails, "ec2:DescribeNetworkAcls";
     }
     Cache(CacheKind) from ElastiCache {
-        CacheCluster: "cache_cluster", ANY, Fails, "elasticache:DescribeCacheClusters";
-        ReplicationGroup: "replication_group", ANY, Fails, "elasticache:DescribeReplicationGroups";
-        CacheSubnetGroup: "cache_subnet_group", ANY, Fails, "elasticache:DescribeCacheSubnetGroups";
-        ParameterGroup: "parameter_group", ANY, Fails, "elasticache:DescribeCacheParameterGroups";
-        Parameters: "parameters", 1, Gone, "elasticache:DescribeCacheParameters";
+        CacheCluster: "cache_cluster", Listing, ANY, Fails, "elasticache:DescribeCacheClusters";
+        ReplicationGroup: "replication_group", Listing, ANY, Fails, "elasticache:DescribeReplicationGroups";
+        CacheSubnetGroup: "cache_subnet_group", Listing, ANY, Fails, "elasticache:DescribeCacheSubnetGroups";
+        ParameterGroup: "parameter_group", Listing, ANY, Fails, "elasticache:DescribeCacheParameterGroups";
+        Parameters: "parameters", ParameterGroup, 1, Gone, "elasticache:DescribeCacheParameters";
         /// ElastiCache says "not found" for the tags of a cluster that is only busy.
-        CacheTags: "cache_tags", 1, Fails, "elasticache:ListTagsForResource";
+        CacheTags: "cache_tags", CacheObject, 1, Fails, "elasticache:ListTagsForResource";
     }
     Elb(ElbKind) from Elb {
-        Balancer: "balancer", ANY, Fails, "elasticloadbalancing:DescribeLoadBalancers";
-        BalancerAttributes: "balancer_attributes", 1, Gone, "elasticloadbalancing:DescribeLoadBalancerAttributes";
-        Listeners: "listeners", 1, Gone, "elasticloadbalancing:DescribeListeners";
-        ListenerAttributes: "listener_attributes", 1, Gone, "elasticloadbalancing:DescribeListenerAttributes";
-        ListenerRules: "listener_rules", 1, Gone, "elasticloadbalancing:DescribeRules";
-        TargetGroup: "target_group", ANY, Fails, "elasticloadbalancing:DescribeTargetGroups";
-        TargetGroupAttributes: "target_group_attributes", 1, Gone, "elasticloadbalancing:DescribeTargetGroupAttributes";
-        Targets: "targets", 1, Gone, "elasticloadbalancing:DescribeTargetHealth";
-        BalancerTags: "balancer_tags", 20, SomeGone, "elasticloadbalancing:DescribeTags";
+        Balancer: "balancer", Listing, ANY, Fails, "elasticloadbalancing:DescribeLoadBalancers";
+        BalancerAttributes: "balancer_attributes", Balancer, 1, Gone, "elasticloadbalancing:DescribeLoadBalancerAttributes";
+        Listeners: "listeners", Balancer, 1, Gone, "elasticloadbalancing:DescribeListeners";
+        ListenerAttributes: "listener_attributes", Listener, 1, Gone, "elasticloadbalancing:DescribeListenerAttributes";
+        ListenerRules: "listener_rules", Listener, 1, Gone, "elasticloadbalancing:DescribeRules";
+        TargetGroup: "target_group", Listing, ANY, Fails, "elasticloadbalancing:DescribeTargetGroups";
+        TargetGroupAttributes: "target_group_attributes", TargetGroup, 1, Gone, "elasticloadbalancing:DescribeTargetGroupAttributes";
+        Targets: "targets", TargetGroup, 1, Gone, "elasticloadbalancing:DescribeTargetHealth";
+        BalancerTags: "balancer_tags", ElbObject, 20, SomeGone, "elasticloadbalancing:DescribeTags";
     }
     Trail(TrailKind) from CloudTrail {
         /// CloudTrail events, by resource name.
-        Events: "events", 1, Gone, "cloudtrail:LookupEvents";
+        Events: "events", Lookup, 1, Gone, "cloudtrail:LookupEvents";
         /// CloudTrail events, by action.
-        ActionEvents: "action_events", 1, Gone, "cloudtrail:LookupEvents";
+        ActionEvents: "action_events", Lookup, 1, Gone, "cloudtrail:LookupEvents";
         /// A region's latest CloudTrail events that are no reads. Keyed `false`, the value of `ReadOnly`.
-        WriteEvents: "write_events", 1, Gone, "cloudtrail:LookupEvents";
+        WriteEvents: "write_events", Lookup, 1, Gone, "cloudtrail:LookupEvents";
     }
 }
 

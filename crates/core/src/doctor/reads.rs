@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use driftscope_model::inventory::Misses;
-use driftscope_model::{Gap, Inventory, Kind, Read, Reader, Scope, Value};
+use driftscope_model::{Gap, Inventory, Keyed, Kind, Read, Reader, Scope, Value};
 use driftscope_terraform::{Resource, Stack};
 
 use super::{Check, Standing};
@@ -104,48 +104,27 @@ impl<'a> Trial<'a> {
         let balancer = || {
             (self.stored("aws_lb", "id")).or(self.stored("aws_lb_listener", "load_balancer_arn"))
         };
-        let listener = || self.stored("aws_lb_listener", "id");
         let targets = || {
             let attached = self.stored("aws_lb_target_group_attachment", "target_group_arn");
             self.stored("aws_lb_target_group", "id").or(attached)
         };
-        let key = match kind {
-            Kind::Caller => "self".to_owned(),
-            Kind::Template
-            | Kind::NetworkAcl
-            | Kind::CacheCluster
-            | Kind::ReplicationGroup
-            | Kind::CacheSubnetGroup
-            | Kind::ParameterGroup
-            | Kind::Balancer
-            | Kind::TargetGroup => return Some(self.reader.all(kind).map(drop)),
-            Kind::Instance => self.any_id("i"),
-            Kind::Volume | Kind::VolumeChanges => self.any_id("vol"),
-            Kind::Group | Kind::Rules => self.any_id("sg"),
-            Kind::Interface => self.any_id("eni"),
-            Kind::ElasticIp => self.any_id("eipalloc"),
-            Kind::Vpc => self.any_id("vpc"),
-            Kind::Subnet => self.any_id("subnet"),
-            Kind::InternetGateway => self.any_id("igw"),
-            Kind::NatGateway => self.any_id("nat"),
-            Kind::RouteTable => self.any_id("rtb"),
+        let key = match kind.keyed() {
+            Keyed::Listing => return Some(self.reader.all(kind).map(drop)),
             // They take one permission, and a name that has no events costs one call.
-            Kind::Events | Kind::ActionEvents | Kind::WriteEvents => {
-                return Some(self.reader.get(Kind::Events, "driftscope").map(drop));
-            }
-            Kind::InstanceAttribute => instance()? + "/disable_api_termination",
-            Kind::CpuCredits => instance()?,
-            Kind::TemplateVersion => self.stored("aws_launch_template", "id")? + "/$Latest",
-            Kind::VpcAttribute => self.stored("aws_vpc", "id")? + "/enable_dns_support",
-            Kind::Parameters => self.stored("aws_elasticache_parameter_group", "id")?,
-            Kind::CacheTags => self.cache_with_tags()?,
-            Kind::BalancerAttributes | Kind::Listeners => balancer()?,
-            Kind::ListenerAttributes => listener()?,
-            Kind::ListenerRules => {
-                (self.stored("aws_lb_listener_rule", "listener_arn")).or_else(listener)?
-            }
-            Kind::TargetGroupAttributes | Kind::Targets => targets()?,
-            Kind::BalancerTags => balancer().or_else(targets)?,
+            Keyed::Lookup => return Some(self.reader.get(Kind::Events, "driftscope").map(drop)),
+            Keyed::Id(prefix) => self.any_id(prefix),
+            Keyed::Caller => "self".to_owned(),
+            Keyed::Instance => instance()?,
+            Keyed::InstanceSetting => instance()? + "/disable_api_termination",
+            Keyed::TemplateVersion => self.stored("aws_launch_template", "id")? + "/$Latest",
+            Keyed::VpcSetting => self.stored("aws_vpc", "id")? + "/enable_dns_support",
+            Keyed::ParameterGroup => self.stored("aws_elasticache_parameter_group", "id")?,
+            Keyed::CacheObject => self.cache_with_tags()?,
+            Keyed::Balancer => balancer()?,
+            Keyed::Listener => (self.stored("aws_lb_listener", "id"))
+                .or_else(|| self.stored("aws_lb_listener_rule", "listener_arn"))?,
+            Keyed::TargetGroup => targets()?,
+            Keyed::ElbObject => balancer().or_else(targets)?,
         };
         Some(self.reader.get(kind, &key).map(drop))
     }
