@@ -193,6 +193,24 @@ async fn an_undo_just_after_a_crash_sees_the_last_call() {
     rotating.assert_all_hold(&rotating.old);
 }
 
+#[tokio::test(start_paused = true)]
+async fn health_from_before_a_detach_does_not_end_its_watch() {
+    // The first detach is watched, and the last is checked.
+    for harmful in [WRITES / 2, WRITES - 1] {
+        for turn in 0..4 {
+            let rotating = Rotating::new().await;
+            let cloud = &rotating.scenario.cloud;
+            let mut misses = vec![0, 1, 1, 1];
+            misses.rotate_left(turn);
+            let longest = Duration::from_secs(4);
+            cloud.account().lag = Lag { longest, misses };
+            cloud.account().write_fault = Some((harmful, WriteFault::HarmsTargets));
+            assert_refused(rotating.start().run_all().await, "rolled back");
+            assert_eq!(cloud.account().carried_out.len(), 2 * (harmful + 1));
+        }
+    }
+}
+
 fn noting() -> (Listener, Arc<Mutex<Vec<String>>>) {
     let lines = Arc::new(Mutex::new(Vec::new()));
     let kept = lines.clone();

@@ -11,7 +11,7 @@ use driftscope_model::inventory::all_of;
 use driftscope_model::text::listed;
 use driftscope_model::{Holder, Read, Reader, Scope, Target};
 
-use super::waiting::{SETTLED_WITHIN, Wait};
+use super::waiting::{BRIEFLY, SETTLED_WITHIN, Wait};
 use super::{Ending, Runner};
 
 impl Runner {
@@ -64,13 +64,15 @@ impl Runner {
         targets: &[Target],
         seconds: u64,
     ) -> Result<Ending> {
-        // `--soak` sets how long a watch lasts, but does not turn a single look into one.
+        // `--soak` sets how long a watch lasts, but does not turn a check into one.
         let soak = match self.site.soak {
             Some(soak) if seconds > 0 => soak,
             _ => Duration::from_secs(seconds),
         };
+        // Health shows none of our writes, so only time tells that a read of it is not older than they are.
+        let soak = soak.max(BRIEFLY);
         self.say(format!("watching for {} s", soak.as_secs()));
-        let wait = Wait::new(&self.cancel);
+        let mut wait = Wait::new(&self.cancel);
         loop {
             let look =
                 |reader: &Reader| all_of(targets.iter().map(|target| failure_of(reader, target)));
@@ -81,7 +83,7 @@ impl Runner {
             if let Some(why) = failures.into_iter().flatten().next() {
                 return Ok(Ending::Unhealthy(why));
             }
-            if wait.elapsed() >= soak {
+            if wait.has_lasted(soak) {
                 break;
             }
             wait.pause_evenly().await?;

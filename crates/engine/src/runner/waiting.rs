@@ -61,8 +61,9 @@ impl Wait {
     }
 
     /// For a watch, which must see harm as soon at its end as at its start.
-    pub(super) async fn pause_evenly(&self) -> Result<()> {
-        self.sleep(15).await
+    pub(super) async fn pause_evenly(&mut self) -> Result<()> {
+        self.round += 1;
+        self.sleep(12).await
     }
 }
 
