@@ -175,7 +175,7 @@ def test_a_unit_is_edited_and_migrated_at_its_source(lab):
     assert "terragrunt run --working-dir" in runbook and lab.writes() == []
     lab.run("migrate", "live/app", "--yes", "--apply-rest")
     assert "moved {" in (lab.directory / "modules/app/main.tf").read_text()
-    assert {call["action"] for call in lab.writes()} == {"PutObject", "DeleteObject"}  # the state and its lock
+    assert {call["action"] for call in lab.writes()} == {"s3:PutObject", "s3:DeleteObject"}  # the state and its lock
     lab.shell("terragrunt", "run", "--working-dir", "live/app", "--", "plan", "-detailed-exitcode")
 
 
@@ -195,7 +195,7 @@ def test_an_audit_never_has_terragrunt_create_a_backend(lab):
         env={"TG_BACKEND_BOOTSTRAP": "true", "TG_NON_INTERACTIVE": "true"},
         status=None,
     )
-    assert "CreateBucket" in [call["action"] for call in lab.writes()]
+    assert "s3:CreateBucket" in [call["action"] for call in lab.writes()]
 
 
 def test_each_environment_has_its_own_credentials(lab):

@@ -30,6 +30,8 @@ def test_the_same_findings_from_a_file_from_s3_and_through_state_pull(start):
     lab.forget_calls()
     assert lab.audit()["findings"] == expected
     assert lab.writes() == []
+    for found in expected:  # from here on there is a provider to ask
+        found.pop("predicted", None)
     assert lab.init().audit()["findings"] == expected
     assert "check the workspace" in lab.run("audit", "--workspace", "prod", status=1).stderr
     s3.put_object(Bucket="states", Key="env:/prod/shop.tfstate", Body=(lab.home / "moved").read_bytes())
