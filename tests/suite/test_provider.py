@@ -259,3 +259,21 @@ def test_changes_are_attributed_reverted_adopted_and_ignored(stack):
     fix(permission, "Revert", "--allow-destroy", permission)
     left = EXPECTED - {queue, function, permission, fleet, rule, alarm}
     assert alarms(stack.audit(status=2)) == set(planned(stack.plan())) == left
+
+
+def test_a_tag_with_two_owners_is_foreseen_and_settles_once_it_is_ignored(start):
+    lab = start("empty")
+    owners = {"tagged": 'tags = { Name = "a" }', "bare": ""}
+    blocks = (
+        f'resource "aws_vpc" "{name}" {{\n  cidr_block = "10.0.0.0/16"\n  {tags}\n}}\n'
+        f'resource "aws_ec2_tag" "{name}" {{\n  resource_id = aws_vpc.{name}.id\n  key = "Team"\n  value = "data"\n}}\n'
+        for name, tags in owners.items()
+    )
+    (lab.directory / "main.tf").write_text("".join(blocks))
+    lab.init().terraform("apply", "-auto-approve")
+    report = lab.audit(status=2)
+    assert codes(report) == {("two-owners", f"aws_vpc.{name}") for name in owners}
+    assert foreseen(report) == planned(lab.plan()) != {}
+    for name in owners:
+        lab.run("fix", fix_id(finding(lab.audit(), "two-owners", f"aws_vpc.{name}"), "ignore_changes"), "--yes")
+    assert (alarms(lab.audit(status=0)), planned(lab.plan())) == (set(), {})

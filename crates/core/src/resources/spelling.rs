@@ -64,7 +64,7 @@ pub fn takes_default_tags(resource: &Resource) -> bool {
 }
 
 /// Its own tags with the provider's default tags. Providers before 3.38 have none of those, and no `tags_all`.
-fn all_tags(attributes: &Value, side: Side, resource: &Resource) -> Value {
+pub fn all_tags(attributes: &Value, side: Side, resource: &Resource) -> Value {
     let own = attributes["tags"].block();
     let all = &attributes["tags_all"];
     let defaults = &resource.provider.default_tags;

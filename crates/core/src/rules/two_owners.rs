@@ -1,16 +1,17 @@
-use driftscope_model::text::listed;
+use driftscope_model::text::{hcl_string, listed};
 use driftscope_model::{Direction, Read};
 use driftscope_terraform::Resource;
 
 use super::{Case, Context, Finding, GivesWay, InMigration, Remedy, Rule, Severity, Types};
+use crate::resources::spelling::{Side, all_tags, takes_default_tags};
 use crate::resources::{route, security_group};
 
 pub const RULE: Rule = Rule {
     code: "two-owners",
     title: "Inline blocks and standalone resources own the same collection",
     explanation: "An inline argument claims the whole collection: a group's rules, a table's routes, an instance's disks, volume tags or \
-        groups, a replication group's members. It removes what a standalone resource added, and that resource adds it again, so access or \
-        routes vanish on every other apply.",
+        groups, a replication group's members, an object's tags. It removes what a standalone resource added, and that resource adds it again, \
+        so access, routes or tags vanish on every other apply.",
     silent: "The two cover different directions; the inline argument is only in state or is ignored; or the two agree.",
     advice: "Give the collection one owner: make every member standalone and import the existing ones, or ignore the inline argument.",
     in_migration: InMigration::Blocks,
@@ -44,6 +45,10 @@ pub const RULE: Rule = Rule {
         Case {
             on: Types::Only(&["aws_elasticache_replication_group"]),
             check: cache_members,
+        },
+        Case {
+            on: Types::Any,
+            check: tags,
         },
     ],
 };
@@ -170,6 +175,45 @@ fn cache_members(context: &Context, group: &Resource) -> Read<Vec<Finding>> {
     let wanted = group.arguments()["num_cache_clusters"].int();
     let actual = context.live(group)["num_cache_clusters"].int();
     Ok(contest.findings(context, group, |_| wanted < actual))
+}
+
+/// An object's `tags` are all of its tags, even where the code sets none.
+fn tags(context: &Context, owner: &Resource) -> Read<Vec<Finding>> {
+    if !context.claims.has_some(owner.id(), "tags", context.index)
+        || !takes_default_tags(owner)
+        || !owner.arguments().is_map()
+    {
+        return Ok(Vec::new());
+    }
+    let own = all_tags(owner.arguments(), Side::Config, owner);
+    let mut rivals = Vec::new();
+    let mut paths = Vec::new();
+    for tag in context.stack.of_type("aws_ec2_tag") {
+        let arguments = tag.arguments();
+        let (key, value) = (arguments["key"].text(), &arguments["value"]);
+        let may_agree = own.is_unknown()
+            || own[key].is_unknown()
+            || !own[key].is_null() && (value.is_unknown() || own[key].same(value));
+        let is_left_alone = owner.ignores(&["tags", key]) || owner.provider.ignores_tag(key);
+        let is_on_owner = arguments["resource_id"].text() == owner.id() && !key.is_empty();
+        if is_on_owner && !may_agree && !is_left_alone {
+            rivals.push(tag);
+            paths.push(format!("tags[{}]", hcl_string(key)));
+        }
+    }
+    if rivals.is_empty() {
+        return Ok(Vec::new());
+    }
+    let labels = listed(rivals.iter().map(|rival| &rival.label));
+    let summary = format!("its tags and {labels} undo each other");
+    let places = (rivals.iter()).filter_map(|rival| context.stack.place_of(rival, ""));
+    let found = context
+        .finding(&RULE, owner, "tags", Severity::Warning, summary)
+        .why("One apply takes the tag off or resets it, and the next puts it back, so the plan never settles.")
+        .advice("Move the tag into `tags`, or ignore that key there.")
+        .evidence(places.take(3).map(|place| context.quote(&place)))
+        .remedy(Remedy::IgnoreChanges(paths));
+    Ok(vec![found])
 }
 
 /// An inline argument, and the standalone resources that add to the same collection.
@@ -438,5 +482,57 @@ mod tests {
     #[test]
     fn is_silent_on_a_standalone_member_within_the_count() {
         cache_with_members(2).is_silent(&RULE);
+    }
+
+    fn tagged_subnet(arguments: &str) -> Scenario {
+        let hcl = format!(
+            r#"
+            resource "aws_subnet" "a" {{
+                {arguments}
+            }}
+            resource "aws_ec2_tag" "b" {{
+                resource_id = aws_subnet.a.id
+                key         = "Team"
+                value       = "data"
+            }}"#
+        );
+        Scenario::new(&hcl).applied("aws_subnet.a", json!({ "id": "subnet-1", "tags_all": {} }))
+    }
+
+    #[test]
+    fn fires_on_a_standalone_tag_that_the_object_lacks_or_resets() {
+        for arguments in ["", r#"tags = { Name = "a" }"#, r#"tags = { Team = "web" }"#] {
+            let finding = tagged_subnet(arguments).fires(&RULE, "aws_subnet.a");
+            assert_eq!(finding.severity, Severity::Warning);
+            assert_eq!(
+                finding.summary,
+                "its tags and aws_ec2_tag.b undo each other"
+            );
+            let ignore = Remedy::IgnoreChanges(vec![r#"tags["Team"]"#.to_owned()]);
+            assert_eq!(finding.remedies, [ignore]);
+        }
+    }
+
+    #[test]
+    fn is_silent_on_a_standalone_tag_that_is_repeated_or_ignored() {
+        tagged_subnet(r#"tags = { Team = "data" }"#).is_silent(&RULE);
+        tagged_subnet(r#"lifecycle { ignore_changes = [tags["Team"]] }"#).is_silent(&RULE);
+        tagged_subnet("lifecycle { ignore_changes = [tags] }").is_silent(&RULE);
+        for block in [
+            r#"ignore_tags { keys = ["Team"] }"#,
+            r#"default_tags { tags = { Team = "data" } }"#,
+        ] {
+            let provider = format!("provider \"aws\" {{\n{block}\n}}");
+            tagged_subnet("")
+                .file("provider.tf", &provider)
+                .is_silent(&RULE);
+        }
+    }
+
+    #[test]
+    fn is_silent_on_a_tag_of_another_object() {
+        tagged_subnet("")
+            .edit("aws_subnet.a.id", r#""subnet-2""#)
+            .is_silent(&RULE);
     }
 }
