@@ -27,6 +27,7 @@ Examples:
   driftscope --plan plan.tfplan                   and see what that plan would break
   driftscope audit --format sarif                 a read-only report for CI
   driftscope reach internet aws_lb.x --port 443   is it open now, and after the next apply?
+  driftscope timeline --since 12h                 who changed what, and when?
   driftscope rotate --from old --to new --dry-run preview a security group rotation
   driftscope init && driftscope audit --all       every environment of a repository
   terraform state pull | driftscope --state -     take state from standard input
@@ -54,7 +55,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Open the explorer on a built-in recording
+    /// Open the explorer on a built-in recording [default: night]
     Demo { name: Option<String> },
     /// Report drift and diagnoses; never writes
     #[command(
@@ -71,6 +72,11 @@ pub enum Command {
         #[command(flatten)]
         stacks: Stacks,
     },
+    /// Who changed what in the stacks, from CloudTrail, the latest first; never writes
+    #[command(
+        after_help = "Example:\n  driftscope timeline --since 12h --user oncall\n\nExit codes: 0 read as far back as asked, 3 not that far, 1 error."
+    )]
+    Timeline(Timeline),
     /// Explain a finding's code, or list them all
     Explain {
         code: Option<String>,
@@ -218,6 +224,26 @@ pub struct Reach {
     /// Do not ask CloudTrail who changed things
     #[arg(long)]
     pub no_who: bool,
+    #[command(flatten)]
+    pub stacks: Stacks,
+}
+
+#[derive(Args, Clone)]
+pub struct Timeline {
+    /// How far to look back, such as 90m, 12h or 7d; CloudTrail keeps 90 days
+    #[arg(long, value_name = "DURATION", default_value = "2h", value_parser = driftscope_core::timeline::span)]
+    pub since: jiff::SignedDuration,
+    /// Only the changes by a person or role whose name holds this
+    #[arg(long, value_name = "NAME")]
+    pub user: Option<String>,
+    /// Only the changes to resources whose address holds this
+    #[arg(long, value_name = "ADDRESS")]
+    pub resource: Option<String>,
+    /// List each call of a Terraform run
+    #[arg(long)]
+    pub unfold: bool,
+    #[arg(long, default_value = "text", value_parser = one_of(&[Format::Text, Format::Json], Format::name))]
+    pub format: Format,
     #[command(flatten)]
     pub stacks: Stacks,
 }

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use driftscope_core::Analysis;
+use driftscope_core::{Analysis, timeline};
 use driftscope_core::report::{Colour, Format, Report, text};
 use driftscope_core::snapshot::{self, Snapshot};
 use driftscope_engine::{Consulting, Options, Session};
@@ -131,6 +131,10 @@ pub async fn snapshot(global: &Global, reading: &ReadFlags, file: &Path) -> Resu
     session
         .settle(Consulting::Nobody, snapshot::survey, |(), _, _| {})
         .await;
+    if !reading.no_who {
+        let since = session.estate.read_at.checked_sub(timeline::USUAL)?;
+        session.timeline(&analysis, since, drop).await;
+    }
     driftscope_engine::storage::write_atomically(
         file,
         &Snapshot::take(&session.estate, &analysis).to_bytes()?,

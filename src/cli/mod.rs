@@ -7,6 +7,7 @@ mod doctor;
 mod flags;
 mod reach;
 mod runs;
+mod timeline;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
@@ -140,6 +141,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Audit(audit)) => audit::run(&global, &audit).await,
         Some(Command::Reach(question)) => reach::run(&global, &question).await,
         Some(Command::Paths { format, stacks }) => reach::list(&global, &stacks, format).await,
+        Some(Command::Timeline(asked)) => timeline::run(&global, &asked).await,
         Some(Command::Snapshot { output, reading }) => {
             audit::snapshot(&global, &reading, &output).await
         }

@@ -5,6 +5,7 @@ pub mod compare;
 pub mod doctor;
 mod estate;
 pub mod fix;
+pub mod health;
 mod identity;
 pub mod ignore;
 #[cfg(test)]
@@ -15,7 +16,9 @@ pub mod provenance;
 pub mod report;
 pub mod resources;
 pub mod rules;
+pub mod situation;
 pub mod snapshot;
+pub mod timeline;
 pub mod topology;
 pub mod views;
 

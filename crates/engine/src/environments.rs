@@ -27,6 +27,8 @@ pub(crate) struct Declared {
     pub backend_config: Vec<String>,
     pub profile: Option<String>,
     pub read_only: bool,
+    /// With none, its name tells.
+    pub production: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -63,6 +65,25 @@ fn parse(text: &str) -> Result<BTreeMap<String, Declared>> {
         );
     }
     Ok(document.env)
+}
+
+/// Whether the name of an environment, workspace or directory is one that people give to production.
+pub fn names_production(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).collect();
+    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+    has(&["prod", "production", "prd"]) && !has(&["non", "pre"])
+}
+
+/// Each environment of the nearest file, with whether it is production. A file that cannot be used fails the load too.
+pub fn nearby() -> BTreeMap<String, bool> {
+    let file = Environments::above(Path::new(".")).ok().flatten();
+    let declared = file.into_iter().flat_map(|file| file.declared);
+    let rate = |(name, declared): (String, Declared)| {
+        let is_production = declared.production.unwrap_or_else(|| names_production(&name));
+        (name, is_production)
+    };
+    declared.map(rate).collect()
 }
 
 impl Environments {

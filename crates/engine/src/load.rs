@@ -169,6 +169,27 @@ impl Options {
         }
     }
 
+    /// The same for other environments. Fails where a flag belongs to the stack that it was given for.
+    pub fn selecting(&self, selection: Selection) -> Result<Self> {
+        let flags = [
+            (self.snapshot.is_some(), "--snapshot"),
+            (self.state.is_some(), "--state"),
+            (self.plan.is_some(), "--plan"),
+            (self.workspace.is_some(), "--workspace"),
+            (!self.given.is_empty(), "--var or --var-file"),
+            (!self.backend_config.is_empty(), "--backend-config"),
+        ];
+        if let Some((_, flag)) = flags.into_iter().find(|(is_given, _)| *is_given) {
+            anyhow::bail!("{flag} was given for this stack, and would hold for the others too");
+        }
+        Ok(Self {
+            directories: Vec::new(),
+            recursive: false,
+            selection,
+            ..self.clone()
+        })
+    }
+
     pub(crate) fn disk(&self, directory: &Path) -> Disk {
         Disk::new(directory, &self.environment)
     }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use driftscope_core::fix::journal::Journal;
+use driftscope_core::timeline::Timeline;
 use driftscope_core::network::{Blueprint, Network};
 use driftscope_core::rules::{Context, Finding};
 use driftscope_core::{Analysis, Estate, ReadOptions, analysis};
@@ -167,6 +169,30 @@ impl Session {
             |_, _, _| {},
         )
         .await
+    }
+
+    /// Reads CloudTrail back to that time, or as far as its time budget goes. `on_round` gets what it has so far.
+    pub async fn timeline(
+        &mut self,
+        analysis: &Analysis,
+        since: Timestamp,
+        mut on_round: impl FnMut(Timeline),
+    ) -> Timeline {
+        self.settle(
+            Consulting::Nobody,
+            |estate, _, misses| Timeline::of(estate, analysis, misses, since),
+            |timeline, _, _| on_round(timeline),
+        )
+        .await
+    }
+
+    /// The stacks' runs that began since then, the earliest first.
+    pub fn runs_since(&self, since: Timestamp) -> Vec<Journal> {
+        let kept = self.sites.iter().filter_map(|site| site.runs().ok());
+        let mut runs: Vec<_> = kept.flat_map(|runs| runs.history().journals).collect();
+        runs.retain(|journal| journal.started >= since);
+        runs.sort_by_key(|journal| journal.started);
+        runs
     }
 
     /// Plans a fix from one stack's findings.

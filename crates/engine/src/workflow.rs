@@ -30,6 +30,11 @@ pub enum Request {
         finding: String,
         offer: String,
     },
+    /// Several as one run, each a finding's id and an offer's.
+    Offers {
+        stack: usize,
+        picks: Vec<(String, String)>,
+    },
     Rotate {
         stack: usize,
         rotation: Rotation,
@@ -74,8 +79,17 @@ pub struct Workflow {
 }
 
 impl Request {
+    /// The ids of the findings that it is to end.
+    pub fn findings(&self) -> Vec<&str> {
+        match self {
+            Self::Offer { finding, .. } => vec![finding],
+            Self::Offers { picks, .. } => picks.iter().map(|(id, _)| id.as_str()).collect(),
+            Self::Rotate { .. } | Self::Migrate { .. } => Vec::new(),
+        }
+    }
+
     fn stack(&self) -> usize {
-        let (Self::Offer { stack, .. } | Self::Rotate { stack, .. } | Self::Migrate { stack, .. }) =
+        let (Self::Offer { stack, .. } | Self::Offers { stack, .. } | Self::Rotate { stack, .. } | Self::Migrate { stack, .. }) =
             self;
         *stack
     }
@@ -97,6 +111,10 @@ impl Workflow {
             options,
             plan_expiry: PlanExpiry::default(),
         }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     /// Loads the stacks, with the given plan only while no run has made it out of date.
@@ -179,6 +197,13 @@ impl Workflow {
                         |context, findings| plan_offer(context, findings, finding, offer),
                     )
                     .await?
+            }
+            Request::Offers { stack, picks } => {
+                let consulting = Consulting::Stack(*stack);
+                let fix = session.plan_fix(*stack, consulting, read_options, |context, findings| {
+                    plan_offers(context, findings, picks)
+                });
+                (fix.await?, None)
             }
             Request::Rotate { stack, rotation } => {
                 let fix = session
@@ -320,27 +345,46 @@ fn fit_to_site(fix: &mut Fix, session: &Session) -> Result<()> {
     Ok(())
 }
 
+fn offered<'f>(
+    findings: &'f [Finding],
+    finding: &str,
+    offer: &str,
+) -> Result<(&'f Finding, &'f Remedy)> {
+    findings
+        .iter()
+        .filter(|found| found.id == finding)
+        .find_map(|found| Some((found, &found.fixes.iter().find(|fix| fix.id == offer)?.remedy)))
+        .context("the finding has changed since it was read; refresh, and look again")
+}
+
+fn reviewed(context: &Context, mut fix: Fix) -> Result<Fix> {
+    match gate::review(context.inventory, context.misses, &mut fix.steps) {
+        // Only a snapshot leaves a question unread in the end, and nothing runs from one.
+        Ok(()) | Err(Gap::Unread) => Ok(fix),
+        Err(gap @ Gap::Failed(_)) => Err(gap.into()),
+    }
+}
+
 fn plan_offer(
     context: &Context,
     findings: &[Finding],
     finding: &str,
     offer: &str,
 ) -> Result<(Fix, Option<Vacancy>)> {
-    let (found, offer) = findings
-        .iter()
-        .filter(|found| found.id == finding)
-        .find_map(|found| Some((found, found.fixes.iter().find(|fix| fix.id == offer)?)))
-        .context("the finding has changed since it was read; refresh, and look again")?;
-    let mut fix = fix::plan(context, found, &offer.remedy)?;
-    if matches!(offer.remedy, Remedy::Rotate { .. }) {
+    let (found, remedy) = offered(findings, finding, offer)?;
+    let fix = fix::plan(context, found, remedy)?;
+    if matches!(remedy, Remedy::Rotate { .. }) {
         let vacates = vacated_by(&fix);
         return Ok((fix, vacates));
     }
-    match gate::review(context.inventory, context.misses, &mut fix.steps) {
-        // Only a snapshot leaves a question unread in the end, and nothing runs from one.
-        Ok(()) | Err(Gap::Unread) => Ok((fix, None)),
-        Err(gap @ Gap::Failed(_)) => Err(gap.into()),
-    }
+    Ok((reviewed(context, fix)?, None))
+}
+
+fn plan_offers(context: &Context, findings: &[Finding], picks: &[(String, String)]) -> Result<Fix> {
+    let picks = picks.iter();
+    let picks = picks.map(|(finding, offer)| offered(findings, finding, offer));
+    let picks = picks.collect::<Result<Vec<_>>>()?;
+    reviewed(context, fix::batch::plan(context, &picks)?)
 }
 
 /// The group that a rotation takes its holders from.

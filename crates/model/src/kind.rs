@@ -160,6 +160,10 @@ kinds! {
         Volume: "volume", Id("vol"), 200, Fails, "ec2:DescribeVolumes";
         VolumeChanges: "volume_changes", Id("vol"), 200, Fails, "ec2:DescribeVolumesModifications";
     }
+    Check(CheckKind) from Ec2 {
+        /// The status checks of an instance that runs.
+        InstanceChecks: "instance_checks", Instance, 100, SomeGone, "ec2:DescribeInstanceStatus";
+    }
     Network(NetworkKind) from Ec2 {
         Group: "group", Id("sg"), 200, Fails, "ec2:DescribeSecurityGroups";
         Rules: "rules", Id("sg"), 200, Fails, "ec2:DescribeSecurityGroupRules";
@@ -243,6 +247,8 @@ kinds! {
         ActionEvents: "action_events", Lookup, 1, Gone, "cloudtrail:LookupEvents";
         /// A region's latest CloudTrail events that are no reads. Keyed `false`, the value of `ReadOnly`.
         WriteEvents: "write_events", Lookup, 1, Gone, "cloudtrail:LookupEvents";
+        /// One page of a region's writes. The first is keyed [`crate::trail::FIRST_PAGE`], and each names the next.
+        WritePage: "write_page", Lookup, 1, Gone, "cloudtrail:LookupEvents";
     }
 }
 
@@ -329,7 +335,8 @@ impl Kind {
     /// Whether an audit is complete without it. A policy that a release has printed lacks these, and its jobs keep passing.
     pub fn is_optional(self) -> bool {
         match self.family() {
-            Family::Endpoint(_)
+            Family::Check(_)
+            | Family::Endpoint(_)
             | Family::Link(_)
             | Family::Database(_)
             | Family::Fleet(_)

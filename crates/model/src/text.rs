@@ -96,6 +96,17 @@ pub fn age(then: jiff::Timestamp, now: jiff::Timestamp) -> String {
     }
 }
 
+/// The time of day in UTC, with the date where that is not today's.
+pub fn clock(then: jiff::Timestamp, now: jiff::Timestamp) -> String {
+    let day = |time: jiff::Timestamp| time.as_second().div_euclid(86_400);
+    let format = if day(then) == day(now) {
+        "%H:%M:%S"
+    } else {
+        "%m-%d %H:%M:%S"
+    };
+    then.strftime(format).to_string()
+}
+
 /// The numbers of a version such as "1.8.5" or "6.x", for ordering.
 pub fn version(text: &str) -> Vec<u64> {
     text.split(['.', '-'])

@@ -4,6 +4,9 @@
 
 use crate::{Map, Value, object, secrets};
 
+/// Two of the ways by which a call comes.
+pub const TERRAFORM: &str = "Terraform";
+pub const AWS_ITSELF: &str = "AWS service";
 /// Stands where CloudTrail itself has left a value out.
 pub const WITHHELD: &str = "(withheld)";
 const WITHHELD_BY_AWS: [&str; 3] = [
@@ -44,8 +47,67 @@ const PAIRS: [(&str, &str); 4] = [
 ];
 const READS: [&str; 5] = ["BatchGet", "Describe", "Get", "List", "Lookup"];
 
+/// The key of a region's latest writes.
+pub const FIRST_PAGE: &str = "latest";
+/// A longer number may be a code or an account rather than a setting.
+const LARGEST_SETTING: f64 = 1e7;
+
+/// What stays readable in a request.
+#[derive(Clone, Copy)]
+struct Kept {
+    fields: &'static [&'static str],
+    /// What becomes of any other value.
+    rest: fn(&Value) -> Value,
+}
+
+impl Kept {
+    fn in_no_field(self) -> Self {
+        Self {
+            fields: &[],
+            ..self
+        }
+    }
+}
+
+/// A flag or a small number, also as text.
+pub fn is_setting(value: &Value) -> bool {
+    value.boolean().is_some() || value.number().is_some_and(|it| it.abs() < LARGEST_SETTING)
+}
+
+fn service_of(record: &Value) -> &str {
+    let source = record["eventSource"].text();
+    source.split('.').next().unwrap_or(source)
+}
+
 /// `None` for a read, or a call that failed.
 pub fn event(record: &Value) -> Option<Value> {
+    cut_down(record, secrets::conceal)
+}
+
+/// For the timeline: with the values that may be fit to show, and the ids in the reply. It must not be stored.
+pub fn event_with_values(record: &Value) -> Option<Value> {
+    let mut event = if READ_SERVICES.contains(&service_of(record)) {
+        cut_down(record, Value::clone)?
+    } else {
+        cut_down(record, |leaf| {
+            if is_setting(leaf) {
+                leaf.clone()
+            } else {
+                secrets::conceal(leaf)
+            }
+        })?
+    };
+    let mut made = Map::new();
+    record["responseElements"].each_leaf("", &mut |name, leaf| {
+        if secrets::is_aws_name(leaf.text()) {
+            made.entry(name.to_owned()).or_insert_with(|| leaf.clone());
+        }
+    });
+    event.set("made", made);
+    Some(event)
+}
+
+fn cut_down(record: &Value, rest: fn(&Value) -> Value) -> Option<Value> {
     let action = record["eventName"].some_text()?;
     let reply = &record["responseElements"];
     let is_read = READS.iter().any(|verb| action.starts_with(verb));
@@ -55,13 +117,13 @@ pub fn event(record: &Value) -> Option<Value> {
     {
         return None;
     }
-    let service = record["eventSource"].text();
-    let service = service.split('.').next().unwrap_or(service);
-    let plain: &[&str] = if service.is_empty() || READ_SERVICES.contains(&service) {
+    let service = service_of(record);
+    let fields: &[&str] = if service.is_empty() || READ_SERVICES.contains(&service) {
         &PLAIN_FIELDS
     } else {
         &[]
     };
+    let plain = Kept { fields, rest };
     let mut told = reply.entries().clone();
     told.retain(|name, _| TELLING_REPLIES.contains(&name.as_str()));
     let request = &record["requestParameters"];
@@ -109,7 +171,7 @@ fn user(identity: &Value) -> Option<String> {
 fn tool(record: &Value) -> &'static str {
     let agent = record["userAgent"].text().to_lowercase();
     if agent.contains("terraform") || agent.contains("opentofu") {
-        "Terraform"
+        TERRAFORM
     } else if agent.contains("console.")
         || agent.trim_start_matches('[').starts_with("mozilla")
         || record["sessionCredentialFromConsole"].is_true()
@@ -120,7 +182,7 @@ fn tool(record: &Value) -> &'static str {
     } else if agent.ends_with(".amazonaws.com")
         || record["userIdentity"]["invokedBy"].some_text().is_some()
     {
-        "AWS service"
+        AWS_ITSELF
     } else {
         "SDK"
     }
@@ -139,7 +201,7 @@ fn nested(request: &Value) -> Value {
     tree
 }
 
-fn digest(name: &str, value: &Value, plain: &[&str]) -> Value {
+fn digest(name: &str, value: &Value, plain: Kept) -> Value {
     let entries = value.entries();
     let lowered = name.to_lowercase();
     let is_wrapper = |key: &String| matches!(key.as_str(), "items" | "member");
@@ -160,18 +222,18 @@ fn digest(name: &str, value: &Value, plain: &[&str]) -> Value {
         Value::Map(_) => fields(value, plain),
         leaf if WITHHELD_BY_AWS.contains(&leaf.text()) => WITHHELD.into(),
         leaf if lowered == "userdata" => secrets::user_data_token(leaf.text()),
-        leaf if plain.contains(&lowered.as_str()) || secrets::is_aws_name(leaf.text()) => {
+        leaf if plain.fields.contains(&lowered.as_str()) || secrets::is_aws_name(leaf.text()) => {
             leaf.clone()
         }
         leaf => match document(leaf.text()) {
-            Some(values) => digest("", &values, &[]),
-            None => secrets::conceal(leaf),
+            Some(values) => digest("", &values, plain.in_no_field()),
+            None => (plain.rest)(leaf),
         },
     }
 }
 
 /// `{key: K, value: V}` becomes `{K: V}`, as other services write it.
-fn fields(object: &Value, plain: &[&str]) -> Value {
+fn fields(object: &Value, plain: Kept) -> Value {
     let pair = PAIRS
         .iter()
         .find(|(key, _)| field(object, key).some_text().is_some());
@@ -185,12 +247,12 @@ fn fields(object: &Value, plain: &[&str]) -> Value {
             let is_tags = name.eq_ignore_ascii_case("tags");
             kept.insert(
                 name.clone(),
-                digest(name, inner, if is_tags { &[] } else { plain }),
+                digest(name, inner, if is_tags { plain.in_no_field() } else { plain }),
             );
         }
     }
     if let Some((key, value)) = pair {
-        let value = digest("", field(object, value), &[]);
+        let value = digest("", field(object, value), plain.in_no_field());
         kept.insert(field(object, key).to_string(), value);
     }
     kept.into()

@@ -33,6 +33,11 @@ def _draining(group: FakeTargetGroup) -> list[dict[str, Any]]:
     return [target for name, target in group.deregistered_targets.items() if name in _in_transit[group.arn]]
 
 
+def _serves(ec2: Any, target: str, path: str | None) -> bool:
+    """An instance with the tag `Serves` answers on that path alone."""
+    return ec2.tags.get(target, {}).get("Serves", path) == path
+
+
 def install() -> None:
     register, deregister = FakeTargetGroup.register, FakeTargetGroup.deregister
     health_for, describe = FakeTargetGroup.health_for, ELBv2Backend.describe_target_health
@@ -56,6 +61,8 @@ def install() -> None:
             return found
         elif name in _in_transit[self.arn]:
             state = "initial", "Elb.InitialHealthChecking", "Initial health checks in progress"
+        elif not _serves(ec2, name, self.healthcheck_path):
+            state = "unhealthy", "Target.ResponseCodeMismatch", "Health checks failed with these codes: [404]"
         elif name not in knobs.unhealthy:
             return found
         elif self.attributes.get("target_health_state.unhealthy.connection_termination.enabled") == "false":

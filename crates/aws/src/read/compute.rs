@@ -179,6 +179,7 @@ fn instance(instance: &Instance) -> Value {
         "ami" => instance.image_id(),
         "instance_type" => word(instance.instance_type()),
         "instance_state" => word(instance.state().and_then(|state| state.name())),
+        "state_reason" => instance.state_reason().and_then(|reason| reason.message()),
         "instance_lifecycle" => word(instance.instance_lifecycle()),
         "vpc_id" => instance.vpc_id(),
         "subnet_id" => instance.subnet_id(),

@@ -174,6 +174,8 @@ fn balancer(balancer: &LoadBalancer) -> Value {
         "id" => balancer.load_balancer_arn(),
         "name" => balancer.load_balancer_name(),
         "load_balancer_type" => word(balancer.r#type()),
+        "state" => word(balancer.state().and_then(|state| state.code())),
+        "state_reason" => balancer.state().and_then(|state| state.reason()),
         "internal" => word(balancer.scheme()).text() == "internal",
         "vpc_id" => balancer.vpc_id(),
         "dns_name" => balancer.dns_name(),
@@ -226,6 +228,7 @@ fn target(description: &TargetHealthDescription) -> Value {
         "availability_zone" => target.and_then(|target| target.availability_zone()),
         "state" => word(health.and_then(|health| health.state())),
         "reason" => word(health.and_then(|health| health.reason())),
+        "reason_in_words" => health.and_then(|health| health.description()),
     }
 }
 

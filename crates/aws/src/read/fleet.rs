@@ -51,6 +51,7 @@ fn fleet(fleet: &AutoScalingGroup) -> Value {
         "id" => fleet.auto_scaling_group_arn(),
         "name" => fleet.auto_scaling_group_name(),
         "desired_capacity" => fleet.desired_capacity(),
+        "capacity_unit" => fleet.desired_capacity_type(),
         "subnet_ids" => subnets.map(str::trim).filter(|id| !id.is_empty()).collect::<Value>(),
         "target_group_arns" => fleet.target_group_arns(),
         "launch_configuration" => fleet.launch_configuration_name(),
@@ -59,6 +60,7 @@ fn fleet(fleet: &AutoScalingGroup) -> Value {
         "instances" => list(fleet.instances(), |instance| object! {
             "id" => instance.instance_id(),
             "lifecycle_state" => word(instance.lifecycle_state()),
+            "weight" => instance.weighted_capacity(),
             // The documentation has both `Healthy` and `HEALTHY`.
             "health_status" => instance.health_status().map(str::to_lowercase),
         }),

@@ -18,6 +18,7 @@ macro_rules! pairs {
 }
 
 mod cache;
+mod checks;
 mod compute;
 mod container;
 mod database;
@@ -55,6 +56,7 @@ pub async fn read(question: Question<'_>) -> Listed {
     let outcome = match question.kind.family() {
         Family::Identity(IdentityKind::Caller) => Box::pin(caller(question)).await,
         Family::Compute(kind) => Box::pin(compute::read(kind, question)).await,
+        Family::Check(kind) => Box::pin(checks::read(kind, question)).await,
         Family::Network(kind) => Box::pin(network::read(kind, question)).await,
         Family::Template(kind) => Box::pin(template::read(kind, question)).await,
         Family::Vpc(kind) => Box::pin(vpc::read(kind, question)).await,

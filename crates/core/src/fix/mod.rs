@@ -2,6 +2,7 @@
 
 pub mod absorbed;
 pub mod aws_cli;
+pub mod batch;
 mod by_hand;
 pub mod change;
 mod code;

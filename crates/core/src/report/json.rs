@@ -9,6 +9,7 @@ use super::Report;
 use crate::analysis::{Entry, Incomplete, NextApply};
 use crate::compare::unevaluated::Unevaluated;
 use crate::compare::{Source, Status};
+use crate::health::Health;
 use crate::network::effects::Flow;
 use crate::rules::attribution::Attribution;
 use crate::rules::{Finding, Offer, Severity};
@@ -76,6 +77,7 @@ struct EntryJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     next_apply: Option<NextApplyJson<'a>>,
     unread: Vec<&'a str>,
+    health: Option<&'a Health>,
     reason: Option<String>,
     stack: Option<&'a str>,
 }
@@ -202,6 +204,7 @@ pub fn render<'a>(report: &'a Report) -> String {
             source: entry.comparison.source,
             next_apply: entry.next_apply.as_ref().map(NextApplyJson::of),
             unread: unread_of(entry, resource),
+            health: entry.health.as_ref(),
             reason: entry.comparison.gap.as_ref().map(ToString::to_string),
             stack: stack_of(report, entry.stack),
         }

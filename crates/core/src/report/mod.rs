@@ -1,6 +1,7 @@
 //! The audit in each of its formats. Every one says what was checked, what was not and why, and as whom.
 
 pub mod explain;
+pub mod handover;
 mod html;
 mod json;
 pub mod markdown;
@@ -10,6 +11,7 @@ mod sarif;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -172,7 +174,7 @@ impl Report<'_> {
     }
 
     /// An address, with its stack when there are several.
-    fn name(&self, stack: usize, address: &str) -> String {
+    pub fn name(&self, stack: usize, address: &str) -> String {
         if self.has_several() {
             format!("{}: {address}", self.stack_name(stack))
         } else {
@@ -429,6 +431,15 @@ impl Report<'_> {
             .collect()
     }
 
+    fn ailments(&self) -> Vec<String> {
+        let line = |entry: &Entry| {
+            let health = entry.ailment()?;
+            let name = self.name(entry.stack, &entry.address);
+            Some(format!("{name} is {}: {}.", health.status.name(), health.detail))
+        };
+        self.analysis.entries.iter().filter_map(line).collect()
+    }
+
     fn unmanaged(&self) -> Vec<String> {
         let name = |name: &Option<String>| {
             name.as_ref()
@@ -454,6 +465,7 @@ impl Report<'_> {
     /// The closing sections, the same in every format that people read.
     fn sections(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
         let all = [
+            ("Health", self.ailments()),
             ("Unmanaged", self.unmanaged()),
             ("Notices", self.notices()),
             ("Not checked", self.unchecked()),

@@ -17,6 +17,19 @@ pub enum Severity {
     Error,
 }
 
+/// What the next apply does to a change that was made in AWS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outlook {
+    Undone,
+    PartlyUndone,
+    /// The object is gone, and is created anew.
+    Restored,
+    /// The apply tries to undo it, and AWS refuses.
+    Fails,
+    Kept,
+    Unknown,
+}
+
 /// A way to end a finding. `fix` turns it into steps.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Remedy {
@@ -86,6 +99,8 @@ pub struct Finding {
     pub cause: Option<String>,
     /// The traffic that it cuts or lets in.
     pub flows: Vec<Flow>,
+    /// For a change that was made in AWS.
+    pub outlook: Option<Outlook>,
     pub remedies: Vec<Remedy>,
     pub changed_by: Option<Attribution>,
     /// The ids and titles of its fixes, the recommended one first.
@@ -148,6 +163,7 @@ impl Finding {
             chain: Vec::new(),
             cause: None,
             flows: Vec::new(),
+            outlook: None,
             remedies: Vec::new(),
             changed_by: None,
             fixes: Vec::new(),
@@ -176,6 +192,13 @@ impl Finding {
     pub(super) fn case(self, case: impl Into<String>) -> Self {
         Self {
             case: case.into(),
+            ..self
+        }
+    }
+
+    pub(super) fn outlook(self, outlook: Outlook) -> Self {
+        Self {
+            outlook: Some(outlook),
             ..self
         }
     }

@@ -41,7 +41,7 @@ pub use context::Context;
 use driftscope_model::inventory::Unasked;
 use driftscope_model::{Gap, Read};
 use driftscope_terraform::Resource;
-pub use finding::{Finding, Offer, Remedy, Severity};
+pub use finding::{Finding, Offer, Outlook, Remedy, Severity};
 pub use hidden_change::hidden_groups;
 pub use interrupts_service::RESTARTING;
 

@@ -49,6 +49,8 @@ pub const EXPOSED: Rule = Rule {
     ..BROKEN
 };
 
+/// The case of a finding about the next apply.
+pub const BY_APPLY: &str = "apply";
 const MOST_LISTED: usize = 12;
 
 /// Which of the two changes of world an effect belongs to.
@@ -188,7 +190,7 @@ impl Cause<'_> {
         finding.case = if step == Step::Drift {
             "drift"
         } else {
-            "apply"
+            BY_APPLY
         }
         .to_owned();
         let comparison = context.comparison(resource);

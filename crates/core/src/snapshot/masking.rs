@@ -301,6 +301,7 @@ pub(super) fn inventory(estate: &Estate, analysis: &Analysis) -> Inventory {
     });
     let opaque = estate.stacks.iter().flat_map(opaque_objects).collect();
     attribution::for_snapshot(estate, analysis, &opaque, &mut inventory);
+    crate::timeline::for_snapshot(estate, analysis, &mut inventory);
     inventory
 }
 

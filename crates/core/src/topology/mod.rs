@@ -1,5 +1,6 @@
 //! How live objects hang together: who holds a group, what traffic is allowed, what is around a resource. No I/O.
 
+pub mod belongings;
 pub mod flows;
 pub mod graph;
 pub mod holders;
@@ -10,6 +11,7 @@ use std::net::IpAddr;
 use driftscope_model::call::GroupRef;
 use driftscope_model::inventory::all_of;
 use driftscope_model::{By, GroupRule, Kind, Peer, Read, Reader, Value};
+use driftscope_terraform::{Resource, Stack};
 
 use crate::views::{
     Forwarder, InAws, Interface, LiveRule, Object, RulePeer, SecurityGroup, TargetGroup,
@@ -142,12 +144,28 @@ pub fn named(reader: &Reader, id: &str) -> String {
     }
 }
 
-/// Gives every id in a text its name.
-pub fn with_names(reader: &Reader, text: &str) -> String {
+fn with_each_id(text: &str, name: impl Fn(&str) -> String) -> String {
     static ID: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
         regex::Regex::new(r"arn:[\w:/.-]+|\$SG_\w+_ID|\(?\b(sg|i|subnet|vpc|vol)-[0-9a-f]{8,17}\b")
             .expect("a valid pattern")
     });
-    ID.replace_all(text, |id: &regex::Captures| named(reader, &id[0]))
+    ID.replace_all(text, |id: &regex::Captures| name(&id[0]))
         .into_owned()
+}
+
+/// Gives every id in a text its name.
+pub fn with_names(reader: &Reader, text: &str) -> String {
+    with_each_id(text, |id| named(reader, id))
+}
+
+/// The same, but with the Terraform address for a name that was generated, since those all look alike.
+pub fn with_own_names(reader: &Reader, stack: &Stack, text: &str) -> String {
+    with_each_id(text, |id| {
+        let is_generated = |owner: &&Resource| owner.state()["name_prefix"].some_text().is_some();
+        match stack.owner_of(id).filter(is_generated) {
+            Some(owner) if id.starts_with("arn:") => owner.label.clone(),
+            Some(owner) => format!("{} ({id})", owner.label),
+            None => named(reader, id),
+        }
+    })
 }

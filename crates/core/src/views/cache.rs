@@ -21,6 +21,7 @@ view! {
 
 view! {
     ReplicationGroup in Kind::ReplicationGroup {
+        member_clusters: Vec<&'a str>,
         status: &'a str,
     }
 }

@@ -7,11 +7,20 @@ view! {
     Instance in Kind::Instance {
         id: &'a str,
         instance_state: &'a str,
+        state_reason: Option<&'a str>,
         root_device_name: &'a str,
         devices: Vec<Device<'a>>,
         primary_network_interface_id: Option<&'a str>,
         /// What old providers called the primary interface.
         network_interface_id: Option<&'a str>,
+    }
+}
+
+view! {
+    InstanceChecks in Kind::InstanceChecks {
+        system: &'a str,
+        instance: &'a str,
+        volumes: &'a str,
     }
 }
 

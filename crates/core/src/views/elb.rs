@@ -7,6 +7,8 @@ use crate::resources::{actions, lb_target_group_attachment};
 view! {
     Balancer in Kind::Balancer {
         id: &'a str,
+        state: &'a str,
+        state_reason: Option<&'a str>,
         security_groups: Vec<&'a str>,
         enforce_security_group_inbound_rules_on_private_link_traffic: Option<&'a str>,
     }
@@ -77,6 +79,8 @@ view! {
         id: &'a str,
         port: Option<i64>,
         state: &'a str,
+        reason: Option<&'a str>,
+        reason_in_words: Option<&'a str>,
         availability_zone: Option<&'a str>,
     }
 }

@@ -37,6 +37,7 @@ view! {
         id: &'a str,
         name: &'a str,
         desired_capacity: Option<i64>,
+        capacity_unit: Option<&'a str>,
         subnet_ids: Vec<&'a str>,
         launch_configuration: Option<&'a str>,
         templates: Vec<FleetTemplate<'a>>,
@@ -59,6 +60,7 @@ view! {
         id: &'a str,
         lifecycle_state: &'a str,
         health_status: &'a str,
+        weight: Option<i64>,
     }
 }
 

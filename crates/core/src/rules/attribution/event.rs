@@ -48,7 +48,7 @@ impl<'a> Event<'a> {
     }
 
     pub fn is_terraform(&self) -> bool {
-        self.record["via"].text() == "Terraform"
+        self.record["via"].text() == trail::TERRAFORM
     }
 
     /// It comes from an older snapshot.

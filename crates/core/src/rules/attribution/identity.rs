@@ -19,7 +19,7 @@ pub struct Identity<'a> {
     all: Vec<Name>,
 }
 
-fn noun(name: &str) -> String {
+pub fn noun(name: &str) -> String {
     let mut all = words(name);
     all.retain(|word| !NAMING_WORDS.contains(&word.as_str()));
     all.concat()
@@ -51,6 +51,10 @@ impl<'a> Identity<'a> {
             }
         }
         found
+    }
+
+    pub fn names(&self) -> &[Name] {
+        &self.any
     }
 
     /// It exists only within another object, from which it can be detached or removed.

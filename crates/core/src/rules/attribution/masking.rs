@@ -89,7 +89,9 @@ pub fn for_snapshot(
             .iter()
             .any(|it| !it.is_read && it.is_of_its_service(&event) && it.is_named_in(&event))
     };
-    let tables = inventory.tables().filter(|(_, kind, _)| kind.is_trail());
+    // The timeline keeps its own.
+    let tables = inventory.tables();
+    let tables = tables.filter(|(_, kind, _)| kind.is_trail() && *kind != Kind::WritePage);
     let tables: Vec<_> = tables
         .map(|(scope, kind, _)| (scope.clone(), kind))
         .collect();

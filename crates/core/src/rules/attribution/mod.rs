@@ -11,13 +11,15 @@ mod masking;
 mod members;
 #[cfg(test)]
 mod stream;
+pub mod subjects;
 mod terms;
 #[cfg(test)]
 mod tests;
+pub mod told;
 mod values;
 mod verdict;
 
-use driftscope_model::{Kind, Read, Reader, Value, text};
+use driftscope_model::{Kind, Read, Reader, Value, text, trail as trail_record};
 use driftscope_terraform::Resource;
 use jiff::Timestamp;
 pub use masking::for_snapshot;
@@ -42,7 +44,7 @@ pub struct Attribution {
 }
 
 impl Attribution {
-    fn of(event: &Value) -> Option<Self> {
+    pub fn of(event: &Value) -> Option<Self> {
         let field = |name: &str| event[name].text().to_owned();
         Some(Self {
             time: field("time").parse().ok()?,
@@ -51,6 +53,15 @@ impl Attribution {
             via: field("via"),
             guess: false,
         })
+    }
+
+    pub fn is_terraform(&self) -> bool {
+        self.via == trail_record::TERRAFORM
+    }
+
+    /// AWS made the call by itself, as when a fleet grows.
+    pub fn is_automatic(&self) -> bool {
+        self.via == trail_record::AWS_ITSELF
     }
 
     pub fn sentence(&self, now: Timestamp) -> String {

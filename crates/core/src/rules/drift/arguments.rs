@@ -9,7 +9,7 @@ use super::{CHANGED, CONFLICT, NOT_APPLIED, STALE, existence, wording};
 use crate::compare::{Row, Source, Verdict};
 use crate::resources::conventions;
 use crate::resources::network_acl;
-use crate::rules::{Context, Finding, Remedy, Rule, Severity, chain, will_be_refused};
+use crate::rules::{Context, Finding, Outlook, Remedy, Rule, Severity, chain, will_be_refused};
 
 pub(super) fn changed_in_aws(context: &Context, resource: &Resource) -> Option<Finding> {
     drifted(context, resource, &CHANGED, Verdict::ChangedInAws)
@@ -59,7 +59,8 @@ fn drifted(
     verdict: Verdict,
 ) -> Option<Finding> {
     let mut finding = differing(context, resource, rule, verdict)?;
-    finding.why = after_apply(context, resource, &finding.attributes);
+    let (outlook, why) = after_apply(context, resource, &finding.attributes);
+    (finding.outlook, finding.why) = (Some(outlook), why);
     if resource.type_name() == network_acl::RULE {
         finding.remedies.push(Remedy::Revert);
     }
@@ -132,17 +133,15 @@ fn is_enforced(row: &Row) -> bool {
 }
 
 /// What the next apply does to these changes in AWS.
-fn after_apply(context: &Context, resource: &Resource, rows: &[Row]) -> Vec<String> {
+fn after_apply(context: &Context, resource: &Resource, rows: &[Row]) -> (Outlook, Vec<String>) {
     if resource.declared.is_none() {
-        return vec![
-            "The code is not at hand, so whether an apply would undo this is not known.".to_owned(),
-        ];
+        let why = "The code is not at hand, so whether an apply would undo this is not known.";
+        return (Outlook::Unknown, vec![why.to_owned()]);
     }
     let comparison = context.comparison(resource);
     if comparison.source == Source::Provider && resource.change.is_none() {
-        return vec![
-            "The provider cannot plan it, so what an apply would do is not known.".to_owned(),
-        ];
+        let why = "The provider cannot plan it, so what an apply would do is not known.";
+        return (Outlook::Unknown, vec![why.to_owned()]);
     }
     let names = |rows: &[&Row]| wording::names(rows, &comparison.rows);
     let (undone, others): (Vec<_>, Vec<_>) = rows.iter().partition(|row| is_enforced(row));
@@ -151,8 +150,15 @@ fn after_apply(context: &Context, resource: &Resource, rows: &[Row]) -> Vec<Stri
     let (anew, unset): (Vec<_>, Vec<_>) = unset
         .into_iter()
         .partition(|row| is_set_anew(context, resource, row));
+    let outlook = match undone.len() + anew.len() {
+        _ if !undone.is_empty() && will_be_refused::fails(context, resource) => Outlook::Fails,
+        0 if unknown.is_empty() => Outlook::Kept,
+        0 => Outlook::Unknown,
+        all if all == rows.len() => Outlook::Undone,
+        _ => Outlook::PartlyUndone,
+    };
     let mut lines = Vec::new();
-    if !undone.is_empty() && will_be_refused::fails(context, resource) {
+    if outlook == Outlook::Fails {
         lines.push(format!(
             "The next apply tries to undo the change to {}, and fails.",
             names(&undone)
@@ -183,7 +189,7 @@ fn after_apply(context: &Context, resource: &Resource, rows: &[Row]) -> Vec<Stri
             "The code's value for {unknown} could not be evaluated; expect an apply to undo it."
         ));
     }
-    lines
+    (outlook, lines)
 }
 
 /// Whether the apply moves an attribute that the code does not set.

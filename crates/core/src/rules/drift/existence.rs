@@ -5,7 +5,7 @@ use driftscope_terraform::{Action, Resource};
 use super::{DELETED, NOT_APPLIED, STALE};
 use crate::compare::{Source, Status};
 use crate::resources::network_acl;
-use crate::rules::{Context, Finding, Remedy, Severity, chain};
+use crate::rules::{Context, Finding, Outlook, Remedy, Severity, chain};
 
 pub(super) fn created_or_destroyed(context: &Context, resource: &Resource) -> Option<Finding> {
     let (severity, summary) = change_of_whole(context, resource)?;
@@ -52,14 +52,15 @@ pub(super) fn gone_from_aws(context: &Context, resource: &Resource) -> Option<Fi
     if !is_gone(context, resource) || is_unwanted(resource) {
         return None;
     }
-    let why = if resource.declared.is_some() {
-        "The next apply creates a new one."
+    let (outlook, why) = if resource.declared.is_some() {
+        (Outlook::Restored, "The next apply creates a new one.")
     } else {
-        "The code is not at hand; if it still has this resource, the next apply creates a new one."
+        (Outlook::Unknown, "The code is not at hand; if it still has this resource, the next apply creates a new one.")
     };
     let finding = context
         .finding(&DELETED, resource, "", Severity::Error, gone(resource))
         .evidence([format!("state has {}", resource.id())])
+        .outlook(outlook)
         .why(why);
     let gone_parent = resource
         .state()

@@ -4,7 +4,7 @@ use driftscope_terraform::Resource;
 
 use super::{STRAY, shown};
 use crate::compare::Verdict;
-use crate::rules::{Context, Finding, Remedy, Severity};
+use crate::rules::{Context, Finding, Outlook, Remedy, Severity};
 
 pub(super) fn in_no_state(context: &Context, resource: &Resource) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -33,6 +33,7 @@ pub(super) fn in_no_state(context: &Context, resource: &Resource) -> Vec<Finding
         let finding = context
             .finding(&STRAY, resource, "", severity, summary)
             .case(row.path.join(" "))
+            .outlook(Outlook::Kept)
             .why("No plan shows it, and no apply removes it.");
         findings.push(Finding {
             attributes: vec![row.clone()],

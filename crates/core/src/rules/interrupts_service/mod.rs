@@ -1,15 +1,15 @@
 mod rule_gap;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use driftscope_model::inventory::all_of;
 use driftscope_model::text::listed;
-use driftscope_model::{Kind, Read};
+use driftscope_model::Read;
 use driftscope_terraform::{Action, PlannedChange, Resource};
 
 use super::{Case, Context, Finding, GivesWay, InMigration, Rule, Severity, Types};
-use crate::resources::lb_target_group_attachment::is_healthy;
 use crate::topology::behind_target;
+use crate::views::{InAws, LiveTarget};
 
 pub const RULE: Rule = Rule {
     code: "interrupts-service",
@@ -68,7 +68,9 @@ fn restarts_instance(context: &Context, instance: &Resource) -> Option<Finding> 
     let groups = listed(emptied.iter().map(|group| &group.label));
     let (severity, outage) = if emptied.is_empty() {
         (Severity::Warning, String::new())
-    } else if emptied.iter().all(|group| group.healthy_targets == 1) {
+    } else if emptied.iter().all(|group| group.healthy_others == 0 && !group.is_healthy) {
+        (Severity::Error, format!(", and {groups} has no healthy target"))
+    } else if emptied.iter().all(|group| group.healthy_others == 0) {
         (
             Severity::Error,
             format!(", the only healthy target of {groups}"),
@@ -98,7 +100,8 @@ pub(super) struct EmptiedGroup {
     /// The id of what answers for the target.
     target: String,
     label: String,
-    healthy_targets: usize,
+    healthy_others: usize,
+    is_healthy: bool,
 }
 
 /// Sorted by target.
@@ -107,13 +110,18 @@ pub(super) fn emptied_groups(context: &Context) -> Vec<EmptiedGroup> {
     let groups = context.stack.of_type("aws_lb_target_group");
     for group in groups.filter(|group| group.stored.is_some()) {
         // A read that fails is reported as a gap, and must not cost the warning.
-        if let Ok(targets) = healthy_targets(context, group)
-            && targets.iter().all(|id| goes_down(context, id))
-        {
-            emptied.extend(targets.iter().map(|target| EmptiedGroup {
+        let Ok(targets) = registered_targets(context, group) else {
+            continue;
+        };
+        let healthy = || targets.iter().filter(|(_, is_healthy)| **is_healthy);
+        // An ailing target counts among those that stop, so that an outage never makes the apply look safer.
+        if healthy().all(|(id, _)| goes_down(context, id)) {
+            let stopping = targets.keys().filter(|id| goes_down(context, id));
+            emptied.extend(stopping.map(|target| EmptiedGroup {
                 target: target.clone(),
                 label: group.label.clone(),
-                healthy_targets: targets.len(),
+                healthy_others: healthy().filter(|(id, _)| *id != target).count(),
+                is_healthy: targets[target],
             }));
         }
     }
@@ -128,14 +136,18 @@ fn emptied_groups_of<'a>(context: &'a Context, target: &str) -> &'a [EmptiedGrou
     &all[start..end]
 }
 
-/// The ids of what answers for the group's healthy targets.
-fn healthy_targets(context: &Context, group: &Resource) -> Read<BTreeSet<String>> {
+/// The ids of what answers for the group's targets, each with whether it is healthy.
+fn registered_targets(context: &Context, group: &Resource) -> Read<BTreeMap<String, bool>> {
     let reader = context.reader(group);
-    let targets = reader.list(Kind::Targets, group.id())?;
-    let healthy = targets.iter().filter(|target| is_healthy(target));
-    let ids =
-        all_of(healthy.map(|target| behind_target(&reader, group.id(), target["id"].text())))?;
-    Ok(ids.iter().map(ToString::to_string).collect())
+    let mut targets = LiveTarget::under(&reader, group.id())?;
+    // A target that is unused takes no traffic, however well it is.
+    targets.retain(|target| target.is_registered() && target.state() != "unused");
+    let ids = all_of((targets.iter()).map(|target| behind_target(&reader, group.id(), target.id())))?;
+    let mut found = BTreeMap::new();
+    for (id, target) in ids.into_iter().zip(&targets) {
+        *found.entry(id.to_owned()).or_default() |= target.is_healthy();
+    }
+    Ok(found)
 }
 
 fn goes_down(context: &Context, id: &str) -> bool {
@@ -159,6 +171,7 @@ fn goes_down(context: &Context, id: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use driftscope_model::Kind;
     use serde_json::json;
 
     use super::*;

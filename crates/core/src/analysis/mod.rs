@@ -1,12 +1,14 @@
 //! Compares and diagnoses every stack against the inventory as it stands. A pure function.
 
+mod gaps;
+
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use driftscope_model::inventory::Misses;
 use driftscope_model::text::count;
-use driftscope_model::{Gap, Inventory, Kind, Reader, Scope, secrets};
+use driftscope_model::{Inventory, Kind, Reader, Scope, secrets};
 use driftscope_terraform::{Action, Resource, Stack};
 use serde::Serialize;
 
@@ -15,18 +17,16 @@ use crate::compare::coverage::Coverage;
 use crate::compare::outputs::{self, Output};
 use crate::compare::unevaluated::{self, Unevaluated};
 use crate::compare::{Comparer, Comparison, Status, Verdict, absence};
+use crate::health::{Condition, Examination, Health};
 use crate::network::effects::Effects;
 use crate::network::{Blueprint, Depth, Network};
 use crate::resources::claims::Claims;
-use crate::resources::{self, Lookup};
+use crate::resources::Lookup;
 use crate::rules::attribution::{self, Attribution};
 use crate::rules::{self, Context, Finding, Severity, Unfinished};
 use crate::topology::unmanaged::{self, Unmanaged};
 use crate::views::{Caller, Object};
 use crate::{identity, provenance, topology};
-
-/// What goes unchecked when a read of the network fails.
-const PATHS: &str = "paths";
 
 /// What to read beyond the basics.
 #[derive(Clone, Debug, Default)]
@@ -56,6 +56,7 @@ pub struct Entry {
     pub next_apply: Option<NextApply>,
     pub chain: Vec<String>,
     pub history: Vec<Attribution>,
+    pub health: Option<Health>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,6 +83,8 @@ pub struct Analysis {
     pub unfinished: Vec<(usize, Unfinished)>,
     /// The optional reads that failed. They are told, but do not make the audit incomplete.
     pub unchecked: BTreeSet<Incomplete>,
+    /// Why the health of some resources is not known.
+    pub unexamined: BTreeSet<String>,
     pub notices: Vec<String>,
     /// Each scope that was read, with its caller's ARN.
     pub identities: Vec<(Scope, String)>,
@@ -101,6 +104,11 @@ impl NextApply {
 }
 
 impl Entry {
+    /// Its health, if it is down or degraded.
+    pub fn ailment(&self) -> Option<&Health> {
+        self.health.as_ref().filter(|health| health.is_ailing())
+    }
+
     fn new(stack: usize, address: String, comparison: Comparison) -> Self {
         Self {
             stack,
@@ -112,6 +120,7 @@ impl Entry {
             next_apply: None,
             chain: Vec::new(),
             history: Vec::new(),
+            health: None,
         }
     }
 }
@@ -140,6 +149,11 @@ impl Analysis {
         ))
     }
 
+    pub fn in_condition(&self, condition: Condition) -> usize {
+        let healths = self.entries.iter().flat_map(|entry| &entry.health);
+        healths.filter(|health| health.status == condition).count()
+    }
+
     pub fn resources_with(&self, status: Status) -> usize {
         self.entries
             .iter()
@@ -159,6 +173,7 @@ struct Run<'a> {
     misses: &'a RefCell<Misses>,
     read_options: &'a ReadOptions,
     claims: Claims,
+    examination: Examination,
 }
 
 impl Run<'_> {
@@ -231,7 +246,7 @@ impl Run<'_> {
         for finding in &mut findings {
             if let Some(resource) = context.stack.resource(&finding.address) {
                 let reader = context.reader(resource);
-                add_names(&reader, finding);
+                add_names(&reader, context.stack, finding);
                 if self.read_options.who && finding.rule.asks_who {
                     finding.changed_by = who_changed(&reader, resource, finding);
                 }
@@ -341,6 +356,7 @@ impl Run<'_> {
                 next_apply,
                 chain,
                 history,
+                health: self.examination.of(&reader, stack, resource, &comparison),
                 ..Entry::new(index, label, comparison)
             });
         }
@@ -364,65 +380,6 @@ impl Run<'_> {
                 analysis.unmanaged.extend(found);
             }
         }
-    }
-
-    /// A file or module that could not be loaded is a failed read.
-    fn add_left_out(&self, stack: &Stack, analysis: &mut Analysis) {
-        for problem in &stack.config.problems {
-            // The text of a broken file is not kept, so only the notice made on loading has its real fault.
-            let subject = problem.split_inclusive(": ").next().unwrap_or(problem);
-            let mut notices = stack.inputs.notices.iter();
-            let why = notices.find(|notice| notice.starts_with(subject));
-            analysis.incomplete.insert(Incomplete {
-                what: "configuration".to_owned(),
-                why: self.prefix(stack) + &stack.secrets.scrub_text(why.unwrap_or(problem)),
-            });
-        }
-    }
-
-    fn add_unfinished(&self, index: usize, unfinished: Vec<Unfinished>, analysis: &mut Analysis) {
-        let prefix = self.prefix(&self.estate.stacks[index]);
-        for rule in unfinished {
-            if let Gap::Failed(why) = &rule.gap
-                && !self.is_failed_read(why)
-            {
-                analysis.incomplete.insert(Incomplete {
-                    what: format!("{prefix}{} on {}", rule.code, rule.address),
-                    why: why.clone(),
-                });
-            }
-            analysis.unfinished.push((index, rule));
-        }
-    }
-
-    fn is_failed_read(&self, why: &str) -> bool {
-        let misses = self.misses.borrow();
-        misses.failed.iter().any(|(_, _, other)| other == why)
-    }
-
-    /// Why the resource was not checked, where no failed read says so already.
-    fn unreported_gap(
-        &self,
-        stack: &Stack,
-        resource: &Resource,
-        comparison: &Comparison,
-    ) -> Option<Incomplete> {
-        let Some(Gap::Failed(why)) = &comparison.gap else {
-            return None;
-        };
-        let known = resources::type_named(resource.type_name())?;
-        if self.is_failed_read(why) {
-            return None;
-        }
-        let what = if comparison.live.attributes.is_map() {
-            self.prefix(stack) + &resource.label
-        } else {
-            format!("{} {}", known.kind.service(), resource.scope)
-        };
-        Some(Incomplete {
-            what,
-            why: why.clone(),
-        })
     }
 
     fn vpcs_of<'r>(&'r self, stack: &'r Stack) -> BTreeSet<(&'r Scope, &'r str)> {
@@ -451,7 +408,7 @@ fn prose_of(finding: &mut Finding) -> impl Iterator<Item = &mut String> {
 }
 
 /// Puts names beside the ids in the finding's texts.
-fn add_names(reader: &Reader, finding: &mut Finding) {
+fn add_names(reader: &Reader, stack: &Stack, finding: &mut Finding) {
     // A group that was attached by hand has not been read. Asking for it brings its name in the next round.
     let live = finding
         .attributes
@@ -461,7 +418,7 @@ fn add_names(reader: &Reader, finding: &mut Finding) {
         let _ = reader.get(Kind::Group, group);
     }
     for text in prose_of(finding) {
-        *text = topology::with_names(reader, text);
+        *text = topology::with_own_names(reader, stack, text);
     }
 }
 
@@ -496,6 +453,7 @@ pub fn with_findings<T>(
         misses,
         read_options: &read_options,
         claims: Claims::new(&estate.stacks),
+        examination: Examination::default(),
     };
     let compared = run.compare_all();
     let contexts = run.contexts(&compared);
@@ -517,6 +475,7 @@ pub fn analyse(
         misses,
         read_options,
         claims: Claims::new(&estate.stacks),
+        examination: Examination::default(),
     };
     let mut analysis = Analysis::default();
     let compared = run.compare_all();
@@ -531,12 +490,6 @@ pub fn analyse(
     for (index, (compared, fates)) in compared.into_iter().zip(fates).enumerate() {
         run.add_entries(index, compared, fates, &mut analysis);
     }
-    analysis
-        .unchecked
-        .extend(unfollowed.into_iter().map(|why| Incomplete {
-            what: PATHS.to_owned(),
-            why,
-        }));
     for (scope, kind, table) in inventory.tables() {
         if kind == Kind::Caller
             && let Some(caller) = table.items.values().next()
@@ -545,52 +498,15 @@ pub fn analyse(
             analysis.identities.push((scope.clone(), arn));
         }
     }
-    add_gaps(&mut analysis, estate, &misses.borrow());
+    gaps::add_failed_reads(&mut analysis, estate, &misses.borrow());
+    gaps::add_unfollowed_paths(&mut analysis, unfollowed);
+    // After the gaps, so that a snapshot which lacks what health asks for is still complete.
+    let unexamined = run.examination.pass_on(&mut misses.borrow_mut());
+    gaps::add_unknown_health(&mut analysis, unexamined);
     analysis.notices.extend(analysis.unevaluated_notice());
     order(&mut analysis.findings);
     link_findings(&mut analysis);
     analysis
-}
-
-/// Says what could not be read. CloudTrail only adds to findings, so its gaps do not make an audit incomplete.
-fn add_gaps(analysis: &mut Analysis, estate: &Estate, misses: &Misses) {
-    for (scope, kind, why) in &misses.failed {
-        if kind.is_trail() {
-            let notice = format!("Who changed things is not known in full: {why}.");
-            analysis.notices.push(notice);
-            continue;
-        }
-        let gap = Incomplete {
-            what: format!("{} {scope}", kind.service()),
-            why: why.clone(),
-        };
-        if kind.is_optional() {
-            analysis.unchecked.insert(gap);
-        } else {
-            analysis.incomplete.insert(gap);
-        }
-    }
-    for Incomplete { what, why } in &analysis.unchecked {
-        analysis.notices.push(match what.as_str() {
-            PATHS => format!("Not checked: some paths, and what drift and the next apply do to them ({why})."),
-            _ => format!("Not checked: what {what} has in the network ({why}). `driftscope policy` lists the permissions."),
-        });
-    }
-    analysis.notices.dedup();
-    if estate.snapshot.is_some() {
-        for query in misses.unread.iter().filter(|query| !query.kind.is_trail()) {
-            analysis.incomplete.insert(Incomplete {
-                what: format!("{} {}", query.kind.service(), query.scope),
-                why: "it is not in the snapshot".to_owned(),
-            });
-        }
-    }
-    for (name, why) in &estate.broken {
-        analysis.incomplete.insert(Incomplete {
-            what: format!("stack {name}"),
-            why: why.clone(),
-        });
-    }
 }
 
 /// Gives each entry its findings and its severity.
