@@ -6,6 +6,8 @@ use driftscope_engine::Session;
 use driftscope_model::permit::Mode;
 use include_dir::{Dir, include_dir};
 
+pub const USUAL: &str = "night";
+
 static RECORDINGS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/demo");
 
 /// Each recording's name and what it shows, from `index.txt`.

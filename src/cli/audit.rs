@@ -5,9 +5,9 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use driftscope_core::{Analysis, timeline};
 use driftscope_core::report::{Colour, Format, Report, text};
 use driftscope_core::snapshot::{self, Snapshot};
+use driftscope_core::{Analysis, timeline};
 use driftscope_engine::{Consulting, Options, Session};
 use driftscope_model::permit::Mode;
 

@@ -70,7 +70,8 @@ pub async fn run() -> ExitCode {
 
 async fn explore(mut launch: tui::Launch, theme: Option<&str>) -> Result<Exit> {
     if !matches!(launch.start, tui::Start::Demo(_)) {
-        launch.options.mode = launch.options.permitted_mode()?;
+        launch.mode = launch.options.permitted_mode()?;
+        launch.environments = environments::nearby();
     }
     tui::run(launch, tui::Settings::load(theme)?).await?;
     Ok(Exit::Clean)
@@ -120,8 +121,10 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
     let has_screen = std::io::stdout().is_terminal();
     let here = global.options(&reading);
     let theme = global.theme.as_deref();
-    let launch = |start, options| tui::Launch {
+    let launch = |start, options: Options| tui::Launch {
         start,
+        mode: options.mode,
+        environments: Default::default(),
         options,
         read_options: reading.read_options(),
         watch: reading.watch,
@@ -130,6 +133,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         None if has_screen => explore(launch(tui::Start::Explore, here), theme).await,
         None => audit::run(&global, &plain_audit(reading.clone())).await,
         Some(Command::Demo { name }) if has_screen => {
+            let name = name.unwrap_or_else(|| demo::USUAL.to_owned());
             explore(launch(tui::Start::Demo(name), here), theme).await
         }
         Some(Command::Demo { name: Some(name) }) => {

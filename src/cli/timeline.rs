@@ -46,9 +46,11 @@ pub async fn run(global: &Global, asked: &Timeline) -> Result<Exit> {
     for gap in &analysis.incomplete {
         say(format!("warning: {}: {}", gap.what, gap.why));
     }
-    Ok(if found.gaps.is_empty() && session.estate.broken.is_empty() {
-        Exit::Clean
-    } else {
-        Exit::Incomplete
-    })
+    Ok(
+        if found.gaps.is_empty() && session.estate.broken.is_empty() {
+            Exit::Clean
+        } else {
+            Exit::Incomplete
+        },
+    )
 }

@@ -20,28 +20,42 @@ actions! {
     Up "up" ["k", "up"] "move up";
     PageDown "page-down" ["ctrl-d", "pagedown"] "half a page down";
     PageUp "page-up" ["ctrl-u", "pageup"] "half a page up";
+    ScreenDown "screen-down" ["ctrl-f"] "a page down";
+    ScreenUp "screen-up" ["ctrl-b"] "a page up";
     Top "top" ["home"] "go to the top";
     Bottom "bottom" ["G", "end"] "go to the bottom";
     NextPane "next-pane" ["l", "tab", "right"] "next pane";
     PreviousPane "previous-pane" ["h", "shift-tab", "left"] "previous pane";
+    Situation "situation" ["S", "0"] "what is down, what is cut, and is it safe to apply?";
+    Findings "findings" ["F"] "every finding, in one list";
+    Timeline "timeline" ["t"] "every change to the stacks, and who made it";
+    Plan "plan" ["P"] "what the next apply does";
+    Compare "compare" ["V"] "this resource in every environment";
+    NextView "next-view" ["]"] "next screen";
+    PreviousView "previous-view" ["["] "previous screen";
+    Command "command" [":"] "any action, resource or environment, by name";
     Tree "tree" ["1"] "go to the resources";
     Panes "panes" ["2"] "go to the three panes";
     Why "why" ["3"] "go to the explanation";
     Open "open" ["enter"] "open, reading the costly attributes too; or choose";
     Back "back" ["esc"] "go back, or clear the filter";
-    Fold "fold" ["space", "z"] "fold a module, or the rows that are in sync";
+    Fold "fold" ["space", "z"] "fold a module, a Terraform run or the rows in sync; mark a finding";
+    FoldAll "fold-all" ["-"] "fold every module, or every run";
+    UnfoldAll "unfold-all" ["="] "unfold them all";
+    Whole "whole" ["X"] "open the row's values in full";
+    Mark "mark" ["x"] "mark a finding, to fix several as one run";
+    Sort "sort" ["O"] "order the findings by severity or by time";
     Zoom "zoom" ["+"] "zoom the pane";
-    Filter "filter" ["/"] "filter by address, id, ARN, IP address, DNS name or code";
-    NextFinding "next-finding" ["n"] "next resource with a finding";
-    PreviousFinding "previous-finding" ["N"] "previous resource with a finding";
-    DriftOnly "drift-only" ["d"] "show only what is not in sync";
+    Filter "filter" ["/"] "find by address, id, ARN, IP address, DNS name, port, person or code";
+    NextFinding "next-finding" ["n"] "next resource with a finding, or that ails";
+    PreviousFinding "previous-finding" ["N"] "previous one";
+    DriftOnly "drift-only" ["d"] "show only what has drifted or ails";
     Fix "fix" ["f"] "offer fixes; nothing happens before a preview and a yes";
     Migrate "migrate" ["m"] "walk from this plan to an empty one";
     Graph "graph" ["g"] "what holds this?";
     Paths "paths" ["p"] "whom can this reach, and who can reach it?";
     Chain "chain" ["c"] "why is this replaced?";
     Who "who" ["w"] "who changed this resource";
-    Timeline "timeline" ["t"] "recent changes across the stack";
     Source "source" ["v"] "view the HCL";
     Edit "edit" ["e"] "open the HCL in $EDITOR";
     Copy "copy" ["y"] "copy the address, value or command";
@@ -49,7 +63,8 @@ actions! {
     Ignore "ignore" ["i"] "add the finding to the ignore file";
     ShowIgnored "show-ignored" ["I"] "show ignored findings";
     Notices "notices" ["!"] "notices, and what could not be read";
-    Refresh "refresh" ["R", "ctrl-r"] "read state and AWS again";
+    Refresh "refresh" ["R", "ctrl-r", "r"] "read state and AWS again";
+    HandOver "hand-over" ["H"] "copy the incident as Markdown";
     RunAll "run-all" ["a"] "in a walkthrough: run all remaining steps";
     Skip "skip" ["s"] "in a walkthrough: skip the step";
     ByHand "by-hand" ["b"] "in a walkthrough: verify a step that was done by hand";
@@ -62,7 +77,10 @@ actions! {
 }
 
 /// The default keys that an earlier release left free. A config file that binds one keeps it.
-const YIELDING: &[&str] = &["p"];
+const YIELDING: &[&str] = &[
+    "p", "r", "x", "F", "H", "O", "P", "S", "V", "X", "0", ":", "-", "=", "[", "]", "ctrl-f",
+    "ctrl-b",
+];
 
 type Chord = (KeyCode, bool, bool);
 

@@ -1,28 +1,31 @@
 //! The explorer's state.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use driftscope_core::analysis::Entry;
-use driftscope_core::compare::{Row, Verdict};
+use driftscope_core::compare::{Row, Status, Verdict};
 use driftscope_core::report::Report;
+use driftscope_core::resources::security_group::RULE_TYPES;
 use driftscope_core::rules::Finding;
 use driftscope_core::{ReadOptions, provenance};
 use driftscope_engine::workflow::Request;
-use driftscope_engine::{ReadProgress, Session};
+use driftscope_engine::{ReadProgress, Session, Workflow};
 use driftscope_model::permit::{Cancel, Mode};
 use driftscope_terraform::Resource;
 use driftscope_terraform::hcl::Place;
 use ratatui::layout::Rect;
-use tui_input::Input;
 
-use super::menus::{self, Menu};
+use super::history::History;
+use super::menus::Menu;
+use super::prompt::Prompt;
 use super::reach::Reach;
 use super::tasks::{Scene, Task};
 use super::tree::{Node, NodeKey, Shown};
-use super::walk::{Job, Walk};
+use super::views::{View, Views};
+use super::walk::Walk;
 use super::{Launch, Settings, Start};
 use crate::demo;
 
@@ -49,23 +52,15 @@ pub struct Cursor {
     pub offset: usize,
 }
 
-pub struct Prompt {
-    pub label: String,
-    pub input: Input,
-    pub purpose: Purpose,
-}
-
-pub enum Purpose {
-    Filter,
-    Ignore(Box<Finding>),
-    RotateFrom(usize, String),
-    /// The job runs only if this is what was typed.
-    Confirm(String, Job),
-}
-
 pub struct App {
     pub settings: Settings,
     pub mode: Mode,
+    pub workflow: Workflow,
+    /// Those of `driftscope.toml`, each with whether it is production.
+    pub environments: BTreeMap<String, bool>,
+    /// Every environment, once it has been read for a comparison.
+    pub everywhere: Option<Box<Scene>>,
+    pub history: History,
     pub scene: Option<Box<Scene>>,
     pub progress: Option<ReadProgress>,
     pub read_options: ReadOptions,
@@ -82,6 +77,7 @@ pub struct App {
     pub queued: Option<Request>,
     pub quitting: bool,
 
+    pub views: Views,
     pub focus: Pane,
     pub zoomed: bool,
     pub filter: String,
@@ -111,8 +107,13 @@ impl App {
             mode: if matches!(launch.start, Start::Demo(_)) {
                 Mode::Demo
             } else {
-                launch.options.mode
+                launch.mode
             },
+            workflow: Workflow::new(launch.options),
+            environments: launch.environments,
+            everywhere: None,
+            history: History::default(),
+            views: Views::default(),
             scene: None,
             progress: None,
             read_options: launch.read_options,
@@ -144,8 +145,7 @@ impl App {
             status: None,
         };
         match launch.start {
-            Start::Demo(None) => app.menu = Some(menus::demos()),
-            Start::Demo(Some(name)) => app.read(Some(demo::open(&name)?)),
+            Start::Demo(name) => app.read(Some(demo::open(&name)?)),
             Start::Explore => app.read(None),
             Start::Propose(request) => {
                 app.queued = Some(request);
@@ -162,6 +162,7 @@ impl App {
         self.reloading = session.is_none();
         self.effects.push(Effect::Task(Task::Read {
             generation: self.reading,
+            workflow: self.workflow.clone(),
             session: session.map(Box::new),
             read_options: self.read_options.clone(),
         }));
@@ -176,24 +177,22 @@ impl App {
     }
 
     pub fn report(&self) -> Option<Report<'_>> {
-        let Scene {
-            session, analysis, ..
-        } = self.scene.as_deref()?;
         Some(Report {
-            estate: &session.estate,
-            analysis,
             show_ignored: self.show_ignored,
-            now: session.now(),
-            here: Path::new(""),
+            ..self.scene.as_deref()?.report()
         })
     }
 
+    /// What the panes show: the tree's selection, or that of the list in front.
     pub fn node(&self) -> Option<&Node> {
-        self.scene
-            .as_ref()?
-            .tree
-            .nodes
-            .get(*self.visible.get(self.cursors[0].at)?)
+        let tree = &self.scene.as_ref()?.tree;
+        match self.views.current {
+            View::Resources => tree.nodes.get(*self.visible.get(self.cursors[0].at)?),
+            View::Compare => tree.find(self.views.compared.as_ref()?),
+            View::Situation | View::Findings | View::Timeline | View::Plan => {
+                tree.find(self.views.board().selected()?.target.as_ref()?)
+            }
+        }
     }
 
     pub fn entry(&self) -> Option<&Entry> {
@@ -218,7 +217,12 @@ impl App {
         };
         let rows = &entry.comparison.rows;
         let differing = rows.partition_point(|row| row.verdict < Verdict::InSync);
-        if self.all_rows || differing == 0 {
+        // The line that reads it as a rule says all there is to say of one that is gone.
+        let is_lost_rule = entry.comparison.status == Status::Missing
+            && self
+                .resource()
+                .is_some_and(|it| RULE_TYPES.contains(&it.type_name()));
+        if self.all_rows || differing == 0 && !is_lost_rule {
             rows
         } else {
             &rows[..differing]
@@ -285,7 +289,12 @@ impl App {
         let Some(Scene { tree, .. }) = self.scene.as_deref() else {
             return;
         };
-        self.visible = tree.visible(&self.filter, self.listed, &self.folded);
+        self.visible = tree.visible(
+            &self.filter,
+            self.listed,
+            &self.folded,
+            &self.history.people,
+        );
         let pinned = self.pinned.as_ref().and_then(|key| {
             self.visible
                 .iter()
@@ -297,20 +306,13 @@ impl App {
     }
 
     pub fn go_to(&mut self, key: NodeKey) {
+        self.views.enter(View::Resources);
         self.filter.clear();
         self.listed = Shown::Everything;
         self.folded.clear();
         self.pinned = Some(key);
         (self.cursors[1], self.cursors[2]) = Default::default();
         self.refilter();
-    }
-
-    pub fn ask(&mut self, label: impl Into<String>, text: &str, purpose: Purpose) {
-        self.prompt = Some(Prompt {
-            label: label.into(),
-            input: Input::new(text.to_owned()),
-            purpose,
-        });
     }
 
     pub fn say(&mut self, status: impl Into<String>) {

@@ -2,20 +2,22 @@
 
 use driftscope_core::fix::rotate;
 use driftscope_core::network::answer::Question;
+use driftscope_core::report::cells;
 use driftscope_core::rules::{Finding, InMigration};
+use driftscope_core::situation::Situation;
 use driftscope_core::topology::graph;
 use driftscope_engine::workflow::Request;
 use driftscope_model::permit::Mode;
-use driftscope_model::text::age;
+use driftscope_model::text::{age, clock, count};
 use driftscope_model::{Kind, Value};
 use driftscope_terraform::hcl::Place;
 
 use super::actions::{ACTIONS, KeyAction, Keys};
 use super::app::{App, Cursor};
+use super::prompt::matcher;
 use super::tasks::Scene;
 use super::tree::NodeKey;
-
-use crate::demo;
+use super::views::{View, as_one_run};
 
 #[derive(Clone)]
 pub enum Choice {
@@ -23,7 +25,6 @@ pub enum Choice {
     Propose(Request),
     RotateFrom(usize, String),
     Ignore(Box<Finding>),
-    Demo(&'static str),
     Reach(Question),
 }
 
@@ -32,7 +33,6 @@ pub enum Choice {
 pub enum LiveMenu {
     Graph(String),
     Who(NodeKey),
-    Timeline,
     Paths(NodeKey),
 }
 
@@ -45,8 +45,35 @@ pub struct Item {
 pub struct Menu {
     pub title: String,
     pub items: Vec<Item>,
+    pub filter: String,
+    /// Among the items that the filter leaves.
     pub cursor: Cursor,
     pub live: Option<LiveMenu>,
+}
+
+impl Menu {
+    pub fn shown(&self) -> Vec<&Item> {
+        let matches = matcher(&self.filter);
+        self.items.iter().filter(|it| matches(&it.text)).collect()
+    }
+
+    pub fn set_filter(&mut self, filter: &str) {
+        filter.clone_into(&mut self.filter);
+        let first = self.shown().iter().position(|item| item.choice.is_some());
+        self.cursor = Cursor {
+            at: first.unwrap_or(0),
+            offset: 0,
+        };
+    }
+
+    /// With the filter and the place of the one that it renews.
+    pub fn in_place_of(mut self, old: Self) -> Self {
+        self.set_filter(&old.filter);
+        if old.items.len() > 1 {
+            self.cursor = old.cursor;
+        }
+        self
+    }
 }
 
 pub fn line(role: &'static str, text: impl Into<String>) -> Item {
@@ -74,32 +101,42 @@ pub fn menu(
     if items.is_empty() {
         items.push(line("dim", otherwise));
     }
-    let cursor = Cursor {
-        at: items
-            .iter()
-            .position(|item| item.choice.is_some())
-            .unwrap_or(0),
-        offset: 0,
-    };
-    Menu {
+    let mut menu = Menu {
         title: title.into(),
         items,
-        cursor,
+        filter: String::new(),
+        cursor: Cursor::default(),
         live: None,
-    }
+    };
+    menu.set_filter("");
+    menu
 }
 
 pub fn page(title: &str, lines: impl IntoIterator<Item = String>) -> Menu {
     menu(title, lines.into_iter().map(|text| line("text", text)), "")
 }
 
-pub fn demos() -> Menu {
+pub fn refusal(error: &anyhow::Error) -> Menu {
+    page("Refused", format!("{error:#}").lines().map(str::to_owned))
+}
+
+/// The selected row's three values, with nothing cut.
+pub fn whole(app: &App) -> Menu {
+    let row = app.shown_rows().get(app.cursors[1].at);
+    let sides = row
+        .into_iter()
+        .flat_map(|row| ["CONFIG", "STATE", "REALITY"].into_iter().zip(cells(row)));
+    let items = sides.flat_map(|(side, text)| {
+        let lines: Vec<_> = text
+            .lines()
+            .map(|it| line("text", format!("  {it}")))
+            .collect();
+        [line("title", side)].into_iter().chain(lines)
+    });
     menu(
-        "Choose a recording",
-        demo::all()
-            .into_iter()
-            .map(|(name, about)| option(format!("{name:23}{about}"), Choice::Demo(name))),
-        "",
+        row.map_or("Values".to_owned(), |row| row.label()),
+        items,
+        "No row is selected.",
     )
 }
 
@@ -107,6 +144,8 @@ pub fn help(keys: &Keys) -> Menu {
     let legend = [
         "Resources   ✖ error  ▲ warning  • note  ✔ in sync  + planned",
         "            ? not checked  … being read  * new",
+        "Health      ↓ down  ◒ degraded",
+        "Timeline    ≠ left drift behind  ▸ a Terraform run",
         "Rows        ≠ differs  + in no state  ◔ waiting  · ignored",
         "            ~ computed value moved  ? not read, or AWS does not tell",
         "Paths       ✔ open  ✖ blocked  ◐ partial  ? unknown",
@@ -257,59 +296,43 @@ pub fn source(app: &App) -> Menu {
     menu(block.place.to_string(), numbered, "")
 }
 
-pub fn history(app: &App, live: LiveMenu) -> Menu {
+pub fn who(app: &App, key: &NodeKey) -> Menu {
     let Some(scene) = &app.scene else {
         return menu("", [], "");
     };
-    let entries =
-        scene.analysis.entries.iter().filter(
-            |entry| !matches!(&live, LiveMenu::Who((stack, address)) if (*stack, address) != (entry.stack, &entry.address)),
-        );
-    let mut events = Vec::new();
-    for entry in entries {
-        let blamed = entry
-            .findings
-            .iter()
-            .filter_map(|index| scene.analysis.findings[*index].changed_by.as_ref());
-        let is_blamed = |event: &driftscope_core::rules::attribution::Attribution| {
-            blamed
-                .clone()
-                .any(|other| (other.time, &other.action) == (event.time, &event.action))
+    let entry = scene.tree.find(key).and_then(|node| node.entry);
+    let entry = entry.map(|index| &scene.analysis.entries[index]);
+    let findings = entry.iter().flat_map(|entry| &entry.findings);
+    let blamed = findings.filter_map(|index| scene.analysis.findings[*index].changed_by.as_ref());
+    let others = entry.iter().flat_map(|entry| &entry.history);
+    let mut events: Vec<_> = blamed
+        .map(|it| (it, true))
+        .chain(others.map(|it| (it, false)))
+        .collect();
+    events
+        .sort_by_key(|(event, explains)| (std::cmp::Reverse(event.time), &event.action, !explains));
+    events.dedup_by_key(|(event, _)| (event.time, &event.action));
+    let now = scene.session.now();
+    let items = events.into_iter().map(|(event, explains)| {
+        let (role, mark) = if explains {
+            ("drift", "≠")
+        } else {
+            ("text", "·")
         };
-        events.extend(
-            blamed.clone().map(|event| (event, entry, true)).chain(
-                entry
-                    .history
-                    .iter()
-                    .filter(|event| !is_blamed(event))
-                    .map(|event| (event, entry, false)),
-            ),
+        let guess = if event.guess { ", a guess" } else { "" };
+        let text = format!(
+            "{mark} {}  {}  {} ({}{guess}), {}",
+            clock(event.time, now),
+            event.user,
+            event.action,
+            event.via,
+            age(event.time, now)
         );
-    }
-    events.sort_by_key(|(event, _, explains)| std::cmp::Reverse((event.time, *explains)));
-    let items = events
-        .into_iter()
-        .take(500)
-        .map(|(event, entry, explains)| {
-            let mark = if explains { "≠" } else { " " };
-            let guess = if event.guess { ", a guess" } else { "" };
-            let subject = if live == LiveMenu::Timeline {
-                format!("  {}", entry.address)
-            } else {
-                String::new()
-            };
-            let text = format!(
-                "{mark} {}  {}  {} ({}{guess}){subject}",
-                age(event.time, scene.session.now()),
-                event.user,
-                event.action,
-                event.via
-            );
-            Item {
-                role: if explains { "drift" } else { "text" },
-                ..option(text, Choice::GoTo((entry.stack, entry.address.clone())))
-            }
-        });
+        Item {
+            role,
+            ..option(text, Choice::GoTo(key.clone()))
+        }
+    });
     let has_failed = scene
         .session
         .estate
@@ -324,14 +347,9 @@ pub fn history(app: &App, live: LiveMenu) -> Menu {
     } else {
         "CloudTrail shows no change. It lags by some minutes.".to_owned()
     };
-    let title = if let LiveMenu::Who((_, address)) = &live {
-        format!("Who changed {address}?")
-    } else {
-        "Recent changes to what has drifted".to_owned()
-    };
     Menu {
-        live: Some(live.clone()),
-        ..menu(title, items, &otherwise)
+        live: Some(LiveMenu::Who(key.clone())),
+        ..menu(format!("Who changed {}?", key.1), items, &otherwise)
     }
 }
 
@@ -433,6 +451,18 @@ pub fn fixes(app: &App) -> Menu {
                 "  to another group…",
                 Choice::RotateFrom(entry.stack, resource.label.clone()),
             ));
+        }
+    }
+    if let Some(scene) = app
+        .scene
+        .as_ref()
+        .filter(|_| app.views.current == View::Situation)
+    {
+        let all = Situation::of(&scene.session.estate, &scene.analysis).ways_back();
+        if let (2.., Ok(request)) = (all.len(), as_one_run(&all)) {
+            items.push(line("title", "All that is down or cut"));
+            let title = format!("  Put {} back, as one run", count(all.len(), "change"));
+            items.push(option(title, Choice::Propose(request)));
         }
     }
     menu(

@@ -2,9 +2,17 @@
 
 mod actions;
 mod app;
+mod board;
+mod command;
 mod console;
 mod draw;
+mod environments;
+mod explorer;
+mod handover;
+mod haystack;
+mod history;
 mod menus;
+mod prompt;
 mod reach;
 mod settings;
 mod tasks;
@@ -14,14 +22,17 @@ mod tests;
 mod theme;
 mod tree;
 mod update;
+mod views;
 mod walk;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
 use driftscope_core::ReadOptions;
 use driftscope_engine::Options;
 use driftscope_engine::workflow::Request;
+use driftscope_model::permit::Mode;
 pub use settings::Settings;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -31,7 +42,7 @@ use self::terminal::Screen;
 
 pub enum Start {
     Explore,
-    Demo(Option<String>),
+    Demo(String),
     /// Opens on the preview of this request.
     Propose(Request),
 }
@@ -39,13 +50,17 @@ pub enum Start {
 pub struct Launch {
     pub start: Start,
     pub options: Options,
+    /// That of the options, once `driftscope.toml` has had its say.
+    pub mode: Mode,
+    /// Those of `driftscope.toml`, each with whether it is production.
+    pub environments: BTreeMap<String, bool>,
     pub read_options: ReadOptions,
     pub watch: Option<Duration>,
 }
 
 pub async fn run(launch: Launch, settings: Settings) -> Result<()> {
     launch.options.read_standard_input()?;
-    let (mut tasks, mut inbox) = Tasks::new(launch.options.clone());
+    let (mut tasks, mut inbox) = Tasks::new();
     for kind in [
         SignalKind::terminate(),
         SignalKind::hangup(),

@@ -6,8 +6,9 @@ use driftscope_core::network::{Owner, Verdict};
 use driftscope_core::report::reach::Account;
 
 use super::actions::KeyAction;
-use super::app::{App, Cursor, Effect};
+use super::app::{App, Cursor, Effect, Pane};
 use super::menus::{self, Choice, Item, LiveMenu, Menu, line, menu};
+use super::prompt::matcher;
 use super::tasks::Task;
 use super::tree::NodeKey;
 use super::update::moved;
@@ -118,6 +119,14 @@ impl App {
             .map_or_else(Vec::new, |(report, answer)| report.accounts(answer))
     }
 
+    pub fn find_blocker(&mut self, text: &str) {
+        let matches = matcher(text);
+        let found = self.accounts().iter().position(|it| matches(&it.heading()));
+        if let Some((reach, at)) = self.reach.as_mut().zip(found.filter(|_| !text.is_empty())) {
+            reach.cursor.at = at;
+        }
+    }
+
     /// Selects the blocker under the cursor in the tree. Says whether there is one.
     fn select_blocker(&mut self) -> bool {
         let at = self.reach.as_ref().map_or(0, |reach| reach.cursor.at);
@@ -141,9 +150,10 @@ impl App {
             }
             KeyAction::Fold => reach.is_as_usual = !reach.is_as_usual,
             KeyAction::Back => self.reach = None,
-            KeyAction::Quit => self.quit(),
-            KeyAction::Refresh => self.refresh(),
-            KeyAction::Open if self.select_blocker() => self.reach = None,
+            KeyAction::Open if self.select_blocker() => {
+                self.reach = None;
+                self.focus_on(Pane::Rows);
+            }
             KeyAction::Fix if self.select_blocker() => self.menu = Some(menus::fixes(self)),
             KeyAction::Who | KeyAction::Edit | KeyAction::Source | KeyAction::Link
                 if self.select_blocker() =>

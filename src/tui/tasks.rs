@@ -4,16 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use driftscope_core::network::answer::{Answer, Question};
+use driftscope_core::network::answer::{Answer, Asking, Question};
 use driftscope_core::network::listing::Listed;
 use driftscope_core::network::{Blueprint, Owner};
-use driftscope_core::topology::graph;
+use driftscope_core::report::Report;
+use driftscope_core::timeline::Timeline;
+use driftscope_core::topology::{graph, with_own_names};
 use driftscope_core::{Analysis, Estate, ReadOptions, analysis};
 use driftscope_engine::runner::{Event, Runner};
 use driftscope_engine::workflow::{Proposal, Request};
-use driftscope_engine::{Consulting, Options, ReadProgress, Session, Workflow};
+use driftscope_engine::{Consulting, ReadProgress, Session, Workflow};
 use driftscope_model::permit::Cancel;
 use driftscope_model::{Inventory, Reader};
+use jiff::Timestamp;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::AbortHandle;
 
@@ -23,7 +26,7 @@ use super::walk::Job;
 /// All that the screen shows of the stacks, as of one moment.
 pub struct Scene {
     pub session: Session,
-    pub analysis: Analysis,
+    pub analysis: Arc<Analysis>,
     pub tree: Tree,
     pub progress: ReadProgress,
 }
@@ -41,6 +44,12 @@ pub enum Message {
     Paths(NodeKey, Vec<Listed>),
     /// With the blueprint that it is from.
     Answered(Arc<Blueprint>, Question, Box<Answer>),
+    Asked(Result<Question>),
+    /// All that has been read so far.
+    Timeline(u64, Timeline),
+    /// Another environment has loaded, or has failed to.
+    Switched(u64, Box<Result<(Workflow, Session)>>),
+    Everywhere(Result<Box<Scene>>),
     Proposed(u64, Box<Result<Proposal>>),
     Run(Event),
     /// The runner comes back, with how its job went.
@@ -51,6 +60,7 @@ pub enum Task {
     /// With no session, everything is loaded anew.
     Read {
         generation: u64,
+        workflow: Workflow,
         session: Option<Box<Session>>,
         read_options: ReadOptions,
     },
@@ -72,11 +82,26 @@ pub enum Task {
     },
     Propose {
         generation: u64,
+        workflow: Workflow,
         session: Box<Session>,
         read_options: ReadOptions,
         request: Request,
         cancel: Cancel,
     },
+    /// Makes a question of what a person has typed.
+    Ask {
+        session: Box<Session>,
+        blueprint: Arc<Blueprint>,
+        asking: Asking,
+    },
+    Timeline {
+        generation: u64,
+        session: Box<Session>,
+        analysis: Arc<Analysis>,
+        since: Timestamp,
+    },
+    Switch(u64, Workflow),
+    ReadEverywhere(Workflow),
     Run(Box<Runner>, Job),
     Wake(Duration),
 }
@@ -86,7 +111,7 @@ pub struct Outbox(UnboundedSender<Message>);
 
 pub struct Tasks {
     pub outbox: Outbox,
-    workflow: Workflow,
+    tracing: Option<AbortHandle>,
     reading: Option<AbortHandle>,
     waking: Option<AbortHandle>,
 }
@@ -99,23 +124,53 @@ impl Outbox {
 }
 
 impl Scene {
+    /// Gives the ids in a text about that resource their names.
+    pub fn with_names(&self, stack: usize, address: &str, text: &str) -> String {
+        let estate = &self.session.estate;
+        let stack = &estate.stacks[stack];
+        let Some(resource) = stack.resource(address) else {
+            return text.to_owned();
+        };
+        let reader = Reader {
+            inventory: &estate.inventory,
+            scope: &resource.scope,
+            misses: &Default::default(),
+        };
+        with_own_names(&reader, stack, text)
+    }
+
+    /// Whether more is to come than who changed things.
+    pub fn is_being_read(&self) -> bool {
+        self.progress.running > self.progress.asking_who
+    }
+
+    pub fn report(&self) -> Report<'_> {
+        Report {
+            estate: &self.session.estate,
+            analysis: &self.analysis,
+            show_ignored: false,
+            now: self.session.now(),
+            here: std::path::Path::new(""),
+        }
+    }
+
     pub fn new(session: Session, analysis: Analysis, progress: ReadProgress) -> Box<Self> {
         Box::new(Self {
             tree: Tree::new(&session, &analysis),
             session,
-            analysis,
+            analysis: Arc::new(analysis),
             progress,
         })
     }
 }
 
 impl Tasks {
-    pub fn new(options: Options) -> (Self, UnboundedReceiver<Message>) {
+    pub fn new() -> (Self, UnboundedReceiver<Message>) {
         let (sender, inbox) = unbounded_channel();
         (
             Self {
                 outbox: Outbox(sender),
-                workflow: Workflow::new(options),
+                tracing: None,
                 reading: None,
                 waking: None,
             },
@@ -125,70 +180,96 @@ impl Tasks {
 
     pub fn start(&mut self, task: Task) {
         let outbox = self.outbox.clone();
-        let workflow = self.workflow.clone();
-        match task {
-            Task::Read {
+        let slot = match task {
+            Task::Read { .. } => &mut self.reading,
+            Task::Wake(_) => &mut self.waking,
+            Task::Timeline { .. } => &mut self.tracing,
+            _ => &mut None,
+        };
+        replace(slot, async move {
+            let answer = task.run(&outbox).await;
+            outbox.send(answer);
+        });
+    }
+}
+
+impl Task {
+    /// Gives its last message.
+    async fn run(self, outbox: &Outbox) -> Message {
+        match self {
+            Self::Read {
                 generation,
+                workflow,
                 session,
                 read_options,
-            } => {
-                replace(
-                    &mut self.reading,
-                    read(outbox, workflow, generation, session, read_options),
-                );
-            }
-            Task::Wake(interval) => replace(&mut self.waking, async move {
+            } => read(outbox, workflow, generation, session, read_options).await,
+            Self::Wake(interval) => {
                 tokio::time::sleep(interval).await;
-                outbox.send(Message::Tick);
-            }),
-            Task::Graph {
+                Message::Tick
+            }
+            Self::Graph {
                 session,
                 stack,
                 address,
-            } => {
-                tokio::spawn(draw_graph(outbox, *session, stack, address));
-            }
-            Task::Paths {
+            } => draw_graph(*session, stack, address).await,
+            Self::Paths {
                 mut session,
                 blueprint,
                 owner,
                 key,
             } => {
-                tokio::spawn(async move {
-                    let found = session
-                        .ask_network(&blueprint, |network, _| network.paths_of(owner))
-                        .await;
-                    outbox.send(Message::Paths(key, found));
-                });
+                let found = session.ask_network(&blueprint, |network, _| network.paths_of(owner));
+                Message::Paths(key, found.await)
             }
-            Task::Reach {
+            Self::Reach {
                 mut session,
                 blueprint,
                 question,
             } => {
-                tokio::spawn(async move {
-                    let answer = session
-                        .ask_network(&blueprint, |network, _| network.answer(&question))
-                        .await;
-                    outbox.send(Message::Answered(blueprint, question, Box::new(answer)));
-                });
+                let answer =
+                    session.ask_network(&blueprint, |network, _| network.answer(&question));
+                let answer = Box::new(answer.await);
+                Message::Answered(blueprint, question, answer)
             }
-            Task::Propose {
+            Self::Ask {
+                mut session,
+                blueprint,
+                asking,
+            } => {
+                let asked = session.ask_network(&blueprint, |network, stacks| {
+                    network.question(stacks, &asking)
+                });
+                Message::Asked(asked.await)
+            }
+            Self::Timeline {
                 generation,
+                mut session,
+                analysis,
+                since,
+            } => {
+                let on_round = |so_far| outbox.send(Message::Timeline(generation, so_far));
+                Message::Timeline(
+                    generation,
+                    session.timeline(&analysis, since, on_round).await,
+                )
+            }
+            Self::Switch(generation, workflow) => {
+                let loaded = workflow.load().await.map(|session| (workflow, session));
+                Message::Switched(generation, Box::new(loaded))
+            }
+            Self::ReadEverywhere(workflow) => Message::Everywhere(read_at_once(workflow).await),
+            Self::Propose {
+                generation,
+                workflow,
                 session,
                 read_options,
                 request,
                 cancel,
             } => {
-                tokio::spawn(async move {
-                    let proposal =
-                        propose(&workflow, *session, &read_options, request, cancel).await;
-                    outbox.send(Message::Proposed(generation, Box::new(proposal)));
-                });
+                let proposal = propose(&workflow, *session, &read_options, request, cancel).await;
+                Message::Proposed(generation, Box::new(proposal))
             }
-            Task::Run(runner, job) => {
-                tokio::spawn(run(outbox, runner, job));
-            }
+            Self::Run(runner, job) => run(outbox, runner, job).await,
         }
     }
 }
@@ -200,7 +281,13 @@ fn replace(slot: &mut Option<AbortHandle>, work: impl Future<Output = ()> + Send
     }
 }
 
-async fn draw_graph(outbox: Outbox, mut session: Session, stack: usize, address: String) {
+async fn read_at_once(workflow: Workflow) -> Result<Box<Scene>> {
+    let mut session = workflow.load().await?;
+    let analysis = session.analyse(&ReadOptions::default()).await;
+    Ok(Scene::new(session, analysis, ReadProgress::default()))
+}
+
+async fn draw_graph(mut session: Session, stack: usize, address: String) -> Message {
     let around = |estate: &Estate, inventory: &Inventory, misses: &std::cell::RefCell<_>| {
         let resource = estate.stacks[stack].resource(&address)?;
         let reader = Reader {
@@ -213,10 +300,10 @@ async fn draw_graph(outbox: Outbox, mut session: Session, stack: usize, address:
     let lines = session
         .settle(Consulting::Nobody, around, |_, _, _| {})
         .await;
-    outbox.send(Message::Graph(address, lines.unwrap_or_default()));
+    Message::Graph(address, lines.unwrap_or_default())
 }
 
-async fn run(outbox: Outbox, mut runner: Box<Runner>, job: Job) {
+async fn run(outbox: &Outbox, mut runner: Box<Runner>, job: Job) -> Message {
     let events = outbox.clone();
     runner.listener = Arc::new(move |event| events.send(Message::Run(event)));
     let outcome = match job {
@@ -226,21 +313,21 @@ async fn run(outbox: Outbox, mut runner: Box<Runner>, job: Job) {
         Job::Verify(index) => runner.verify(index).await,
         Job::Undo => runner.undo().await,
     };
-    outbox.send(Message::Ran(runner, outcome));
+    Message::Ran(runner, outcome)
 }
 
 async fn read(
-    outbox: Outbox,
+    outbox: &Outbox,
     workflow: Workflow,
     generation: u64,
     session: Option<Box<Session>>,
     read_options: ReadOptions,
-) {
+) -> Message {
     let mut session = match session {
         Some(session) => *session,
         None => match workflow.load().await {
             Ok(session) => session,
-            Err(error) => return outbox.send(Message::LoadFailed(error)),
+            Err(error) => return Message::LoadFailed(error),
         },
     };
     let base = session.clone();
@@ -264,10 +351,10 @@ async fn read(
             on_round,
         )
         .await;
-    outbox.send(Message::Scene(
+    Message::Scene(
         generation,
         Scene::new(session, analysis, ReadProgress::default()),
-    ));
+    )
 }
 
 async fn propose(

@@ -1,13 +1,16 @@
 //! The module tree, worst first. It is built off the drawing thread; only filtering and folding happen per key.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use driftscope_core::Analysis;
 use driftscope_core::analysis::Entry;
 use driftscope_core::compare::Status;
+use driftscope_core::health::Condition;
 use driftscope_core::rules::Severity;
 use driftscope_engine::Session;
-use driftscope_model::Value;
+use unicode_width::UnicodeWidthStr;
+
+use super::haystack::{self, Needle};
 
 /// Names a node across rebuilds: its stack, and its address or module path.
 pub type NodeKey = (usize, String);
@@ -18,58 +21,40 @@ pub struct Node {
     pub depth: usize,
     /// Its index among the analysis's entries; `None` for a module or a stack.
     pub entry: Option<usize>,
-    /// The errors, warnings and resources at or beneath it.
-    pub counts: [usize; 3],
+    /// What is down, the errors, the warnings and the resources at or beneath it.
+    pub counts: [usize; 4],
     is_quiet: bool,
-    /// Its address, its own ids and names, and its findings' codes, in lower case and a line each.
     haystack: String,
     /// The index after its last descendant.
-    end: usize,
+    pub end: usize,
 }
 
 #[derive(Default)]
 pub struct Tree {
     pub nodes: Vec<Node>,
+    /// The columns that its longest label takes, with its indent.
+    pub width: usize,
+    by_key: HashMap<NodeKey, usize>,
 }
 
 #[derive(Default)]
 struct Branch {
     branches: BTreeMap<String, Branch>,
     leaves: Vec<usize>,
-    worst: (Option<Severity>, bool),
+    worst: Rank,
 }
 
-fn rank(entry: &Entry) -> (Option<Severity>, bool) {
+type Rank = (Option<Condition>, Option<Severity>, bool);
+
+fn rank(entry: &Entry) -> Rank {
     (
+        entry.ailment().map(|health| health.status),
         entry.severity,
         entry.severity.is_none()
             && entry.comparison.status != Status::InSync
             && entry.resource.is_some()
             && entry.comparison.gap.is_none(),
     )
-}
-
-fn identifiers(attributes: &Value, into: &mut String) {
-    let is_own = |key: &str| {
-        matches!(
-            key,
-            "id" | "arn"
-                | "name"
-                | "Name"
-                | "address"
-                | "private_ips"
-                | "ipv6_addresses"
-                | "primary_network_interface_id"
-                | "member_clusters"
-        ) || ["_ip", "_dns", "dns_name", "_address", "_endpoint"]
-            .iter()
-            .any(|ending| key.ends_with(ending))
-    };
-    attributes.each_leaf("", &mut |key, leaf| {
-        if matches!(leaf, Value::String(_)) && is_own(key) && !into.contains(leaf.text()) {
-            into.extend([leaf.text(), "\n"]);
-        }
-    });
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,7 +86,22 @@ impl Tree {
         }
         let mut tree = Self::default();
         tree.add(&root, "", 0, session, analysis);
+        let nodes = tree.nodes.iter();
+        tree.width = nodes
+            .clone()
+            .map(|it| 2 * it.depth + it.label.width())
+            .max()
+            .unwrap_or(0);
+        tree.by_key = nodes.map(|node| node.key.clone()).zip(0..).collect();
         tree
+    }
+
+    pub fn position(&self, key: &NodeKey) -> Option<usize> {
+        self.by_key.get(key).copied()
+    }
+
+    pub fn find(&self, key: &NodeKey) -> Option<&Node> {
+        self.nodes.get(self.position(key)?)
     }
 
     fn add(
@@ -138,7 +138,7 @@ impl Tree {
                         label: name.clone(),
                         depth,
                         entry: None,
-                        counts: [0; 3],
+                        counts: [0; 4],
                         is_quiet: true,
                         haystack: String::new(),
                         end: 0,
@@ -147,8 +147,8 @@ impl Tree {
                     let beneath = self.nodes[at + 1..]
                         .iter()
                         .filter(|node| node.entry.is_some());
-                    let counts = beneath.fold([0; 3], |sum, node| {
-                        [0, 1, 2].map(|index| sum[index] + node.counts[index])
+                    let counts = beneath.fold([0; 4], |sum, node| {
+                        [0, 1, 2, 3].map(|index| sum[index] + node.counts[index])
                     });
                     (
                         self.nodes[at].counts,
@@ -161,13 +161,25 @@ impl Tree {
     }
 
     /// The indexes of the nodes to show. A filter looks inside folded modules too.
-    pub fn visible(&self, filter: &str, listed: Shown, folded: &HashSet<NodeKey>) -> Vec<usize> {
-        let filter = filter.to_lowercase();
-        let words: Vec<_> = filter.split_whitespace().collect();
+    pub fn visible(
+        &self,
+        filter: &str,
+        listed: Shown,
+        folded: &HashSet<NodeKey>,
+        people: &HashMap<NodeKey, String>,
+    ) -> Vec<usize> {
+        let haystacks = self.nodes.iter().map(|node| node.haystack.as_str());
+        let words = filter.split_whitespace();
+        let words: Vec<_> = words
+            .map(|word| Needle::new(word, haystacks.clone()))
+            .collect();
+        let has = |node: &Node, word: &Needle| {
+            word.is_in(&node.haystack) || people.get(&node.key).is_some_and(|it| word.is_in(it))
+        };
         let is_wanted = |node: &Node| {
             node.entry.is_some()
                 && !(listed == Shown::DriftOnly && node.is_quiet)
-                && words.iter().all(|word| node.haystack.contains(word))
+                && words.iter().all(|word| has(node, word))
         };
         let wanted: Vec<_> = self.nodes.iter().map(is_wanted).collect();
         let mut visible = Vec::new();
@@ -188,11 +200,11 @@ impl Tree {
 
     /// Of the visible nodes, the one that the filter names exactly, else the first resource.
     pub fn best_match(&self, visible: &[usize], filter: &str) -> Option<usize> {
-        let exact = format!("\n{}\n", filter.trim().to_lowercase());
         let leaves = || (0..visible.len()).filter(|row| self.nodes[visible[*row]].entry.is_some());
-        leaves()
-            .find(|row| self.nodes[visible[*row]].haystack.contains(&exact))
-            .or_else(|| leaves().next())
+        let exact = haystack::exact_forms(filter).filter(|_| !filter.is_empty());
+        let mut exact = exact
+            .filter_map(|it| leaves().find(|row| self.nodes[visible[*row]].haystack.contains(&it)));
+        exact.next().or_else(|| leaves().next())
     }
 }
 
@@ -204,27 +216,24 @@ fn leaf(index: usize, depth: usize, end: usize, session: &Session, analysis: &An
     let prefix = resource.map_or(0, |resource| {
         driftscope_model::address::module_prefix(&resource.address.modules).len()
     });
-    let mut haystack = format!("\n{}\n", entry.address);
-    if let Some(resource) = resource {
-        identifiers(resource.state(), &mut haystack);
-    }
-    identifiers(&entry.comparison.live.attributes, &mut haystack);
-    for index in &entry.findings {
-        haystack.extend([analysis.findings[*index].rule.code, "\n"]);
-    }
     Node {
         key: (entry.stack, entry.address.clone()),
         label: entry.address[prefix..].to_owned(),
         depth,
         entry: Some(index),
         counts: [
+            entry
+                .ailment()
+                .is_some_and(|it| it.status == Condition::Down),
             entry.severity == Some(Severity::Error),
             entry.severity == Some(Severity::Warning),
             true,
         ]
         .map(usize::from),
-        is_quiet: entry.severity.is_none() && entry.comparison.status == Status::InSync,
-        haystack: haystack.to_lowercase(),
+        is_quiet: entry.severity.is_none()
+            && entry.ailment().is_none()
+            && matches!(entry.comparison.status, Status::InSync | Status::NotChecked),
+        haystack: haystack::of(&session.estate, analysis, entry),
         end,
     }
 }

@@ -14,8 +14,9 @@ use driftscope_engine::workflow::{self, Fate, Proposal, Request};
 use driftscope_model::permit::{Cancel, Mode};
 
 use super::actions::KeyAction;
-use super::app::{App, Cursor, Effect, Purpose};
+use super::app::{App, Cursor, Effect};
 use super::menus;
+use super::prompt::{Purpose, matcher};
 use super::tasks::Task;
 use super::update::moved;
 
@@ -71,6 +72,15 @@ impl Walk {
         }
     }
 
+    pub fn find(&mut self, text: &str) {
+        let matches = matcher(text);
+        let is_found = |step: &Step| matches(&format!("{} {}", step.title, preview::exact(step)));
+        let found = self.proposal.fix.steps.iter().position(is_found);
+        if let Some(at) = found.filter(|_| !text.is_empty()) {
+            (self.cursor.at, self.scroll) = (at, 0);
+        }
+    }
+
     pub fn has_begun(&self) -> bool {
         self.standings
             .iter()
@@ -103,6 +113,7 @@ impl App {
         self.menu = Some(menus::page("Preview", [doing.to_owned()]));
         self.effects.push(Effect::Task(Task::Propose {
             generation: self.proposing,
+            workflow: self.workflow.clone(),
             session: Box::new(scene.session.clone()),
             read_options: self.read_options.clone(),
             request,
@@ -113,12 +124,7 @@ impl App {
     pub fn proposed(&mut self, proposal: Result<Proposal>) {
         self.menu = None;
         match proposal {
-            Err(error) => {
-                self.menu = Some(menus::page(
-                    "Refused",
-                    format!("{error:#}").lines().map(str::to_owned),
-                ))
-            }
+            Err(error) => self.menu = Some(menus::refusal(&error)),
             Ok(proposal) if proposal.fix.steps.is_empty() => {
                 self.menu = Some(menus::page(
                     &proposal.fix.title,
@@ -161,7 +167,10 @@ impl App {
 
     pub fn in_walk(&mut self, action: KeyAction) {
         let Some(walk) = &mut self.walk else { return };
-        if matches!(action, KeyAction::PageDown | KeyAction::PageUp) {
+        if matches!(
+            action,
+            KeyAction::PageDown | KeyAction::PageUp | KeyAction::ScreenDown | KeyAction::ScreenUp
+        ) {
             return walk.scroll = moved(walk.scroll, action, 4).unwrap_or(0);
         }
         if let Some(at) = moved(walk.cursor.at, action, 0) {
@@ -356,24 +365,32 @@ impl App {
         }
     }
 
-    /// After a fix, says whether its finding is gone.
+    /// After a fix, says whether its findings are gone.
     pub fn report_on_fix(&mut self) {
         let (Some(walk), Some(scene)) = (&mut self.walk, &self.scene) else {
             return;
         };
+        let findings = walk.proposal.request.findings();
         if std::mem::take(&mut walk.awaits_reading)
-            && let Request::Offer { finding, .. } = &walk.proposal.request
+            && !findings.is_empty()
             && let Some((_, said)) = &walk.verdict
         {
-            let (role, fate) = match Fate::of(finding, &scene.analysis) {
-                Fate::Left(left) => ("warning", format!("this is left: {}", left.summary)),
-                Fate::Gone => ("ok", "the finding is gone".to_owned()),
-                Fate::Unknown => (
+            let mut fates = findings.iter().map(|it| Fate::of(it, &scene.analysis));
+            let (role, fate) = match fates.find(|fate| !matches!(fate, Fate::Gone)) {
+                Some(Fate::Left(left)) => ("warning", format!("this is left: {}", left.summary)),
+                Some(Fate::Unknown) => (
                     "warning",
                     "some reads failed, so the finding's fate is not known".to_owned(),
                 ),
+                None | Some(Fate::Gone) if findings.len() > 1 => {
+                    ("ok", "the findings are gone".to_owned())
+                }
+                None | Some(Fate::Gone) => ("ok", "the finding is gone".to_owned()),
             };
             walk.verdict = Some((role, format!("{said} Read again: {fate}.")));
+            self.views
+                .marked
+                .retain(|(_, id)| !findings.contains(&id.as_str()));
         }
     }
 }

@@ -90,10 +90,19 @@ impl Drop for Terminal {
 fn drift_shows_in_three_panes_and_quitting_restores_the_terminal() {
     let stage = Stage::of("console-changes");
     let mut terminal = Terminal::open(&stage, &["--no-who"], &[]);
-    terminal.press("", &["CONFIG", "STATE", "REALITY"]);
+    terminal.press("", &["Situation", "to apply"]);
     terminal.press(
         "/aws_lb.public\r",
-        &["idle_timeout", "│ 300", "│ 120", "│ 600", "[conflict]"],
+        &[
+            "CONFIG",
+            "STATE",
+            "REALITY",
+            "idle_timeout",
+            "│ 300",
+            "│ 120",
+            "│ 600",
+            "[conflict]",
+        ],
     );
     terminal.press("q", &[]);
     terminal.assert_restored();
@@ -108,11 +117,12 @@ fn config_and_state_are_browsable_without_aws() {
 }
 
 #[test]
-fn the_demo_has_a_picker_and_a_signal_restores_the_terminal() {
+fn the_demo_opens_on_the_night_and_a_signal_restores_the_terminal() {
     let stage = Stage::empty();
     let mut terminal = Terminal::open(&stage, &["demo"], &[("NO_COLOR", "1")]);
-    terminal.press("", &["Choose a recording"]);
-    terminal.press("j\r", &["DEMO", "hidden-change"]);
+    terminal.press("", &["DEMO", "night", "1 down"]);
+    terminal.press(":demo sg-swap\r", &["Not safe to apply"]);
+    terminal.press("F", &["hidden-change"]);
     let screen = terminal.parser.screen();
     assert!((0..24).all(|row| {
         (0..80).all(|column| screen.cell(row, column).unwrap().fgcolor() == vt100::Color::Default)
@@ -160,7 +170,7 @@ fn what_is_made_from_a_secret_reaches_neither_screen_nor_log() {
     stage.write("key.auto.tfvars", r#"key = "qzjx""#);
 
     let mut terminal = Terminal::open(&stage, &["--no-who", "--log", "debug.log"], &[]);
-    terminal.press("", &["CONFIG"]);
+    terminal.press("", &["Situation"]);
     terminal.press("/aws_vpc.main\r", &["tags.Key", "(sensitive"]);
     let screen = terminal.parser.screen().contents();
     terminal.press("q", &[]);

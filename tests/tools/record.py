@@ -14,7 +14,7 @@ from harness.proxy import Call, Proxy, Reply
 DEMO = ROOT / "assets/demo"
 DEMOS = [line.partition(":")[0] for line in (DEMO / "index.txt").read_text().splitlines()]
 REPLAYED = ["clean", "console-changes", "sg-swap"]
-THROUGH_THE_PROVIDER = ["whole-stack"]
+THROUGH_THE_PROVIDER = ["night", "whole-stack"]
 BATCHED = ("InstanceId.", "ResourceArns.")
 
 

@@ -80,7 +80,9 @@ pub fn nearby() -> BTreeMap<String, bool> {
     let file = Environments::above(Path::new(".")).ok().flatten();
     let declared = file.into_iter().flat_map(|file| file.declared);
     let rate = |(name, declared): (String, Declared)| {
-        let is_production = declared.production.unwrap_or_else(|| names_production(&name));
+        let is_production = declared
+            .production
+            .unwrap_or_else(|| names_production(&name));
         (name, is_production)
     };
     declared.map(rate).collect()

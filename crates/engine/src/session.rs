@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use driftscope_core::fix::journal::Journal;
-use driftscope_core::timeline::Timeline;
 use driftscope_core::network::{Blueprint, Network};
 use driftscope_core::rules::{Context, Finding};
+use driftscope_core::timeline::Timeline;
 use driftscope_core::{Analysis, Estate, ReadOptions, analysis};
 use driftscope_model::inventory::Misses;
 use driftscope_model::permit::{Cancel, Mode};

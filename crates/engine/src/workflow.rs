@@ -89,8 +89,10 @@ impl Request {
     }
 
     fn stack(&self) -> usize {
-        let (Self::Offer { stack, .. } | Self::Offers { stack, .. } | Self::Rotate { stack, .. } | Self::Migrate { stack, .. }) =
-            self;
+        let (Self::Offer { stack, .. }
+        | Self::Offers { stack, .. }
+        | Self::Rotate { stack, .. }
+        | Self::Migrate { stack, .. }) = self;
         *stack
     }
 }
@@ -200,9 +202,10 @@ impl Workflow {
             }
             Request::Offers { stack, picks } => {
                 let consulting = Consulting::Stack(*stack);
-                let fix = session.plan_fix(*stack, consulting, read_options, |context, findings| {
-                    plan_offers(context, findings, picks)
-                });
+                let fix =
+                    session.plan_fix(*stack, consulting, read_options, |context, findings| {
+                        plan_offers(context, findings, picks)
+                    });
                 (fix.await?, None)
             }
             Request::Rotate { stack, rotation } => {
@@ -353,7 +356,12 @@ fn offered<'f>(
     findings
         .iter()
         .filter(|found| found.id == finding)
-        .find_map(|found| Some((found, &found.fixes.iter().find(|fix| fix.id == offer)?.remedy)))
+        .find_map(|found| {
+            Some((
+                found,
+                &found.fixes.iter().find(|fix| fix.id == offer)?.remedy,
+            ))
+        })
         .context("the finding has changed since it was read; refresh, and look again")
 }
 

@@ -139,6 +139,11 @@ fn cut_down(record: &Value, rest: fn(&Value) -> Value) -> Option<Value> {
     })
 }
 
+/// Without the API's version, which Lambda and CloudFront append.
+pub fn bare_action(action: &str) -> &str {
+    action.find("20").map_or(action, |at| &action[..at])
+}
+
 /// CloudTrail capitalises a field in one call and not in the next.
 pub fn field<'a>(object: &'a Value, name: &str) -> &'a Value {
     let mut entries = object.entries().iter();
@@ -247,7 +252,11 @@ fn fields(object: &Value, plain: Kept) -> Value {
             let is_tags = name.eq_ignore_ascii_case("tags");
             kept.insert(
                 name.clone(),
-                digest(name, inner, if is_tags { plain.in_no_field() } else { plain }),
+                digest(
+                    name,
+                    inner,
+                    if is_tags { plain.in_no_field() } else { plain },
+                ),
             );
         }
     }

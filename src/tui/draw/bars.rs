@@ -3,18 +3,21 @@
 use std::collections::BTreeSet;
 
 use driftscope_core::compare::Status;
+use driftscope_core::health::Condition;
 use driftscope_core::rules::Severity;
 use driftscope_engine::workflow::Request;
 use driftscope_model::inventory::arn_field;
 use driftscope_model::permit::Mode;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::{Ink, fit};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::App;
+use crate::tui::views::View;
 
 fn brief(all: BTreeSet<&str>) -> Option<String> {
     all.first().map(|first| {
@@ -24,6 +27,30 @@ fn brief(all: BTreeSet<&str>) -> Option<String> {
             format!("{first} +{}", all.len() - 1)
         }
     })
+}
+
+const NAME: &str = " driftscope ";
+
+/// Reversed, so that it stands out in every theme.
+fn badge(ink: Ink, role: &str, text: &str) -> Span<'static> {
+    let style = Style::new().add_modifier(Modifier::REVERSED | Modifier::BOLD);
+    ink.span(role, format!(" {text} ")).patch_style(style)
+}
+
+fn badges(app: &App) -> Line<'static> {
+    let ink = Ink(&app.settings.theme);
+    let mode = match app.mode {
+        Mode::ReadWrite => None,
+        Mode::ReadOnly(_) => Some(("warning", "READ-ONLY")),
+        Mode::Demo => Some(("note", "DEMO")),
+    };
+    let all = app
+        .is_production()
+        .then_some(("error", "PRODUCTION"))
+        .into_iter()
+        .chain(mode);
+    let all = all.map(|(role, text)| badge(ink, role, text));
+    all.chain([Span::raw(" ")]).collect()
 }
 
 pub fn header(frame: &mut Frame, app: &App, area: Rect) {
@@ -68,6 +95,12 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
         if app.progress.is_none() {
             facts.push(read.to_string());
         }
+        let [down, degraded] =
+            [Condition::Down, Condition::Degraded].map(|it| analysis.in_condition(it));
+        counts.extend((down > 0).then(|| badge(ink, "error", &format!("{down} down"))));
+        if degraded > 0 && (down == 0 || area.width >= 140) {
+            counts.push(ink.span("warning", format!(" {degraded} degraded ")));
+        }
         let numbers = [
             ("error", "✖", analysis.count(Severity::Error)),
             ("warning", "▲", analysis.count(Severity::Warning)),
@@ -86,11 +119,6 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
         running if running == progress.asking_who => "asking who…".to_owned(),
         running => format!("reading {}/{}", progress.done, progress.done + running),
     });
-    let mode = match app.mode {
-        Mode::ReadWrite => "",
-        Mode::ReadOnly(_) => "READ-ONLY ",
-        Mode::Demo => "DEMO ",
-    };
     let counts = Line::from(
         doing
             .map(|doing| ink.span("key", format!(" {doing}")))
@@ -103,23 +131,17 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
         Constraint::Length(counts.width() as u16),
     ])
     .areas(area);
-    let name = if area.width >= 100 || facts.is_empty() {
-        " driftscope  "
-    } else {
-        " "
-    };
-    let room = usize::from(left.width).saturating_sub(name.len() + mode.len());
-    while facts.len() > 3 && facts.join(" · ").width() > room {
+    let mut line = badges(app);
+    let mut room = usize::from(left.width).saturating_sub(line.width());
+    if facts.join(" · ").width() + NAME.len() <= room {
+        line.spans.insert(0, ink.span("key", NAME));
+        room -= NAME.len();
+    }
+    while facts.len() > 2 && facts.join(" · ").width() > room {
         facts.pop();
     }
-    frame.render_widget(
-        Line::from(vec![
-            ink.span("key", name),
-            ink.span("warning", mode),
-            ink.span("header", fit(&facts.join(" · "), room)),
-        ]),
-        left,
-    );
+    line.push_span(ink.span("header", fit(&facts.join(" · "), room)));
+    frame.render_widget(line, left);
     frame.render_widget(counts, right);
 }
 
@@ -170,10 +192,17 @@ fn hints(app: &App) -> Vec<(KeyAction, &'static str)> {
                 (Open, "choose"),
                 (Down, "down"),
                 (Up, "up"),
+                (Filter, "filter"),
                 (Back, "close"),
             ]
         }
-        (Some(_), _) => vec![(Down, "down"), (Up, "up"), (Copy, "copy"), (Back, "close")],
+        (Some(_), _) => vec![
+            (Down, "down"),
+            (Up, "up"),
+            (Filter, "filter"),
+            (Copy, "copy"),
+            (Back, "close"),
+        ],
         (_, Some(walk)) if walk.running.is_some() => {
             vec![(Back, "stop safely"), (Down, "down"), (Up, "up")]
         }
@@ -231,23 +260,78 @@ fn hints(app: &App) -> Vec<(KeyAction, &'static str)> {
             (Back, "back"),
             (PageDown, "scroll"),
         ],
-        _ => vec![
-            (Help, "help"),
+        _ => view_hints(app),
+    }
+}
+
+/// The first fit in 80 columns.
+fn view_hints(app: &App) -> Vec<(KeyAction, &'static str)> {
+    use KeyAction::*;
+    let fix = if app.marked_findings().is_empty() {
+        "fix"
+    } else {
+        "fix marked"
+    };
+    let own = match app.views.current {
+        View::Situation => vec![
+            (Open, "panes"),
+            (Fix, fix),
+            (Filter, "find"),
+            (Tree, "tree"),
+            (Timeline, "timeline"),
+            (Findings, "findings"),
+            (Command, "more"),
+            (HandOver, "hand over"),
+            (Plan, "plan"),
+        ],
+        View::Resources => vec![
             (Fix, "fix"),
-            (Paths, "paths"),
+            (Filter, "find"),
             (Who, "who"),
+            (DriftOnly, "drift"),
+            (Timeline, "timeline"),
+            (Situation, "situation"),
+            (Command, "more"),
+            (Findings, "findings"),
             (Graph, "graph"),
             (Edit, "edit"),
-            (Filter, "filter"),
             (Migrate, "migrate"),
-            (Quit, "quit"),
-            (DriftOnly, "drift only"),
-            (Source, "HCL"),
-            (Timeline, "timeline"),
-            (Refresh, "refresh"),
-            (Zoom, "zoom"),
         ],
-    }
+        View::Findings => vec![
+            (Open, "panes"),
+            (Mark, "mark"),
+            (Fix, fix),
+            (Sort, "order"),
+            (Filter, "filter"),
+            (Back, "back"),
+        ],
+        View::Timeline => vec![
+            (Open, "panes"),
+            (Filter, "filter"),
+            (Fold, "fold runs"),
+            (Back, "back"),
+            (Command, "more"),
+        ],
+        View::Plan => vec![
+            (Open, "panes"),
+            (Migrate, "migrate"),
+            (Chain, "why replaced"),
+            (Filter, "filter"),
+            (Back, "back"),
+        ],
+        View::Compare => vec![
+            (Filter, "filter"),
+            (Refresh, "read again"),
+            (Back, "back"),
+            (Command, "more"),
+        ],
+    };
+    [
+        vec![(Help, "help")],
+        own,
+        vec![(Paths, "paths"), (Quit, "quit")],
+    ]
+    .concat()
 }
 
 pub fn footer(app: &App, width: u16) -> Vec<Line<'static>> {

@@ -9,7 +9,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
-use super::{Focus, Ink, fit};
+use super::{Focus, Ink, elide};
 use crate::tui::app::App;
 use crate::tui::walk::Walk;
 
@@ -28,7 +28,7 @@ fn step_line(ink: Ink, walk: &Walk, index: usize, width: usize) -> Line<'static>
         if step.risks.is_empty() { "" } else { " risk" },
         if step.is_final() { " no undo" } else { "" }
     );
-    let title = fit(
+    let title = elide(
         &format!(" {}. {}", index + 1, step.title),
         width.saturating_sub(4 + tail.len()),
     );

@@ -1,10 +1,12 @@
 //! Lays out each frame from the state. Every piece of outside text passes through [`Ink`], which makes it printable.
 
 mod bars;
+mod board;
 mod checklist;
 mod overlay;
 mod reach;
 mod rows;
+mod text;
 mod tree;
 mod why;
 
@@ -13,54 +15,27 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph, Wrap};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
+use self::text::{elide, fit, wrap};
 use super::app::{App, Cursor, Pane};
 use super::theme::Theme;
+use super::views::View;
 
 const SMALLEST: (u16, u16) = (40, 12);
-/// Below this width the tree goes above the panes, so that three columns still fit.
+/// Below this width the tree is a screen of its own, so that three columns still fit.
 const SIDE_BY_SIDE: u16 = 120;
+/// What the panes need beside the tree.
+const PANES_WIDTH: u16 = 90;
+/// What they need beneath a list.
+const PANES_HEIGHT: u16 = 14;
+/// From this height on, the panes show beneath a list.
+const WITH_PANES: u16 = 30;
 
 #[derive(Clone, Copy)]
 struct Ink<'a>(&'a Theme);
 
-/// Cuts the text to a display width, and pads it to that.
-fn fit(text: &str, width: usize) -> String {
-    let text = printable(text);
-    let mut fitted = String::new();
-    let mut used = 0;
-    let room = if text.width() > width {
-        width.saturating_sub(1)
-    } else {
-        width
-    };
-    for character in text.chars() {
-        let next = used + character.width().unwrap_or(0);
-        if next > room {
-            break;
-        }
-        fitted.push(character);
-        used = next;
-    }
-    let mark = if room < width { "…" } else { "" };
-    format!(
-        "{fitted}{mark}{}",
-        " ".repeat(width.saturating_sub(used + mark.width()))
-    )
-}
-
-fn wrap(text: &str, width: usize) -> Vec<String> {
-    let options = textwrap::Options::new(width.max(1))
-        .word_splitter(textwrap::WordSplitter::NoHyphenation)
-        .word_separator(textwrap::WordSeparator::AsciiSpace);
-    textwrap::wrap(&printable(text), options)
-        .into_iter()
-        .map(Into::into)
-        .collect()
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Focus {
     Here,
     Elsewhere,
@@ -68,7 +43,7 @@ enum Focus {
 
 impl Focus {
     fn of(pane: Pane, app: &App) -> Self {
-        if app.focus == pane {
+        if app.focus == pane && app.views.current == View::Resources {
             Self::Here
         } else {
             Self::Elsewhere
@@ -208,43 +183,30 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
         checklist::draw(frame, app, body);
     } else if app.reach.is_some() {
         reach::draw(frame, app, body);
-    } else {
+    } else if app.views.current == View::Resources {
         explorer(frame, app, body);
+    } else {
+        list(frame, app, body);
     }
     overlay::draw(frame, app, body);
+    overlay::completions(frame, app, body);
 }
 
-fn explorer(frame: &mut Frame, app: &mut App, body: Rect) {
-    app.areas = Default::default();
-    if app.zoomed {
-        app.areas[app.focus as usize] = body;
-    } else {
-        let layout = if body.width >= SIDE_BY_SIDE {
-            Layout::horizontal([
-                Constraint::Length((body.width * 3 / 10).min(56)),
-                Constraint::Fill(1),
-            ])
-        } else {
-            Layout::vertical([
-                Constraint::Length((body.height / 3).max(3)),
-                Constraint::Fill(1),
-            ])
-        };
-        let [tree, rest] = layout.areas(body);
-        // The rows take what they need, up to a little over half; the explanation gets the rest.
-        let needed = rows::height(app, rest.width);
-        let explained = why::height(app, rest.width);
-        let rows = needed
-            .min(
-                rest.height
-                    .saturating_sub(explained)
-                    .max(rest.height * 55 / 100),
-            )
-            .max(rest.height.saturating_sub(explained.max(rest.height / 2)));
-        let [rows, why] =
-            Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(rest);
-        app.areas = [tree, rows, why];
-    }
+/// The rows take what they need, up to a little over half; the explanation gets the rest.
+fn panes(app: &App, area: Rect) -> [Rect; 2] {
+    let needed = rows::height(app, area.width);
+    let explained = why::height(app, area.width);
+    let rows = needed
+        .min(
+            area.height
+                .saturating_sub(explained)
+                .max(area.height * 55 / 100),
+        )
+        .max(area.height.saturating_sub(explained.max(area.height / 2)));
+    Layout::vertical([Constraint::Length(rows), Constraint::Fill(1)]).areas(area)
+}
+
+fn draw_panes(frame: &mut Frame, app: &mut App) {
     for (pane, draw) in [
         (Pane::Tree, tree::draw as fn(&mut Frame, &mut App, Rect)),
         (Pane::Rows, rows::draw),
@@ -254,4 +216,64 @@ fn explorer(frame: &mut Frame, app: &mut App, body: Rect) {
             draw(frame, app, app.areas[pane as usize]);
         }
     }
+}
+
+fn list(frame: &mut Frame, app: &mut App, body: Rect) {
+    app.areas = Default::default();
+    if body.height < WITH_PANES || app.views.current == View::Compare {
+        return board::draw(frame, app, body);
+    }
+    let height = board::height(app, body.width, body.height - PANES_HEIGHT);
+    let [list, rest] =
+        Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(body);
+    board::draw(frame, app, list);
+    let [rows, why] = if body.width >= 150 {
+        Layout::horizontal([Constraint::Percentage(56), Constraint::Fill(1)]).areas(rest)
+    } else {
+        panes(app, rest)
+    };
+    app.areas = [Rect::ZERO, rows, why];
+    draw_panes(frame, app);
+}
+
+/// Its area and what is left for the panes.
+fn place_tree(app: &App, body: Rect) -> [Rect; 2] {
+    if body.width >= SIDE_BY_SIDE {
+        let wanted = app
+            .scene
+            .as_ref()
+            .map_or(0, |scene| tree::width(&scene.tree));
+        let least = (body.width * 3 / 10).min(56);
+        let width = wanted.min(body.width - PANES_WIDTH).max(least);
+        return Layout::horizontal([Constraint::Length(width), Constraint::Fill(1)]).areas(body);
+    }
+    let rows = u16::try_from(app.visible.len() + 2)
+        .unwrap_or(u16::MAX)
+        .max(3);
+    let height = match app.focus {
+        _ if body.height >= WITH_PANES => rows.min(body.height * 2 / 5),
+        Pane::Rows | Pane::Why => 0,
+        // What a search has narrowed down leaves room for its panes.
+        Pane::Tree if rows <= body.height * 2 / 5 => rows,
+        Pane::Tree => body.height,
+    };
+    Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(body)
+}
+
+fn explorer(frame: &mut Frame, app: &mut App, body: Rect) {
+    app.areas = Default::default();
+    if app.zoomed {
+        app.areas[app.focus as usize] = body;
+    } else {
+        let [tree, rest] = place_tree(app, body);
+        app.areas = match app.entry() {
+            _ if rest.is_empty() => [tree, rest, rest],
+            Some(_) => {
+                let [rows, why] = panes(app, rest);
+                [tree, rows, why]
+            }
+            None => [tree, Rect::ZERO, rest],
+        };
+    }
+    draw_panes(frame, app);
 }

@@ -1,19 +1,19 @@
 //! The three panes. They are columns of one table, so their rows line up and scroll together.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use driftscope_core::compare::{Comparison, Equality, Part, Row, Source, Status, Verdict};
+use driftscope_core::compare::{Comparison, Equality, Part, Row, Source, Status, Verdict, outputs};
 use driftscope_core::report::{cell, cells};
-use driftscope_core::topology::with_names;
-use driftscope_model::{Reader, Value, text};
+use driftscope_core::resources::security_group;
+use driftscope_model::{Value, text};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Focus, Ink, fit, wrap};
+use super::text::{elide, fit, from_difference, shortened, wrap};
+use super::{Focus, Ink};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::{App, Pane};
 
@@ -132,8 +132,6 @@ struct Columns<'a> {
     app: &'a App,
     ink: Ink<'a>,
     comparison: &'a Comparison,
-    /// For the names of the groups that a cell mentions.
-    reader: Option<Reader<'a>>,
     label_width: usize,
     cell_width: usize,
 }
@@ -160,25 +158,70 @@ impl Columns<'_> {
         }
     }
 
-    fn wrapped(&self, row: &Row, cell: &Cell) -> Vec<String> {
-        let text = match &self.reader {
-            Some(reader) if !matches!(row.attribute(), "id" | "arn") => {
-                with_names(reader, &cell.text)
+    fn named(&self, row: &Row, text: &str) -> String {
+        match self.app.scene.as_ref().zip(self.app.entry()) {
+            Some((scene, entry)) if !matches!(row.attribute(), "id" | "arn") => {
+                scene.with_names(entry.stack, &entry.address, text)
             }
-            _ => cell.text.clone(),
-        };
-        if row.verdict < Verdict::InSync || self.app.zoomed {
-            wrap(&text, self.cell_width)
-        } else {
-            vec![text]
+            _ => text.to_owned(),
         }
     }
 
-    fn row(&self, row: &Row) -> Vec<Line<'static>> {
+    /// Of a list, the first member and a count. An id goes without its name rather than be cut.
+    fn on_one_line(&self, row: &Row, text: &str, named: &str) -> String {
+        const SHORTEST_NAME: usize = 8;
+        if named.width() <= self.cell_width {
+            return named.to_owned();
+        }
+        let list = text.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+        let members: Vec<_> = match list.filter(|it| !it.contains('{')) {
+            Some(list) => list.split(", ").collect(),
+            None => vec![text],
+        };
+        let more = match members.len() - 1 {
+            0 => String::new(),
+            more => format!(" +{more}"),
+        };
+        let room = self.cell_width.saturating_sub(more.len());
+        let has_room = members[0].starts_with("arn:") || members[0].width() + SHORTEST_NAME <= room;
+        let first = if has_room {
+            &self.named(row, members[0])
+        } else {
+            members[0]
+        };
+        elide(first, room).trim_end().to_owned() + &more
+    }
+
+    fn wrapped(&self, row: &Row, cells: &[Cell; 3], focus: Focus) -> [Vec<String>; 3] {
+        let texts = cells.each_ref().map(|cell| self.named(row, &cell.text));
+        if row.verdict >= Verdict::InSync && !self.app.zoomed && focus == Focus::Elsewhere {
+            return [0, 1, 2]
+                .map(|side| vec![self.on_one_line(row, &cells[side].text, &texts[side])]);
+        }
+        let whole = texts.each_ref().map(|text| wrap(text, self.cell_width));
+        if whole.iter().all(|lines| lines.len() <= TALLEST_ROW) {
+            return whole;
+        }
+        from_difference(texts.each_ref().map(String::as_str)).map(|text| {
+            let mut lines = wrap(&text, self.cell_width);
+            if lines.len() > TALLEST_ROW {
+                lines.truncate(TALLEST_ROW - 1);
+                lines.push(format!(
+                    "… ({}: all)",
+                    self.app.settings.keys.first(KeyAction::Whole)
+                ));
+            }
+            lines
+        })
+    }
+
+    fn row(&self, row: &Row, focus: Focus) -> Vec<Line<'static>> {
         let (label_role, label) = if row.verdict < Verdict::InSync {
             ("title", wrap(&row.label(), self.label_width))
+        } else if focus == Focus::Here {
+            ("text", wrap(&row.label(), self.label_width))
         } else {
-            ("text", vec![row.label()])
+            ("text", vec![elide(&row.label(), self.label_width)])
         };
         let symbol_role = if row.verdict.is_difference() {
             "warning"
@@ -199,7 +242,7 @@ impl Columns<'_> {
                     "text"
                 }
             });
-            let wrapped = cells.map(|cell| self.wrapped(row, &cell));
+            let wrapped = self.wrapped(row, &cells, focus);
             let label = if lines.is_empty() { &label[..] } else { &[] };
             let height = wrapped.iter().map(Vec::len).fold(label.len(), usize::max);
             for index in 0..height.min(TALLEST_ROW) {
@@ -230,6 +273,14 @@ impl Columns<'_> {
             row.verdict != Verdict::NotChecked && row.config.is_some() && row.wanted().is_none()
         };
         let unknown = hidden.iter().filter(is_unknown).count();
+        let key = self.app.settings.keys.first(KeyAction::Fold);
+        if self.comparison.status == Status::Missing {
+            let text = format!(
+                "   … {} ({key} unfolds)",
+                text::count(hidden.len(), "attribute")
+            );
+            return Line::from(self.ink.span("dim", text));
+        }
         let mut text = format!("   … {} more in sync", hidden.len() - unread - unknown);
         if unknown > 0 {
             text += &format!(", {unknown} not known in the config");
@@ -237,13 +288,40 @@ impl Columns<'_> {
         if unread > 0 {
             text += &format!(", {unread} not read");
         }
-        let key = self.app.settings.keys.first(KeyAction::Fold);
         Line::from(self.ink.span("dim", format!("{text} ({key} unfolds)")))
     }
 }
 
+/// A rule resource as one row that reads as a rule.
+fn as_rule(app: &App) -> Option<Row> {
+    let (entry, resource) = app.entry().zip(app.resource())?;
+    let stack = &app.scene.as_ref()?.session.estate.stacks[entry.stack];
+    let words =
+        |attributes: &Value| security_group::in_words(stack, resource, attributes).map(Value::from);
+    let comparison = &entry.comparison;
+    let is_read = matches!(comparison.status, Status::InSync | Status::Drifted);
+    let (config, state) = (words(resource.arguments()), words(resource.state()));
+    let reality = words(&outputs::refreshed(resource, comparison)).filter(|_| is_read);
+    let state = state.or(config.as_ref().map(|_| Value::Null))?;
+    Some(Row {
+        path: vec!["rule".to_owned()],
+        verdict: match &reality {
+            Some(reality) => Verdict::of(config.as_ref(), &state, reality),
+            None if comparison.status == Status::Missing => Verdict::ChangedInAws,
+            None => Verdict::NotChecked,
+        },
+        config: config.or(Some(Value::unknown(""))),
+        state,
+        reality,
+        ..Row::default()
+    })
+}
+
 struct Grid {
-    heading: Line<'static>,
+    /// The names of the panes, and for a rule the rule.
+    heading: Vec<Line<'static>>,
+    /// Where reality is from, if the heading has no room for that.
+    source: Option<String>,
     /// The lines of each row.
     rows: Vec<Vec<Line<'static>>>,
 }
@@ -258,16 +336,10 @@ fn grid(app: &App, width: u16) -> Option<Grid> {
     let label_width = widest_label
         .unwrap_or(0)
         .clamp(8, (width * 28 / 100).max(8));
-    let misses = RefCell::default();
     let columns = Columns {
         app,
         ink: Ink(&app.settings.theme),
         comparison,
-        reader: app.resource().map(|resource| Reader {
-            inventory: &session.estate.inventory,
-            scope: &resource.scope,
-            misses: &misses,
-        }),
         label_width,
         cell_width: width.saturating_sub(label_width + 12) / 3,
     };
@@ -282,22 +354,39 @@ fn grid(app: &App, width: u16) -> Option<Grid> {
             reality += &format!(" {}", text::age(made, session.now()));
         }
     }
-    let heading = columns.join(
+    let source = (reality.width() > columns.cell_width)
+        .then(|| std::mem::replace(&mut reality, "REALITY".to_owned()));
+    let mut heading = vec![columns.join(
         vec![Span::raw(" ".repeat(label_width + 3))],
         [("title", "CONFIG"), ("title", "STATE"), ("title", &reality)],
+    )];
+    heading.extend(
+        as_rule(app)
+            .iter()
+            .flat_map(|rule| columns.row(rule, Focus::Here)),
     );
-    let mut rows: Vec<_> = shown.iter().map(|row| columns.row(row)).collect();
+    let focus = |at: usize| match Focus::of(Pane::Rows, app) {
+        Focus::Here if at == app.cursors[1].at => Focus::Here,
+        Focus::Here | Focus::Elsewhere => Focus::Elsewhere,
+    };
+    let mut rows: Vec<_> = (shown.iter().enumerate())
+        .map(|(at, row)| columns.row(row, focus(at)))
+        .collect();
     let hidden = &comparison.rows[shown.len()..];
     if !hidden.is_empty() {
         rows.push(vec![columns.folded(hidden)]);
     }
-    Some(Grid { heading, rows })
+    Some(Grid {
+        heading,
+        source,
+        rows,
+    })
 }
 
 /// The height at which nothing is cut off.
 pub fn height(app: &App, width: u16) -> u16 {
     grid(app, width).map_or(3, |grid| {
-        grid.rows.iter().map(Vec::len).sum::<usize>().min(999) as u16 + 3
+        (grid.heading.len() + grid.rows.iter().map(Vec::len).sum::<usize>()).min(999) as u16 + 2
     })
 }
 
@@ -314,7 +403,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let ink = Ink(&app.settings.theme);
     let cursor = &mut app.cursors[1];
     let mut block = ink.frame(
-        fit(&title, usize::from(area.width).saturating_sub(6)).trim_end(),
+        shortened(&title, usize::from(area.width).saturating_sub(6)).trim_end(),
         focus,
     );
     let place = Line::from(ink.span("dim", &place));
@@ -323,10 +412,19 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     } else {
         block.title_bottom(place)
     };
-    let Some(Grid { heading, rows }) = grid else {
+    let Some(Grid {
+        heading,
+        source,
+        rows,
+    }) = grid
+    else {
         return frame.render_widget(block, area);
     };
-    let height = usize::from(area.height.saturating_sub(3));
+    if let Some(source) = source {
+        block =
+            block.title_bottom(Line::from(ink.span("dim", format!(" {source} "))).right_aligned());
+    }
+    let height = usize::from(area.height).saturating_sub(2 + heading.len());
     let total = rows.iter().map(Vec::len).sum();
     cursor.at = cursor.at.min(rows.len().saturating_sub(1));
     let start = rows[..cursor.at].iter().map(Vec::len).sum();
@@ -344,7 +442,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
             .right_aligned(),
         );
     }
-    let selected = (app.focus == Pane::Rows).then_some(cursor.at);
+    let selected = (focus == Focus::Here).then_some(cursor.at);
     let lines = rows.into_iter().enumerate().flat_map(|(index, lines)| {
         lines.into_iter().map(move |line| {
             if selected == Some(index) {
@@ -356,7 +454,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     });
     frame.render_widget(
         Paragraph::new(
-            [heading]
+            heading
                 .into_iter()
                 .chain(lines.skip(cursor.offset).take(height))
                 .collect::<Vec<_>>(),

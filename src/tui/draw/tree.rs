@@ -2,20 +2,24 @@
 
 use driftscope_core::analysis::Entry;
 use driftscope_core::compare::Status;
+use driftscope_core::health::Condition;
 use driftscope_model::Gap;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
-use unicode_width::UnicodeWidthStr;
 
-use super::{Focus, Ink, fit};
+use super::text::shortened;
+use super::{Focus, Ink};
 use crate::tui::app::{App, Pane};
 use crate::tui::tasks::Scene;
-use crate::tui::tree::{Node, Shown};
+use crate::tui::tree::{Node, Shown, Tree};
 
 /// The theme role and the symbol.
 fn mark(entry: &Entry, app: &App) -> (&'static str, &'static str) {
+    if let (None, Some(health)) = (entry.severity, entry.ailment()) {
+        return (role_of(health.status), health.status.symbol());
+    }
     match (entry.severity, entry.comparison.status) {
         (Some(severity), _) => (severity.name(), severity.symbol()),
         (None, Status::InSync) => ("ok", "✔"),
@@ -30,14 +34,17 @@ fn mark(entry: &Entry, app: &App) -> (&'static str, &'static str) {
     }
 }
 
-/// The name at the end tells resources apart better than the type does, so the middle gives way.
-fn shortened(label: &str, width: usize) -> String {
-    match label
-        .split_once('.')
-        .filter(|(_, name)| label.width() > width && name.width() + 10 <= width)
-    {
-        Some((kind, name)) => format!("{}.{name}", fit(kind, width - name.width() - 1)),
-        None => fit(label, width),
+/// The width at which no label is cut.
+pub fn width(tree: &Tree) -> u16 {
+    const BORDERS_AND_MARKS: usize = 7;
+    u16::try_from(tree.width + BORDERS_AND_MARKS).unwrap_or(u16::MAX)
+}
+
+pub fn role_of(condition: Condition) -> &'static str {
+    match condition {
+        Condition::Down => "error",
+        Condition::Degraded => "warning",
+        Condition::Healthy => "ok",
     }
 }
 
@@ -45,22 +52,31 @@ fn line(app: &App, scene: &Scene, node: &Node, width: usize) -> Line<'static> {
     let ink = Ink(&app.settings.theme);
     let (symbol, role, tail) = match node.entry {
         Some(index) => {
-            let (role, symbol) = mark(&scene.analysis.entries[index], app);
+            let entry = &scene.analysis.entries[index];
+            let (role, symbol) = mark(entry, app);
+            let health = entry
+                .ailment()
+                .map(|it| ink.span(role_of(it.status), format!(" {}", it.status.name())));
+            let fresh = app
+                .fresh
+                .contains(&node.key)
+                .then(|| ink.span("key", " *new"));
             (
                 ink.span(role, symbol),
                 "text",
-                app.fresh
-                    .contains(&node.key)
-                    .then(|| ink.span("key", " *new"))
-                    .into_iter()
-                    .collect(),
+                health.into_iter().chain(fresh).collect(),
             )
         }
         None => {
-            let counts = [("error", "✖"), ("warning", "▲"), ("dim", "")]
-                .into_iter()
-                .zip(node.counts)
-                .filter(|(_, number)| *number > 0);
+            let counts = [
+                ("error", "↓"),
+                ("error", "✖"),
+                ("warning", "▲"),
+                ("dim", ""),
+            ]
+            .into_iter()
+            .zip(node.counts)
+            .filter(|(_, number)| *number > 0);
             let tail: Vec<_> = counts
                 .map(|((role, symbol), number)| ink.span(role, format!(" {symbol}{number}")))
                 .collect();
@@ -109,7 +125,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
         &format!(
             "Resources{}{filter}",
             if app.listed == Shown::DriftOnly {
-                " not in sync"
+                " that drifted or ail"
             } else {
                 ""
             }
@@ -148,6 +164,13 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let position =
         Line::from(ink.span("dim", format!(" {}/{} ", cursor.at + 1, app.visible.len())))
             .right_aligned();
+    let unseen = scene.analysis.resources_with(Status::NotChecked);
+    let block = match app.listed {
+        Shown::DriftOnly if unseen > 0 => {
+            block.title_bottom(ink.span("dim", format!(" {unseen} not checked ")))
+        }
+        Shown::DriftOnly | Shown::Everything => block,
+    };
     frame.render_widget(
         Paragraph::new(rows.collect::<Vec<_>>()).block(block.title_bottom(position)),
         area,

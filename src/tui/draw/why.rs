@@ -10,9 +10,12 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
+use super::tree::role_of;
 use super::{Focus, Ink};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::{App, Pane};
+use crate::tui::tasks::Scene;
+use crate::tui::tree::Node;
 
 fn finding_lines(app: &App, finding: &Finding, now: Timestamp, width: usize) -> Vec<Line<'static>> {
     let ink = Ink(&app.settings.theme);
@@ -38,6 +41,40 @@ fn finding_lines(app: &App, finding: &Finding, now: Timestamp, width: usize) -> 
     lines
 }
 
+/// What is wrong beneath a module, in brief.
+fn module_lines(app: &App, scene: &Scene, node: &Node, width: usize) -> Vec<Line<'static>> {
+    const MOST_LISTED: usize = 40;
+    let ink = Ink(&app.settings.theme);
+    let [down, errors, warnings, resources] = node.counts;
+    let resources = count(resources, "resource");
+    let text =
+        format!("{resources}: {down} down, {errors} with an error, {warnings} with a warning.");
+    let mut lines = ink.labelled(Span::raw(" "), "text", &text, width);
+    let start = scene.tree.position(&node.key).unwrap_or(node.end);
+    let beneath = scene.tree.nodes[start..node.end].iter();
+    let told = beneath.filter_map(|node| {
+        let entry = &scene.analysis.entries[node.entry?];
+        let mut findings = entry
+            .findings
+            .iter()
+            .map(|it| &scene.analysis.findings[*it]);
+        let (role, symbol, text) = match entry.ailment() {
+            Some(health) => (
+                role_of(health.status),
+                health.status.symbol(),
+                &health.detail,
+            ),
+            None => findings
+                .find(|it| it.ignored.is_none())
+                .map(|it| (it.severity.name(), it.severity.symbol(), &it.summary))?,
+        };
+        let mark = ink.span(role, format!(" {symbol} "));
+        Some(ink.labelled(mark, "text", &format!("{}: {text}", node.label), width))
+    });
+    lines.extend(told.take(MOST_LISTED).flatten());
+    lines
+}
+
 fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
     let ink = Ink(&app.settings.theme);
     let width = usize::from(width.saturating_sub(3));
@@ -47,18 +84,17 @@ fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
         return Vec::new();
     };
     let Some(entry) = app.entry() else {
-        let [errors, warnings, resources] = node.counts;
-        return plain(
-            "text",
-            &format!(
-                "{}: {errors} with an error, {warnings} with a warning.",
-                count(resources, "resource")
-            ),
-        );
+        return module_lines(app, scene, node, width);
     };
     let comparison = &entry.comparison;
     let findings = app.findings();
-    let mut lines = Vec::new();
+    let health = entry.health.iter().flat_map(|health| {
+        let role = role_of(health.status);
+        let mark = ink.span(role, format!(" {} ", health.status.symbol()));
+        let text = format!("It is {}: {}.", health.status.name(), health.detail);
+        ink.labelled(mark, role, &text, width)
+    });
+    let (mut lines, well): (Vec<_>, Vec<_>) = health.partition(|_| entry.ailment().is_some());
     for finding in &findings {
         if !lines.is_empty() {
             lines.push(Line::default());
@@ -126,6 +162,7 @@ fn lines(app: &App, width: u16) -> Vec<Line<'static>> {
             .flatten()
             .flat_map(|(role, text)| plain(role, &text)),
     );
+    lines.extend(well);
     lines
 }
 

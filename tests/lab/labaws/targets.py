@@ -61,7 +61,7 @@ def install() -> None:
             return found
         elif name in _in_transit[self.arn]:
             state = "initial", "Elb.InitialHealthChecking", "Initial health checks in progress"
-        elif not _serves(ec2, name, self.healthcheck_path):
+        elif not _serves(ec2, name, self.health_check_path):
             state = "unhealthy", "Target.ResponseCodeMismatch", "Health checks failed with these codes: [404]"
         elif name not in knobs.unhealthy:
             return found

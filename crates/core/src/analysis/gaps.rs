@@ -26,7 +26,12 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn add_unfinished(&self, index: usize, unfinished: Vec<Unfinished>, analysis: &mut Analysis) {
+    pub(super) fn add_unfinished(
+        &self,
+        index: usize,
+        unfinished: Vec<Unfinished>,
+        analysis: &mut Analysis,
+    ) {
         let prefix = self.prefix(&self.estate.stacks[index]);
         for rule in unfinished {
             if let Gap::Failed(why) = &rule.gap

@@ -1,7 +1,7 @@
 //! Several findings' fixes as one run. What is restored comes before what is removed, and edits come last.
 
 use anyhow::{Result, bail, ensure};
-use driftscope_model::text::{count, listed};
+use driftscope_model::text::count;
 
 use super::{Draft, Fix, draft_remedy, restore, title};
 use crate::rules::{Context, Finding, Remedy};
@@ -29,7 +29,11 @@ fn turn(finding: &Finding, remedy: &Remedy) -> Result<Turn> {
         | Remedy::Unwrap(_)
         | Remedy::TryToLookup => Turn::Edit,
         Remedy::Rotate { .. } | Remedy::Move(_) | Remedy::Reindex(_) | Remedy::ImportRules => {
-            bail!("\"{}\" for {} needs a run of its own", title(remedy), finding.address)
+            bail!(
+                "\"{}\" for {} needs a run of its own",
+                title(remedy),
+                finding.address
+            )
         }
     })
 }
@@ -95,9 +99,5 @@ pub fn plan(context: &Context, picks: &[(&Finding, &Remedy)]) -> Result<Fix> {
     for (_, finding, remedy) in &rest {
         draft_remedy(&mut draft, finding, remedy)?;
     }
-    let mut addresses = gone;
-    addresses.extend(rest.into_iter().map(|(_, finding, _)| finding.address));
-    addresses.dedup();
-    let findings = count(picks.len(), "finding");
-    Ok(draft.finish(format!("Fix {findings}: {}", listed(addresses))))
+    Ok(draft.finish(format!("Fix {} as one run", count(picks.len(), "finding"))))
 }

@@ -14,6 +14,7 @@ use super::code::proof::{self, Candidate, EditClaim};
 use super::code::variables_diff;
 use super::step::{Edit, Operation, Splice, Stage, Step};
 use crate::rules::Context;
+use crate::topology;
 
 #[derive(Clone, Debug)]
 pub struct Fix {
@@ -313,7 +314,12 @@ impl<'a> Draft<'a> {
         self.edits = mark.edits;
     }
 
-    pub fn finish(self, title: String) -> Fix {
+    pub fn finish(mut self, title: String) -> Fix {
+        let titles = self
+            .steps
+            .iter_mut()
+            .flat_map(|step| [&mut step.title, &mut step.undo]);
+        topology::replace_generated_names(self.context.stack, titles.chain(&mut self.notes));
         Fix {
             title,
             stack: self.context.index,

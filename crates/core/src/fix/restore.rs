@@ -262,8 +262,10 @@ pub(super) fn put_before_hotfixes(context: &Context, findings: &mut [Finding]) {
             }
             _ => continue,
         };
-        if check(context, link).is_ok() {
-            gone_by_parent.entry(parent).or_default().push(link);
+        // A link that cuts a path has two findings.
+        let gone = gone_by_parent.entry(parent).or_default();
+        if gone.iter().all(|it| it.label != link.label) && check(context, link).is_ok() {
+            gone.push(link);
         }
     }
     for finding in findings {

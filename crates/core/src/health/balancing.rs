@@ -120,7 +120,10 @@ pub(super) fn balancer(reader: &Reader, _: &Stack, resource: &Resource) -> Read<
             Some(own.max(inherited).because(detail))
         }
         None if !ailing.is_empty() => Some(Health {
-            owed_to: ailing.iter().map(|(group, _)| (*group).to_owned()).collect(),
+            owed_to: ailing
+                .iter()
+                .map(|(group, _)| (*group).to_owned())
+                .collect(),
             ..inherited.because(listed(told))
         }),
         None if known.is_empty() => None,

@@ -14,7 +14,11 @@ fn is_meant_to_be_stopped(stack: &Stack, instance: &str) -> bool {
     })
 }
 
-pub(super) fn instance(reader: &Reader, stack: &Stack, resource: &Resource) -> Read<Option<Health>> {
+pub(super) fn instance(
+    reader: &Reader,
+    stack: &Stack,
+    resource: &Resource,
+) -> Read<Option<Health>> {
     let Some(instance) = Instance::get(reader, resource.id())? else {
         return Ok(None);
     };
@@ -67,7 +71,9 @@ pub(super) fn fleet(reader: &Reader, _: &Stack, resource: &Resource) -> Read<Opt
         format!("{} is {state}", it.id())
     });
     let told = Some(listed(told)).filter(|it| !it.is_empty());
-    let capacity = well.iter().map(|it| it.weight().map_or(1, |it| it as usize));
+    let capacity = well
+        .iter()
+        .map(|it| it.weight().map_or(1, |it| it as usize));
     let capacity: usize = capacity.sum();
     // It may be in processors or memory, which the instances do not show.
     let desired = match fleet.capacity_unit() {

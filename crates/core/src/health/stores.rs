@@ -71,7 +71,9 @@ fn with_members(judge: Judge, status: &str, members: &[(&str, &str)]) -> Option<
         } else {
             Condition::Degraded
         });
-        let told = ailing.iter().map(|(name, status)| format!("{name} is {status}"));
+        let told = ailing
+            .iter()
+            .map(|(name, status)| format!("{name} is {status}"));
         health.detail += &format!("; {}", listed(told));
     }
     Some(health)

@@ -16,7 +16,10 @@ fn section(title: &str, lines: impl IntoIterator<Item = String>, otherwise: &str
         let rest = lines.drain(MOST_LINES..).count();
         lines.push(format!("and {rest} more"));
     }
-    let items: String = lines.iter().map(|it| format!("- {}\n", escape(it))).collect();
+    let items: String = lines
+        .iter()
+        .map(|it| format!("- {}\n", escape(it)))
+        .collect();
     match (items.as_str(), otherwise) {
         ("", "") => String::new(),
         ("", _) => format!("\n## {title}\n\n{}\n", escape(otherwise)),
@@ -73,12 +76,21 @@ pub fn render(report: &Report, timeline: Option<&Timeline>, runs: &[Journal]) ->
     out += &section("Cause", causes, "None is known.");
     let dangers = situation.dangers.iter().map(|it| told(report, it));
     let casualties = situation.casualties.iter();
-    let casualties = casualties
-        .map(|it| format!("It destroys or replaces {}", report.name(it.stack, &it.address)));
+    let casualties = casualties.map(|it| {
+        format!(
+            "It destroys or replaces {}",
+            report.name(it.stack, &it.address)
+        )
+    });
     let outlooks = situation.outlooks.iter();
-    let outlooks = outlooks.map(|(outlook, it)| format!("It {} {}", outlook.verb(), told(report, it)));
+    let outlooks =
+        outlooks.map(|(outlook, it)| format!("It {} {}", outlook.verb(), told(report, it)));
     let apply = [situation.verdict()].into_iter().chain(dangers);
-    out += &section("The next apply", apply.chain(casualties).chain(outlooks), "");
+    out += &section(
+        "The next apply",
+        apply.chain(casualties).chain(outlooks),
+        "",
+    );
     let others = situation.others.iter().map(|it| told(report, it));
     out += &section("Other findings", others, "");
     let changes = timeline.into_iter().flat_map(|timeline| {
@@ -87,7 +99,11 @@ pub fn render(report: &Report, timeline: Option<&Timeline>, runs: &[Journal]) ->
         [timeline.extent()].into_iter().chain(lines)
     });
     out += &section("Timeline", changes, "CloudTrail has not been read.");
-    out += &section("What was done", runs.iter().map(run), "No fix was run from here.");
+    out += &section(
+        "What was done",
+        runs.iter().map(run),
+        "No fix was run from here.",
+    );
     let gaps = report.notices().into_iter().chain(report.unchecked());
     out + &section("Not known", gaps, "")
 }

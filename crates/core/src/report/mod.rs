@@ -435,7 +435,11 @@ impl Report<'_> {
         let line = |entry: &Entry| {
             let health = entry.ailment()?;
             let name = self.name(entry.stack, &entry.address);
-            Some(format!("{name} is {}: {}.", health.status.name(), health.detail))
+            Some(format!(
+                "{name} is {}: {}.",
+                health.status.name(),
+                health.detail
+            ))
         };
         self.analysis.entries.iter().filter_map(line).collect()
     }

@@ -37,7 +37,9 @@ impl Report<'_> {
     /// What a line is about, in a few words.
     pub fn subject(&self, line: &Line) -> String {
         let subjects = line.subjects();
-        let mut names = subjects.iter().map(|(stack, address)| self.name(*stack, address));
+        let mut names = subjects
+            .iter()
+            .map(|(stack, address)| self.name(*stack, address));
         match subjects.len() {
             many @ 2.. if line.is_run() => count(many, "resource"),
             many @ 2.. => format!("{} +{}", names.next().unwrap_or_default(), many - 1),

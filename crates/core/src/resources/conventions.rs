@@ -24,7 +24,7 @@ pub fn is_taken_on_trust(type_name: &str) -> bool {
     type_name == "aws_lb_target_group_attachment"
 }
 
-/// Types with a reader that driftscope never writes to itself, so that only an apply reverts them.
-pub fn has_no_writes(type_name: &str) -> bool {
+/// Types with a reader of which driftscope writes only the members itself, so that an apply is offered too.
+pub fn has_few_writes(type_name: &str) -> bool {
     type_name == "aws_network_acl"
 }

@@ -167,6 +167,22 @@ pub fn direction_of(rule: &Resource) -> Direction {
     )
 }
 
+/// A rule resource with these attributes, as the rules that it stands for. `None` for any other type.
+pub fn in_words(stack: &Stack, resource: &Resource, attributes: &Value) -> Option<String> {
+    if !RULE_TYPES.contains(&resource.type_name()) {
+        return None;
+    }
+    let rules = standalone_rules(stack, resource, attributes).known;
+    let told = rules.iter().map(|(rule, _)| {
+        let peer = rule.peer.text();
+        match stack.owner_of(peer) {
+            Some(owner) => rule.to_string().replace(peer, &owner.label),
+            None => rule.to_string(),
+        }
+    });
+    Some(Vec::from_iter(told).join(", ")).filter(|words| !words.is_empty())
+}
+
 /// The rules of a standalone rule resource, given its attributes before or after.
 pub fn standalone_rules(stack: &Stack, resource: &Resource, attributes: &Value) -> Rules {
     let mut rules = Rules::default();

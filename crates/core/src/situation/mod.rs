@@ -85,7 +85,9 @@ fn ailments<'a>(estate: &Estate, analysis: &'a Analysis) -> Vec<Ailment<'a>> {
     let ailing = analysis.entries.iter();
     let ailing: Vec<_> = ailing.filter_map(|it| Some((it, it.ailment()?))).collect();
     let id = |entry: &Entry| {
-        let resource = entry.resource.map(|it| &estate.stacks[entry.stack].resources[it]);
+        let resource = entry
+            .resource
+            .map(|it| &estate.stacks[entry.stack].resources[it]);
         resource.map_or("", |resource| resource.id())
     };
     let ids: HashSet<_> = ailing.iter().map(|(entry, _)| id(entry)).collect();
@@ -99,7 +101,9 @@ fn ailments<'a>(estate: &Estate, analysis: &'a Analysis) -> Vec<Ailment<'a>> {
         Ailment {
             entry,
             health,
-            suspects: findings.filter(|it| it.outlook.is_some() && it.ignored.is_none()).collect(),
+            suspects: findings
+                .filter(|it| it.outlook.is_some() && it.ignored.is_none())
+                .collect(),
             dependents: dependent.iter().filter(owes).map(|it| it.0).collect(),
         }
     };
@@ -114,9 +118,17 @@ fn blind_spots(estate: &Estate, analysis: &Analysis) -> Vec<String> {
     };
     let failed = analysis.incomplete.len() + analysis.unchecked.len();
     let counts = [
-        (estate.stacks.iter().filter(has_no_code).count(), "stack", "with no code"),
+        (
+            estate.stacks.iter().filter(has_no_code).count(),
+            "stack",
+            "with no code",
+        ),
         (failed, "read", "that failed"),
-        (analysis.resources_with(Status::NotChecked), "resource", "not checked"),
+        (
+            analysis.resources_with(Status::NotChecked),
+            "resource",
+            "not checked",
+        ),
         (analysis.unevaluated.len(), "value", "not evaluated"),
         (analysis.unfinished.len(), "rule", "that could not finish"),
     ];
@@ -135,7 +147,11 @@ impl<'a> Situation<'a> {
             casualties: Vec::new(),
             outlooks: Vec::new(),
             others: Vec::new(),
-            changing: analysis.entries.iter().flat_map(|it| &it.next_apply).count(),
+            changing: analysis
+                .entries
+                .iter()
+                .flat_map(|it| &it.next_apply)
+                .count(),
             blind_spots: blind_spots(estate, analysis),
             is_partial: !analysis.incomplete.is_empty()
                 || !analysis.unchecked.is_empty()
@@ -153,8 +169,14 @@ impl<'a> Situation<'a> {
         }
         situation.dangers.sort_by_key(|it| Reverse(it.severity));
         situation.others.sort_by_key(|it| Reverse(it.severity));
-        situation.outlooks.sort_by_key(|(outlook, it)| (Reverse(it.severity), *outlook));
-        let told: HashSet<_> = situation.dangers.iter().map(|it| (it.stack, &it.address)).collect();
+        situation
+            .outlooks
+            .sort_by_key(|(outlook, it)| (Reverse(it.severity), *outlook));
+        let told: HashSet<_> = situation
+            .dangers
+            .iter()
+            .map(|it| (it.stack, &it.address))
+            .collect();
         let is_casualty = |entry: &&Entry| {
             let action = entry.next_apply.as_ref().map(|it| it.action);
             action.is_some_and(|it| it == Action::Delete || it.replaces())
@@ -184,7 +206,12 @@ impl<'a> Situation<'a> {
         let undone = self.outlooks.iter().filter(|(it, _)| *it != Outlook::Kept);
         let counts = [
             ("has", self.dangers.len(), "warning", ""),
-            ("destroys or replaces", self.casualties.len(), "resource", ""),
+            (
+                "destroys or replaces",
+                self.casualties.len(),
+                "resource",
+                "",
+            ),
             ("undoes", undone.count(), "change", " made in AWS"),
         ];
         let counts = counts.into_iter().filter(|(_, number, ..)| *number > 0);
@@ -218,7 +245,10 @@ impl<'a> Situation<'a> {
                 count(self.errors(), "error")
             ),
             Safety::NeedsALook => {
-                format!("Look before you apply: it {}.{besides}", listed(self.concerns()))
+                format!(
+                    "Look before you apply: it {}.{besides}",
+                    listed(self.concerns())
+                )
             }
             Safety::Unknown => format!("Whether it is safe to apply is not known: {unseen}."),
             Safety::NoDangerFound => format!(
@@ -234,7 +264,10 @@ impl<'a> Situation<'a> {
         let first = |finding: &'a Finding| finding.fixes.first().map(|offer| &offer.remedy);
         let suspects = self.ailments.iter().flat_map(|it| &it.suspects);
         let faults = suspects.chain(&self.broken).copied().filter(|it| {
-            matches!(first(it), Some(Remedy::Revert | Remedy::Restore | Remedy::Reapply))
+            matches!(
+                first(it),
+                Some(Remedy::Revert | Remedy::Restore | Remedy::Reapply)
+            )
         });
         let hotfixes = self.outlooks.iter().map(|(_, finding)| *finding);
         let hotfixes = hotfixes.filter(|it| matches!(first(it), Some(Remedy::RestoreAndRevert(_))));

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use driftscope_model::text::count;
+use driftscope_model::trail;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Change, Timeline};
@@ -36,7 +37,7 @@ impl<'a> Line<'a> {
         if self.is_run() {
             "Terraform run"
         } else {
-            &self.latest().by.action
+            trail::bare_action(&self.latest().by.action)
         }
     }
 
@@ -45,11 +46,15 @@ impl<'a> Line<'a> {
             let began = self.0[self.0.len() - 1].by.time.strftime("%H:%M:%S");
             return format!("{} since {began}", count(self.0.len(), "call"));
         }
-        let told = self.latest().values.iter().map(|(name, value)| match name.as_str() {
-            "rule" => value.to_string(),
-            _ if value.is_blank() => name.clone(),
-            _ => format!("{name}={value}"),
-        });
+        let told = self
+            .latest()
+            .values
+            .iter()
+            .map(|(name, value)| match name.as_str() {
+                "rule" => value.to_string(),
+                _ if value.text().is_empty() => name.clone(),
+                _ => format!("{name}={value}"),
+            });
         Vec::from_iter(told).join(" ")
     }
 
@@ -93,7 +98,10 @@ impl Timeline {
         let moment = |time: Timestamp| time.strftime("%Y-%m-%d %H:%M UTC");
         let gaps = Vec::from_iter(self.gaps.iter().map(String::as_str)).join("; ");
         if self.gaps.is_empty() {
-            format!("Looked back to {}. CloudTrail lags by some minutes.", moment(self.since))
+            format!(
+                "Looked back to {}. CloudTrail lags by some minutes.",
+                moment(self.since)
+            )
         } else if self.reach >= self.until {
             format!("Not every change is known: {gaps}.")
         } else {

@@ -44,6 +44,8 @@ pub struct Timeline {
     /// From here on it has every write. That is `since`, unless a gap says why not.
     pub reach: Timestamp,
     pub gaps: BTreeSet<String>,
+    /// More is being read.
+    pub is_growing: bool,
 }
 
 /// How far to look back, as people write it.
@@ -126,7 +128,11 @@ fn stored_change(by: Attribution, record: &Value, stacks: usize) -> Option<Chang
         let stack = usize::try_from(stored["stack"].int()?).ok()?;
         (stack < stacks).then(|| (stack, stored["address"].text().to_owned()))
     };
-    let subjects: Vec<_> = record["subjects"].items().iter().filter_map(subject).collect();
+    let subjects: Vec<_> = record["subjects"]
+        .items()
+        .iter()
+        .filter_map(subject)
+        .collect();
     (!subjects.is_empty()).then(|| Change {
         by,
         subjects,
@@ -135,7 +141,8 @@ fn stored_change(by: Attribution, record: &Value, stacks: usize) -> Option<Chang
 }
 
 fn stored(change: Change) -> Value {
-    let subject = |(stack, address): (usize, String)| object! { "stack" => stack, "address" => address };
+    let subject =
+        |(stack, address): (usize, String)| object! { "stack" => stack, "address" => address };
     object! {
         "time" => change.by.time.to_string(),
         "user" => change.by.user,
@@ -196,6 +203,7 @@ impl Timeline {
             until: estate.read_at,
             reach: since,
             gaps: BTreeSet::new(),
+            is_growing: false,
         };
         for (scope, subjects) in &Subjects::of(&estate.stacks, inventory) {
             let reader = Reader {
@@ -211,21 +219,33 @@ impl Timeline {
                 let earlier = looked_up(&reader).into_iter().filter_map(change);
                 changes.extend(earlier.filter(|it| it.by.time < reach));
                 timeline.reach = timeline.reach.max(reach);
+                timeline.is_growing |= gap == Gap::Unread && !inventory.is_recording();
                 timeline.gaps.insert(match gap {
-                    Gap::Unread if inventory.is_recording() => "the snapshot has no more".to_owned(),
+                    Gap::Unread if inventory.is_recording() => {
+                        "the snapshot has no more".to_owned()
+                    }
                     Gap::Unread => "CloudTrail is still being read".to_owned(),
                     Gap::Failed(why) => why,
                 });
             }
         }
         timeline.changes.retain(|change| change.by.time >= since);
-        timeline.changes.sort_by_key(|it| std::cmp::Reverse(it.by.time));
         timeline
+            .changes
+            .sort_by_key(|it| std::cmp::Reverse(it.by.time));
+        timeline
+    }
+
+    pub fn has_failed(&self) -> bool {
+        !self.gaps.is_empty() && !self.is_growing
     }
 
     /// From when a later read must look, to go on from this one.
     pub fn resumes_at(&self) -> Timestamp {
-        self.until.saturating_sub(LAG).unwrap_or(self.since).max(self.since)
+        self.until
+            .saturating_sub(LAG)
+            .unwrap_or(self.since)
+            .max(self.since)
     }
 
     /// This one, made from [`Self::resumes_at`] of the earlier, with what that has before.

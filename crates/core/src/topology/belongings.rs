@@ -13,7 +13,11 @@ fn of_instance<'a>(reader: &Reader<'a>, id: &str) -> Vec<&'a str> {
     let names = ["private_ip", "public_ip", "private_dns"];
     disks
         .chain(instance.primary_network_interface_id())
-        .chain(names.iter().filter_map(|name| instance.0[*name].some_text()))
+        .chain(
+            names
+                .iter()
+                .filter_map(|name| instance.0[*name].some_text()),
+        )
         .collect()
 }
 

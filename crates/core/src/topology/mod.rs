@@ -158,11 +158,35 @@ pub fn with_names(reader: &Reader, text: &str) -> String {
     with_each_id(text, |id| named(reader, id))
 }
 
-/// The same, but with the Terraform address for a name that was generated, since those all look alike.
+fn generated_name(resource: &Resource) -> Option<&str> {
+    let state = resource.state();
+    state["name_prefix"]
+        .some_text()
+        .and(state["name"].some_text())
+}
+
+/// Puts the Terraform address in place of each generated name that stands before an id.
+pub fn replace_generated_names<'t>(stack: &Stack, texts: impl Iterator<Item = &'t mut String>) {
+    let named = |it: &Resource| {
+        Some((
+            format!("{} (", generated_name(it)?),
+            format!("{} (", it.label),
+        ))
+    };
+    let names: Vec<_> = stack.resources.iter().filter_map(named).collect();
+    for text in texts {
+        for (name, address) in &names {
+            if text.contains(name) {
+                *text = text.replace(name, address);
+            }
+        }
+    }
+}
+
+/// Like [`with_names`], but with the Terraform address for a name that was generated, since those all look alike.
 pub fn with_own_names(reader: &Reader, stack: &Stack, text: &str) -> String {
     with_each_id(text, |id| {
-        let is_generated = |owner: &&Resource| owner.state()["name_prefix"].some_text().is_some();
-        match stack.owner_of(id).filter(is_generated) {
+        match stack.owner_of(id).filter(|it| generated_name(it).is_some()) {
             Some(owner) if id.starts_with("arn:") => owner.label.clone(),
             Some(owner) => format!("{} ({id})", owner.label),
             None => named(reader, id),

@@ -149,3 +149,33 @@ fn a_rule_for_another_port_is_no_hotfix() {
     let finding = finding_on(&revoked().admits("sg-1", 22, "10.0.1.0/24"), GROUP);
     assert_eq!(finding.fixes[0].remedy, Remedy::Revert);
 }
+
+fn as_one_run(scenario: &Scenario, picks: &[(&str, usize)]) -> Result<Fix> {
+    scenario.with_findings(|context, findings| {
+        let pick = |(address, offer): &(&str, usize)| {
+            let found = findings.iter().find(|it| it.address == *address).unwrap();
+            (found, &found.fixes[*offer].remedy)
+        };
+        fix::batch::plan(context, &Vec::from_iter(picks.iter().map(pick)))
+    })
+}
+
+#[test]
+fn in_one_run_a_rule_is_restored_once_and_first() {
+    let scenario = revoked().admits("sg-1", 6379, "10.0.1.0/24");
+    let alone = recommended(&scenario, GROUP).unwrap();
+    let titles = |fix: &Fix| Vec::from_iter(fix.steps.iter().map(|step| step.title.clone()));
+    for picks in [[(GROUP, 0), (RULE, 0)], [(GROUP, 1), (RULE, 0)]] {
+        assert_eq!(
+            titles(&as_one_run(&scenario, &picks).unwrap()),
+            titles(&alone)
+        );
+    }
+}
+
+#[test]
+fn one_run_does_not_both_remove_and_adopt() {
+    let scenario = revoked().admits("sg-1", 6379, "10.0.1.0/24");
+    let refusal = as_one_run(&scenario, &[(GROUP, 1), (GROUP, 2)]).unwrap_err();
+    assert!(refusal.to_string().contains("contradict each other"));
+}

@@ -37,10 +37,8 @@ impl<'a> Event<'a> {
         self.record["action"].text()
     }
 
-    /// Without the API's version, which Lambda and CloudFront append.
     pub fn bare_action(&self) -> &'a str {
-        let action = self.action();
-        action.find("20").map_or(action, |at| &action[..at])
+        trail::bare_action(self.action())
     }
 
     pub fn user(&self) -> &'a str {

@@ -14,7 +14,7 @@ mod stream;
 pub mod subjects;
 mod terms;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 pub mod told;
 mod values;
 mod verdict;

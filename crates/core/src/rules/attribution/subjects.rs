@@ -30,7 +30,11 @@ enum Tie {
 struct Closeness {
     is_the_very_part: bool,
     is_called_for: bool,
+    /// How many words of its type the action has,
+    shared_words: usize,
     depth: Reverse<usize>,
+    /// and, where it has any, how many it lacks. That tells a bucket from its policy.
+    other_words: Reverse<usize>,
     tie: Tie,
 }
 
@@ -42,12 +46,27 @@ fn key(name: &Value) -> String {
     secrets::conceal(name).to_string()
 }
 
+/// A value in an event, as one of the names that it may be.
+struct Mention<'a> {
+    field: &'a Field<'a>,
+    key: String,
+    /// It is an id or a whole ARN, which nothing else has.
+    is_unique: bool,
+}
+
 /// A name may also be given as the end of an ARN.
-fn keys(given: &Value) -> Vec<String> {
-    let text = given.text();
+fn mentions<'a>(field: &'a Field<'a>) -> impl Iterator<Item = Mention<'a>> {
+    let text = field.value.text();
     let end = text.rsplit([':', '/']).next();
     let end = end.filter(|_| text.starts_with("arn:")).map(Value::from);
-    [given].into_iter().chain(&end).map(key).collect()
+    [field.value.clone()]
+        .into_iter()
+        .chain(end)
+        .map(move |name| Mention {
+            field,
+            key: key(&name),
+            is_unique: secrets::is_aws_name(name.text()),
+        })
 }
 
 /// Whether a file of ours lists the action among those of the type.
@@ -132,14 +151,13 @@ impl Subjects {
         fields.retain(is_in_action);
         fields.extend(Field::all(event.request()));
         let mut closest: BTreeMap<Owner, Closeness> = BTreeMap::new();
-        for field in &fields {
-            let keys = keys(field.value);
-            for &(owner, tie) in keys.iter().filter_map(|key| self.0.get(key)).flatten() {
+        for mention in fields.iter().flat_map(mentions) {
+            for &(owner, tie) in self.0.get(&mention.key).into_iter().flatten() {
                 let resource = &stacks[owner.stack].resources[owner.resource];
-                let Some(mut closeness) = weigh(reader, resource, tie, event, field) else {
+                let Some(mut closeness) = weigh(reader, resource, tie, event, &mention) else {
                     continue;
                 };
-                closeness.is_called_for |= is_in_action(field);
+                closeness.is_called_for |= is_in_action(mention.field);
                 let best = closest.entry(owner).or_insert(closeness);
                 *best = closeness.max(*best);
             }
@@ -156,11 +174,12 @@ fn weigh(
     resource: &Resource,
     tie: Tie,
     event: Event,
-    field: &Field,
+    &Mention {
+        field, is_unique, ..
+    }: &Mention,
 ) -> Option<Closeness> {
     let identity = Identity::new(resource, &[]);
     let is_own_call = is_own_call(resource, event.action());
-    let is_unique = secrets::is_aws_name(field.value.text());
     let is_of_service = match crate::resources::type_named(resource.type_name()) {
         Some(known) => known.kind.service() == event.record["service"].text(),
         None => identity.is_of_its_service(&event),
@@ -169,21 +188,31 @@ fn weigh(
         Tie::Parent if identity.is_read => {
             is_own_call && removes(reader, resource, &identity, event)
         }
-        Tie::Parent => is_of_service && identity.is_named_in(&event),
         // A rule's own id says more than its group's.
         Tie::Own => is_unique && is_own_call && !TrailCalls::of(resource).filed_under.is_empty(),
-        Tie::Belonging => false,
+        Tie::Parent | Tie::Belonging => false,
     };
     let is_meant = match tie {
         // It stands in for a parent that another state owns.
-        Tie::Parent => is_the_very_part || is_own_call,
+        Tie::Parent if identity.is_read => is_own_call,
+        Tie::Parent => is_of_service && identity.is_named_in(&event),
         Tie::Own if identity.is_read => {
             is_unique || is_of_service && identity.is_named_by(field) && is_naming(field)
         }
         Tie::Own => is_unique || is_of_service && identity.is_named_in(&event),
         Tie::Belonging => is_unique || is_of_service && is_naming(field),
     };
+    let action = words(event.bare_action()).concat();
+    let mut own_words = words(resource.type_name());
+    own_words.retain(|_| !identity.is_read);
+    let shared_words = own_words.iter().filter(|it| action.contains(*it)).count();
     is_meant.then_some(Closeness {
+        shared_words,
+        other_words: Reverse(if shared_words == 0 {
+            0
+        } else {
+            own_words.len() - shared_words
+        }),
         is_the_very_part,
         is_called_for: is_own_call && tie != Tie::Parent,
         depth: Reverse(field.path.len()),

@@ -16,8 +16,8 @@ const UNLISTED: [&str; 2] = ["ModifySecurityGroupRules", "DisassociateRouteTable
 
 /// Records as CloudTrail gives them, a second apart.
 #[derive(Clone, Default)]
-pub(super) struct Trail {
-    records: Vec<Json>,
+pub struct Trail {
+    pub records: Vec<Json>,
     seconds: i64,
 }
 
@@ -39,7 +39,7 @@ impl Trail {
         self
     }
 
-    fn call(self, user: &str, action: &str, request: Json) -> Self {
+    pub fn call(self, user: &str, action: &str, request: Json) -> Self {
         self.answered(user, action, request, Json::Null)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use driftscope_model::trail::{self, field};
-use driftscope_model::{Map, Value, secrets};
+use driftscope_model::{Direction, Map, Value, secrets};
 use driftscope_terraform::Resource;
 use heck::ToSnakeCase;
 
@@ -12,6 +12,7 @@ use crate::compare::Comparison;
 
 /// Stands for a value that may be a secret.
 pub const HIDDEN: &str = "(not shown)";
+const WORDS_OF_RULES: [&str; 6] = ["tcp", "udp", "icmp", "icmpv6", "allow", "deny"];
 const BOOKKEEPING: [&str; 5] = [
     "client_token",
     "client_request_token",
@@ -71,7 +72,8 @@ impl Known {
 
     fn shown(&self, name: &str, leaf: &Value, candour: Candour) -> Value {
         let token = secrets::conceal(leaf).to_string();
-        if leaf.is_blank() || leaf.boolean().is_some() || secrets::is_aws_name(leaf.text()) {
+        let is_word = leaf.boolean().is_some() || WORDS_OF_RULES.contains(&leaf.text());
+        if leaf.is_blank() || is_word || secrets::is_aws_name(leaf.text()) {
             return leaf.clone();
         }
         if self.secret.contains(&token) || secrets::is_secret_name(&name.to_snake_case()) {
@@ -97,15 +99,24 @@ impl Known {
 
     /// Each value of the request but the names of the resources themselves.
     pub fn values(&self, record: &Value, candour: Candour) -> Map {
-        let [request, reply] = ["request", "reply"]
-            .map(|part| record[part].map_leaves(&|name, leaf| Some(self.shown(name, leaf, candour))));
+        let [request, reply] = ["request", "reply"].map(|part| {
+            record[part].map_leaves(&|name, leaf| Some(self.shown(name, leaf, candour)))
+        });
         let mut told = Map::new();
+        let is_egress = record["action"].text().ends_with("Egress");
+        let direction = if is_egress {
+            Direction::Egress
+        } else {
+            Direction::Ingress
+        };
         let rules = [
             each(field(&request, "ipPermissions")),
             each(&reply["revokedSecurityGroupRuleSet"]),
             std::slice::from_ref(&request),
         ];
-        let mut rules = rules.map(|all| Vec::from_iter(all.iter().filter_map(rule))).into_iter();
+        let mut rules = rules
+            .map(|all| Vec::from_iter(all.iter().filter_map(|it| rule(it, direction))))
+            .into_iter();
         if let Some(rules) = rules.find(|rules| !rules.is_empty()) {
             told.insert("rule".to_owned(), rules.join(", ").into());
             return told;
@@ -124,6 +135,8 @@ impl Known {
             };
             let slot = told.entry(secrets::without_tokens(name)).or_default();
             *slot = match slot.some_text() {
+                // Pieces of a document, with holes between them, say nothing.
+                Some(earlier) if earlier == HIDDEN || value == HIDDEN => HIDDEN.into(),
                 Some(earlier) => format!("{earlier}, {value}").into(),
                 None if field.value.is_null() => "".into(),
                 None => value.into(),
@@ -149,7 +162,7 @@ fn traffic(protocol: &Value, from: &Value, to: &Value) -> String {
 }
 
 /// A rule of a group or of an ACL, as one.
-fn rule(given: &Value) -> Option<String> {
+fn rule(given: &Value, direction: Direction) -> Option<String> {
     let get = |name: &str| field(given, name);
     if !get("aclProtocol").is_null() {
         let ports = get("portRange");
@@ -177,5 +190,9 @@ fn rule(given: &Value) -> Option<String> {
     let peers = fields.iter().filter(is_peer);
     let peers: Vec<_> = peers.filter_map(|it| it.value.some_text()).collect();
     let traffic = traffic(get("ipProtocol"), get("fromPort"), get("toPort"));
-    Some(format!("{traffic} for {}", peers.join(" and ")))
+    Some(format!(
+        "{traffic} {} {}",
+        direction.preposition(),
+        peers.join(" and ")
+    ))
 }

@@ -66,9 +66,9 @@ fn drifted(
     }
     match context.comparison(resource).source {
         Source::Reader
-            if conventions::has_no_writes(resource.type_name()) && resource.is_foreseen =>
+            if conventions::has_few_writes(resource.type_name()) && resource.is_foreseen =>
         {
-            finding.remedies.push(Remedy::Reapply);
+            finding.remedies.extend([Remedy::Revert, Remedy::Reapply]);
         }
         Source::Reader => finding.remedies.push(Remedy::Revert),
         Source::Provider => finding.remedies.push(Remedy::Reapply),

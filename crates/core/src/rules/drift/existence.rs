@@ -4,7 +4,7 @@ use driftscope_terraform::{Action, Resource};
 
 use super::{DELETED, NOT_APPLIED, STALE};
 use crate::compare::{Source, Status};
-use crate::resources::network_acl;
+use crate::resources::{network_acl, security_group};
 use crate::rules::{Context, Finding, Outlook, Remedy, Severity, chain};
 
 pub(super) fn created_or_destroyed(context: &Context, resource: &Resource) -> Option<Finding> {
@@ -42,7 +42,13 @@ pub(super) fn gone_from_code_and_aws(context: &Context, resource: &Resource) -> 
         return None;
     }
     let finding = context
-        .finding(&STALE, resource, "", Severity::Note, gone(resource))
+        .finding(
+            &STALE,
+            resource,
+            "",
+            Severity::Note,
+            gone(context, resource),
+        )
         .why("The code no longer has it either.")
         .remedy(Remedy::Refresh(vec![resource.label.clone()]));
     Some(finding)
@@ -55,10 +61,19 @@ pub(super) fn gone_from_aws(context: &Context, resource: &Resource) -> Option<Fi
     let (outlook, why) = if resource.declared.is_some() {
         (Outlook::Restored, "The next apply creates a new one.")
     } else {
-        (Outlook::Unknown, "The code is not at hand; if it still has this resource, the next apply creates a new one.")
+        (
+            Outlook::Unknown,
+            "The code is not at hand; if it still has this resource, the next apply creates a new one.",
+        )
     };
     let finding = context
-        .finding(&DELETED, resource, "", Severity::Error, gone(resource))
+        .finding(
+            &DELETED,
+            resource,
+            "",
+            Severity::Error,
+            gone(context, resource),
+        )
         .evidence([format!("state has {}", resource.id())])
         .outlook(outlook)
         .why(why);
@@ -86,8 +101,11 @@ fn is_unwanted(resource: &Resource) -> bool {
     resource.dropped || resource.is_deposed()
 }
 
-fn gone(resource: &Resource) -> String {
-    format!("the {} is gone from AWS", chain::noun(resource))
+fn gone(context: &Context, resource: &Resource) -> String {
+    match security_group::in_words(context.stack, resource, resource.state()) {
+        Some(rule) => format!("the rule {rule} is gone from AWS"),
+        None => format!("the {} is gone from AWS", chain::noun(resource)),
+    }
 }
 
 #[cfg(test)]

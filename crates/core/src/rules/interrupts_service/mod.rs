@@ -2,9 +2,9 @@ mod rule_gap;
 
 use std::collections::BTreeMap;
 
+use driftscope_model::Read;
 use driftscope_model::inventory::all_of;
 use driftscope_model::text::listed;
-use driftscope_model::Read;
 use driftscope_terraform::{Action, PlannedChange, Resource};
 
 use super::{Case, Context, Finding, GivesWay, InMigration, Rule, Severity, Types};
@@ -68,8 +68,14 @@ fn restarts_instance(context: &Context, instance: &Resource) -> Option<Finding> 
     let groups = listed(emptied.iter().map(|group| &group.label));
     let (severity, outage) = if emptied.is_empty() {
         (Severity::Warning, String::new())
-    } else if emptied.iter().all(|group| group.healthy_others == 0 && !group.is_healthy) {
-        (Severity::Error, format!(", and {groups} has no healthy target"))
+    } else if emptied
+        .iter()
+        .all(|group| group.healthy_others == 0 && !group.is_healthy)
+    {
+        (
+            Severity::Error,
+            format!(", and {groups} has no healthy target"),
+        )
     } else if emptied.iter().all(|group| group.healthy_others == 0) {
         (
             Severity::Error,
@@ -142,7 +148,8 @@ fn registered_targets(context: &Context, group: &Resource) -> Read<BTreeMap<Stri
     let mut targets = LiveTarget::under(&reader, group.id())?;
     // A target that is unused takes no traffic, however well it is.
     targets.retain(|target| target.is_registered() && target.state() != "unused");
-    let ids = all_of((targets.iter()).map(|target| behind_target(&reader, group.id(), target.id())))?;
+    let ids =
+        all_of((targets.iter()).map(|target| behind_target(&reader, group.id(), target.id())))?;
     let mut found = BTreeMap::new();
     for (id, target) in ids.into_iter().zip(&targets) {
         *found.entry(id.to_owned()).or_default() |= target.is_healthy();
@@ -239,6 +246,19 @@ mod tests {
             finding
                 .summary
                 .ends_with("the only healthy target of aws_lb_target_group.web")
+        );
+    }
+
+    #[test]
+    fn an_outage_does_not_lower_the_severity() {
+        let targets = json!([{ "id": "i-a", "state": "unhealthy" }]);
+        let down = resized("healthy").aws_at(Kind::Targets, "web", targets);
+        let finding = down.fires(&RULE, INSTANCE);
+        assert_eq!(finding.severity, Severity::Error);
+        assert!(
+            finding
+                .summary
+                .ends_with("aws_lb_target_group.web has no healthy target")
         );
     }
 

@@ -89,7 +89,14 @@ fn moves_traffic_back(context: &Context, resource: &Resource) -> Read<Vec<Findin
         return Ok(Vec::new());
     };
     let reader = context.reader(resource);
-    if !have_healthy_targets(&reader, &switch.from)?.contains(&true) {
+    // Its targets need not be healthy: an outage must not make the apply look safer.
+    let targets = all_of(
+        switch
+            .from
+            .iter()
+            .map(|arn| reader.list(Kind::Targets, arn)),
+    )?;
+    if targets.iter().all(|targets| targets.is_empty()) {
         return Ok(Vec::new());
     }
     let from = listed(switch.from.iter().map(|arn| named(&reader, arn)));

@@ -2,23 +2,31 @@ locals {
   ami = "ami-12c6146b"
 }
 
-resource "aws_launch_template" "web" {
-  name                   = "web"
-  image_id               = local.ami
+resource "aws_instance" "web" {
+  count                  = 2
+  ami                    = local.ami
   instance_type          = "t3.small"
+  subnet_id              = aws_subnet.app[count.index].id
+  private_ip             = "10.0.${10 + count.index}.10"
   vpc_security_group_ids = [aws_security_group.web.id]
 }
 
-resource "aws_autoscaling_group" "web" {
-  name                      = "web"
+resource "aws_launch_template" "workers" {
+  name                   = "workers"
+  image_id               = local.ami
+  instance_type          = "t3.small"
+  vpc_security_group_ids = [aws_security_group.workers.id]
+}
+
+resource "aws_autoscaling_group" "workers" {
+  name                      = "workers"
   min_size                  = 2
   max_size                  = 4
   vpc_zone_identifier       = aws_subnet.app[*].id
-  target_group_arns         = [aws_lb_target_group.web.arn]
   wait_for_capacity_timeout = "0"
 
   launch_template {
-    id      = aws_launch_template.web.id
+    id      = aws_launch_template.workers.id
     version = "$Latest"
   }
 }
@@ -26,8 +34,8 @@ resource "aws_autoscaling_group" "web" {
 resource "aws_instance" "api" {
   ami                    = local.ami
   instance_type          = "t3.small"
-  subnet_id              = aws_subnet.app[0].id
-  private_ip             = "10.0.10.20"
+  subnet_id              = aws_subnet.app[1].id
+  private_ip             = "10.0.11.20"
   vpc_security_group_ids = [aws_security_group.api.id]
   tags                   = { Name = "api", Serves = "/health" }
 }
@@ -55,6 +63,13 @@ resource "aws_lb_target_group" "api" {
   health_check {
     path = "/health"
   }
+}
+
+resource "aws_lb_target_group_attachment" "web" {
+  count            = 2
+  target_group_arn = aws_lb_target_group.web.arn
+  target_id        = aws_instance.web[count.index].id
+  port             = 8080
 }
 
 resource "aws_lb_target_group_attachment" "api" {

@@ -15,6 +15,11 @@ resource "aws_security_group" "api" {
   vpc_id      = aws_vpc.shop.id
 }
 
+resource "aws_security_group" "workers" {
+  name_prefix = "shop-prod-"
+  vpc_id      = aws_vpc.shop.id
+}
+
 resource "aws_security_group" "cache" {
   name_prefix = "shop-prod-"
   vpc_id      = aws_vpc.shop.id

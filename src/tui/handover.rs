@@ -1,0 +1,55 @@
+//! Hands the incident over, as Markdown.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use driftscope_core::report::handover;
+use driftscope_engine::storage;
+
+use super::actions::KeyAction;
+use super::app::App;
+
+impl App {
+    fn handover(&self) -> Option<String> {
+        let session = &self.scene.as_ref()?.session;
+        let since = session.now().checked_sub(self.history.span).ok()?;
+        let timeline = self.history.timeline.as_ref();
+        Some(handover::render(
+            &self.report()?,
+            timeline,
+            &session.runs_since(since),
+        ))
+    }
+
+    /// Halfway through a read it would say that nothing is down.
+    fn whole_handover(&self) -> Result<String> {
+        let is_partial = self.scene.as_ref().is_none_or(|it| it.is_being_read());
+        let text = self.handover().filter(|_| !is_partial);
+        text.context("AWS is still being read; try again when that is done")
+    }
+
+    pub fn copy_handover(&mut self) {
+        match self.whole_handover() {
+            Ok(text) => {
+                self.copy(text);
+                let key = self.settings.keys.first(KeyAction::Command);
+                self.say(format!(
+                    "Sent the incident to the clipboard, as Markdown. {key}save FILE.md saves it."
+                ));
+            }
+            Err(error) => self.say(format!("{error:#}")),
+        }
+    }
+
+    /// It never takes the place of a file, and no Terraform reads one of that name.
+    pub fn save_handover(&self, file: &str) -> Result<()> {
+        ensure!(file.ends_with(".md"), "give a file whose name ends in .md");
+        let text = self.whole_handover()?;
+        let opened = storage::private_file()
+            .write(true)
+            .create_new(true)
+            .open(file);
+        let written = opened.and_then(|mut opened| opened.write_all(text.as_bytes()));
+        written.with_context(|| format!("cannot write {file}"))
+    }
+}
