@@ -26,7 +26,7 @@ class Terminal:
     ) -> None:
         self.master, self.slave = pty.openpty()
         self.screen = pyte.Screen(*size)
-        self.stream, self.output = pyte.ByteStream(self.screen), b""
+        self.stream, self.output = pyte.ByteStream(self.screen), bytearray()
         self.resize(*size)
         self.process = subprocess.Popen(
             [BINARY, *arguments],
@@ -79,6 +79,21 @@ class Terminal:
 
     def expect(self, *texts: str) -> Self:
         return self.until(lambda: all(text in self.text for text in texts), repr(texts))
+
+    def read_out(self, *texts: str) -> Self:
+        """Like `expect`, however the words are wrapped."""
+
+        def words() -> str:
+            return " ".join(self.text.replace("┃", " ").replace("│", " ").split())
+
+        return self.until(lambda: all(text in words() for text in texts), repr(texts))
+
+    def drain(self) -> None:
+        """Takes a frame, if one comes at once, and does not draw it."""
+        timeout = 0.02
+        while self.is_readable(timeout):
+            self.output += os.read(self.master, 1 << 16)
+            timeout = 0
 
     def send(self, keys: str) -> Self:
         os.write(self.master, keys.encode())

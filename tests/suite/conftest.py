@@ -17,6 +17,7 @@ LONGEST = [
     "test_targets",
     "test_differential",
     "test_explorer",
+    "test_night",
 ]
 
 

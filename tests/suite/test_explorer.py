@@ -12,9 +12,9 @@ def explore(lab, *arguments, **options):
 def test_an_investigation(start):
     lab = start("console-changes")
     with explore(lab, "--who-timeout", "900", size=(80, 24)) as terminal:
-        terminal.expect("CONFIG", "STATE", "REALITY", "123456789012")
+        terminal.expect("Situation", "123456789012")
         terminal.select(lab.state()["aws_lb.public"]["dns_name"]).expect(
-            "aws_lb.public", "idle_timeout", "│ 300", "│ 120", "│ 600", "[conflict]"
+            "CONFIG", "STATE", "REALITY", "aws_lb.public", "idle_timeout", "│ 300", "│ 120", "│ 600", "[conflict]"
         )
         terminal.send("w").expect("Who changed", "oncall", "ModifyLoadBalancerAttributes").close_overlay("Who changed")
         terminal.send("g").expect("What holds", "listener", "healthy").close_overlay("What holds")
@@ -113,7 +113,7 @@ def test_watch_marks_what_is_new_and_the_editor_gets_the_line(start):
     lab = start("rotation")
     lab.env["VISUAL"] = f"sh -c 'echo \"$@\" > {lab.home}/edited' editor"
     with explore(lab, "--watch", "1", "--no-who") as terminal:
-        terminal.expect("UTC")
+        terminal.expect("UTC").send("1")
         lab.client("ec2").create_tags(Resources=[lab.id("aws_vpc.main")], Tags=[{"Key": "New", "Value": "1"}])
         terminal.expect("*new", "tags.New").send("e").until((lab.home / "edited").exists, "the editor").settle()
         terminal.send("?").expect("Help")

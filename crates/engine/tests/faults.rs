@@ -48,13 +48,19 @@ fn codes(analysis: &Analysis) -> BTreeSet<(&str, &str)> {
 }
 
 fn assert_honest(loaded: &Session, whole: &Analysis, fault: ReadFault, partial: &Analysis) {
-    let reasons: BTreeSet<_> = partial
-        .incomplete
-        .iter()
-        .chain(&partial.unchecked)
-        .map(|gap| gap.why.clone())
+    let gaps = partial.incomplete.iter().chain(&partial.unchecked);
+    let reasons: BTreeSet<_> = gaps
+        .map(|gap| &gap.why)
+        .chain(&partial.unexamined)
         .collect();
-    assert_eq!(reasons, [fault.message()].into());
+    assert_eq!(reasons, [&fault.message()].into());
+    // A stack that declares no ACL reads them only for its paths.
+    let has_acl = loaded.estate.stacks[0]
+        .of_type("aws_network_acl")
+        .next()
+        .is_some();
+    let is_dispensable = fault.kind.is_optional() || fault.kind == Kind::NetworkAcl && !has_acl;
+    assert_eq!(partial.incomplete.is_empty(), is_dispensable, "{fault:?}");
     let invented = &codes(partial) - &codes(whole);
     assert!(invented.is_empty(), "{invented:?}");
     assert!(partial.resources_with(Status::InSync) > 0);
@@ -63,6 +69,10 @@ fn assert_honest(loaded: &Session, whole: &Analysis, fault: ReadFault, partial: 
         let address = &entry.address;
         let status = entry.comparison.status;
         assert_eq!(address, &truth.address);
+        assert!(
+            entry.health.is_none() || entry.health == truth.health,
+            "{address}"
+        );
         assert!(
             [truth.comparison.status, Status::NotChecked].contains(&status),
             "{address} is {status:?}"

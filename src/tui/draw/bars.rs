@@ -132,7 +132,7 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
     ])
     .areas(area);
     let mut line = badges(app);
-    let mut room = usize::from(left.width).saturating_sub(line.width());
+    let mut room = usize::from(left.width).saturating_sub(line.width() + 1);
     if facts.join(" · ").width() + NAME.len() <= room {
         line.spans.insert(0, ink.span("key", NAME));
         room -= NAME.len();

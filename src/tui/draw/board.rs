@@ -42,7 +42,7 @@ impl<'a> Painter<'a> {
             Shape::List { columns } if outer_width >= SIDE_BY_SIDE => {
                 (0..columns).map(widest).collect()
             }
-            Shape::Table => vec![widest(0).min(width / 4)],
+            Shape::Table => vec![widest(0)],
             Shape::List { .. } | Shape::Prose => Vec::new(),
         };
         Self {

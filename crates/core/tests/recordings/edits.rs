@@ -133,7 +133,12 @@ fn faults(name: &str) -> (Vec<String>, usize) {
         return (Vec::new(), 0);
     }
     let staging = adjusted(&prod, |inputs| "staging".clone_into(&mut inputs.workspace));
-    let fresh = adjusted(&staging, |inputs| inputs.state.objects.clear());
+    let fresh = adjusted(&staging, |inputs| {
+        inputs.state.objects.clear();
+        if let Some(forecast) = &mut inputs.forecast {
+            forecast.opinions.clear();
+        }
+    });
     let fresh_marks = marks(&fresh);
     let known = &marks(&prod) | &marks(&planned);
     let mut faults = Vec::new();
@@ -158,8 +163,11 @@ fn faults(name: &str) -> (Vec<String>, usize) {
             ));
         }
         // An import that reached it would take the place of a creation, and bring this workspace's object with it.
-        if !asks && marks(&edited(&fresh, &offered.fix)) != fresh_marks {
-            faults.push(format!("{name}: {title}: changes a new workspace unasked"));
+        let changed = &marks(&edited(&fresh, &offered.fix)) ^ &fresh_marks;
+        if !asks && !changed.is_empty() {
+            faults.push(format!(
+                "{name}: {title}: changes a new workspace unasked: {changed:?}"
+            ));
         }
     }
     (faults, edits.len())

@@ -14,7 +14,13 @@ use serde_json::Value as Json;
 use super::open;
 
 /// The lab makes no plan for these, and so no refresh.
-const WITHOUT_ORACLE: [&str; 4] = ["every-holder", "legacy-state", "rotation", "whole-stack"];
+const WITHOUT_ORACLE: [&str; 5] = [
+    "every-holder",
+    "legacy-state",
+    "night",
+    "rotation",
+    "whole-stack",
+];
 const GONE: &str = "(gone)";
 
 /// An address and a top-level attribute.

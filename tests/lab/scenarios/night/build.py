@@ -14,7 +14,8 @@ def build(lab):
         GroupId=cache, SecurityGroupRuleIds=[id_of("aws_vpc_security_group_ingress_rule.cache_from_web")]
     )
     lab.console("ec2", "oncall").authorize_security_group_ingress(
-        GroupId=cache, IpPermissions=[{"IpProtocol": "tcp", "FromPort": 6379, "ToPort": 6379, "IpRanges": [{"CidrIp": "10.0.10.0/24"}]}]
+        GroupId=cache,
+        IpPermissions=[{"IpProtocol": "tcp", "FromPort": 6379, "ToPort": 6379, "IpRanges": [{"CidrIp": "10.0.10.0/24"}]}],
     )
 
     # A deny goes in before the rule that lets the database be reached.

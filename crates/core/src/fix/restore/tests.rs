@@ -153,10 +153,11 @@ fn a_rule_for_another_port_is_no_hotfix() {
 fn as_one_run(scenario: &Scenario, picks: &[(&str, usize)]) -> Result<Fix> {
     scenario.with_findings(|context, findings| {
         let pick = |(address, offer): &(&str, usize)| {
-            let found = findings.iter().find(|it| it.address == *address).unwrap();
-            (found, &found.fixes[*offer].remedy)
+            let found = findings.iter().find(|it| it.address == *address)?;
+            Some((found, &found.fixes.get(*offer)?.remedy))
         };
-        fix::batch::plan(context, &Vec::from_iter(picks.iter().map(pick)))
+        let picks: Option<Vec<_>> = picks.iter().map(pick).collect();
+        fix::batch::plan(context, &picks.context("no such fix")?)
     })
 }
 

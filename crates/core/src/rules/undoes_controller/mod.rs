@@ -335,7 +335,17 @@ mod tests {
     }
 
     #[test]
-    fn is_silent_when_nothing_healthy_serves_the_traffic() {
+    fn an_outage_does_not_silence_it() {
+        let failing = json!([{ "state": "unhealthy" }]);
+        let down = listener("green", "unhealthy").aws_at(Kind::Targets, "green", failing);
+        assert_eq!(
+            down.fires(&RULE, "aws_lb_listener.a").severity,
+            Severity::Error
+        );
+    }
+
+    #[test]
+    fn is_silent_when_no_target_serves_the_traffic() {
         listener("empty", "unhealthy").is_silent(&RULE);
     }
 
