@@ -10,6 +10,7 @@ use driftscope_core::snapshot::{self, Snapshot};
 use driftscope_core::{Analysis, timeline};
 use driftscope_engine::{Consulting, Options, Session};
 use driftscope_model::permit::Mode;
+use driftscope_model::text::printable;
 
 use super::args::{Audit, Global, ReadFlags};
 use super::{Exit, emit, say};
@@ -36,7 +37,8 @@ fn warn_of_other_states(session: &Session) {
     }
 }
 
-pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analysis)> {
+/// Also gives what it told of, for a watch to go on from.
+pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analysis, Vec<String>)> {
     let analysis = session.analyse(&audit.reading.read_options()).await;
     let report = Report {
         estate: &session.estate,
@@ -66,7 +68,8 @@ pub async fn report(mut session: Session, audit: &Audit) -> Result<(Exit, Analys
     } else {
         Exit::Clean
     };
-    Ok((exit, analysis))
+    let ailments = report.ailments();
+    Ok((exit, analysis, ailments))
 }
 
 pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
@@ -75,7 +78,7 @@ pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
         "--watch goes with --format text"
     );
     let options = read_only(global, &audit.reading);
-    let (exit, mut last) = report(options.load().await?, audit).await?;
+    let (exit, mut last, mut ailments) = report(options.load().await?, audit).await?;
     let Some(interval) = audit.reading.watch else {
         return Ok(exit);
     };
@@ -101,15 +104,14 @@ pub async fn run(global: &Global, audit: &Audit) -> Result<Exit> {
             now: session.now(),
             here: Path::new(""),
         };
-        for finding in analysis
-            .open_findings()
+        let findings = (analysis.open_findings())
             .filter(|finding| !known.contains(&(&finding.id, &finding.summary)))
-        {
-            let line = format!(
-                "NEW at {}\n{}",
-                session.estate.read_at.strftime("%H:%M:%S UTC"),
-                text::finding(&report, finding, colour())
-            );
+            .map(|finding| text::finding(&report, finding, colour()));
+        let earlier = std::mem::replace(&mut ailments, report.ailments());
+        let ailing = ailments.iter().filter(|line| !earlier.contains(line));
+        for new in findings.chain(ailing.map(|line| printable(line) + "\n\n")) {
+            let time = session.estate.read_at.strftime("%H:%M:%S UTC");
+            let line = format!("NEW at {time}\n{new}");
             // Here a closed pipe ends the watch.
             if std::io::Write::write_all(&mut std::io::stdout(), line.as_bytes()).is_err() {
                 return Ok(exit);

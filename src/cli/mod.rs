@@ -139,7 +139,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Demo { name: Some(name) }) => {
             audit::report(demo::open(&name)?, &plain_audit(ReadFlags::default()))
                 .await
-                .map(|(exit, _)| exit)
+                .map(|(exit, ..)| exit)
         }
         Some(Command::Demo { name: None }) => emit(demo_index()),
         Some(Command::Audit(audit)) => audit::run(&global, &audit).await,

@@ -210,23 +210,32 @@ impl App {
             .get(entry.resource?)
     }
 
-    /// The selected entry's differences, or all its rows when they are unfolded or none differs.
-    pub fn shown_rows(&self) -> &[Row] {
-        let Some(entry) = self.entry() else {
-            return &[];
+    /// Which rows are not folded: the differences; with a finding but no difference, what the code sets; else all.
+    pub fn row_filter(&self) -> fn(&Row) -> bool {
+        let differs = |row: &Row| row.verdict < Verdict::InSync;
+        let is_set = |row: &Row| row.config.is_some() && !row.defaulted;
+        let Some(entry) = self.entry().filter(|_| !self.all_rows) else {
+            return |_| true;
         };
         let rows = &entry.comparison.rows;
-        let differing = rows.partition_point(|row| row.verdict < Verdict::InSync);
         // The line that reads it as a rule says all there is to say of one that is gone.
         let is_lost_rule = entry.comparison.status == Status::Missing
             && self
                 .resource()
                 .is_some_and(|it| RULE_TYPES.contains(&it.type_name()));
-        if self.all_rows || differing == 0 && !is_lost_rule {
-            rows
+        if is_lost_rule || rows.iter().any(differs) {
+            differs
+        } else if entry.severity.is_some() && rows.iter().any(is_set) {
+            is_set
         } else {
-            &rows[..differing]
+            |_| true
         }
+    }
+
+    pub fn shown_rows(&self) -> Vec<&Row> {
+        let rows = self.entry().into_iter().flat_map(|it| &it.comparison.rows);
+        let is_shown = self.row_filter();
+        rows.filter(|row| is_shown(row)).collect()
     }
 
     pub fn findings(&self) -> Vec<&Finding> {
@@ -264,7 +273,7 @@ impl App {
     pub fn place_to_edit(&self) -> Option<Place> {
         let (entry, scene) = self.entry().zip(self.scene.as_ref())?;
         let stack = &scene.session.estate.stacks[entry.stack];
-        let row = self.shown_rows().get(self.cursors[1].at);
+        let row = self.shown_rows().get(self.cursors[1].at).copied();
         let row = row.filter(|_| self.focus == Pane::Rows);
         let traced = self
             .resource()

@@ -137,7 +137,7 @@ impl App {
                 None => self.say("No console link is known for this."),
             },
             KeyAction::Copy => {
-                let row = self.shown_rows().get(self.cursors[1].at);
+                let row = self.shown_rows().get(self.cursors[1].at).copied();
                 let text = match self.focus {
                     Pane::Rows => row.map(|row| {
                         driftscope_core::report::cell(row.reality.as_ref().or(Some(&row.state)), "")

@@ -19,6 +19,8 @@ pub struct History {
     earlier: Option<Timeline>,
     /// The moment of the scene that it was last read for.
     asked_for: Option<Timestamp>,
+    /// A short `--watch` must not start it anew before it has ended.
+    is_reading: bool,
     generation: u64,
 }
 
@@ -31,6 +33,7 @@ impl Default for History {
             people: HashMap::new(),
             earlier: None,
             asked_for: None,
+            is_reading: false,
             generation: 0,
         }
     }
@@ -61,14 +64,15 @@ impl App {
             return;
         };
         let (history, now) = (&mut self.history, scene.session.estate.read_at);
-        if self.progress.is_some() || history.asked_for.replace(now) == Some(now) {
+        if self.progress.is_some()
+            || history.is_reading
+            || history.asked_for.replace(now) == Some(now)
+        {
             return;
         }
         history.generation += 1;
-        history.earlier = history
-            .timeline
-            .clone()
-            .filter(|it| it.reach < it.until && !it.is_growing);
+        history.is_reading = true;
+        history.earlier = history.timeline.clone().filter(|it| it.reach < it.until);
         let whole_span = now.saturating_sub(history.span).unwrap_or(now);
         let resumed = history.earlier.as_ref().map(Timeline::resumes_at);
         self.effects.push(Effect::Task(Task::Timeline {
@@ -103,6 +107,7 @@ impl App {
         if generation != history.generation || timeline.is_growing && history.earlier.is_some() {
             return false;
         }
+        history.is_reading = timeline.is_growing;
         let timeline = match &history.earlier {
             Some(earlier) => timeline.after(earlier),
             None => timeline,

@@ -122,7 +122,7 @@ pub fn refusal(error: &anyhow::Error) -> Menu {
 
 /// The selected row's three values, with nothing cut.
 pub fn whole(app: &App) -> Menu {
-    let row = app.shown_rows().get(app.cursors[1].at);
+    let row = app.shown_rows().get(app.cursors[1].at).copied();
     let sides = row
         .into_iter()
         .flat_map(|row| ["CONFIG", "STATE", "REALITY"].into_iter().zip(cells(row)));

@@ -89,7 +89,7 @@ impl App {
     }
 
     pub fn paste(&mut self, text: &str) {
-        self.views.is_settled = true;
+        self.views.is_steered = true;
         if self.prompt.is_none() && self.walk.is_none() && self.reach.is_none() {
             self.ask_for_filter();
             self.ask("/", "", Purpose::Filter);

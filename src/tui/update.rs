@@ -123,7 +123,9 @@ impl App {
             self.fresh
                 .extend(now.filter(|it| !known.contains(it)).map(|(key, _)| key));
         }
-        self.reloading = false;
+        if std::mem::take(&mut self.reloading) && self.views.current != View::Compare {
+            self.everywhere = None;
+        }
         // Freeing ten thousand resources would cost a frame.
         if let Some(old) = self.scene.replace(scene) {
             std::thread::spawn(move || drop(old));
@@ -139,10 +141,10 @@ impl App {
         }
         if is_complete {
             self.trace_changes();
+            self.choose_view();
         }
         self.rebuild_board();
         if is_complete {
-            self.settle_first_view();
             self.report_on_fix();
             self.watch_on();
         }
@@ -178,7 +180,7 @@ impl App {
 
     fn key(&mut self, key: KeyEvent) {
         self.status = None;
-        self.views.is_settled = true;
+        self.views.is_steered = true;
         if let Some(prompt) = self.prompt.take() {
             return self.type_into(prompt, key);
         }
@@ -231,7 +233,7 @@ impl App {
             MouseEventKind::Down(MouseButton::Left) => None,
             _ => return false,
         };
-        self.views.is_settled = true;
+        self.views.is_steered = true;
         let is_in_tree = !is_covered && self.views.current == View::Resources;
         let over = self
             .areas

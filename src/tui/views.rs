@@ -31,8 +31,8 @@ pub struct Views {
     /// Those that led here, each once.
     trail: Vec<View>,
     boards: [Board; 6],
-    /// The first screen has been chosen, by the user or by what was found.
-    pub is_settled: bool,
+    /// The user has pressed a key, so the screen no longer changes by itself.
+    pub is_steered: bool,
     /// A line of a list led to the panes, so the way back skips the tree.
     pub came_for_panes: bool,
     pub order: Order,
@@ -106,15 +106,17 @@ impl App {
         }
     }
 
-    /// With nothing wrong, the explorer opens on the resources.
-    pub fn settle_first_view(&mut self) {
-        let is_calm = self.scene.as_deref().is_some_and(|scene| {
-            let situation = Situation::of(&scene.session.estate, &scene.analysis);
-            situation.is_calm() && scene.analysis.incomplete.is_empty()
-        });
-        if !std::mem::replace(&mut self.views.is_settled, true) && is_calm && self.watch.is_none() {
-            self.views.current = View::Resources;
-        }
+    /// Until the user takes over: the situation while something is wrong, and else the resources.
+    pub fn choose_view(&mut self) {
+        let Some(scene) = self.scene.as_deref().filter(|_| !self.views.is_steered) else {
+            return;
+        };
+        let situation = Situation::of(&scene.session.estate, &scene.analysis);
+        self.views.current = if situation.is_calm() && scene.analysis.incomplete.is_empty() {
+            View::Resources
+        } else {
+            View::Situation
+        };
     }
 
     pub fn rebuild_board(&mut self) {
@@ -197,6 +199,7 @@ impl App {
             (Open, _) => self.follow_line(),
             (Back, _) if !self.views.board().filter.is_empty() => self.set_filter(""),
             (Back, _) if !self.marked_findings().is_empty() => self.views.marked.clear(),
+            (Back, View::Situation) if !self.fresh.is_empty() => self.fresh.clear(),
             (Back, _) => self.go_back(),
             (Fold, View::Timeline) => self.fold_runs(self.history.other_folding()),
             (FoldAll, View::Timeline) => self.fold_runs(Folding::Runs),

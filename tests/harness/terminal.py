@@ -104,7 +104,7 @@ class Terminal:
         return self.send(ESCAPE).until(lambda: title not in self.text, f"{title} to close")
 
     def select(self, text: str) -> Self:
-        return self.send(f"/\x15{text}{ENTER}").expect(f"Resources /{text[:12]}")
+        return self.send(f"/\x15{text}{ENTER}").expect(f"Resources /{text[:12]}").settle()
 
     def choose(self, text: str) -> Self:
         """Moves down a menu to the line with this text, and takes it."""

@@ -113,7 +113,7 @@ def test_watch_marks_what_is_new_and_the_editor_gets_the_line(start):
     lab = start("rotation")
     lab.env["VISUAL"] = f"sh -c 'echo \"$@\" > {lab.home}/edited' editor"
     with explore(lab, "--watch", "1", "--no-who") as terminal:
-        terminal.expect("UTC").send("1")
+        terminal.expect("UTC")
         lab.client("ec2").create_tags(Resources=[lab.id("aws_vpc.main")], Tags=[{"Key": "New", "Value": "1"}])
         terminal.expect("*new", "tags.New").send("e").until((lab.home / "edited").exists, "the editor").settle()
         terminal.send("?").expect("Help")

@@ -72,9 +72,9 @@ def test_health_changes_no_exit_code_and_the_watch_shows_it(start):
     targets = [lab.id(f'module.service["web"].aws_instance.this[{index}]') for index in (0, 1)]
     assert set(health(lab.audit(status=0)).values()) == {"healthy"}
     with explore(lab, "--watch", "1", "--no-who", size=(80, 24)) as terminal:
-        terminal.read_out("Nothing is seen to be down")
+        terminal.expect("Resources")
         lab.knobs(unhealthy=targets[:1])
-        terminal.read_out("1 of 2 targets healthy")
+        terminal.read_out("Situation", "1 of 2 targets healthy", "*new")
         lab.knobs(unhealthy=targets)
         terminal.read_out("1 down", f"{group} is down", "Request timed out")
     assert health(lab.audit(status=0))[group] == "down"

@@ -91,7 +91,7 @@ def first_frames(lab: Lab, drift: str) -> list[float]:
     lab.forget_calls()
     began, times = time.monotonic(), []
     with Terminal(env=lab.env, directory=lab.directory) as terminal:
-        for text in ("Resources", drift):
+        for text in ("Situation", drift):
             terminal.expect(text)
             times.append(time.monotonic() - began)
     return times
@@ -106,7 +106,7 @@ def keys(lab: Lab, snapshot: Path) -> tuple[list[float], int]:
     with Terminal("--snapshot", str(snapshot), env=lab.env, directory=lab.directory, size=(160, 45)) as terminal:
         terminal.expect("taken").settle()
         times = []
-        for key in "jjjjjkkk\x04\x04\x15Gnnndd/service[15\r++" * 3:
+        for key in "Sjjj\rFjOxxtP1jjjjjkkk\x04\x06\x15Gnnndd-=/\x15service[15\r++/\x158001\r:svc15\r" * 3:
             began = time.monotonic()
             terminal.send(key)
             if terminal.is_readable(0.5):
@@ -127,7 +127,7 @@ def beside_terraform(lab: Lab, options: argparse.Namespace) -> None:
     print(
         f"audit: {seconds:.2f} s, {memory:.0f} MB, {calls} calls, {sum(call['status'] != 200 for call in lab.calls())} throttled"
     )
-    frame, drift = median_frames(lab, "▲ aws_instance")
+    frame, drift = median_frames(lab, "on aws_instance")
     print(f"first frame: {frame * 1000:.0f} ms; first drifted instance: {drift * 1000:.0f} ms")
 
     lab.run("snapshot", "--output", lab.home / "large")
@@ -270,7 +270,7 @@ def whole_stack(_: argparse.Namespace) -> None:
         for name, figures in {"audit": ours, "audit with attribution": median(lab, AUDIT), "plan": theirs}.items():
             print("{}: {:.2f} s, {:.0f} MB, {} calls".format(name, *figures))
         print(f"driftscope is {theirs[0] / ours[0]:.1f} times faster, in {ours[1] / theirs[1]:.1%} of the memory")
-        print(f"first drift that the provider finds: {median_frames(lab, '▲ aws_autoscaling')[1]:.2f} s")
+        print(f"first drift that the provider finds: {median_frames(lab, 'on aws_autoscaling')[1]:.2f} s")
 
 
 def main() -> None:

@@ -54,28 +54,45 @@ def explorer() -> None:
 
 def reach() -> None:
     with Lab("paths") as lab, explore(lab, size=(132, 30)) as terminal:
-        terminal.expect("UTC").select("aws_network_acl.data[1]").expect("oncall").send("p").expect("Broken")
+        terminal.expect("UTC").select("aws_network_acl.data[1]").expect("oncall").send("p").expect("Broken, now")
         save(terminal.send("j" + ENTER).expect("What blocks it", "oncall"), "reach")
 
 
 def walkthrough() -> None:
-    with Lab("sg-swap") as lab, explore(lab, "--plan", "plan.json", size=(120, 32)) as terminal:
-        lab.init()
-        frames = [save(terminal.expect("UTC", "hidden-change"), "sg-swap-finding")]
-        frames.append(save(terminal.send("m").expect("Step 1 of"), "sg-swap-checklist"))
-        while "is done" not in terminal.text:
-            done = terminal.text.count("[✔]")
-            frames.append(render(terminal.send(ENTER).expect("Run step")))
-            terminal.send(("shop" if "Type shop" in terminal.text else "y") + ENTER)
-            terminal.until(lambda done=done: terminal.text.count("[✔]") > done and "stop safely" not in terminal.text, "the step")
-            frames.append(render(terminal))
-        frames.append(save(terminal.expect("✖ 0", "UTC"), "sg-swap-done"))
-    first, *rest = [frame.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE) for frame in frames]
-    pauses = [4000, 3000, *[1300] * (len(frames) - 3), 4000]
-    first.save(ROOT / "assets/sg-swap.gif", save_all=True, append_images=rest, duration=pauses, loop=0, optimize=True)
+    with Lab("sg-swap") as lab, explore(lab.init(), "--plan", "plan.json", size=(120, 32)) as terminal:
+        save(terminal.expect("UTC", "Not safe to apply").select("hidden-change").close_overlay("Resources /"), "sg-swap-finding")
+        save(terminal.send("m").expect("Step 1 of"), "sg-swap-checklist")
+        terminal.send("a").expect("Type").send(("shop" if "Type shop" in terminal.text else "y") + ENTER)
+        save(terminal.expect("is done", "✖ 0", "UTC"), "sg-swap-done")
+
+
+def night() -> None:
+    """From the alarm to the fix. Each frame has the seconds for which it stays."""
+    with Lab("night") as lab, explore(lab.init(), size=(120, 30)) as terminal:
+        frames = [(save(terminal.expect("1 down", "Looked back"), "situation"), 6)]
+
+        def show(keys: str, text: str, seconds: int) -> None:
+            frames.append((render(terminal.send(keys).read_out(text)), seconds))
+
+        show(ENTER, "REALITY", 4)
+        terminal.close_overlay("REALITY")
+        show("jp", "What blocks it", 4)
+        terminal.close_overlay("What blocks it")
+        show("t", "Timeline", 4)
+        save(terminal, "timeline")
+        terminal.close_overlay("Timeline")
+        show("fG", "as one run", 2)
+        show(ENTER, "Step 1 of 4", 4)
+        show(ENTER + "shop", "Type shop: shop", 2)
+        show(ENTER, "the findings are gone", 3)
+        frames.append((render(terminal.close_overlay("as one run").expect("changes nothing", "DeleteNetworkAclEntry")), 5))
+    first, *rest = [frame.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE) for frame, _ in frames]
+    pauses = [seconds * 1000 for _, seconds in frames]
+    first.save(ROOT / "assets/night.gif", save_all=True, append_images=rest, duration=pauses, loop=0, optimize=True)
 
 
 if __name__ == "__main__":
     explorer()
     reach()
     walkthrough()
+    night()

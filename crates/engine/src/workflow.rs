@@ -74,7 +74,7 @@ pub(crate) struct PlanExpiry(Arc<AtomicBool>);
 /// Its clones share what they know of the given plan.
 #[derive(Clone)]
 pub struct Workflow {
-    options: Options,
+    options: Arc<Options>,
     plan_expiry: PlanExpiry,
 }
 
@@ -110,7 +110,7 @@ impl PlanExpiry {
 impl Workflow {
     pub fn new(options: Options) -> Self {
         Self {
-            options,
+            options: Arc::new(options),
             plan_expiry: PlanExpiry::default(),
         }
     }
@@ -131,7 +131,7 @@ impl Workflow {
     pub async fn load_without_plan(&self) -> Result<Session> {
         let options = Options {
             plan: None,
-            ..self.options.clone()
+            ..self.options().clone()
         };
         options.load().await
     }

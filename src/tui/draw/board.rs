@@ -113,6 +113,16 @@ impl<'a> Painter<'a> {
                 .unwrap_or_else(|| flow(&row.pieces, self.width)),
             _ => flow(&row.pieces, self.width),
         };
+        let is_new = row
+            .target
+            .as_ref()
+            .is_some_and(|it| self.app.fresh.contains(it));
+        if is_new && self.app.views.current != View::Timeline {
+            lines = flow(
+                &[&row.pieces[..], &[("key", "*new".to_owned())]].concat(),
+                self.width,
+            );
+        }
         lines.extend(row.under.iter().flat_map(|pieces| flow(pieces, self.width)));
         let is_list = matches!(self.board.content.shape, Shape::List { .. });
         if is_list && row.id.is_some() && focus == Focus::Elsewhere && lines.len() > MOST_LINES {

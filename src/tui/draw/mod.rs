@@ -29,6 +29,8 @@ const SIDE_BY_SIDE: u16 = 120;
 const PANES_WIDTH: u16 = 90;
 /// What they need beneath a list.
 const PANES_HEIGHT: u16 = 14;
+/// From this width on, the explanation goes beside panes that have little height.
+const WHY_BESIDE: u16 = 150;
 /// From this height on, the panes show beneath a list.
 const WITH_PANES: u16 = 30;
 
@@ -188,6 +190,15 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
     } else {
         list(frame, app, body);
     }
+    if app.menu.is_some() {
+        let faded = app
+            .settings
+            .theme
+            .style("text")
+            .patch(app.settings.theme.style("dim"));
+        let plain = ratatui::style::Style::reset().patch(faded);
+        frame.buffer_mut().set_style(body, plain);
+    }
     overlay::draw(frame, app, body);
     overlay::completions(frame, app, body);
 }
@@ -227,7 +238,7 @@ fn list(frame: &mut Frame, app: &mut App, body: Rect) {
     let [list, rest] =
         Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(body);
     board::draw(frame, app, list);
-    let [rows, why] = if body.width >= 150 {
+    let [rows, why] = if body.width >= WHY_BESIDE && rest.height < 2 * PANES_HEIGHT {
         Layout::horizontal([Constraint::Percentage(56), Constraint::Fill(1)]).areas(rest)
     } else {
         panes(app, rest)

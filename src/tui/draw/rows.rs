@@ -234,7 +234,9 @@ impl Columns<'_> {
         for cells in lines_of(row, self.absent()) {
             let odd = stands_out(row, &cells);
             let roles = [0, 1, 2].map(|side| {
-                if odd[side] {
+                let is_gone =
+                    self.comparison.status == Status::Missing && row.verdict.is_difference();
+                if odd[side] || is_gone && side == 2 {
                     "drift.changed"
                 } else if cells[side].text.starts_with(['(', '—']) {
                     "dim"
@@ -264,12 +266,12 @@ impl Columns<'_> {
     }
 
     /// The line that stands for the rows that are folded away.
-    fn folded(&self, hidden: &[Row]) -> Line<'static> {
+    fn folded(&self, hidden: &[&Row]) -> Line<'static> {
         let unread = hidden
             .iter()
             .filter(|row| row.verdict == Verdict::NotChecked)
             .count();
-        let is_unknown = |row: &&Row| {
+        let is_unknown = |row: &&&Row| {
             row.verdict != Verdict::NotChecked && row.config.is_some() && row.wanted().is_none()
         };
         let unknown = hidden.iter().filter(is_unknown).count();
@@ -372,9 +374,14 @@ fn grid(app: &App, width: u16) -> Option<Grid> {
     let mut rows: Vec<_> = (shown.iter().enumerate())
         .map(|(at, row)| columns.row(row, focus(at)))
         .collect();
-    let hidden = &comparison.rows[shown.len()..];
+    let is_shown = app.row_filter();
+    let hidden: Vec<_> = comparison
+        .rows
+        .iter()
+        .filter(|row| !is_shown(row))
+        .collect();
     if !hidden.is_empty() {
-        rows.push(vec![columns.folded(hidden)]);
+        rows.push(vec![columns.folded(&hidden)]);
     }
     Some(Grid {
         heading,

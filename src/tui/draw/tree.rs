@@ -2,7 +2,7 @@
 
 use driftscope_core::analysis::Entry;
 use driftscope_core::compare::Status;
-use driftscope_core::health::Condition;
+use driftscope_core::health::{Condition, Health};
 use driftscope_model::Gap;
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -17,7 +17,8 @@ use crate::tui::tree::{Node, Shown, Tree};
 
 /// The theme role and the symbol.
 fn mark(entry: &Entry, app: &App) -> (&'static str, &'static str) {
-    if let (None, Some(health)) = (entry.severity, entry.ailment()) {
+    let outranks = |it: &&Health| entry.severity.is_none() || it.status == Condition::Down;
+    if let Some(health) = entry.ailment().filter(outranks) {
         return (role_of(health.status), health.status.symbol());
     }
     match (entry.severity, entry.comparison.status) {

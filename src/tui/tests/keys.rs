@@ -14,7 +14,7 @@ fn the_editor_opens_the_line_that_gives_the_value() {
     let place = |driver: &Driver| driver.app.place_to_edit().unwrap().to_string();
     assert_eq!(place(&driver), "terraform.tfvars:1");
     driver.app.all_rows = true;
-    let mut rows = driver.app.shown_rows().iter();
+    let mut rows = driver.app.shown_rows().into_iter();
     let position = rows.position(|row| row.path == ["cluster_id"]).unwrap();
     driver.press("l").press(&"j".repeat(position));
     assert_eq!(place(&driver), "main.tf:11");

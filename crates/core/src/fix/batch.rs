@@ -14,6 +14,8 @@ enum Turn {
     Edit,
 }
 
+type Part = (Turn, Finding, Remedy);
+
 /// Fails for what changes addresses or holders, on which the other fixes were planned.
 fn turn(finding: &Finding, remedy: &Remedy) -> Result<Turn> {
     Ok(match remedy {
@@ -45,8 +47,8 @@ fn share_a_row(one: &Finding, other: &Finding) -> bool {
 }
 
 /// The addresses to restore, and the rest with each resource's rows joined, since two findings often tell of one change.
-fn joined(picks: &[(&Finding, &Remedy)]) -> Result<(Vec<String>, Vec<(Turn, Finding, Remedy)>)> {
-    let (mut gone, mut rest) = (Vec::new(), Vec::<(Turn, Finding, Remedy)>::new());
+fn joined(picks: &[(&Finding, &Remedy)]) -> Result<(Vec<String>, Vec<Part>)> {
+    let (mut gone, mut rest) = (Vec::new(), Vec::<Part>::new());
     for &(finding, remedy) in picks {
         let turn = turn(finding, remedy)?;
         let remedy = match remedy {
@@ -69,7 +71,7 @@ fn joined(picks: &[(&Finding, &Remedy)]) -> Result<(Vec<String>, Vec<(Turn, Find
                 finding.address
             );
         }
-        let is_twin = |(_, earlier, other): &&mut (Turn, Finding, Remedy)| {
+        let is_twin = |(_, earlier, other): &&mut Part| {
             earlier.address == finding.address && other == remedy && *remedy != Remedy::ImportMember
         };
         match rest.iter_mut().find(is_twin) {

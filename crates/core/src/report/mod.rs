@@ -22,6 +22,7 @@ use driftscope_terraform::stack::Flags;
 
 use crate::analysis::Entry;
 use crate::compare::{Row, Status};
+use crate::health::Condition;
 use crate::rules::{Finding, Severity};
 use crate::{Analysis, Estate};
 
@@ -267,8 +268,15 @@ impl Report<'_> {
         } else {
             ". Not every state was checked"
         };
+        let ailing = [Condition::Down, Condition::Degraded].map(|condition| {
+            match self.analysis.in_condition(condition) {
+                0 => String::new(),
+                number => format!(", {number} {}", condition.name()),
+            }
+        });
+        let ailing = ailing.concat();
         format!(
-            "{}{ignored}{unevaluated}{passed_over}{incomplete}.",
+            "{}{ignored}{ailing}{unevaluated}{passed_over}{incomplete}.",
             counts.join(", ")
         )
     }
@@ -431,7 +439,8 @@ impl Report<'_> {
             .collect()
     }
 
-    fn ailments(&self) -> Vec<String> {
+    /// A line for each resource that is down or degraded.
+    pub fn ailments(&self) -> Vec<String> {
         let line = |entry: &Entry| {
             let health = entry.ailment()?;
             let name = self.name(entry.stack, &entry.address);
