@@ -76,6 +76,17 @@ actions! {
     Quit "quit" ["q", "ctrl-c"] "quit";
 }
 
+impl KeyAction {
+    /// Everyone knows these, so lists of actions have them last.
+    pub fn is_movement(self) -> bool {
+        use KeyAction::*;
+        matches!(
+            self,
+            Down | Up | PageDown | PageUp | ScreenDown | ScreenUp | Top | Bottom
+        )
+    }
+}
+
 /// The default keys that an earlier release left free. A config file that binds one keeps it.
 const YIELDING: &[&str] = &[
     "p", "r", "x", "F", "H", "O", "P", "S", "V", "X", "0", ":", "-", "=", "[", "]", "ctrl-f",

@@ -325,7 +325,7 @@ impl App {
     }
 
     pub fn say(&mut self, status: impl Into<String>) {
-        self.status = Some(status.into());
+        self.status = Some(status.into().replace('\n', " "));
     }
 
     pub fn copy(&mut self, text: String) {

@@ -107,7 +107,7 @@ impl App {
         }));
         let actions = ACTIONS.iter().filter(|it| it.0 != KeyAction::Timeline);
         let mut actions: Vec<_> = actions.collect();
-        actions.sort_by_key(|it| super::update::moved(0, it.0, 0).is_some());
+        actions.sort_by_key(|it| it.0.is_movement());
         all.extend(actions.into_iter().map(|(action, name, _, help)| {
             let key = self.settings.keys.first(*action);
             Command::Act(*action).named(*name, format!("{help} ({key})"))

@@ -104,7 +104,7 @@ impl App {
             return;
         };
         match action {
-            KeyAction::Fix => self.menu = Some(menus::fixes(self)),
+            KeyAction::Fix => self.menu = Some(super::fixes::fixes(self)),
             KeyAction::Paths => self.open_paths(),
             KeyAction::Chain => self.menu = Some(menus::chain(self)),
             KeyAction::Source => self.menu = Some(menus::source(self)),

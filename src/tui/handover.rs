@@ -45,10 +45,12 @@ impl App {
     pub fn save_handover(&self, file: &str) -> Result<()> {
         ensure!(file.ends_with(".md"), "give a file whose name ends in .md");
         let text = self.whole_handover()?;
+        let in_home = file.strip_prefix("~/").zip(std::env::home_dir());
+        let path = in_home.map_or_else(|| file.into(), |(rest, home)| home.join(rest));
         let opened = storage::private_file()
             .write(true)
             .create_new(true)
-            .open(file);
+            .open(path);
         let written = opened.and_then(|mut opened| opened.write_all(text.as_bytes()));
         written.with_context(|| format!("cannot write {file}"))
     }

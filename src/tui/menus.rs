@@ -1,15 +1,11 @@
 //! The overlays: each is a list of lines, some of which can be chosen.
 
-use driftscope_core::fix::rotate;
 use driftscope_core::network::answer::Question;
 use driftscope_core::report::cells;
-use driftscope_core::rules::{Finding, InMigration};
-use driftscope_core::situation::Situation;
+use driftscope_core::rules::Finding;
 use driftscope_core::topology::graph;
 use driftscope_engine::workflow::Request;
-use driftscope_model::permit::Mode;
-use driftscope_model::text::{age, clock, count};
-use driftscope_model::{Kind, Value};
+use driftscope_model::text::{age, clock};
 use driftscope_terraform::hcl::Place;
 
 use super::actions::{ACTIONS, KeyAction, Keys};
@@ -17,7 +13,6 @@ use super::app::{App, Cursor};
 use super::prompt::matcher;
 use super::tasks::Scene;
 use super::tree::NodeKey;
-use super::views::{View, as_one_run};
 
 #[derive(Clone)]
 pub enum Choice {
@@ -84,7 +79,7 @@ pub fn line(role: &'static str, text: impl Into<String>) -> Item {
     }
 }
 
-fn option(text: impl Into<String>, choice: Choice) -> Item {
+pub fn option(text: impl Into<String>, choice: Choice) -> Item {
     Item {
         choice: Some(choice),
         ..line("text", text)
@@ -151,7 +146,9 @@ pub fn help(keys: &Keys) -> Menu {
         "Paths       ✔ open  ✖ blocked  ◐ partial  ? unknown",
         "",
     ];
-    let actions = ACTIONS.iter().map(|(action, _, _, help)| {
+    let mut actions: Vec<_> = ACTIONS.iter().collect();
+    actions.sort_by_key(|(action, ..)| action.is_movement());
+    let actions = actions.into_iter().map(|(action, _, _, help)| {
         format!(
             "{:20}{help}",
             keys.of(*action).collect::<Vec<_>>().join(" ")
@@ -367,111 +364,5 @@ pub fn ignorable(app: &App) -> Menu {
             )
         }),
         "It has no finding.",
-    )
-}
-
-/// Whether the walkthrough may have a way round it, even where no plan is loaded or the plan shows nothing.
-fn has_route(finding: &Finding) -> bool {
-    matches!(
-        finding.rule.in_migration,
-        InMigration::MovesHolder | InMigration::BlocksUnlessRouted
-    )
-}
-
-pub fn fixes(app: &App) -> Menu {
-    let mut items = Vec::new();
-    for finding in app
-        .findings()
-        .into_iter()
-        .filter(|finding| !finding.fixes.is_empty())
-    {
-        items.push(line(
-            finding.severity.name(),
-            format!("{} {}", finding.severity.symbol(), finding.summary),
-        ));
-        let request = |offer: &String| {
-            Choice::Propose(Request::Offer {
-                stack: finding.stack,
-                finding: finding.id.clone(),
-                offer: offer.clone(),
-            })
-        };
-        items.extend(
-            finding
-                .fixes
-                .iter()
-                .map(|offer| option(format!("  {}", offer.title), request(&offer.id))),
-        );
-    }
-    if let Some(((scene, entry), resource)) =
-        app.scene.as_ref().zip(app.entry()).zip(app.resource())
-    {
-        if resource.action().writes() && !app.findings().is_empty()
-            || app.findings().iter().any(|finding| has_route(finding))
-        {
-            items.push(option(
-                "Walk through the whole plan, with no downtime",
-                Choice::Propose(Request::Migrate {
-                    stack: entry.stack,
-                    restart: false,
-                }),
-            ));
-        }
-        if resource.type_name().ends_with("security_group") && resource.stored.is_some() {
-            let groups = scene
-                .session
-                .estate
-                .inventory
-                .table(&resource.scope, Kind::Group)
-                .into_iter()
-                .flat_map(|table| table.items.values());
-            let is_sibling = |group: &&Value| {
-                group["vpc_id"] == resource.state()["vpc_id"]
-                    && group["id"].text() != resource.id()
-                    && group["name"].text() != "default"
-            };
-            let mut siblings: Vec<_> = groups.filter(is_sibling).collect();
-            siblings.sort_by_key(|group| group["name"].text());
-            items.push(line("title", "Rotate every holder of this group"));
-            items.extend(siblings.into_iter().map(|group| {
-                let rotation = rotate::Rotation {
-                    from: resource.label.clone(),
-                    to: group["id"].to_string(),
-                    ..Default::default()
-                };
-                option(
-                    format!("  to {} ({})", group["name"], group["id"]),
-                    Choice::Propose(Request::Rotate {
-                        stack: entry.stack,
-                        rotation,
-                    }),
-                )
-            }));
-            items.push(option(
-                "  to another group…",
-                Choice::RotateFrom(entry.stack, resource.label.clone()),
-            ));
-        }
-    }
-    if let Some(scene) = app
-        .scene
-        .as_ref()
-        .filter(|_| app.views.current == View::Situation)
-    {
-        let all = Situation::of(&scene.session.estate, &scene.analysis).ways_back();
-        if let (2.., Ok(request)) = (all.len(), as_one_run(&all)) {
-            items.push(line("title", "All that is down or cut"));
-            let title = format!("  Put {} back, as one run", count(all.len(), "change"));
-            items.push(option(title, Choice::Propose(request)));
-        }
-    }
-    menu(
-        if matches!(app.mode, Mode::ReadOnly(_)) {
-            "Fixes (read-only: previews only)"
-        } else {
-            "Fixes"
-        },
-        items,
-        "No safe fix is known. The explanation says what to do.",
     )
 }

@@ -8,6 +8,7 @@ mod console;
 mod draw;
 mod environments;
 mod explorer;
+mod fixes;
 mod handover;
 mod haystack;
 mod history;

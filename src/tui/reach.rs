@@ -7,7 +7,7 @@ use driftscope_core::report::reach::Account;
 
 use super::actions::KeyAction;
 use super::app::{App, Cursor, Effect, Pane};
-use super::menus::{self, Choice, Item, LiveMenu, Menu, line, menu};
+use super::menus::{Choice, Item, LiveMenu, Menu, line, menu};
 use super::prompt::matcher;
 use super::tasks::Task;
 use super::tree::NodeKey;
@@ -154,7 +154,7 @@ impl App {
                 self.reach = None;
                 self.focus_on(Pane::Rows);
             }
-            KeyAction::Fix if self.select_blocker() => self.menu = Some(menus::fixes(self)),
+            KeyAction::Fix if self.select_blocker() => self.menu = Some(super::fixes::fixes(self)),
             KeyAction::Who | KeyAction::Edit | KeyAction::Source | KeyAction::Link
                 if self.select_blocker() =>
             {

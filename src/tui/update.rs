@@ -69,7 +69,7 @@ impl App {
                 super::reach::paths(&key, Some(paths))
             }),
             Message::Asked(Ok(question)) => self.open_reach(question),
-            Message::Asked(Err(error)) => self.say(format!("{error:#}")),
+            Message::Asked(Err(error)) => self.menu = Some(menus::refusal(&error)),
             Message::Timeline(generation, timeline) => return self.traced(generation, timeline),
             Message::Everywhere(scene) => self.read_everywhere(scene),
             Message::Answered(blueprint, question, answer) => {

@@ -10,7 +10,6 @@ use driftscope_engine::workflow::Request;
 use super::actions::KeyAction;
 use super::app::{App, Pane};
 use super::board::{self, Board, Order};
-use super::menus;
 use super::tree::NodeKey;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -151,18 +150,23 @@ impl App {
             return self.say("Only a finding can be marked.");
         };
         let key = (finding.stack, finding.id.clone());
-        let has_fix = !finding.fixes.is_empty();
-        if self.views.marked.remove(&key) || has_fix && self.views.marked.insert(key) {
-            self.views.board_mut().go(KeyAction::Down);
-        } else {
-            self.say("No safe fix is known for it, so it cannot be marked.");
+        let Some(title) = finding.fixes.first().map(|offer| offer.title.clone()) else {
+            return self.say("No safe fix is known for it, so it cannot be marked.");
+        };
+        if !self.views.marked.remove(&key) {
+            self.views.marked.insert(key);
+            let fix = self.settings.keys.first(KeyAction::Fix);
+            self.say(format!(
+                "Marked for: {title}. {fix} previews all that are marked."
+            ));
         }
+        self.views.board_mut().go(KeyAction::Down);
     }
 
     fn fix_from_board(&mut self) {
         let marked = self.marked_findings();
         if marked.is_empty() {
-            self.menu = Some(menus::fixes(self));
+            self.menu = Some(super::fixes::fixes(self));
             return;
         }
         match as_one_run(&marked) {

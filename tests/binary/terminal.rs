@@ -152,7 +152,7 @@ fn keys_can_be_rebound_and_a_clash_is_refused() {
     );
     let mut terminal = Terminal::open(&stage, &["demo", "clean"], &[("XDG_CONFIG_HOME", &config)]);
     terminal.press("", &["f1 help"]);
-    terminal.press("H", &["move down"]);
+    terminal.press("H", &["what is down"]);
     stage.write("driftscope/config.toml", "[keys]\nhelp = [\"f\"]\n");
     Terminal::open(&stage, &["demo"], &[("XDG_CONFIG_HOME", &config)])
         .press("", &["config.toml", "both fix and help"]);

@@ -79,7 +79,8 @@ def test_health_changes_no_exit_code_and_the_watch_shows_it(start):
         terminal.read_out("1 down", f"{group} is down", "Request timed out")
     assert health(lab.audit(status=0))[group] == "down"
     lab.knobs(deny=["ec2:DescribeInstanceStatus"])
-    assert "aws_instance.bastion" not in health(lab.audit(status=0))
+    report = lab.audit(status=0)
+    assert "aws_instance.bastion" not in health(report) and "ec2:DescribeInstanceStatus" in str(report["notices"])
 
 
 @pytest.mark.core

@@ -279,3 +279,17 @@ def test_a_tag_with_two_owners_is_foreseen_and_settles_once_it_is_ignored(start)
     for name in owners:
         lab.run("fix", fix_id(finding(lab.audit(), "two-owners", f"aws_vpc.{name}"), "ignore_changes"), "--yes")
     assert (alarms(lab.audit(status=0)), planned(lab.plan())) == (set(), {})
+
+
+def test_a_task_definition_is_gone_when_deregistered_and_not_when_denied(start):
+    lab = start("every-holder").init()
+    address = "aws_ecs_task_definition.api"
+
+    def status():
+        return next(one["status"] for one in lab.audit()["resources"] if one["address"] == address)
+
+    lab.knobs(deny=["ecs:DescribeTaskDefinition"])
+    assert status() == "not_checked"
+    lab.knobs(deny=[])
+    lab.client("ecs").deregister_task_definition(taskDefinition=lab.state()[address]["arn"])
+    assert status() == "missing"

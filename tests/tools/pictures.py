@@ -48,28 +48,31 @@ def explore(lab: Lab, *arguments: str, size: tuple[int, int]) -> Terminal:
 
 def explorer() -> None:
     with Lab("console-changes") as lab, explore(lab, size=(132, 30)) as terminal:
-        terminal.expect("UTC").select("aws_lb.public").close_overlay("Resources /")
+        terminal.expect(" · read ").select("aws_lb.public").close_overlay("Resources /")
         save(terminal.send(" ").expect("oncall", "dns_name"), "explorer")
 
 
 def reach() -> None:
     with Lab("paths") as lab, explore(lab, size=(132, 30)) as terminal:
-        terminal.expect("UTC").select("aws_network_acl.data[1]").expect("oncall").send("p").expect("Broken, now")
+        terminal.expect(" · read ").select("aws_network_acl.data[1]").expect("oncall").send("p").expect("Broken, now")
         save(terminal.send("j" + ENTER).expect("What blocks it", "oncall"), "reach")
 
 
 def walkthrough() -> None:
     with Lab("sg-swap") as lab, explore(lab.init(), "--plan", "plan.json", size=(120, 32)) as terminal:
-        save(terminal.expect("UTC", "Not safe to apply").select("hidden-change").close_overlay("Resources /"), "sg-swap-finding")
+        save(
+            terminal.expect(" · read ", "Not safe to apply").select("hidden-change").close_overlay("Resources /"),
+            "sg-swap-finding",
+        )
         save(terminal.send("m").expect("Step 1 of"), "sg-swap-checklist")
         terminal.send("a").expect("Type").send(("shop" if "Type shop" in terminal.text else "y") + ENTER)
-        save(terminal.expect("is done", "✖ 0", "UTC"), "sg-swap-done")
+        save(terminal.expect("is done", "✖ 0", " · read "), "sg-swap-done")
 
 
 def night() -> None:
     """From the alarm to the fix. Each frame has the seconds for which it stays."""
     with Lab("night") as lab, explore(lab.init(), size=(120, 30)) as terminal:
-        frames = [(save(terminal.expect("1 down", "Looked back"), "situation"), 6)]
+        frames = [(save(terminal.expect("1 down", "CloudTrail lags"), "situation"), 6)]
 
         def show(keys: str, text: str, seconds: int) -> None:
             frames.append((render(terminal.send(keys).read_out(text)), seconds))

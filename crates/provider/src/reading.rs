@@ -10,6 +10,7 @@ use crate::worker::Worker;
 use crate::{guard, wire};
 
 const ROLE: &str = "aws_iam_role";
+const TASK_DEFINITION: &str = "aws_ecs_task_definition";
 
 /// State in the provider's current schema, and its private data.
 pub async fn upgrade(worker: &Worker, stored: &StoredObject) -> Result<(Value, Vec<u8>)> {
@@ -47,6 +48,9 @@ pub async fn refresh(worker: &Worker, stored: &StoredObject) -> Result<Refreshed
     let live = wire::decode(&schema.of, &read.state)?;
     if live.is_null() && type_name == ROLE {
         ensure_role_is_unlisted(worker, state["name"].text()).await?;
+    }
+    if live.is_null() && type_name == TASK_DEFINITION {
+        ensure_definition_is_retired(worker, &state["arn"]).await?;
     }
     Ok(Refreshed {
         state,
@@ -96,6 +100,22 @@ async fn ensure_role_is_unlisted(worker: &Worker, name: &str) -> Result<()> {
     ensure!(
         !listed.is_ok_and(|listed| listed["names"].has(name)),
         "IAM lists the role, but does not find it when asked for it"
+    );
+    Ok(())
+}
+
+/// The provider takes every status 400 for "gone", and ECS gives that for a denial too. A deregistered one can still be read.
+async fn ensure_definition_is_retired(worker: &Worker, arn: &Value) -> Result<()> {
+    let found = look_up(
+        worker,
+        TASK_DEFINITION,
+        &object! { "task_definition" => arn },
+    )
+    .await;
+    let found = found.context("it is gone, or ecs:DescribeTaskDefinition is denied")?;
+    ensure!(
+        found["status"].text() != "ACTIVE",
+        "ECS found it only when asked again"
     );
     Ok(())
 }

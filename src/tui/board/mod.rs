@@ -50,6 +50,8 @@ pub struct Row {
     pub finding: Option<usize>,
     /// What Enter does, where that is not to open its panes.
     pub leads_to: Option<KeyAction>,
+    /// It tells of the past, so it is never marked as new.
+    pub is_event: bool,
     /// More that a filter finds it by.
     pub keywords: String,
 }

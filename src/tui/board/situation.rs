@@ -71,8 +71,28 @@ impl Writer<'_> {
             "warning"
         };
         let suspects = ailment.suspects.iter().take(2);
-        let suspects =
-            suspects.map(|it| [vec![("text", it.summary.clone())], self.blame(it)].concat());
+        let suspects = suspects.map(|it| {
+            let other = Some(self.name(it) + ":").filter(|_| it.address != entry.address);
+            let told = vec![
+                ("text", other.unwrap_or_default()),
+                ("text", it.summary.clone()),
+            ];
+            [told, self.blame(it)].concat()
+        });
+        let timeline = self.app.history.timeline.as_ref();
+        let latest = timeline
+            .filter(|_| ailment.suspects.is_empty())
+            .and_then(|timeline| {
+                let line = timeline.latest_to(entry.stack, &entry.address)?;
+                let [time, user, action, ..] = report.columns(timeline, &line);
+                let words = [
+                    ("dim", "last changed by".to_owned()),
+                    ("key", user),
+                    ("dim", time),
+                    ("text", action),
+                ];
+                Some(words.to_vec())
+            });
         let dependents = ailment.dependents.iter().filter_map(|it| {
             let name = report.name(it.stack, &it.address);
             Some(vec![(
@@ -89,7 +109,7 @@ impl Writer<'_> {
                 (role, format!("is {}:", health.status.name())),
                 ("text", health.detail.clone()),
             ],
-            under: suspects.chain(dependents).collect(),
+            under: suspects.chain(latest).chain(dependents).collect(),
             target: Some((entry.stack, entry.address.clone())),
             finding: first.and_then(|it| self.scene.analysis.findings.element_offset(it)),
             ..Row::default()
@@ -169,7 +189,7 @@ impl Writer<'_> {
                 ));
             }
         }
-        self.rows.push(timeline::extent(app));
+        self.rows.push(timeline::extent(app, scene));
     }
 }
 
@@ -241,7 +261,13 @@ pub fn situation(app: &App, scene: &Scene) -> Content {
             .collect()
     };
     Content {
-        title: "Situation".to_owned(),
+        title: match app.progress {
+            Some(_) => "Situation".to_owned(),
+            None => format!(
+                "Situation at {}",
+                scene.session.estate.read_at.strftime("%H:%M:%S UTC")
+            ),
+        },
         shape: Shape::Prose,
         head,
         rows: writer.rows,

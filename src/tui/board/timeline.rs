@@ -46,6 +46,7 @@ pub(super) fn row(scene: &Scene, timeline: &Timeline, line: &Line) -> Row {
             ("text", values),
         ],
         target: change.subjects.first().filter(|_| !line.is_run()).cloned(),
+        is_event: true,
         leads_to: line.is_run().then_some(KeyAction::UnfoldAll),
         keywords: Vec::from_iter(addresses.chain([change.by.via.as_str()])).join(" "),
         ..Row::default()
@@ -53,8 +54,12 @@ pub(super) fn row(scene: &Scene, timeline: &Timeline, line: &Line) -> Row {
 }
 
 /// How far back it looked, or why it has nothing yet.
-pub(super) fn extent(app: &App) -> Row {
+pub(super) fn extent(app: &App, scene: &Scene) -> Row {
+    let read_at = scene.session.estate.read_at;
     match &app.history.timeline {
+        Some(timeline) if timeline.until < read_at => {
+            Row::note("warning", timeline.extent_at(read_at))
+        }
         Some(timeline) if timeline.has_failed() => Row::note("warning", timeline.extent()),
         Some(timeline) => Row::note("dim", timeline.extent()),
         None if app.read_options.who => Row::note("dim", "Asking CloudTrail…"),
@@ -73,7 +78,7 @@ pub fn timeline(app: &App, scene: &Scene) -> Content {
     Content {
         title: "Timeline, in UTC".to_owned(),
         shape: Shape::List { columns: 4 },
-        head: vec![extent(app)],
+        head: vec![extent(app, scene)],
         rows: rows.collect(),
     }
 }

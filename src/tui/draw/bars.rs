@@ -121,7 +121,7 @@ pub fn header(frame: &mut Frame, app: &App, area: Rect) {
     });
     let counts = Line::from(
         doing
-            .map(|doing| ink.span("key", format!(" {doing}")))
+            .map(|doing| ink.span("key", format!(" {doing} ")))
             .into_iter()
             .chain(counts)
             .collect::<Vec<_>>(),

@@ -15,7 +15,7 @@ use crate::tui::views::View;
 /// The cursor, the mark and a space after each.
 const MARGIN: usize = 4;
 /// Of a row that is not selected, where there is no room for columns.
-const MOST_LINES: usize = 2;
+const MOST_LINES: usize = 3;
 /// The rows that the widths of the columns are taken from.
 const SAMPLE: usize = 500;
 
@@ -117,7 +117,7 @@ impl<'a> Painter<'a> {
             .target
             .as_ref()
             .is_some_and(|it| self.app.fresh.contains(it));
-        if is_new && self.app.views.current != View::Timeline {
+        if is_new && !row.is_event {
             lines = flow(
                 &[&row.pieces[..], &[("key", "*new".to_owned())]].concat(),
                 self.width,

@@ -85,7 +85,6 @@ def _launching_with_groups(original: Callable) -> Callable:
 
 def _finish(service: Service) -> None:
     _deploying.pop(service.arn, None)
-    service.running_count, service.pending_count = service.desired_count, 0
     service.deployments = [service.deployments[0] | {"rolloutState": "COMPLETED", "failedTasks": 0}]
 
 
@@ -112,6 +111,8 @@ def _deploying_changes(original: Callable) -> Callable:
 
 def _counting_reads(original: Callable) -> Callable:
     def describe_services(self: EC2ContainerServiceBackend, *args: Any, **options: Any) -> Any:
+        for service in self.services.values():
+            service.running_count, service.pending_count = service.desired_count, 0
         for service in [service for service in self.services.values() if service.arn in _deploying]:
             _deploying[service.arn] -= 1
             if _deploying[service.arn] < 0:

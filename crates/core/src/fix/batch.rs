@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use driftscope_model::text::count;
 
-use super::{Draft, Fix, draft_remedy, restore, title};
+use super::{Draft, Fix, Operation, draft_remedy, restore, title};
 use crate::rules::{Context, Finding, Remedy};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,7 +99,14 @@ pub fn plan(context: &Context, picks: &[(&Finding, &Remedy)]) -> Result<Fix> {
         restore::draft(&mut draft, &gone)?;
     }
     for (_, finding, remedy) in &rest {
+        let earlier = draft.steps.len();
         draft_remedy(&mut draft, finding, remedy)?;
+        // Alone, the run's title says what an edit is about.
+        for step in &mut draft.steps[earlier..] {
+            if matches!(step.action, Operation::Edit(_)) {
+                step.title += &format!(", for {}", finding.address);
+            }
+        }
     }
     Ok(draft.finish(format!("Fix {} as one run", count(picks.len(), "finding"))))
 }

@@ -46,7 +46,15 @@ fn by_checks(checks: InstanceChecks) -> Option<Health> {
     }
 }
 
-/// With none wanted, it is off on purpose.
+/// What is scaled to 0 is off on purpose, unless the code holds it at more.
+fn when_off(resource: &Resource, sizes: &[&str]) -> Option<Health> {
+    let enforced = sizes.iter().filter(|size| !resource.ignores(&[**size]));
+    let least = enforced
+        .filter_map(|size| wanted(resource.arguments()[*size].int()))
+        .max()?;
+    Some(Condition::Down.because(format!("it is scaled to 0, and the code wants {least}")))
+}
+
 fn wanted(number: Option<i64>) -> Option<usize> {
     number?.try_into().ok().filter(|number| *number > 0)
 }
@@ -54,6 +62,9 @@ fn wanted(number: Option<i64>) -> Option<usize> {
 pub(super) fn fleet(reader: &Reader, _: &Stack, resource: &Resource) -> Read<Option<Health>> {
     let Some(fleet) = Fleet::get(reader, resource.state()["arn"].text())? else {
         return Ok(None);
+    };
+    let Some(desired) = wanted(fleet.desired_capacity()) else {
+        return Ok(when_off(resource, &["min_size", "desired_capacity"]));
     };
     let is_in_service = |it: &FleetInstance| it.lifecycle_state() == "InService";
     let is_well = |it: &FleetInstance| is_in_service(it) && it.health_status() == "healthy";
@@ -77,15 +88,15 @@ pub(super) fn fleet(reader: &Reader, _: &Stack, resource: &Resource) -> Read<Opt
     let capacity: usize = capacity.sum();
     // It may be in processors or memory, which the instances do not show.
     let desired = match fleet.capacity_unit() {
-        None | Some("units") => wanted(fleet.desired_capacity()),
-        Some(_) => wanted(fleet.desired_capacity()).map(|_| (capacity + others.len()).max(1)),
+        None | Some("units") => desired,
+        Some(_) => (capacity + others.len()).max(1),
     };
-    Ok(desired.map(|desired| {
-        Condition::by_count(capacity, desired).because(format!(
+    Ok(Some(Condition::by_count(capacity, desired).because(
+        format!(
             "{capacity} of {desired} in service and healthy{}",
             told.map(|it| format!("; {it}")).unwrap_or_default()
-        ))
-    }))
+        ),
+    )))
 }
 
 pub(super) fn service(reader: &Reader, _: &Stack, resource: &Resource) -> Read<Option<Health>> {
@@ -94,7 +105,7 @@ pub(super) fn service(reader: &Reader, _: &Stack, resource: &Resource) -> Read<O
         return Ok(None);
     };
     let Some(desired) = wanted(service.desired_count()) else {
-        return Ok(None);
+        return Ok(when_off(resource, &["desired_count"]));
     };
     let running = wanted(service.running_count()).unwrap_or(0);
     let mut condition = Condition::by_count(running, desired);

@@ -232,3 +232,18 @@ fn fleets_and_services_go_by_what_is_wanted() {
     };
     assert_eq!([(2, 2), (2, 1), (2, 0), (0, 0)].map(service), expected);
 }
+
+#[test]
+fn scaled_to_nothing_is_down_where_the_code_holds_the_size() {
+    let off = |body: &str| {
+        Scenario::new(&format!(
+            "resource \"aws_ecs_service\" \"api\" {{\n{body}\n}}"
+        ))
+        .stored("aws_ecs_service.api", json!({ "id": "api" }))
+        .aws(Kind::Service, json!({ "id": "api", "desired_count": 0 }))
+    };
+    let left_to_scaling = "desired_count = 2\nlifecycle { ignore_changes = [desired_count] }";
+    let bodies = ["desired_count = 2", "desired_count = 0", left_to_scaling];
+    let found = bodies.map(|body| condition(&off(body), "aws_ecs_service.api"));
+    assert_eq!(found, [Some(Down), None, None]);
+}

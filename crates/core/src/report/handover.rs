@@ -73,7 +73,18 @@ pub fn render(report: &Report, timeline: Option<&Timeline>, runs: &[Journal]) ->
     let suspects = situation.ailments.iter().flat_map(|it| &it.suspects);
     let causes = suspects.map(|it| format!("Perhaps {}", told(report, it)));
     let causes = causes.chain(situation.broken.iter().map(|it| told(report, it)));
-    out += &section("Cause", causes, "None is known.");
+    let unexplained = situation
+        .ailments
+        .iter()
+        .filter(|it| it.suspects.is_empty());
+    let latest = unexplained.filter_map(|it| {
+        let line = timeline?.latest_to(it.entry.stack, &it.entry.address)?;
+        let [time, user, action, subject, _] = report.columns(timeline?, &line);
+        Some(format!(
+            "The last change to {subject} was {action} by {user} at {time}"
+        ))
+    });
+    out += &section("Cause", causes.chain(latest), "None is known.");
     let dangers = situation.dangers.iter().map(|it| told(report, it));
     let casualties = situation.casualties.iter();
     let casualties = casualties.map(|it| {
@@ -96,7 +107,9 @@ pub fn render(report: &Report, timeline: Option<&Timeline>, runs: &[Journal]) ->
     let changes = timeline.into_iter().flat_map(|timeline| {
         let lines = timeline.lines(Folding::Runs, |_| true).into_iter();
         let lines = lines.map(|line| report.columns(timeline, &line).join(" · "));
-        [timeline.extent()].into_iter().chain(lines)
+        [timeline.extent_at(report.estate.read_at)]
+            .into_iter()
+            .chain(lines)
     });
     out += &section("Timeline", changes, "CloudTrail has not been read.");
     out += &section(

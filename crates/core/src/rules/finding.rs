@@ -23,7 +23,9 @@ pub enum Outlook {
     Undone,
     PartlyUndone,
     /// The object is gone, and is created anew.
-    Restored,
+    Recreated,
+    /// The same, without the data that it held.
+    RecreatedEmpty,
     /// The apply tries to undo it, and AWS refuses.
     Fails,
     Kept,

@@ -4,7 +4,7 @@
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use driftscope_model::text::{count, listed};
 use driftscope_terraform::Action;
@@ -19,7 +19,7 @@ use crate::{Analysis, Estate};
 pub struct Ailment<'a> {
     pub entry: &'a Entry,
     pub health: &'a Health,
-    /// Its own changes in AWS. Nothing shows that they are the cause.
+    /// The changes in AWS to it and to its targets. Nothing shows that they are the cause.
     pub suspects: Vec<&'a Finding>,
     /// Those that ail only because it does.
     pub dependents: Vec<&'a Entry>,
@@ -61,7 +61,8 @@ impl Outlook {
         match self {
             Self::Undone => "undoes",
             Self::PartlyUndone => "partly undoes",
-            Self::Restored => "restores",
+            Self::Recreated => "recreates",
+            Self::RecreatedEmpty => "recreates, without its data,",
             Self::Fails => "fails to undo",
             Self::Kept => "keeps",
             Self::Unknown => "may undo",
@@ -95,8 +96,23 @@ fn ailments<'a>(estate: &Estate, analysis: &'a Analysis) -> Vec<Ailment<'a>> {
         let mut causes = health.owed_to.iter();
         !health.owed_to.is_empty() && causes.all(|cause| ids.contains(cause.as_str()))
     });
+    let mut attachments: HashMap<&str, Vec<&Entry>> = HashMap::new();
+    for entry in analysis.entries.iter().filter(|it| !it.findings.is_empty()) {
+        let resource = entry
+            .resource
+            .map(|it| &estate.stacks[entry.stack].resources[it]);
+        let group = resource.and_then(|it| it.state()["target_group_arn"].some_text());
+        if let Some(group) = group {
+            attachments.entry(group).or_default().push(entry);
+        }
+    }
     let ailment = |(entry, health): (&'a Entry, &'a Health)| {
-        let findings = entry.findings.iter().map(|it| &analysis.findings[*it]);
+        let parts = attachments.get(id(entry)).into_iter().flatten();
+        let findings = [&entry]
+            .into_iter()
+            .chain(parts)
+            .flat_map(|it| &it.findings);
+        let findings = findings.map(|it| &analysis.findings[*it]);
         let owes = |(_, it): &&(&Entry, &Health)| it.owed_to.iter().any(|cause| cause == id(entry));
         Ailment {
             entry,
@@ -203,7 +219,11 @@ impl<'a> Situation<'a> {
 
     /// What the apply does that someone should have agreed to.
     fn concerns(&self) -> Vec<String> {
-        let undone = self.outlooks.iter().filter(|(it, _)| *it != Outlook::Kept);
+        let those = |wanted: fn(Outlook) -> bool| {
+            self.outlooks.iter().filter(|(it, _)| wanted(*it)).count()
+        };
+        let emptied = those(|it| it == Outlook::RecreatedEmpty);
+        let undone = those(|it| it != Outlook::Kept) - emptied;
         let counts = [
             ("has", self.dangers.len(), "warning", ""),
             (
@@ -212,7 +232,8 @@ impl<'a> Situation<'a> {
                 "resource",
                 "",
             ),
-            ("undoes", undone.count(), "change", " made in AWS"),
+            ("recreates", emptied, "store", " without the data"),
+            ("undoes", undone, "change", " made in AWS"),
         ];
         let counts = counts.into_iter().filter(|(_, number, ..)| *number > 0);
         counts
@@ -271,6 +292,8 @@ impl<'a> Situation<'a> {
         });
         let hotfixes = self.outlooks.iter().map(|(_, finding)| *finding);
         let hotfixes = hotfixes.filter(|it| matches!(first(it), Some(Remedy::RestoreAndRevert(_))));
-        faults.chain(hotfixes).collect()
+        let mut seen = HashSet::new();
+        let all = faults.chain(hotfixes);
+        all.filter(|it| seen.insert((it.stack, &it.id))).collect()
     }
 }

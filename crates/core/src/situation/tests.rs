@@ -46,3 +46,42 @@ fn what_it_undoes_or_destroys_needs_a_look() {
         Safety::NeedsALook
     );
 }
+
+#[test]
+fn a_store_that_is_gone_does_not_come_back_with_the_apply() {
+    let code = r#"resource "aws_ebs_volume" "logs" { size = 20 }"#;
+    let (estate, analysis) = Scenario::new(code)
+        .stored("aws_ebs_volume.logs", json!({ "id": "vol-1" }))
+        .settled();
+    assert_eq!(
+        Situation::of(&estate, &analysis).verdict(),
+        "Look before you apply: it recreates 1 store without the data."
+    );
+}
+
+#[test]
+fn a_group_that_lost_its_target_points_at_the_attachment() {
+    const ATTACHMENT: &str = "aws_lb_target_group_attachment.a";
+    let code = r#"
+        resource "aws_lb_target_group" "web" {}
+        resource "aws_lb_target_group_attachment" "a" {
+          target_group_arn = "web"
+          target_id        = "i-a"
+        }"#;
+    let (estate, analysis) = Scenario::new(code)
+        .applied("aws_lb_target_group.web", json!({ "id": "web" }))
+        .stored(ATTACHMENT, json!({ "id": "web-a" }))
+        .aws_at(
+            Kind::Targets,
+            "web",
+            json!([{ "id": "i-b", "state": "unhealthy" }]),
+        )
+        .settled();
+    let situation = Situation::of(&estate, &analysis);
+    assert!(
+        situation.ailments[0]
+            .suspects
+            .iter()
+            .any(|it| it.address == ATTACHMENT)
+    );
+}

@@ -46,15 +46,14 @@ impl<'a> Line<'a> {
             let began = self.0[self.0.len() - 1].by.time.strftime("%H:%M:%S");
             return format!("{} since {began}", count(self.0.len(), "call"));
         }
-        let told = self
-            .latest()
-            .values
-            .iter()
-            .map(|(name, value)| match name.as_str() {
-                "rule" => value.to_string(),
-                _ if value.text().is_empty() => name.clone(),
-                _ => format!("{name}={value}"),
-            });
+        // Flags say the least, and go where a line is cut.
+        let mut values = Vec::from_iter(&self.latest().values);
+        values.sort_by_key(|(_, value)| value.boolean().is_some());
+        let told = values.into_iter().map(|(name, value)| match name.as_str() {
+            "rule" => value.to_string(),
+            _ if value.text().is_empty() => name.clone(),
+            _ => format!("{name}={value}"),
+        });
         Vec::from_iter(told).join(" ")
     }
 
@@ -91,6 +90,31 @@ impl Timeline {
     /// The time of day in UTC, with the date where it is another.
     pub fn clock(&self, time: Timestamp) -> String {
         driftscope_model::text::clock(time, self.until)
+    }
+
+    /// The latest change to the resource that a person or a tool made.
+    pub fn latest_to(&self, stack: usize, address: &str) -> Option<Line<'_>> {
+        let is_about = |change: &&Change| {
+            change
+                .subjects
+                .iter()
+                .any(|it| (it.0, &*it.1) == (stack, address))
+        };
+        let latest = self
+            .changes
+            .iter()
+            .filter(|it| !it.by.is_automatic())
+            .find(is_about)?;
+        Some(Line(vec![latest]))
+    }
+
+    /// How far back it looked, and whether it ends before this reading of AWS.
+    pub fn extent_at(&self, read_at: Timestamp) -> String {
+        if self.until < read_at {
+            let until = self.until.strftime("%H:%M:%S UTC");
+            return format!("It ends at {until}; what came later is still being read.");
+        }
+        self.extent()
     }
 
     /// How far back it looked.

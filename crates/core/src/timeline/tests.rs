@@ -253,6 +253,11 @@ fn a_later_read_goes_on_from_an_earlier_one() {
     );
     assert_eq!(sequel.changes.len(), 1);
     assert_eq!(sequel.after(&whole), whole);
+    assert!(
+        whole
+            .extent_at(Timestamp::MAX)
+            .ends_with("what came later is still being read.")
+    );
 }
 
 #[test]
@@ -263,4 +268,24 @@ fn a_span_is_positive_and_within_what_cloudtrail_keeps() {
             .iter()
             .all(|text| span(text).is_err())
     );
+}
+
+#[test]
+fn a_call_that_links_two_resources_is_on_both() {
+    const POLICY: &str = "arn:aws:iam::123456789012:policy/logs";
+    let request = json!({ "roleName": "task", "policyArn": POLICY });
+    let scenario = with(&Trail::default().call("oncall", "iam:AttachRolePolicy", request))
+        .file(
+            "iam.tf",
+            "resource \"aws_iam_role\" \"a\" {}\nresource \"aws_iam_policy\" \"a\" {}",
+        )
+        .stored(
+            "aws_iam_role.a",
+            json!({ "id": "task", "name": "task", "arn": "arn:aws:iam::123456789012:role/task" }),
+        )
+        .stored(
+            "aws_iam_policy.a",
+            json!({ "id": POLICY, "name": "logs", "arn": POLICY }),
+        );
+    assert!(told(&read(&scenario).2)[0].starts_with("oncall aws_iam_policy.a aws_iam_role.a:"));
 }

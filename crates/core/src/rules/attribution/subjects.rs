@@ -205,6 +205,9 @@ fn weigh(
     let action = words(event.bare_action()).concat();
     let mut own_words = words(resource.type_name());
     own_words.retain(|_| !identity.is_read);
+    // A call that links two objects, such as `AttachRolePolicy`, is about both.
+    let noun = noun(field.name());
+    let is_linked = !identity.is_read && !noun.is_empty() && action.contains(&noun);
     let shared_words = own_words.iter().filter(|it| action.contains(*it)).count();
     is_meant.then_some(Closeness {
         shared_words,
@@ -214,7 +217,7 @@ fn weigh(
             own_words.len() - shared_words
         }),
         is_the_very_part,
-        is_called_for: is_own_call && tie != Tie::Parent,
+        is_called_for: is_own_call && tie != Tie::Parent || is_linked,
         depth: Reverse(field.path.len()),
         tie,
     })

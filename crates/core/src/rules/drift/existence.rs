@@ -4,7 +4,7 @@ use driftscope_terraform::{Action, Resource};
 
 use super::{DELETED, NOT_APPLIED, STALE};
 use crate::compare::{Source, Status};
-use crate::resources::{network_acl, security_group};
+use crate::resources::{network_acl, security_group, stores};
 use crate::rules::{Context, Finding, Outlook, Remedy, Severity, chain};
 
 pub(super) fn created_or_destroyed(context: &Context, resource: &Resource) -> Option<Finding> {
@@ -58,8 +58,13 @@ pub(super) fn gone_from_aws(context: &Context, resource: &Resource) -> Option<Fi
     if !is_gone(context, resource) || is_unwanted(resource) {
         return None;
     }
-    let (outlook, why) = if resource.declared.is_some() {
-        (Outlook::Restored, "The next apply creates a new one.")
+    let (outlook, why) = if resource.declared.is_some() && stores::noun(resource).is_some() {
+        (
+            Outlook::RecreatedEmpty,
+            "The next apply creates a new one, without the old one's data.",
+        )
+    } else if resource.declared.is_some() {
+        (Outlook::Recreated, "The next apply creates a new one.")
     } else {
         (
             Outlook::Unknown,

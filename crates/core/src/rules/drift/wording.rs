@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use driftscope_model::Value;
 use driftscope_model::text::{count, listed};
+use driftscope_model::{Value, secrets};
 
 use crate::compare::{Equality, Row, Verdict};
 
@@ -15,6 +15,11 @@ pub fn shown(value: &Value) -> String {
         return "nothing".to_owned();
     }
     let text = value.to_string();
+    if text.chars().count() <= LONGEST_VALUE {
+        return text;
+    }
+    // Half a token would not be known for one later, and differs from run to run.
+    let text = secrets::without_tokens(&text);
     match text.char_indices().nth(LONGEST_VALUE) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
