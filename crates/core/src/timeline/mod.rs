@@ -103,7 +103,12 @@ impl<'a> Teller<'a> {
         let is_opaque = |owner: &Owner| !knows_secrets_of(resource(owner).type_name());
         let candour = if self.audience == Audience::Snapshot && owners.iter().any(is_opaque) {
             known.forget_values();
-            Candour::Nothing
+            // As elsewhere in a snapshot, numbers stay only where the provider's schema has vouched for them.
+            if owners.iter().all(|it| resource(it).opinion.is_some()) {
+                Candour::Settings
+            } else {
+                Candour::Nothing
+            }
         } else if by.is_terraform() {
             // It may have written a secret that the code has since dropped.
             Candour::Settings

@@ -38,6 +38,7 @@ pub struct Known {
     secret: HashSet<String>,
     /// The words in the names of the secret attributes.
     secret_words: HashSet<String>,
+    /// By token too.
     own_names: HashSet<String>,
 }
 
@@ -61,7 +62,8 @@ impl Known {
                 }
             });
         }
-        let names = ["id", "arn", "identifier", "name"].map(|name| state[name].to_string());
+        let names = ["id", "arn", "identifier", "name"]
+            .map(|name| secrets::conceal(&state[name]).to_string());
         self.own_names.extend(names);
     }
 
@@ -121,11 +123,16 @@ impl Known {
             told.insert("rule".to_owned(), rules.join(", ").into());
             return told;
         }
-        for field in Field::all(&request) {
+        for (field, given) in Field::all(&request)
+            .into_iter()
+            .zip(Field::all(&record["request"]))
+        {
             let value = field.value.to_string();
             let is_bookkeeping = BOOKKEEPING.contains(&field.name().to_snake_case().as_str());
-            let is_subject = self.own_names.contains(&value) && field.path.len() == 1
-                || self.own_names.contains(&value) && secrets::is_aws_name(&value);
+            let is_subject = self
+                .own_names
+                .contains(&secrets::conceal(given.value).to_string())
+                && (field.path.len() == 1 || secrets::is_aws_name(&value));
             if is_bookkeeping || is_subject || field.value.is_map() || field.path.is_empty() {
                 continue;
             }
