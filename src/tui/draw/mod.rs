@@ -2,6 +2,7 @@
 
 mod bars;
 mod board;
+mod cells;
 mod checklist;
 mod overlay;
 mod reach;
