@@ -204,10 +204,8 @@ impl App {
     }
 
     pub fn resource(&self) -> Option<&Resource> {
-        let entry = self.entry()?;
-        self.scene.as_ref()?.session.estate.stacks[entry.stack]
-            .resources
-            .get(entry.resource?)
+        self.entry()?
+            .resource_in(&self.scene.as_ref()?.session.estate)
     }
 
     /// Which rows are not folded: the differences; with a finding but no difference, what the code sets; else all.

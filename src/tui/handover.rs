@@ -10,26 +10,23 @@ use super::actions::KeyAction;
 use super::app::App;
 
 impl App {
-    fn handover(&self) -> Option<String> {
-        let session = &self.scene.as_ref()?.session;
-        let since = session.now().checked_sub(self.history.span).ok()?;
-        let timeline = self.history.timeline.as_ref();
-        Some(handover::render(
-            &self.report()?,
-            timeline,
-            &session.runs_since(since),
-        ))
-    }
-
     /// Halfway through a read it would say that nothing is down.
-    fn whole_handover(&self) -> Result<String> {
-        let is_partial = self.scene.as_ref().is_none_or(|it| it.is_being_read());
-        let text = self.handover().filter(|_| !is_partial);
+    fn handover(&self) -> Result<String> {
+        let scene = self.scene.as_deref().filter(|it| !it.is_being_read());
+        let text = scene.zip(self.report()).and_then(|(scene, report)| {
+            let since = scene.session.now().checked_sub(self.history.span).ok()?;
+            let runs = scene.session.runs_since(since);
+            Some(handover::render(
+                &report,
+                self.history.timeline.as_ref(),
+                &runs,
+            ))
+        });
         text.context("AWS is still being read; try again when that is done")
     }
 
     pub fn copy_handover(&mut self) {
-        match self.whole_handover() {
+        match self.handover() {
             Ok(text) => {
                 self.copy(text);
                 let key = self.settings.keys.first(KeyAction::Command);
@@ -44,7 +41,7 @@ impl App {
     /// It never takes the place of a file, and no Terraform reads one of that name.
     pub fn save_handover(&self, file: &str) -> Result<()> {
         ensure!(file.ends_with(".md"), "give a file whose name ends in .md");
-        let text = self.whole_handover()?;
+        let text = self.handover()?;
         let in_home = file.strip_prefix("~/").zip(std::env::home_dir());
         let path = in_home.map_or_else(|| file.into(), |(rest, home)| home.join(rest));
         let opened = storage::private_file()

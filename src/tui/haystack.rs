@@ -83,8 +83,7 @@ impl Lines {
 pub fn of(estate: &Estate, analysis: &Analysis, entry: &Entry) -> String {
     let mut lines = Lines(format!("\n{}\n", entry.address));
     lines.add_identifiers(&entry.comparison.live.attributes);
-    if let Some(index) = entry.resource {
-        let resource = &estate.stacks[entry.stack].resources[index];
+    if let Some(resource) = entry.resource_in(estate) {
         lines.add_identifiers(resource.state());
         let reader = Reader {
             inventory: &estate.inventory,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use driftscope_core::health::Condition;
 use include_dir::{Dir, include_dir};
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
@@ -27,6 +28,14 @@ struct RoleStyle {
 }
 
 pub struct Theme(BTreeMap<String, Style>);
+
+pub fn role_of(condition: Condition) -> &'static str {
+    match condition {
+        Condition::Down => "error",
+        Condition::Degraded => "warning",
+        Condition::Healthy => "ok",
+    }
+}
 
 pub fn bundled() -> Vec<&'static str> {
     BUNDLED

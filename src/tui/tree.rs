@@ -210,9 +210,7 @@ impl Tree {
 
 fn leaf(index: usize, depth: usize, end: usize, session: &Session, analysis: &Analysis) -> Node {
     let entry = &analysis.entries[index];
-    let resource = entry
-        .resource
-        .map(|index| &session.estate.stacks[entry.stack].resources[index]);
+    let resource = entry.resource_in(&session.estate);
     let prefix = resource.map_or(0, |resource| {
         driftscope_model::address::module_prefix(&resource.address.modules).len()
     });

@@ -14,15 +14,16 @@ from typing import Self
 
 import pyte
 
-from .lab import BINARY
+from .lab import BINARY, Lab
 
 ENTER, ESCAPE = "\r", "\x1b"
+USUAL_SIZE = (120, 36)
 PATIENCE = 180  # seconds; only so that a hang ends
 
 
 class Terminal:
     def __init__(
-        self, *arguments: str, env: dict[str, str], directory: Path, size: tuple[int, int] = (120, 36), stdin: Path | None = None
+        self, *arguments: str, env: dict[str, str], directory: Path, size: tuple[int, int] = USUAL_SIZE, stdin: Path | None = None
     ) -> None:
         self.master, self.slave = pty.openpty()
         self.screen = pyte.Screen(*size)
@@ -130,3 +131,7 @@ class Terminal:
         is_cooked = termios.tcgetattr(self.slave)[3] & termios.ICANON
         last = self.output.rfind
         return bool(is_cooked) and all(last(b"\x1b[?%dl" % mode) > last(b"\x1b[?%dh" % mode) for mode in (1049, 1000, 2004))
+
+
+def explore(lab: Lab, *arguments: str, size: tuple[int, int] = USUAL_SIZE, stdin: Path | None = None) -> Terminal:
+    return Terminal(*arguments, env=lab.env, directory=lab.directory, size=size, stdin=stdin)

@@ -2,11 +2,7 @@
 
 import json
 
-from harness.terminal import ENTER, Terminal
-
-
-def explore(lab, *arguments, **options):
-    return Terminal(*arguments, env=lab.env, directory=lab.directory, **options)
+from harness.terminal import ENTER, explore
 
 
 def test_an_investigation(start):

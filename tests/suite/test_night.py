@@ -7,15 +7,11 @@ import signal
 
 import pytest
 
-from harness.terminal import ENTER, Terminal
+from harness.terminal import ENTER, explore
 
 GROUP = "aws_lb_target_group.api"
 RULE = "aws_vpc_security_group_ingress_rule.cache_from_web"
 RANDOM_INPUTS = int(os.environ.get("RANDOM_INPUTS", 1500))
-
-
-def explore(lab, *arguments, **options):
-    return Terminal(*arguments, env=lab.env, directory=lab.directory, **options)
 
 
 def health(report):

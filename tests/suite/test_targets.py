@@ -4,7 +4,7 @@ import pytest
 
 from harness.lab import codes, finding
 from harness.proxy import Proxy, after_each_write
-from harness.terminal import Terminal
+from harness.terminal import explore
 
 POOL = """
 resource "aws_subnet" "pool" {
@@ -80,7 +80,7 @@ def test_a_restart_is_an_outage_when_no_healthy_target_stays_up(start, kind, nam
 
 def test_the_graph_leads_from_an_address_to_its_instance(start):
     lab = with_pool(start, POOL % ("ip", "private_ip"))
-    with Terminal("--no-who", env=lab.env, directory=lab.directory) as terminal:
+    with explore(lab, "--no-who") as terminal:
         terminal.expect("REALITY").select(lab.id("aws_lb_target_group.pool")).expect("target_type")
         terminal.send("g").expect("What holds", f"{lab.state()[A]['private_ip']} port 443: healthy", A, B)
 

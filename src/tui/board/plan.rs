@@ -63,9 +63,7 @@ pub fn plan(scene: &Scene) -> Content {
     let mut entries: Vec<_> = (scene.analysis.entries.iter())
         .filter_map(|entry| Some((entry.next_apply.as_ref()?.action, entry)))
         .collect();
-    entries.sort_by_key(|(action, it)| {
-        Reverse((*action == Action::Delete || action.replaces(), it.severity))
-    });
+    entries.sort_by_key(|(action, it)| Reverse((action.destroys(), it.severity)));
     let source = if estate.stacks.iter().all(|it| it.inputs.plan.is_some()) {
         "by the plan"
     } else {

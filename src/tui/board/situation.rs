@@ -9,6 +9,7 @@ use super::{Content, Piece, Row, Shape, plan, timeline, when_and_who};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::App;
 use crate::tui::tasks::Scene;
+use crate::tui::theme::role_of;
 
 /// The rows of a section; the rest are one key away.
 const MOST_ROWS: usize = 6;
@@ -65,11 +66,7 @@ impl Writer<'_> {
         let Ailment { entry, health, .. } = ailment;
         let report = self.scene.report();
         let name = report.name(entry.stack, &entry.address);
-        let role = if health.status == Condition::Down {
-            "error"
-        } else {
-            "warning"
-        };
+        let role = role_of(health.status);
         let suspects = ailment.suspects.iter().take(2);
         let suspects = suspects.map(|it| {
             let other = Some(self.name(it) + ":").filter(|_| it.address != entry.address);

@@ -13,6 +13,7 @@ use super::text::shortened;
 use super::{Focus, Ink};
 use crate::tui::app::{App, Pane};
 use crate::tui::tasks::Scene;
+use crate::tui::theme::role_of;
 use crate::tui::tree::{Node, Shown, Tree};
 
 /// The theme role and the symbol.
@@ -39,14 +40,6 @@ fn mark(entry: &Entry, app: &App) -> (&'static str, &'static str) {
 pub fn width(tree: &Tree) -> u16 {
     const BORDERS_AND_MARKS: usize = 7;
     u16::try_from(tree.width + BORDERS_AND_MARKS).unwrap_or(u16::MAX)
-}
-
-pub fn role_of(condition: Condition) -> &'static str {
-    match condition {
-        Condition::Down => "error",
-        Condition::Degraded => "warning",
-        Condition::Healthy => "ok",
-    }
 }
 
 fn line(app: &App, scene: &Scene, node: &Node, width: usize) -> Line<'static> {
@@ -165,12 +158,14 @@ pub fn draw(frame: &mut Frame, app: &mut App, area: Rect) {
     let position =
         Line::from(ink.span("dim", format!(" {}/{} ", cursor.at + 1, app.visible.len())))
             .right_aligned();
-    let unseen = scene.analysis.resources_with(Status::NotChecked);
-    let block = match app.listed {
-        Shown::DriftOnly if unseen > 0 => {
-            block.title_bottom(ink.span("dim", format!(" {unseen} not checked ")))
-        }
-        Shown::DriftOnly | Shown::Everything => block,
+    let unseen = match app.listed {
+        Shown::DriftOnly => scene.analysis.resources_with(Status::NotChecked),
+        Shown::Everything => 0,
+    };
+    let block = if unseen > 0 {
+        block.title_bottom(ink.span("dim", format!(" {unseen} not checked ")))
+    } else {
+        block
     };
     frame.render_widget(
         Paragraph::new(rows.collect::<Vec<_>>()).block(block.title_bottom(position)),

@@ -10,11 +10,11 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::tree::role_of;
 use super::{Focus, Ink};
 use crate::tui::actions::KeyAction;
 use crate::tui::app::{App, Pane};
 use crate::tui::tasks::Scene;
+use crate::tui::theme::role_of;
 use crate::tui::tree::Node;
 
 fn finding_lines(app: &App, finding: &Finding, now: Timestamp, width: usize) -> Vec<Line<'static>> {

@@ -109,6 +109,11 @@ impl Entry {
         self.health.as_ref().filter(|health| health.is_ailing())
     }
 
+    /// `None` for an output.
+    pub fn resource_in<'a>(&self, estate: &'a Estate) -> Option<&'a Resource> {
+        Some(&estate.stacks[self.stack].resources[self.resource?])
+    }
+
     fn new(stack: usize, address: String, comparison: Comparison) -> Self {
         Self {
             stack,

@@ -8,8 +8,9 @@ use driftscope_model::{Read, Reader};
 use driftscope_terraform::{Resource, Stack};
 
 use super::{Condition, Health};
+use crate::resources::actions::serving;
 use crate::topology;
-use crate::views::{Balancer, Forwarder, InAws, LiveTarget};
+use crate::views::{Balancer, InAws, LiveTarget};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
@@ -47,12 +48,6 @@ fn complaints(targets: &[LiveTarget]) -> String {
         .collect()
 }
 
-/// The groups to which it gives a share of the traffic.
-fn serving<'a>(forwarder: &Forwarder<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
-    let groups = forwarder.target_groups().into_iter();
-    groups.filter_map(|(arn, weight)| (weight > 0).then_some(arn))
-}
-
 fn of_group(reader: &Reader, group: &str) -> Read<Option<Health>> {
     let targets = LiveTarget::under(reader, group)?;
     let those = |wanted: Standing| -> Vec<_> {
@@ -65,7 +60,10 @@ fn of_group(reader: &Reader, group: &str) -> Read<Option<Health>> {
     if total == 0 {
         // An empty group that gets no traffic is a spare.
         let forwarders = topology::forwarders(reader, group)?;
-        let is_used = forwarders.iter().flat_map(serving).any(|arn| arn == group);
+        let is_used = forwarders
+            .iter()
+            .flat_map(|it| serving(it.actions()))
+            .any(|arn| arn == group);
         let is_empty = is_used && those(Standing::Unchecked).is_empty();
         return Ok(is_empty.then(|| Condition::Down.because("it gets traffic and has no target")));
     }
@@ -94,7 +92,10 @@ pub(super) fn balancer(reader: &Reader, _: &Stack, resource: &Resource) -> Read<
         _ => None,
     };
     let forwarders = topology::routing_of(reader, balancer.id())?;
-    let groups: BTreeSet<_> = forwarders.iter().flat_map(serving).collect();
+    let groups: BTreeSet<_> = forwarders
+        .iter()
+        .flat_map(|it| serving(it.actions()))
+        .collect();
     let healths = all_of(groups.iter().map(|group| of_group(reader, group)))?;
     let known = groups.iter().zip(&healths);
     let known: Vec<_> = known

@@ -189,7 +189,7 @@ pub(super) fn printed(document: &impl Serialize) -> String {
 pub fn render<'a>(report: &'a Report) -> String {
     let analysis = report.analysis;
     let item = |entry: &'a Entry| {
-        let resource = report.resource(entry);
+        let resource = entry.resource_in(report.estate);
         EntryJson {
             address: &entry.address,
             type_name: resource.map_or("output", |resource| &resource.address.type_name),

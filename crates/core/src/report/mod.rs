@@ -17,7 +17,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use driftscope_model::text::{age, count, listed};
 use driftscope_model::{Value, secrets};
-use driftscope_terraform::Resource;
 use driftscope_terraform::stack::Flags;
 
 use crate::analysis::Entry;
@@ -162,12 +161,6 @@ impl Report<'_> {
             .findings
             .iter()
             .filter(|finding| self.show_ignored || finding.ignored.is_none())
-    }
-
-    fn resource(&self, entry: &Entry) -> Option<&Resource> {
-        entry
-            .resource
-            .map(|index| &self.estate.stacks[entry.stack].resources[index])
     }
 
     fn stack_name(&self, stack: usize) -> &str {
@@ -332,7 +325,7 @@ impl Report<'_> {
         let mut by_reason: BTreeMap<Option<String>, BTreeMap<&str, usize>> = BTreeMap::new();
         for entry in &self.analysis.entries {
             let comparison = &entry.comparison;
-            if let Some(resource) = self.resource(entry)
+            if let Some(resource) = entry.resource_in(self.estate)
                 && comparison.status == Status::NotChecked
                 && !crate::resources::has_reader(resource.type_name())
             {

@@ -31,6 +31,15 @@ pub fn target_groups(actions: &Value) -> Vec<(&Value, i64)> {
     actions.blocks().iter().flat_map(forwards).collect()
 }
 
+/// The target groups to which these actions give a share of the traffic.
+pub fn serving(actions: &Value) -> Vec<&str> {
+    target_groups(actions)
+        .into_iter()
+        .filter(|(_, weight)| *weight > 0)
+        .map(|(arn, _)| arn.text())
+        .collect()
+}
+
 /// The attribute that holds a listener's or a rule's actions.
 pub fn attribute_of(kind: &str) -> &'static str {
     if kind == "aws_lb_listener" {

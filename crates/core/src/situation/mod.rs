@@ -85,12 +85,7 @@ fn is_broken_path(finding: &Finding) -> bool {
 fn ailments<'a>(estate: &Estate, analysis: &'a Analysis) -> Vec<Ailment<'a>> {
     let ailing = analysis.entries.iter();
     let ailing: Vec<_> = ailing.filter_map(|it| Some((it, it.ailment()?))).collect();
-    let id = |entry: &Entry| {
-        let resource = entry
-            .resource
-            .map(|it| &estate.stacks[entry.stack].resources[it]);
-        resource.map_or("", |resource| resource.id())
-    };
+    let id = |entry: &Entry| entry.resource_in(estate).map_or("", |it| it.id());
     let ids: HashSet<_> = ailing.iter().map(|(entry, _)| id(entry)).collect();
     let (dependent, own): (Vec<_>, Vec<_>) = ailing.into_iter().partition(|(_, health)| {
         let mut causes = health.owed_to.iter();
@@ -98,9 +93,7 @@ fn ailments<'a>(estate: &Estate, analysis: &'a Analysis) -> Vec<Ailment<'a>> {
     });
     let mut attachments: HashMap<&str, Vec<&Entry>> = HashMap::new();
     for entry in analysis.entries.iter().filter(|it| !it.findings.is_empty()) {
-        let resource = entry
-            .resource
-            .map(|it| &estate.stacks[entry.stack].resources[it]);
+        let resource = entry.resource_in(estate);
         let group = resource.and_then(|it| it.state()["target_group_arn"].some_text());
         if let Some(group) = group {
             attachments.entry(group).or_default().push(entry);
@@ -195,7 +188,7 @@ impl<'a> Situation<'a> {
             .collect();
         let is_casualty = |entry: &&Entry| {
             let action = entry.next_apply.as_ref().map(|it| it.action);
-            action.is_some_and(|it| it == Action::Delete || it.replaces())
+            action.is_some_and(Action::destroys)
                 && entry.comparison.status != Status::Missing
                 && !told.contains(&(entry.stack, &entry.address))
         };

@@ -276,10 +276,10 @@ fn lost_outputs<'a>(
 pub(super) fn inventory(estate: &Estate, analysis: &Analysis) -> Inventory {
     let mut exposed: HashMap<&str, Vec<&Value>> = HashMap::new();
     for entry in &analysis.entries {
-        let Some(index) = entry.resource else {
+        let Some(resource) = entry.resource_in(estate) else {
             continue;
         };
-        let state = estate.stacks[entry.stack].resources[index].state();
+        let state = resource.state();
         for leaf in live_secrets(&entry.comparison) {
             for attribute in INVENTORY_KEYS {
                 exposed

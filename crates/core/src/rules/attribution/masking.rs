@@ -41,10 +41,9 @@ pub fn for_snapshot(
     let mut identities = Vec::new();
     let drifted = analysis.entries.iter().filter(|it| !it.findings.is_empty());
     for entry in drifted {
-        let Some(index) = entry.resource else {
+        let Some(resource) = entry.resource_in(estate) else {
             continue;
         };
-        let resource = &estate.stacks[entry.stack].resources[index];
         let state = resource.state();
         let identity = Identity::new(resource, &[]);
         if knows_secrets_of(resource.type_name()) {

@@ -122,12 +122,13 @@ pub(super) fn emptied_groups(context: &Context) -> Vec<EmptiedGroup> {
         let healthy = || targets.iter().filter(|(_, is_healthy)| **is_healthy);
         // An ailing target counts among those that stop, so that an outage never makes the apply look safer.
         if healthy().all(|(id, _)| goes_down(context, id)) {
-            let stopping = targets.keys().filter(|id| goes_down(context, id));
-            emptied.extend(stopping.map(|target| EmptiedGroup {
+            let healthy = healthy().count();
+            let stopping = targets.iter().filter(|(id, _)| goes_down(context, id));
+            emptied.extend(stopping.map(|(target, &is_healthy)| EmptiedGroup {
                 target: target.clone(),
                 label: group.label.clone(),
-                healthy_others: healthy().filter(|(id, _)| *id != target).count(),
-                is_healthy: targets[target],
+                healthy_others: healthy - usize::from(is_healthy),
+                is_healthy,
             }));
         }
     }

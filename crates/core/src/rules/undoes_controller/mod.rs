@@ -199,10 +199,10 @@ impl<'a> Switch<'a> {
     fn of(context: &'a Context, resource: &'a Resource) -> Option<Self> {
         let change = update_or_replacement(context, resource)?;
         let argument = actions::attribute_of(resource.type_name());
-        let from = serving(&context.live(resource)[argument]);
-        let mut to = serving(&change.after[argument]);
+        let from = actions::serving(&context.live(resource)[argument]);
+        let mut to = actions::serving(&change.after[argument]);
         to.retain(|arn| !arn.is_empty() && !from.contains(arn));
-        let follows_drift = serving(&resource.state()[argument]) != from;
+        let follows_drift = actions::serving(&resource.state()[argument]) != from;
         // A create does not honour `ignore_changes`.
         let resets_ignored = change.action.replaces() && resource.ignores(&[argument]);
         let is_own_edit = !follows_drift && !resets_ignored && !context.is_planned(resource);
@@ -216,15 +216,6 @@ impl<'a> Switch<'a> {
             follows_drift,
         })
     }
-}
-
-/// The target groups to which these actions give a share of the traffic.
-fn serving(actions: &Value) -> Vec<&str> {
-    actions::target_groups(actions)
-        .into_iter()
-        .filter(|(_, weight)| *weight > 0)
-        .map(|(arn, _)| arn.text())
-        .collect()
 }
 
 fn have_healthy_targets(reader: &Reader, groups: &[&str]) -> Read<Vec<bool>> {
